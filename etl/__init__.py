@@ -1,0 +1,1 @@
+"""Gets data in: readers, what CLBlast means, the store and the warehouse."""

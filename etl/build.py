@@ -1,0 +1,65 @@
+"""Builds the DuckDB file from the shipped and the stored sources."""
+
+import json
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from etl import paths
+from etl.clblast.kernels import KERNELS, SWITCHES
+from etl.shipped import shipped_sources
+from etl.sources import SCHEMAS, Source
+from etl.store import Contents
+
+# The file then opens in the DuckDB 1.x that a notebook may have.
+_STORAGE_VERSION = "v1.2.0"
+
+
+def sql_literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _rows_of(kind: str, sources: list[Source]) -> pa.Table:
+    parts = [(source.name, source.rows) for source in sources if source.kind == kind]
+    return pa.concat_tables(
+        rows.add_column(0, "source", pa.repeat(name, rows.num_rows))
+        for name, rows in parts or [("", SCHEMAS[kind].empty_table())]
+    )
+
+
+def _staging(stored: Contents) -> dict[str, pa.Table]:
+    shipped = {source.name: source for source in shipped_sources()}
+    # A stored source wins over one that a later Tunescope ships under its name.
+    sources = list((shipped | {source.name: source for source in stored.sources}).values())
+    described = [
+        {
+            "name": source.name,
+            "kind": source.kind,
+            "sequence": sequence,
+            "is_shipped": source.name in shipped,
+            "row_count": source.rows.num_rows,
+            "details": json.dumps(source.details),
+        }
+        for sequence, source in enumerate(sources)
+    ]
+    parameters = [
+        {"kernel": name, "purpose": kernel.purpose, "parameter": key, "meaning": text, "is_switch": key in SWITCHES}
+        for name, kernel in KERNELS.items()
+        for key, text in kernel.parameters.items()
+    ]
+    return {
+        "raw_sources": pa.Table.from_pylist(described),
+        "raw_parameters": pa.Table.from_pylist(parameters),
+        "raw_problems": pa.table({"problem": pa.array(stored.problems, pa.string())}),
+        **{f"raw_{kind}": _rows_of(kind, sources) for kind in SCHEMAS},
+    }
+
+
+def build(file: Path, stored: Contents) -> None:
+    """Runs every file of etl/sql, in the order of their names, into a new database."""
+    with duckdb.connect(file, config={"storage_compatibility_version": _STORAGE_VERSION}) as connection:
+        for name, rows in _staging(stored).items():
+            connection.register(name, rows)
+        scripts = "\n".join(script.read_text(encoding="utf-8") for script in sorted(paths.SQL.glob("*.sql")))
+        connection.execute(f"BEGIN; {scripts} COMMIT; CHECKPOINT;")

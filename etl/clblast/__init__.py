@@ -1,0 +1,1 @@
+"""What CLBlast means: its names, kernels, lookup and tuner rules."""

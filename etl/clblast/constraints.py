@@ -1,0 +1,94 @@
+"""The conditions that CLBlast's tuners put on a parameter set (src/tuning/kernels/)."""
+
+from collections.abc import Callable, Iterator
+from math import prod
+from typing import NamedTuple
+
+from etl.clblast.kernels import KERNELS, SWITCHES, THRESHOLD, VARIANT
+from etl.records import Parameters
+
+
+class Rule(NamedTuple):
+    wording: str
+    names: tuple[str, ...]
+    holds: Callable[..., bool]
+
+
+def _divides(part: int, whole: int) -> bool:
+    return part > 0 and whole % part == 0
+
+
+def _multiple(whole: str, *parts: str) -> Rule:
+    wording = f"{whole} must be a multiple of {'×'.join(parts)}"
+    return Rule(wording, (whole, *parts), lambda value, *factors: _divides(prod(factors), value))
+
+
+def _loads_evenly(depth: str, m: str, n: str, reshaped: str) -> Rule:
+    wording = f"{depth} must be a multiple of {m}×{n}/{reshaped}"
+    return Rule(wording, (depth, m, n, reshaped), lambda k, a, b, c: c > 0 and _divides(a * b // c, k))
+
+
+def _equal(one: str, other: str) -> Rule:
+    return Rule(f"{one} must equal {other} when GEMMK=1", (one, other), lambda a, b: a == b)
+
+
+_GEMM = (
+    _multiple("KWG", "KWI"),
+    _multiple("MWG", "MDIMC", "VWM"),
+    _multiple("NWG", "NDIMC", "VWN"),
+    _multiple("MWG", "MDIMA", "VWM"),
+    _multiple("NWG", "NDIMB", "VWN"),
+)
+_DIRECT = (
+    _multiple("WGD", "KWID"),
+    _multiple("WGD", "MDIMCD", "VWMD"),
+    _multiple("WGD", "NDIMCD", "VWND"),
+    _multiple("WGD", "MDIMAD", "VWMD"),
+    _multiple("WGD", "NDIMBD", "VWND"),
+    _loads_evenly("WGD", "MDIMCD", "NDIMCD", "MDIMAD"),
+    _loads_evenly("WGD", "MDIMCD", "NDIMCD", "NDIMBD"),
+)
+
+# By kernel and GEMMK. Conditions that only narrow a first, exhaustive stage are left out.
+_RULES: dict[tuple[str, int], tuple[Rule, ...]] = {
+    ("Xgemm", 0): (
+        *_GEMM,
+        _loads_evenly("KWG", "MDIMC", "NDIMC", "MDIMA"),
+        _loads_evenly("KWG", "MDIMC", "NDIMC", "NDIMB"),
+    ),
+    ("Xgemm", 1): (*_GEMM, _multiple("KREG", "VWN"), _equal("MDIMC", "MDIMA"), _equal("NDIMC", "NDIMB")),
+    ("XgemmDirect", 0): _DIRECT,
+    ("Xconvgemm", 0): _DIRECT,
+    ("XgemvFast", 0): (_multiple("WPT2", "VW2"),),
+    ("XgemvFastRot", 0): (
+        _multiple("WPT3", "VW3"),
+        Rule("WGS3 must be at least WPT3", ("WGS3", "WPT3"), lambda threads, work: threads >= work),
+    ),
+}
+
+
+def _range_rules(kernel: str) -> Iterator[Rule]:
+    for name in KERNELS[kernel].parameters if kernel in KERNELS else ():
+        if name in SWITCHES:
+            yield Rule(f"{name} must be 0 or 1", (name,), lambda value: value in (0, 1))
+        elif name != THRESHOLD:  # a threshold of 0 is the documented way to always run Xgemm
+            yield Rule(f"{name} must be at least 1", (name,), lambda value: value >= 1)
+
+
+_RANGES = {kernel: tuple(_range_rules(kernel)) for kernel in KERNELS}
+
+
+def broken_constraints(kernel: str, parameters: Parameters) -> list[str]:
+    """Each condition that a parameter set breaks, in words and with the values."""
+    broken = []
+    for rule in (*_RANGES.get(kernel, ()), *_RULES.get((kernel, parameters.get(VARIANT, 0)), ())):
+        values = [parameters[name] for name in rule.names if name in parameters]
+        if len(values) == len(rule.names) and not rule.holds(*values):
+            found = " ".join(f"{name}={value}" for name, value in zip(rule.names, values, strict=True))
+            broken.append(f"{rule.wording} ({found})")
+    return broken
+
+
+def exposed_to_gemmk_bug(kernel: str, parameters: Parameters) -> bool:
+    """Whether a library older than 1.6.3 could compute wrong results with this entry."""
+    return kernel == "Xgemm" and parameters.get(VARIANT) == 1 and parameters.get("MWG") != parameters.get("NWG")

@@ -1,0 +1,45 @@
+"""The library's search for a device's entry (src/database/database.cpp)."""
+
+from collections.abc import Container
+
+from etl.clblast.names import ARCHITECTURE_RENAMES, NAME_LENGTH, VENDOR_RENAMES
+from etl.records import DEFAULT, GLOBAL_DEFAULT, Device
+
+
+def as_searched(reported: Device) -> Device:
+    """The four strings that the library searches for, given those that OpenCL reports."""
+    name = reported.device.replace("pthread-", "", 1)
+    return Device(
+        VENDOR_RENAMES.get(reported.vendor, reported.vendor),
+        reported.device_type,
+        ARCHITECTURE_RENAMES.get(reported.architecture, reported.architecture) or DEFAULT,
+        name.encode(errors="replace")[:NAME_LENGTH].decode(errors="ignore"),
+    )
+
+
+def search_path(device: Device) -> list[Device]:
+    """The entries that the library tries, in order. Matching is exact and case-sensitive."""
+    without_architecture = device._replace(architecture=DEFAULT)
+    steps = [
+        device,
+        device._replace(device=DEFAULT),
+        without_architecture,
+        without_architecture._replace(device=DEFAULT),
+        GLOBAL_DEFAULT,
+    ]
+    return list(dict.fromkeys(steps))
+
+
+def answering(device: Device, table: Container[Device]) -> Device | None:
+    """The entry of one table that a device gets; None only if the table lacks its global default."""
+    return next((step for step in search_path(device) if step in table), None)
+
+
+def defaults_above(device: Device) -> list[Device]:
+    """The defaults that stand above a device or a default, nearest first."""
+    return [step for step in search_path(device) if step.device == DEFAULT and step != device]
+
+
+def stands_for(default: Device, device: Device) -> bool:
+    """Whether a device belongs to the group that a default was made from."""
+    return device.device != DEFAULT and default in defaults_above(device)

@@ -1,0 +1,110 @@
+"""How CLBlast spells precisions, device types, vendors and architectures, and how people do."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from etl.records import DEFAULT, Device
+
+NAME_LENGTH = 50
+
+
+class Precision(NamedTuple):
+    words: str
+    constant: str
+    value_bytes: int
+    aliases: tuple[str, ...]
+
+
+PRECISIONS = {
+    16: Precision("half", "kHalf", 2, ("fp16", "f16", "float16", "h")),
+    32: Precision("single", "kSingle", 4, ("fp32", "f32", "float32", "float", "s")),
+    64: Precision("double", "kDouble", 8, ("fp64", "f64", "float64", "d")),
+    3232: Precision("complex single", "kComplexSingle", 8, ("complex64", "c")),
+    6464: Precision("complex double", "kComplexDouble", 16, ("complex128", "z")),
+}
+TYPE_CONSTANTS = {
+    "kDeviceTypeGPU": "GPU",
+    "kDeviceTypeCPU": "CPU",
+    "kDeviceTypeAccelerator": "accelerator",
+    "kDeviceTypeAll": DEFAULT,
+}
+VENDOR_RENAMES = {
+    "Intel(R) Corporation": "Intel",
+    "GenuineIntel": "Intel",
+    "Advanced Micro Devices, Inc.": "AMD",
+    "NVIDIA Corporation": "NVIDIA",
+}
+ARCHITECTURE_RENAMES = {"gfx803": "Fiji", "gfx900": "Vega"}
+
+_DRIVER_PREFIX = re.compile(r"^(?:pthread|cpu|basic)-(?:[a-z0-9_]+-)*")
+_MESA_SUFFIX = re.compile(r"\s*\((?:radeonsi|[^()]*\b(?:DRM|LLVM)\b|(?:polaris|navi|vega)\d).*$", re.IGNORECASE)
+_TRADEMARKS = re.compile(r"\((?:tm|r)\)|[™®]", re.IGNORECASE)
+_MAKER = re.compile(r"^\W*(?:(?:mesa|nvidia|amd|ati|qualcomm)\b\W*)+", re.IGNORECASE)
+
+
+def fold(text: str) -> str:
+    """Text without case, spaces or punctuation: `gemm_routine` and `GemmRoutine` fold alike."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def find_precision(text: str) -> int | None:
+    """The precision that `32`, `fp32`, `single` or a spreadsheet's `3,232.0` means."""
+    wanted = fold(re.sub(r"[.,]0+$", "", text.strip()))
+    for number, precision in PRECISIONS.items():
+        if wanted in (str(number), fold(precision.words), *precision.aliases):
+            return number
+    return None
+
+
+def precision_label(precision: int) -> str:
+    return f"{precision} ({PRECISIONS[precision].words})"
+
+
+def device_type(text: str) -> str:
+    """A device type in the tables' letter case; an unknown one as it is."""
+    return next((known for known in TYPE_CONSTANTS.values() if fold(known) == fold(text)), text)
+
+
+def sm_architecture(target: str) -> str | None:
+    """CLBlast's name for a CUDA target: `sm_90a` is SM9.0 and `sm_120` is SM12.0."""
+    match = re.fullmatch(r"sm_?(\d+)\.?(\d)[a-z]?", target.strip(), re.IGNORECASE)
+    return f"SM{match[1]}.{match[2]}" if match else None
+
+
+def base_architecture(architecture: str) -> str:
+    """An architecture without the feature suffix that AMD drivers vary: `gfx906:xnack-` is gfx906."""
+    match = re.match(r"gfx[0-9a-f]+", architecture)
+    return ARCHITECTURE_RENAMES.get(match[0], match[0]) if match else architecture
+
+
+@lru_cache(maxsize=65536)
+def product_key(name: str) -> str:
+    """What stays of a device name across drivers. Equal keys mean one product; nothing is fuzzy."""
+    name = _MESA_SUFFIX.sub("", _DRIVER_PREFIX.sub("", name))
+    return fold(_MAKER.sub("", _TRADEMARKS.sub("", name)))
+
+
+def same_product(one: Device, other: Device) -> bool:
+    """Whether two devices are one product, as two drivers might report it."""
+    architectures = {base_architecture(device.architecture) for device in (one, other)} - {DEFAULT, ""}
+    return (
+        one.device_type == other.device_type
+        and fold(one.vendor) == fold(other.vendor)
+        and len(architectures) < 2
+        and product_key(one.device) == product_key(other.device) != ""
+    )
+
+
+@lru_cache(maxsize=65536)
+def natural_key(text: str) -> tuple[bool, tuple[tuple[str, int], ...], str]:
+    """Sorts by number within text (SM12.0 after SM8.9, gfx90c after gfx906), with `default` last."""
+    if gfx := re.match(r"gfx([0-9a-f]{1,8})", text):
+        return False, (("gfx", int(gfx[1], 16)),), text
+    parts = re.findall(r"(\D*)(\d{0,18})", text.casefold())
+    return text == DEFAULT, tuple((word, int(number or -1)) for word, number in parts), text
+
+
+def release_number(name: str) -> tuple[int, ...] | None:
+    """The number of a version named like a release, such as 1.7.0."""
+    return tuple(map(int, name.split("."))) if re.fullmatch(r"[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}", name) else None

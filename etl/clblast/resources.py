@@ -1,0 +1,63 @@
+"""What a parameter set asks of a device: threads per work-group and local memory."""
+
+from collections.abc import Callable
+
+from etl.clblast.names import PRECISIONS
+from etl.records import Parameters
+
+_Formula = Callable[[Parameters], int]
+
+# The parameters whose product is the work-group size.
+WORK_GROUP_SHAPES: dict[str, tuple[str, ...]] = {
+    "Xgemm": ("MDIMC", "NDIMC"),
+    "XgemmDirect": ("MDIMCD", "NDIMCD"),
+    "Xconvgemm": ("MDIMCD", "NDIMCD"),
+    "Xgemv": ("WGS1",),
+    "XgemvFast": ("WGS2",),
+    "XgemvFastRot": ("WGS3",),
+    "Xger": ("WGS1", "WGS2"),
+    "Xaxpy": ("WGS",),
+    "Copy": ("COPY_DIMX", "COPY_DIMY"),
+    "Pad": ("PAD_DIMX", "PAD_DIMY"),
+    "Transpose": ("TRA_DIM", "TRA_DIM"),
+    "Padtranspose": ("PADTRA_TILE", "PADTRA_TILE"),
+    "Invert": ("TMMWGSX", "TMMWGSY"),
+    "TrsvRoutine": ("TRSV_BLOCK_SIZE",),
+}
+
+
+def _direct_tiles(p: Parameters) -> int:
+    return p["WGD"] * (2 * p["WGD"] + p["PADA"] + p["PADB"])
+
+
+_LOCAL_VALUES: dict[str, _Formula] = {
+    "Xgemm": lambda p: p["KWG"] * (p["SA"] * p["MWG"] + p["SB"] * p["NWG"]),
+    "XgemmDirect": _direct_tiles,
+    "Xconvgemm": _direct_tiles,
+    "Xgemv": lambda p: p["WGS1"],
+    "XgemvFast": lambda p: p["WGS2"],
+    "XgemvFastRot": lambda p: p["WGS3"] * (1 + p["WPT3"]),
+    "Xdot": lambda p: max(p["WGS1"], p["WGS2"]),
+    "Transpose": lambda p: p["TRA_WPT"] ** 2 * p["TRA_DIM"] * (p["TRA_DIM"] + p["TRA_PAD"]),
+    "Padtranspose": lambda p: (side := p["PADTRA_WPT"] * p["PADTRA_TILE"]) * (side + p["PADTRA_PAD"]),
+    "Invert": lambda p: (16 + p["LOCALPAD"]) * 16,
+    **dict.fromkeys(("Xger", "Xaxpy", "Copy", "Pad"), lambda _: 0),
+}
+
+
+def work_group_shape(kernel: str, parameters: Parameters) -> tuple[int, ...] | None:
+    """Threads per work-group in each dimension; None where that is unknown or no kernel runs."""
+    try:
+        if kernel == "Xdot":  # two kernels run in turn, and the larger one counts
+            return (max(parameters["WGS1"], parameters["WGS2"]),)
+        return tuple(parameters[name] for name in WORK_GROUP_SHAPES[kernel])
+    except KeyError:
+        return None
+
+
+def local_memory_bytes(kernel: str, precision: int, parameters: Parameters) -> int | None:
+    """Local memory per work-group, by the tuner's own formula; None where it has none."""
+    try:
+        return _LOCAL_VALUES[kernel](parameters) * PRECISIONS[precision].value_bytes
+    except KeyError:
+        return None

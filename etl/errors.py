@@ -1,0 +1,36 @@
+"""Errors that a user can act on. The front ends print them as one message, without a traceback."""
+
+
+class TunescopeError(Exception):
+    """A request that cannot be met; the message says why."""
+
+
+class InputError(TunescopeError):
+    """A file that cannot be read, with the place and the cause."""
+
+    def __init__(self, file: str, cause: str, line: int | None = None) -> None:
+        super().__init__(f"{file}:{line}: {cause}" if line else f"{file}: {cause}")
+        self.file, self.cause, self.line = file, cause, line
+
+
+class LimitError(InputError):
+    """Input beyond one of the stated limits. It ends the whole load, not one file of it."""
+
+
+class StoreError(TunescopeError):
+    """The store or the warehouse cannot be read or written."""
+
+
+class UnknownNameError(TunescopeError):
+    """A name that matches nothing, or several things."""
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    """Quote a piece of input for a message, on one line and of bounded length."""
+    return repr(text if len(text) <= length else text[:length] + "…")
+
+
+def listing(items: list[str], most: int = 8, separator: str = ", ") -> str:
+    """Join names for a message, counting those that do not fit."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return separator.join(items[:most]) + more

@@ -1,0 +1,1 @@
+"""One module per input format: bytes or text in, typed records out."""

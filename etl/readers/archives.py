@@ -1,0 +1,182 @@
+"""The files inside a folder or an archive. Archives are unpacked in memory: nothing is written."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from etl import limits
+from etl.errors import InputError, LimitError
+
+Wanted = Callable[[str], bool]
+
+_STREAMS: dict[bytes, Callable[[IO[bytes]], object]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_ZIP, _SEVEN_ZIP = b"PK", b"7z\xbc\xaf"
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+)
+_CHUNK = 1 << 20
+
+
+class Member(NamedTuple):
+    """One file. `data` is None if it was not asked for, and `error` says why it could not be read."""
+
+    name: str
+    data: bytes | None
+    error: InputError | None = None
+
+
+def _is_litter(name: str) -> bool:
+    parts = name.replace("\\", "/").split("/")
+    return "__MACOSX" in parts or ".git" in parts or parts[-1].startswith("._") or parts[-1] == ".DS_Store"
+
+
+def _is_tar(head: bytes) -> bool:
+    return head[257:262] == b"ustar"
+
+
+def is_archive(head: bytes) -> bool:
+    return head.startswith((_ZIP + b"\3\4", _ZIP + b"\5\6", _SEVEN_ZIP, *_STREAMS)) or _is_tar(head)
+
+
+class Unpacker:
+    """Walks one source, within one budget of files and bytes."""
+
+    def __init__(self, wanted: Wanted) -> None:
+        self.wanted = wanted
+        self.files = self.size = 0
+
+    def spend(self, name: str, size: int, files: int = 1) -> None:
+        self.files += files
+        self.size += size
+        if self.files > limits.UNPACKED_FILES:
+            raise LimitError(name, f"unpacks to more than the limit of {limits.UNPACKED_FILES:,} files")
+        if self.size > limits.UNPACKED_BYTES:
+            raise LimitError(name, f"is larger than the limit of {limits.UNPACKED_BYTES // limits.MB:,} MB, unpacked")
+
+    def path(self, path: Path) -> Iterator[Member]:
+        """A file, or the files below a folder."""
+        if not path.is_dir():
+            yield from self._file(path)
+            return
+        unreadable: list[OSError] = []
+        for folder, subfolders, files in os.walk(path, onerror=unreadable.append):
+            subfolders[:] = sorted(name for name in subfolders if not _is_litter(name))
+            for file in (Path(folder, name) for name in sorted(files) if not _is_litter(name)):
+                yield from self._file(file) if self.wanted(file.as_posix()) else [Member(file.as_posix(), None)]
+        for error in unreadable:
+            yield Member(error.filename, None, InputError(error.filename, f"cannot be read: {error.strerror}"))
+
+    def _file(self, path: Path) -> Iterator[Member]:
+        try:
+            with path.open("rb") as stream:
+                # A pipe cannot seek, and has no size to check first.
+                seekable = stream if stream.seekable() else io.BytesIO(stream.read(limits.UNPACKED_BYTES + 1))
+                yield from self.stream(path.as_posix(), seekable)
+        except OSError as error:
+            yield Member(str(path), None, InputError(str(path), f"cannot be read: {error.strerror}"))
+
+    def stream(self, name: str, stream: IO[bytes], depth: int = 0) -> Iterator[Member]:
+        """A plain file as it is, or the files inside an archive."""
+        head = stream.read(512)
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(0)
+        if not is_archive(head):
+            if not depth:
+                self.spend(name, size)
+            yield Member(name, stream.read())
+            return
+        if depth >= limits.ARCHIVE_DEPTH:
+            raise LimitError(name, f"is nested deeper than the limit of {limits.ARCHIVE_DEPTH} archives")
+        try:
+            for inner, data in self._unpack(name, stream, head):
+                if _is_litter(inner):
+                    continue
+                yield from [Member(inner, None)] if data is None else self.stream(inner, io.BytesIO(data), depth + 1)
+        except _DAMAGE as error:
+            yield Member(name, None, InputError(name, f"is a damaged, cut off or encrypted archive: {error}"))
+
+    def _unpack(self, name: str, stream: IO[bytes], head: bytes) -> Iterator[tuple[str, bytes | None]]:
+        if _is_tar(head):
+            return self._tar(name, stream)
+        if head.startswith(_ZIP):
+            return self._zip(name, stream)
+        if head.startswith(_SEVEN_ZIP):
+            return self._seven_zip(name, stream)
+        opener = next(opener for magic, opener in _STREAMS.items() if head.startswith(magic))
+        plain = cast(IO[bytes], opener(stream))
+        is_tar = _is_tar(plain.read(512))
+        plain.seek(0)
+        return self._tar(name, plain) if is_tar else self._compressed(name, plain)
+
+    def _compressed(self, name: str, plain: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+        # Measured before it is kept, so that a refusal costs no memory.
+        self.spend(name, 0)
+        while chunk := plain.read(_CHUNK):
+            self.spend(name, len(chunk), files=0)
+        plain.seek(0)
+        yield name, plain.read()
+
+    def _tar(self, name: str, stream: IO[bytes]) -> Iterator[tuple[str, bytes | None]]:
+        with tarfile.open(fileobj=stream, mode="r:") as archive:
+            for info in archive:
+                self.spend(name, info.size, files=not info.isdir())
+            # tarfile takes a cut at a file's boundary for the end; the closing block tells them apart.
+            stream.seek(archive.offset)
+            if stream.read(512) != bytes(512):
+                raise EOFError("it lacks its end")
+            while chunk := stream.read(_CHUNK):  # reaching the end verifies the checksum
+                self.spend(name, len(chunk), files=0)
+            for info in archive:
+                if not info.isdir():
+                    inner = f"{name}/{info.name}"
+                    file = archive.extractfile(info) if info.isfile() and self.wanted(inner) else None
+                    yield inner, file.read() if file else None
+
+    def _zip(self, name: str, stream: IO[bytes]) -> Iterator[tuple[str, bytes | None]]:
+        with zipfile.ZipFile(stream) as archive:
+            files = [info for info in archive.infolist() if not info.is_dir()]
+            self.spend(name, sum(info.file_size for info in files), len(files))
+            for info in files:
+                inner = f"{name}/{info.filename}".replace("\\", "/")
+                if self.wanted(inner):
+                    with archive.open(info) as file:
+                        yield inner, file.read(info.file_size + 1)
+                else:
+                    yield inner, None
+
+    def _seven_zip(self, name: str, stream: IO[bytes]) -> Iterator[tuple[str, bytes | None]]:
+        import py7zr  # slow to import, and seldom needed
+        from py7zr.io import BytesIOFactory
+
+        factory = BytesIOFactory(limits.UNPACKED_BYTES)
+        try:
+            with py7zr.SevenZipFile(cast(io.BufferedReader, stream)) as archive:
+                files = [info for info in archive.list() if not info.is_directory]
+                self.spend(name, sum(info.uncompressed for info in files), len(files))
+                archive.extractall(factory=factory)
+        except LimitError:
+            raise
+        except Exception as error:  # py7zr lets each of its codecs raise its own kind
+            raise ValueError(str(error) or type(error).__name__) from error
+        for inner, product in sorted(factory.products.items()):
+            product.seek(0)
+            yield f"{name}/{inner}", product.read() if self.wanted(inner) else None

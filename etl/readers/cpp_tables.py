@@ -1,0 +1,200 @@
+"""CLBlast's generated C++ tables, read by their structure and not by their line layout."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from etl import limits
+from etl.clblast.names import NAME_LENGTH, PRECISIONS, TYPE_CONSTANTS
+from etl.errors import InputError, excerpt
+from etl.readers.cpp_source import STRING, string_value, without_comments
+from etl.readers.text import line_at, refuse_conflicts
+from etl.records import DEFAULT, Entry, format_parameters
+
+_DEFINITION = re.compile(r"\bDatabaseEntry\s+\w+\s*=?\s*(?=\{)")
+# A list of values is one token, which makes a table four times fewer of them.
+_TOKEN = re.compile(rf"\s*+({STRING}(?:\s*+{STRING})*+|\{{\s*+-?[0-9][^{{}}\"]*+\}}|\w++(?:\s*+::\s*+\w++)*+|\S)")
+_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})[uUlL]{0,3}")
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_PRECISIONS = {precision.constant: number for number, precision in PRECISIONS.items()}
+
+
+class OldLayoutError(InputError):
+    """A table from before CLBlast 1.1.0."""
+
+
+def has_table(text: str) -> bool:
+    return _DEFINITION.search(without_comments(text)) is not None
+
+
+@lru_cache(maxsize=65536)
+def named_values(names: tuple[str, ...], values: str) -> str:
+    """The parameters that a comma-separated list gives to `names`. Raises ValueError with the cause."""
+    numbers = []
+    for word in values.strip().removesuffix(",").split(","):
+        match = _NUMBER.fullmatch(word.strip())
+        if not match or int(match[1]) > limits.PARAMETER_VALUE:
+            raise ValueError(f"{excerpt(word.strip())} is not a whole number from 0 to {limits.PARAMETER_VALUE}")
+        numbers.append(int(match[1]))
+    if len(numbers) < len(names) or any(numbers[len(names) :]):
+        raise ValueError(f"the values {excerpt(values.strip())} do not fit the table's {len(names)} parameter names")
+    return format_parameters(dict(zip(names, numbers, strict=False)))
+
+
+def device_name(literal: str) -> str:
+    """A device name without its padding. Raises ValueError with the cause."""
+    name = string_value(literal).rstrip(" \t\n\r\f\v")
+    if not name or len(name) > NAME_LENGTH:
+        raise ValueError(f"the device name {excerpt(name)} must have 1 to {NAME_LENGTH} characters")
+    return name
+
+
+class _Parser:
+    """Recursive descent over one table's initialiser."""
+
+    def __init__(self, text: str, start: int, file: str) -> None:
+        self.text, self.file = text, file
+        self.tokens = _TOKEN.finditer(text, start)
+        self.token, self.position = "", start
+        self.advance()
+
+    def advance(self) -> str:
+        taken = self.token
+        if match := next(self.tokens, None):
+            self.token, self.position = match[1], match.start(1)
+        else:
+            self.token = ""
+        return taken
+
+    def error(self, cause: str, position: int | None = None) -> InputError:
+        return InputError(self.file, cause, line_at(self.text, self.position if position is None else position))
+
+    def unexpected(self, wanted: str) -> InputError:
+        if not self.token or "}" not in self.text[self.position :]:
+            return self.error(f"the file is cut off inside a table: expected {wanted}", len(self.text.rstrip()))
+        return self.error(f"expected {wanted}, found {excerpt(self.token)}")
+
+    def take(self, *tokens: str) -> None:
+        for token in tokens:
+            if self.token != token:
+                raise self.unexpected(repr(token))
+            self.advance()
+
+    def skip(self, word: str) -> bool:
+        found = self.token == word or self.token.endswith(f"::{word}")
+        if found:
+            self.advance()
+        return found
+
+    def close(self) -> None:
+        if self.token == ",":
+            self.advance()
+        self.take("}")
+
+    def literal(self, what: str) -> str:
+        if len(self.token) < 2 or self.token[0] != '"':
+            raise self.unexpected(f"{what} in quotes")
+        return self.advance()
+
+    def string(self, what: str) -> str:
+        return string_value(self.literal(what))
+
+    def identifier(self, what: str) -> str:
+        position, value = self.position, self.string(what)
+        if not _IDENTIFIER.fullmatch(value):
+            raise self.error(f"{excerpt(value)} cannot be {what}", position)
+        return value
+
+    def constant(self, known: dict[str, object], what: str) -> str:
+        word = self.token.rpartition("::")[2].strip()
+        if word not in known:
+            raise self.unexpected(f"{what} ({', '.join(known)})")
+        self.advance()
+        return word
+
+    def items(self) -> Iterator[None]:
+        """Yields once per item of a braced list; the caller reads the item."""
+        self.take("{")
+        while self.token != "}":
+            yield
+            if self.token != "}":
+                self.take(",")
+        self.advance()
+
+    def device(self, names: tuple[str, ...]) -> tuple[str, str]:
+        self.take("{")
+        position = self.position
+        try:
+            if self.skip("kDeviceNameDefault"):
+                name = DEFAULT
+            elif self.skip("Name"):
+                self.take("{")
+                name = device_name(self.literal("a device name"))
+                self.close()
+            else:
+                raise self.unexpected("Name{...} or kDeviceNameDefault")
+            self.take(",")
+            self.skip("Params")
+            if len(self.token) < 2 or self.token[0] != "{":
+                raise self.unexpected("Params{...} with whole numbers")
+            parameters = named_values(names, self.advance()[1:-1])
+        except ValueError as error:
+            raise self.error(str(error), position) from None
+        self.close()
+        return name, parameters
+
+    def table(self) -> Iterator[tuple[Entry, int]]:
+        """Each entry with its position in the text."""
+        self.take("{")
+        kernel = self.identifier("a kernel name")
+        self.take(",")
+        precision = _PRECISIONS[self.constant(dict(_PRECISIONS), "a precision")]
+        self.take(",")
+        names = tuple(self.identifier("a parameter name") for _ in self.items())
+        if not names or len(set(names)) < len(names):
+            raise self.error("a table needs parameter names, each of them once")
+        self.take(",")
+        for _ in self.items():
+            self.take("{")
+            device_type = TYPE_CONSTANTS[self.constant(dict(TYPE_CONSTANTS), "a device type")]
+            self.take(",")
+            vendor = self.string("a vendor")
+            self.take(",")
+            for _ in self.items():
+                self.take("{")
+                architecture = self.string("an architecture") or DEFAULT
+                self.take(",")
+                for _ in self.items():
+                    position = self.position
+                    yield Entry(kernel, precision, vendor, device_type, architecture, *self.device(names)), position
+                self.close()
+            self.close()
+        self.close()
+        self.take(";")
+
+
+def read_tables(text: str, file: str) -> list[Entry]:
+    """Every entry of every table in one file."""
+    refuse_conflicts(text, file)
+    code = without_comments(text)
+    definitions = list(_DEFINITION.finditer(code))
+    last_line = line_at(text, len(text.rstrip()))
+    if not definitions:
+        raise InputError(file, "holds no CLBlast table: it ends without a `DatabaseEntry ... = {`", last_line)
+    if not re.search(r"\bParams\b|kDeviceNameDefault", code) and re.search(r'"default"\s*,\s*\{\s*[{\d]', code):
+        line = line_at(code, definitions[0].start())
+        raise OldLayoutError(file, "has the table layout from before CLBlast 1.1.0, which is not read", line)
+    entries: dict[tuple[object, ...], tuple[Entry, int]] = {}
+    for definition in definitions:
+        parser, before = _Parser(code, definition.end(), file), len(entries)
+        for entry, position in parser.table():
+            if (key := entry[:-1]) in entries:
+                first = line_at(code, entries[key][1])
+                raise parser.error(f"{excerpt(entry.device)} is listed twice, first on line {first}", position)
+            entries[key] = entry, position
+        if len(entries) == before:
+            raise parser.error("the table has no entries", definition.start())
+    unquoted = re.sub(STRING, "", code)
+    if unquoted.count("{") != unquoted.count("}"):
+        raise InputError(file, "the braces around the table do not match: is the file cut off?", last_line)
+    return [entry for entry, _ in entries.values()]

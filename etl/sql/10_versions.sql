@@ -1,0 +1,54 @@
+-- One row is one state of all tables.
+CREATE TABLE versions AS
+WITH described AS (
+    SELECT
+        name AS version,
+        CASE
+            WHEN regexp_full_match(name, '[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}') THEN 'release'
+            WHEN (details ->> 'commit') IS NOT NULL THEN 'commit'
+            ELSE 'added'
+        END AS kind,
+        row_count AS entries,
+        is_shipped,
+        (details ->> 'date')::DATE AS date,
+        details ->> 'subject' AS subject,
+        details ->> 'commit' AS commit_id,
+        details ->> 'origin' AS origin,
+        details ->> 'follows' AS follows,
+        (details ->> 'depth')::INTEGER AS depth,
+        sequence
+    FROM raw_sources
+    WHERE raw_sources.kind = 'version'
+),
+
+-- A commit stands after the release that it follows; anything else added stands last.
+placed AS (
+    SELECT
+        *,
+        string_split(CASE kind WHEN 'release' THEN version ELSE follows END, '.')::INTEGER[] AS release_number
+    FROM described
+)
+
+SELECT
+    version,
+    kind,
+    row_number() OVER (ORDER BY release_number NULLS LAST, kind != 'release', depth, sequence)::INTEGER AS position,
+    entries::INTEGER AS entries,
+    is_shipped,
+    date,
+    subject,
+    commit_id,
+    origin
+FROM placed
+ORDER BY position;
+
+COMMENT ON TABLE versions IS 'One row per version: one state of all of CLBlast''s tables.';
+COMMENT ON COLUMN versions.version IS 'Its name; unique.';
+COMMENT ON COLUMN versions.kind IS 'release (named like 1.7.0), commit, or added.';
+COMMENT ON COLUMN versions.position IS 'Its place in time, from 1. Other added versions come last.';
+COMMENT ON COLUMN versions.entries IS 'How many entries it has.';
+COMMENT ON COLUMN versions.is_shipped IS 'Whether it comes with Tunescope.';
+COMMENT ON COLUMN versions.date IS 'The date of its commit; only with history loaded.';
+COMMENT ON COLUMN versions.subject IS 'The subject of its commit; only with history loaded.';
+COMMENT ON COLUMN versions.commit_id IS 'The id of its commit; only with history loaded.';
+COMMENT ON COLUMN versions.origin IS 'The name of the file or folder that it was added from.';

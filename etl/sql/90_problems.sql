@@ -1,0 +1,6 @@
+-- One row is one stored source that could not be loaded.
+CREATE TABLE problems AS
+SELECT problem FROM raw_problems;
+
+COMMENT ON TABLE problems IS 'One row per stored source that is left out. Normally empty.';
+COMMENT ON COLUMN problems.problem IS 'Which, why, and what to do.';

@@ -1,0 +1,164 @@
+"""The current warehouse: built when its inputs change, swapped in, and safe to share between threads."""
+
+import atexit
+import hashlib
+import logging
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache, wraps
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar, cast
+
+import duckdb
+import pandas as pd
+from filelock import FileLock
+
+from etl import paths
+from etl.build import build, sql_literal
+from etl.errors import StoreError
+from etl.store import Store
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_log = logging.getLogger(__name__)
+_DAMAGE = (duckdb.IOException, duckdb.FatalException, duckdb.SerializationException, duckdb.InternalException)
+
+
+@cache
+def _product_digest() -> str:
+    digest = hashlib.sha256(duckdb.__version__.encode())
+    for folder, pattern in ((paths.SQL.parent, "*.py"), (paths.SQL, "*.sql"), (paths.DATA, "*.*")):
+        for file in sorted(folder.rglob(pattern)):
+            digest.update(file.name.encode() + file.read_bytes())
+    return digest.hexdigest()
+
+
+def _stamp(file: Path) -> tuple[str, int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return file.name, status.st_size, status.st_mtime_ns
+
+
+def _fingerprint(store: Store) -> str:
+    stamps = [(file.parent.name, _stamp(file)) for file in store.files()]
+    return hashlib.sha256(repr((_product_digest(), stamps)).encode()).hexdigest()[:16]
+
+
+@cache
+def _spare_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="tunescope-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def _attach(file: Path) -> duckdb.DuckDBPyConnection:
+    # A fresh instance: connecting by path would return a replaced file's old data.
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute(f"ATTACH {sql_literal(str(file))} AS tunescope (READ_ONLY)")
+    return connection
+
+
+class Warehouse:
+    """One state of the data. It never changes, so answers can be kept for as long as it lives."""
+
+    def __init__(self, store: Store, fingerprint: str) -> None:
+        self.store, self.fingerprint = store, fingerprint
+        self.answers: dict[Hashable, Callable[..., object]] = {}
+        self._open(rebuild=False)
+
+    def _open(self, *, rebuild: bool) -> None:
+        try:
+            self._open_in(self.store.home / "cache", rebuild)
+        except (OSError, duckdb.Error) as error:
+            _log.warning("Cannot keep the warehouse in %s (%s); using a temporary folder.", self.store.home, error)
+            try:
+                self._open_in(_spare_folder(), rebuild)
+            except (OSError, duckdb.Error) as last:
+                raise StoreError(
+                    "Cannot write the warehouse to TUNESCOPE_HOME or to a temporary folder. "
+                    "Nothing stored is lost: free some disk space and try again."
+                ) from last
+        self.stamp = _stamp(self.file)
+
+    def _open_in(self, folder: Path, rebuild: bool) -> None:
+        self.file = folder / f"warehouse-{self.fingerprint}.duckdb"
+        if not rebuild and self._try_attach():
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "build.lock"):
+            if not rebuild and self._try_attach():  # another process built it while we waited
+                return
+            aside = folder / "building.duckdb"
+            try:
+                self._delete(folder, "building.*")
+                build(aside, self.store.read())
+                aside.replace(self.file)
+            finally:
+                self._delete(folder, "building.*")
+            self._connection = _attach(self.file)
+            self._delete(folder, "warehouse-*")
+
+    def _delete(self, folder: Path, pattern: str) -> None:
+        for file in folder.glob(pattern):
+            if file != self.file:
+                with suppress(OSError):  # Windows keeps a file that a reader has open
+                    file.unlink()
+
+    def _try_attach(self) -> bool:
+        try:
+            self._connection = _attach(self.file)
+        except duckdb.Error:
+            return False
+        return True
+
+    def _run(self, sql: str, arguments: Sequence[object]) -> pd.DataFrame:
+        with self._connection.cursor() as cursor:  # threads that share a connection get each other's rows
+            return cursor.execute("USE tunescope").sql(sql, params=arguments).to_arrow_table().to_pandas()
+
+    def query(self, sql: str, *arguments: object) -> pd.DataFrame:
+        try:
+            return self._run(sql, arguments)
+        except _DAMAGE:
+            _log.warning("The warehouse is damaged; building it again.")
+            self._open(rebuild=True)
+            return self._run(sql, arguments)
+
+
+_lock = threading.Lock()
+_current: Warehouse | None = None
+
+
+def current(home: Path | None = None) -> Warehouse:
+    """The warehouse for what is stored now. Cheap to call when nothing has changed."""
+    global _current
+    store = Store(home or paths.home())
+    with _lock:
+        wanted = store.home, _fingerprint(store)
+        if (
+            not _current
+            or (_current.store.home, _current.fingerprint) != wanted
+            or _current.stamp != _stamp(_current.file)
+        ):
+            _current = Warehouse(store, wanted[1])
+        return _current
+
+
+def remembered(size: int) -> Callable[[Callable[Concatenate[Warehouse, P], R]], Callable[Concatenate[Warehouse, P], R]]:
+    """Keeps a function's last `size` answers with the warehouse. They are shared: callers must not change them."""
+
+    def decorate(function: Callable[Concatenate[Warehouse, P], R]) -> Callable[Concatenate[Warehouse, P], R]:
+        @wraps(function)
+        def answer(warehouse: Warehouse, /, *args: P.args, **kwargs: P.kwargs) -> R:
+            if function not in warehouse.answers:
+                warehouse.answers[function] = lru_cache(size)(function)
+            return cast(R, warehouse.answers[function](warehouse, *args, **kwargs))
+
+        return answer
+
+    return decorate
