@@ -1,0 +1,1 @@
+"""Gets answers out: analysis, then pages, commands and CSV."""

@@ -1,0 +1,130 @@
+"""What the warehouse holds: its versions, and each version's entries, tables and devices."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from etl.clblast.kernels import kernel_key
+from etl.clblast.names import natural_key
+from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, parse_parameters
+from etl.warehouse import Warehouse, remembered
+
+ROW_COLUMNS = ["version", *KEY_COLUMNS, "parameters"]
+TableKey = tuple[str, int]
+
+_SORT_KEYS: dict[str, Callable[[Any], Any]] = {"kernel": kernel_key, "precision": int}
+
+
+def ordered(column: str, values: Iterable[Any]) -> list[Any]:
+    """The distinct values of a column, in the order that people expect."""
+    return sorted(set(values), key=_SORT_KEYS.get(column, natural_key))
+
+
+def in_order(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    def rank(values: pd.Series) -> pd.Series:
+        return values.map({value: place for place, value in enumerate(ordered(values.name, values.unique()))})
+
+    return frame.sort_values(columns, key=rank, ignore_index=True)
+
+
+def owners(frame: pd.DataFrame) -> list[Device]:
+    """The device or default of each row."""
+    return [Device(*key) for key in zip(*(frame[column].tolist() for column in DEVICE_COLUMNS), strict=True)]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The entries of one kernel and precision."""
+
+    kernel: str
+    precision: int
+    entries: dict[Device, str]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(parse_parameters(next(iter(self.entries.values()))))
+
+    @cached_property
+    def values(self) -> NDArray[np.int64]:
+        """A row per entry, a column per name."""
+        parsed = {text: list(parse_parameters(text).values()) for text in set(self.entries.values())}
+        return np.array([parsed[text] for text in self.entries.values()], dtype=np.int64)
+
+    @cached_property
+    def row_of(self) -> dict[Device, int]:
+        return {owner: row for row, owner in enumerate(self.entries)}
+
+    def parameters(self, owner: Device) -> dict[str, int]:
+        return parse_parameters(self.entries[owner])
+
+
+def tables_of(frame: pd.DataFrame) -> dict[TableKey, Table]:
+    found: dict[TableKey, dict[Device, str]] = {}
+    keys = zip(frame["kernel"].tolist(), frame["precision"].tolist(), strict=True)
+    for key, owner, text in zip(keys, owners(frame), frame["parameters"].tolist(), strict=True):
+        found.setdefault(key, {})[owner] = text
+    return {key: Table(*key, entries) for key, entries in found.items()}
+
+
+@remembered(1)
+def versions(warehouse: Warehouse) -> pd.DataFrame:
+    return warehouse.query("SELECT version, entries, kind, date, subject, is_shipped FROM versions ORDER BY position")
+
+
+@remembered(1)
+def newest_release(warehouse: Warehouse) -> str:
+    known = versions(warehouse)
+    return str(known.loc[known["kind"] == "release", "version"].iloc[-1])
+
+
+@remembered(1)
+def problems(warehouse: Warehouse) -> list[str]:
+    return list(warehouse.query("SELECT problem FROM problems")["problem"])
+
+
+@remembered(8)
+def entries(warehouse: Warehouse, version: str) -> pd.DataFrame:
+    return in_order(warehouse.query("SELECT * FROM entries WHERE version = ?", version), KEY_COLUMNS)
+
+
+@remembered(8)
+def tables(warehouse: Warehouse, version: str) -> dict[TableKey, Table]:
+    return tables_of(entries(warehouse, version))
+
+
+def default_label(default: Device) -> str:
+    if default.level == "global":
+        return "global default"
+    group = [default.vendor, default.device_type, default.architecture]
+    if default.level == "architecture" and default.device_type == "GPU":
+        del group[1]
+    return " ".join(word for word in group if word != DEFAULT) + " default"
+
+
+def label(owner: Device) -> str:
+    """A device or default in a sentence."""
+    return default_label(owner) if owner.device == DEFAULT else owner.device
+
+
+def spellings(owner: Device) -> list[str]:
+    """Ever longer ways to name a device; the last is always unique."""
+    architecture = "no architecture" if owner.architecture == DEFAULT else owner.architecture
+    return [label(owner), f"{label(owner)} [{architecture}]", f"{label(owner)} [{', '.join(owner[:3])}]"]
+
+
+@remembered(8)
+def device_labels(warehouse: Warehouse, version: str) -> dict[Device, str]:
+    """Every device and default, with the shortest spelling that no other has."""
+    found = owners(in_order(entries(warehouse, version)[DEVICE_COLUMNS].drop_duplicates(), DEVICE_COLUMNS))
+    uses = Counter(spelling for owner in found for spelling in spellings(owner))
+    return {owner: min(spellings(owner), key=lambda spelling: uses[spelling] > 1) for owner in found}
+
+
+def listed_devices(warehouse: Warehouse, version: str) -> list[Device]:
+    return [owner for owner in device_labels(warehouse, version) if owner.device != DEFAULT]

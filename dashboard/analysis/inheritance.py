@@ -1,0 +1,35 @@
+"""Who gets a default."""
+
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+
+from etl.clblast.lookup import answering
+from etl.errors import listing
+from etl.records import DEFAULT, Device
+
+
+@dataclass(frozen=True)
+class Heirs:
+    unlisted: str
+    listed: list[Device]
+
+    def __str__(self) -> str:
+        if not self.listed:
+            return self.unlisted
+        names = listing([device.device for device in self.listed], 3)
+        return f"{self.unlisted}, and {len(self.listed)} listed with no entry here ({names})"
+
+
+def unlisted_kind(default: Device) -> str:
+    """The devices that no table names and that get this default, in words."""
+    if default.level == "global":
+        return "any device whose vendor and type have no default of their own"
+    if default.architecture == DEFAULT:
+        return f"any unlisted {default.vendor} {default.device_type} whose architecture has no default"
+    return f"any unlisted {default.vendor} {default.architecture} {default.device_type}"
+
+
+def heirs(default: Device, table: Container[Device], devices: Iterable[Device]) -> Heirs:
+    """Those who get one table's default: a kind of unlisted device, and the listed `devices` that fall back on it."""
+    listed = [device for device in devices if device not in table and answering(device, table) == default]
+    return Heirs(unlisted_kind(default), listed)

@@ -1,0 +1,125 @@
+"""The outlier score of every entry in one table. docs/outliers.md explains the method."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dashboard.analysis.catalog import Table
+from dashboard.analysis.distance import Floats, log_scale
+from etl.clblast.kernels import SWITCHES, VARIANT
+from etl.clblast.lookup import defaults_above, search_path
+from etl.clblast.resources import WORK_GROUP_SHAPES
+from etl.records import DEFAULT, GLOBAL_DEFAULT, LEVELS, Device
+
+LEAST_PEERS = 4
+# The share of values ignored at each end of a range, so that other odd entries cannot hide one.
+PEER_TRIM, TABLE_TRIM = 0.25, 0.025
+# A default on the other Xgemm kernel than all of its devices scores this; than half of them, half of it.
+VARIANT_SCORE = 6.0
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Entries that share their peers. The arrays have a row per entry and a column per size, in log2."""
+
+    rows: Rows
+    # The default whose devices are the peers, and all of those devices; an entry is never its own peer.
+    group: Device
+    members: Rows
+    # What the entries were measured from: the group's default, or else the peers' median.
+    from_default: bool
+    reference: Floats
+    low: Floats
+    high: Floats
+    excess: Floats
+
+
+def sizes(table: Table) -> tuple[list[str], Floats]:
+    """The scored quantities: every size, and the work-group size where two parameters make it."""
+    columns = {name: table.values[:, place] for place, name in enumerate(table.names) if name not in SWITCHES}
+    shape = WORK_GROUP_SHAPES.get(table.kernel, ())
+    if len(set(shape)) > 1 and set(shape) <= columns.keys():
+        columns["×".join(shape)] = np.asarray(prod(columns[name] for name in shape))
+    return list(columns), log_scale(list(columns.values())).T.reshape(len(table.entries), len(columns))
+
+
+def variants(table: Table) -> NDArray[np.int64]:
+    return table.values[:, table.names.index(VARIANT)] if VARIANT in table.names else np.zeros(len(table.entries), int)
+
+
+def members_by_default(table: Table) -> dict[Device, Rows]:
+    """The rows of the devices that each default stands for, whether or not the table has that default."""
+    members: dict[Device, list[int]] = {}
+    for row, owner in enumerate(table.entries):
+        if owner.device != DEFAULT:
+            for default in defaults_above(owner):
+                members.setdefault(default, []).append(row)
+    return {default: np.array(rows) for default, rows in members.items()}
+
+
+def _range(values: Floats, peers: Floats, trim: float, among: bool) -> tuple[Floats, Floats]:
+    """The peers' trimmed range. Where `values` are among `peers`, each is left out of its own range."""
+    ranked = np.sort(peers, axis=0)
+    cut = int((len(ranked) - among) * trim)
+    low, high = ranked[cut], ranked[-1 - cut]
+    if among:  # taking out a value at or beyond an end moves that end inward by one place
+        low, high = np.where(values <= low, ranked[cut + 1], low), np.where(values >= high, ranked[-2 - cut], high)
+    return np.broadcast_to(low, values.shape), np.broadcast_to(high, values.shape)
+
+
+def _beyond(values: Floats, low: Floats, high: Floats, reference: Floats) -> Floats:
+    """How much farther from the reference a value lies than a range reaches on that side."""
+    outside = np.maximum(values - np.maximum(high, reference), np.minimum(low, reference) - values)
+    return np.asarray(np.maximum(outside, 0))
+
+
+def _assign_groups(table: Table, level: str, members: dict[Device, Rows]) -> dict[tuple[Device, bool], list[int]]:
+    """Each entry's peers: the narrowest group, from `level` up, with enough other devices."""
+    groups: dict[tuple[Device, bool], list[int]] = {}
+    for row, owner in enumerate(table.entries):
+        is_device = owner.device != DEFAULT
+        if is_device:
+            candidates = [one for one in search_path(owner) if LEVELS.index(one.level) >= LEVELS.index(level)]
+        else:  # a default is only ever held against the devices that it stands for
+            candidates = [owner]
+        group = next((one for one in candidates if len(members.get(one, ())) - is_device >= LEAST_PEERS), None)
+        if group:
+            groups.setdefault((group, is_device), []).append(row)
+    return groups
+
+
+def score_table(table: Table, level: str) -> Iterator[Scores]:
+    """Scores for every entry that has enough peers. Peers always run the same Xgemm kernel as the entry."""
+    _, values = sizes(table)
+    variant, all_members = variants(table), members_by_default(table)
+    for kind in np.unique(variant) if values.size else ():
+        members = {default: rows[variant[rows] == kind] for default, rows in all_members.items()}
+        for (group, is_device), listed in _assign_groups(table, level, members).items():
+            rows = np.array([row for row in listed if variant[row] == kind], dtype=np.intp)
+            if not len(rows):
+                continue
+            own, peers = values[rows], values[members[group]]
+            from_default = is_device and group in table.row_of and variant[table.row_of[group]] == kind
+            if from_default:
+                reference = np.broadcast_to(values[table.row_of[group]], own.shape)
+            else:
+                reference = np.minimum(*_range(own, peers, 0.5, is_device))
+            low, high = _range(own, peers, PEER_TRIM, is_device)
+            widest = _range(own, values[members[GLOBAL_DEFAULT]], TABLE_TRIM, is_device)
+            excess = _beyond(own, low, high, reference) + _beyond(own, *widest, reference)
+            yield Scores(rows, group, members[group], bool(from_default), reference, low, high, excess)
+
+
+def minority_defaults(table: Table) -> Iterator[tuple[Device, Rows, int]]:
+    """Defaults that run the other Xgemm kernel than most of their devices, those devices, and how many agree."""
+    variant = variants(table)
+    for default, rows in members_by_default(table).items():
+        if default in table.row_of and len(rows) >= LEAST_PEERS:
+            agreeing = int((variant[rows] == variant[table.row_of[default]]).sum())
+            if 2 * agreeing < len(rows):
+                yield default, rows, agreeing

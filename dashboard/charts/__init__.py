@@ -1,0 +1,1 @@
+"""Plotly figures. They know nothing of Streamlit."""

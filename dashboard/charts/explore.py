@@ -1,0 +1,120 @@
+"""The charts of the Explore page."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from dashboard.analysis import catalog
+from dashboard.analysis.distance import log_scale
+from dashboard.charts import style
+from dashboard.charts.style import Trace, safe, vendor_colour
+from etl.clblast.kernels import THRESHOLD, describe_kernel, describe_parameter
+from etl.records import DEFAULT, Device
+
+
+def _vendor_name(vendor: str) -> str:
+    return "Global default" if vendor == DEFAULT else safe(vendor)
+
+
+def entries_by_vendor(counts: pd.DataFrame, column: str) -> Figure:
+    labels = [safe(value) for value in counts.index]
+    notes = [describe_kernel(value) if column == "kernel" else "" for value in counts.index]
+    bars = [
+        {"type": "bar", "x": labels, "y": entries.tolist(), "name": _vendor_name(vendor), "customdata": notes}
+        | {"marker": {"color": vendor_colour(vendor)}, "hovertemplate": "%{x}: %{y:,} entries<br>%{customdata}"}
+        for vendor, entries in counts.items()
+    ]
+    return style.figure(
+        bars, 300, barmode="stack", showlegend=True, xaxis=style.categories(), yaxis={"title": {"text": "Entries"}}
+    )
+
+
+def _stacked(counts: Mapping[tuple[int, str], int], position: Mapping[int, float]) -> tuple[Trace, dict[int, int]]:
+    """One trace for all vendors, since a trace per vendor and panel is slow to draw; and each bar's height."""
+    totals: dict[int, int] = {}
+    keys, bases = sorted(counts, key=lambda key: (key[1] == DEFAULT, key[1].lower())), []
+    for value, vendor in keys:
+        bases.append(totals.get(value, 0))
+        totals[value] = bases[-1] + counts[value, vendor]
+    bars = {
+        "type": "bar",
+        "x": [position[value] for value, _ in keys],
+        "y": [counts[key] for key in keys],
+        "base": bases,
+        "marker": {"color": [vendor_colour(vendor) for _, vendor in keys]},
+        "hovertext": [f"{value}: {counts[value, vendor]} entries of {_vendor_name(vendor)}" for value, vendor in keys],
+        "hoverinfo": "text",
+        "showlegend": False,
+    }
+    return bars, totals
+
+
+def distributions(
+    kernel: str,
+    counts: Mapping[str, Mapping[tuple[int, str], int]],
+    defaults: Mapping[tuple[Device, int], Mapping[str, int]],
+) -> Figure:
+    titles = [(name, describe_parameter(kernel, name)) for name in counts]
+    height, layout = style.panels(titles, min(len(titles), 4), 135 if len(titles) > 4 else 250)
+    vendors = catalog.ordered("vendor", (vendor for tally in counts.values() for _, vendor in tally))
+    traces: list[Trace] = [
+        {"type": "bar", "x": [None], "y": [None], "name": _vendor_name(one), "marker": {"color": vendor_colour(one)}}
+        for one in vendors
+    ]
+    for place, (name, tally) in enumerate(counts.items()):
+        marks: dict[int, list[str]] = {}
+        for (owner, precision), parameters in defaults.items():
+            if name in parameters:
+                marks.setdefault(parameters[name], []).append(f"{safe(catalog.label(owner))}, precision {precision}")
+        values = sorted({value for value, _ in tally} | set(marks))
+        # The threshold is swept in even steps; every other size doubles.
+        places = np.array(values) / 64 if name == THRESHOLD else log_scale(values)
+        position = dict(zip(values, places.tolist(), strict=True))
+        bars, totals = _stacked(tally, position)
+        tallest = max(totals.values())
+        arrows = {
+            "type": "scatter",
+            "mode": "markers",
+            "x": [position[value] for value in marks],
+            "y": [totals.get(value, 0) + 0.14 * tallest for value in marks],
+            "marker": {"symbol": "triangle-down", "size": 11, "color": "white", "line": {"color": "#333", "width": 2}},
+            "hovertext": ["<br>".join(owners) for owners in marks.values()],
+            "hoverinfo": "text",
+            "name": "Default",
+            "showlegend": not place,
+        }
+        traces += [
+            bars | style.on_panel(place) | {"width": 0.75 * np.diff(places).min(initial=1)},
+            arrows | style.on_panel(place),
+        ]
+        ticks = {"tickvals": places.tolist(), "ticktext": [str(value) for value in values]}
+        style.panel_axis(layout, "x", place).update(ticks, range=[places[0] - 0.7, places[-1] + 0.7])
+        style.panel_axis(layout, "y", place).update(range=[0, 1.3 * tallest])
+    return style.figure(traces, height, barmode="overlay", **layout)
+
+
+def parameter_space(kernel: str, space: pd.DataFrame) -> Figure:
+    least, median, greatest, entries = (space[part].to_numpy() for part in ("least", "median", "greatest", "entries"))
+    names, groups = list(space["median"].columns), list(space.index)
+    low, high = np.nanmin(log_scale(least), axis=0), np.nanmax(log_scale(greatest), axis=0)
+    shade = (log_scale(median) - low) / np.maximum(high - low, 1)
+    hover = [
+        [
+            f"<b>{safe(name)}</b>: {describe_parameter(kernel, name)}<br>{safe(group)}: "
+            f"median {median[row, column]:.0f}, from {least[row, column]:.0f} to {greatest[row, column]:.0f}"
+            for column, name in enumerate(names)
+        ]
+        for row, group in enumerate(groups)
+    ]
+    return style.heatmap(
+        names,
+        [f"{group} ({size:.0f})" for group, size in zip(groups, entries.max(axis=1), strict=True)],
+        shade.tolist(),
+        [["" if np.isnan(value) else f"{value:.0f}" for value in row] for row in median],
+        hover,
+        showscale=False,
+        zmin=0,
+        zmax=1,
+    )

@@ -1,0 +1,76 @@
+"""An outlier among its peers."""
+
+import numpy as np
+from plotly.graph_objects import Figure
+
+from dashboard.analysis import catalog, scoring
+from dashboard.analysis.distance import log_scale
+from dashboard.analysis.outliers import Outlier
+from dashboard.charts import style
+from dashboard.charts.style import Trace, safe
+from etl.clblast.kernels import VARIANT, describe_parameter
+from etl.errors import listing
+from etl.records import DEFAULT
+
+
+def among_peers(outlier: Outlier) -> Figure:
+    """A row per size on a base-2 axis: the peers as bubbles, with the default and the entry on top."""
+    table = outlier.table
+    names, values = scoring.sizes(table)
+    if outlier.parameter == VARIANT:  # the sizes of the two kernels do not compare
+        names, values = [VARIANT], log_scale(scoring.variants(table))[:, None]
+    order = sorted(range(len(names)), key=lambda column: names[column] != outlier.parameter)
+    labels = [safe(names[column]) for column in order]
+    peers, bubbles = outlier.peers, []
+    for label, column in zip(labels, order, strict=True):
+        found = values[outlier.peer_rows, column]
+        for value in np.unique(found).tolist():
+            who = [safe(peers[place].device) for place in np.flatnonzero(found == value)]
+            bubbles.append(
+                (
+                    value,
+                    label,
+                    len(who),
+                    f"{len(who)} with {label}={int(2**value + 0.25)}:<br>{listing(who, 8, '<br>')}",
+                )
+            )
+    x, y, counts, hover = map(list, zip(*bubbles, strict=True))
+    sizes = [7 + 19 * (count / len(peers)) ** 0.5 for count in counts]
+    traces: list[Trace] = [
+        {"x": x, "y": y, "hovertext": hover, "name": f"{len(peers)} peers (larger: more of them)"}
+        | {"marker": {"size": sizes, "color": style.GREY, "opacity": 0.55, "line": {"width": 0}}}
+    ]
+    marked = {outlier.owner: {"symbol": "diamond", "size": 13, "color": style.RED}}
+    default_row, variants = table.row_of.get(outlier.group), scoring.variants(table)
+    if (
+        outlier.owner.device != DEFAULT
+        and default_row is not None
+        and variants[default_row] == variants[table.row_of[outlier.owner]]
+    ):
+        marked = {
+            outlier.group: {"symbol": "square-open", "size": 17, "color": style.SKY, "line": {"width": 3}}
+        } | marked
+    for owner, marker in marked.items():
+        own = values[table.row_of[owner], order].tolist()
+        meanings = [
+            f"{label}={int(2**value + 0.25)}<br>"
+            + ("Threads per work-group." if "×" in label else describe_parameter(table.kernel, names[column]))
+            for label, value, column in zip(labels, own, order, strict=True)
+        ]
+        traces.append(
+            {"x": own, "y": labels, "hovertext": meanings, "name": safe(catalog.label(owner)), "marker": marker}
+        )
+    everywhere = [value for trace in traces for value in trace["x"]]
+    ticks = list(range(int(np.floor(min(everywhere))), int(np.ceil(max(everywhere))) + 1))
+    return style.figure(
+        [trace | {"type": "scatter", "mode": "markers", "hoverinfo": "text"} for trace in traces],
+        110 + 30 * len(labels),
+        xaxis={
+            "tickvals": ticks,
+            "ticktext": [str(int(2**tick)) for tick in ticks],
+            "zeroline": False,
+            "showgrid": True,
+        }
+        | {"range": [ticks[0] - 0.5, ticks[-1] + 0.5]},
+        yaxis=style.categories(range=[len(labels) - 0.4, -0.6], showgrid=True),
+    )

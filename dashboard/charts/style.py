@@ -1,0 +1,122 @@
+"""What all charts share. The colours are Okabe and Ito's, and read on light and dark backgrounds."""
+
+import html
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from plotly.graph_objects import Figure
+
+Trace = dict[str, Any]
+
+BLUE, SKY, GREEN, ORANGE, RED, PINK, YELLOW = (
+    "#0072B2",
+    "#56B4E9",
+    "#009E73",
+    "#E69F00",
+    "#D55E00",
+    "#CC79A7",
+    "#D9C93A",
+)
+GREY = "#8C8C8C"
+SCALE = [[0, "#E3EEF6"], [0.5, "#6FB1DD"], [1, "#0B5A91"]]
+
+_VENDORS = {
+    "NVIDIA": GREEN,
+    "AMD": RED,
+    "Intel": BLUE,
+    "QUALCOMM": ORANGE,
+    "ARM": SKY,
+    "Apple": PINK,
+    "Imagination Technologies": YELLOW,
+    "default": GREY,
+}
+_SPARE = ("#882255", "#999933", "#44AA99", "#AA4499", "#6655CC")
+
+
+def vendor_colour(vendor: str) -> str:
+    return _VENDORS.get(vendor) or _SPARE[zlib.crc32(vendor.encode()) % len(_SPARE)]
+
+
+def safe(text: object) -> str:
+    """Plotly reads tags and links in labels, and `%{...}` in templates."""
+    return html.escape(str(text), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def categories(**axis: Any) -> dict[str, Any]:
+    return {"type": "category", "automargin": True, "dtick": 1, "showgrid": False, "fixedrange": True, **axis}
+
+
+def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
+    base = {
+        "height": height,
+        "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+        "legend": {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0, "traceorder": "normal"},
+        "dragmode": False,
+    }
+    # Checking every property takes longer than the rest of a page; tests/test_charts.py does it instead.
+    return Figure({"data": list(traces), "layout": base | layout}, _validate=False)
+
+
+def heatmap(
+    x: Sequence[object],
+    y: Sequence[object],
+    z: Sequence[Sequence[float | None]],
+    text: Sequence[Sequence[str]],
+    hover: Sequence[Sequence[str]],
+    *,
+    row_pixels: int = 25,
+    angle: int | str = "auto",
+    **trace: Any,
+) -> Figure:
+    """A labelled grid. `hover` is markup, and the caller makes its parts safe."""
+    cells = {
+        "type": "heatmap",
+        "x": [safe(label) for label in x],
+        "y": [safe(label) for label in y],
+        "z": z,
+        "text": text,
+        "texttemplate": "%{text}",
+        "textfont": {"size": 12},
+        "hovertext": hover,
+        "hoverinfo": "text",
+        "hoverongaps": False,
+        "colorscale": SCALE,
+        "xgap": 2,
+        "ygap": 2,
+    }
+    return figure(
+        [cells | trace],
+        90 + row_pixels * len(y),
+        xaxis=categories(side="top", tickangle=angle),
+        yaxis=categories(autorange="reversed"),
+    )
+
+
+def panels(
+    titles: Sequence[tuple[str, str]], across: int, row_pixels: int, top: int = 60
+) -> tuple[int, dict[str, Any]]:
+    """The height and layout of a grid of small charts, each with a title and its tooltip. See `on_panel`."""
+    down = -(-len(titles) // across)
+    layout: dict[str, Any] = {"annotations": [], "margin": {"l": 10, "r": 10, "t": top, "b": 10}}
+    for place, (title, tooltip) in enumerate(titles):
+        row, column = divmod(place, across)
+        left, ceiling = column / across, 1 - row / down
+        width, floor = 1 / across - 0.05, ceiling - (1 - 52 / row_pixels) / down
+        number = place + 1 if place else ""
+        layout[f"xaxis{number}"] = {"domain": [left, left + width], "anchor": f"y{number}", "fixedrange": True}
+        layout[f"yaxis{number}"] = {"domain": [floor, ceiling], "anchor": f"x{number}", "fixedrange": True, "nticks": 4}
+        layout["annotations"].append(
+            {"text": f"<b>{safe(title)}</b>", "hovertext": safe(tooltip), "showarrow": False}
+            | {"xref": "paper", "yref": "paper", "x": left, "y": ceiling, "xanchor": "left", "yanchor": "bottom"}
+        )
+    return top + 10 + down * row_pixels, layout
+
+
+def on_panel(place: int) -> Trace:
+    return {"xaxis": f"x{place + 1}", "yaxis": f"y{place + 1}"} if place else {}
+
+
+def panel_axis(layout: dict[str, Any], axis: str, place: int) -> dict[str, Any]:
+    found: dict[str, Any] = layout[f"{axis}axis{place + 1 if place else ''}"]
+    return found

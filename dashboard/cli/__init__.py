@@ -1,0 +1,1 @@
+"""The same questions as the pages, in a terminal."""

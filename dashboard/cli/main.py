@@ -1,0 +1,35 @@
+"""The `tunescope` command."""
+
+from typing import Any
+
+import click
+
+from dashboard.cli import manage, serve, tables
+from dashboard.cli.output import note
+from etl.errors import TunescopeError
+
+BAD_INPUT = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except TunescopeError as error:
+            note(f"Error: {error}")
+            context.exit(BAD_INPUT)
+
+
+@click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tunescope")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Explore, compare and check CLBlast's tuned kernel parameters."""
+    if context.invoked_subcommand is None:
+        context.invoke(serve.serve, port=None, host=None, no_browser=False)
+
+
+for _module in (serve, manage, tables):
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            main.add_command(_command)

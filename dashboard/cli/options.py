@@ -1,0 +1,42 @@
+"""The flags that several commands share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+import click
+
+from dashboard.analysis import catalog, filters, resolve
+from dashboard.cli.output import FORMATS, note
+from etl import warehouse as warehouses
+from etl.warehouse import Warehouse
+
+F = TypeVar("F", bound=Callable[..., None])
+Typed = Sequence[str]
+
+style = click.option("--format", "style", type=click.Choice(FORMATS), default="table", help="[default: table]")
+at = click.option("--at", metavar="VERSION", help="[default: the newest release]")
+
+
+def facets(*columns: str) -> Callable[[F], F]:
+    """A repeatable filter flag for each column; all six if none is named."""
+
+    def decorate(command: F) -> F:
+        for column in reversed(columns or list(filters.FACETS)):
+            wording = f"Only this {column.replace('_', ' ')}; repeat it for several."
+            command = click.option(f"--{filters.FACETS[column]}", column, multiple=True, help=wording)(command)
+        return command
+
+    return decorate
+
+
+def open_warehouse() -> Warehouse:
+    warehouse = warehouses.current()
+    for problem in catalog.problems(warehouse):
+        note(f"Warning: {problem}")
+    return warehouse
+
+
+def scope(at: str | None, typed: Mapping[str, Typed]) -> tuple[Warehouse, str, filters.Filters]:
+    warehouse = open_warehouse()
+    version = resolve.version(warehouse, at)
+    return warehouse, version, filters.from_text(catalog.entries(warehouse, version), typed)

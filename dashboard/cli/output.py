@@ -1,0 +1,50 @@
+"""Results to stdout; progress and warnings to stderr."""
+
+import re
+
+import click
+import pandas as pd
+
+from dashboard.export import to_csv
+
+FORMATS = ("table", "csv", "json")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Text from a file must not steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def note(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def _text(value: object) -> str:
+    if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.10g}" if isinstance(value, float) else printable(str(value)).replace("\n", " ")
+
+
+def _table(frame: pd.DataFrame) -> str:
+    columns = []
+    for name, values in frame.items():
+        cells = [_text(name), *map(_text, values.tolist())]
+        width = max(map(len, cells))
+        is_number = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
+        cells = [cell.rjust(width) if is_number else cell.ljust(width) for cell in cells]
+        columns.append([cells[0], "-" * width, *cells[1:]])
+    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+
+
+def emit(frame: pd.DataFrame, style: str, brief: list[str] | None = None) -> None:
+    """Prints rows. `brief` names the columns worth a terminal's width; CSV and JSON always have all."""
+    if style == "csv":
+        text = to_csv(frame)
+    elif style == "json":
+        text = frame.to_json(orient="records", indent=2, date_format="iso", default_handler=str) + "\n"
+    else:
+        text = _table(frame[brief] if brief else frame)
+    click.echo(text.encode() if style != "table" else text, nl=False)

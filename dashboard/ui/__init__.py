@@ -1,0 +1,1 @@
+"""What every page is made of: its frame, its link, its filters and its tables."""

@@ -1,0 +1,117 @@
+"""The frame around every page: navigation, the version, "copy link", and errors in words."""
+
+import importlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import streamlit as st
+
+from dashboard.analysis import catalog
+from dashboard.ui import link as links
+from dashboard.ui.link import Link, Query
+from dashboard.ui.text import plain
+from etl import warehouse as warehouses
+from etl.errors import TunescopeError
+from etl.warehouse import Warehouse
+
+_log = logging.getLogger(__name__)
+
+# The grid's own export does not guard against formulas; each table has a button that does.
+_STYLE = """<style>
+[data-testid="stElementToolbarButton"]:has(button[aria-label="Download as CSV"]) { display: none; }
+[data-testid="stMainBlockContainer"] { padding: 4.2rem 2.2rem 3rem; }
+[data-testid="stSidebarHeader"] { height: 2.2rem; margin-bottom: 0; }
+[data-testid="stMultiSelect"] [data-tag], [data-testid="stMultiSelect"] [data-tag] span { max-width: none; }
+</style>"""
+
+
+class View(NamedTuple):
+    """A page: its module in dashboard/views, whose name is also its path, and its title."""
+
+    name: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Page:
+    """What a view works with."""
+
+    warehouse: Warehouse
+    version: str
+    link: Link
+
+
+def go(view: str, query: Query) -> None:
+    """Opens a page at the same version, from a callback."""
+    st.session_state["_going"] = view, query
+
+
+def _version(link: Link, warehouse: Warehouse) -> str:
+    known = catalog.versions(warehouse).iloc[::-1]
+    dated = known.dropna(subset="date")
+    commits = dated[dated["kind"] == "commit"]
+    labels = {row.version: f"{row.version} · {row.date} · {row.subject}" for row in commits.itertuples()}
+    # Releases first: with history loaded, dozens of commits would bury them.
+    options = known.sort_values("kind", key=lambda kind: kind == "commit", kind="stable")["version"].tolist()
+    default = catalog.newest_release(warehouse)
+    return link.one("version", "CLBlast version", options, default, format_func=lambda name: labels.get(name, name))
+
+
+def _resume(view: View) -> None:
+    """The menu clears the URL. A page then comes back as it was left, at the version in use."""
+    left: dict[str, Query] = st.session_state.setdefault("_left", {})
+    previous = st.session_state.get("_view")
+    st.session_state["_view"] = view.name
+    if previous and previous != view.name:
+        left[previous] = links.current()
+        if not st.query_params:
+            query = {name: values for name, values in left.get(view.name, {}).items() if name != "version"}
+            links.rewrite(query | _kept_version())
+
+
+def _kept_version() -> Query:
+    return {name: values for name, values in links.current().items() if name == "version"}
+
+
+def _show(view: View) -> None:
+    st.html(_STYLE)
+    _resume(view)
+    link = Link()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.title(view.title, anchor=False)
+        share = st.popover("Copy link", icon=":material/link:")
+    notices = st.container()
+    try:
+        warehouse = warehouses.current()
+        for problem in catalog.problems(warehouse):
+            notices.warning(plain(problem))
+        with st.sidebar:
+            version = _version(link, warehouse)
+        importlib.import_module(f"dashboard.views.{view.name}").show(Page(warehouse, version, link))
+    except TunescopeError as error:
+        st.error(plain(str(error)))
+    except Exception:
+        _log.exception("The page %s failed", view.name)
+        st.error("Tunescope failed to draw this page. The server's log has the details.")
+    for problem in link.problems[:5]:
+        notices.warning(plain(f"Part of this link is ignored. {problem}"), icon=":material/link_off:")
+    share.caption("This link opens the page as it is now, at this version.")
+    share.code(link.address(), language=None, wrap_lines=True)
+
+
+def navigate(views: Sequence[View]) -> None:
+    st.set_page_config(page_title="Tunescope", page_icon="🎛️", layout="wide", initial_sidebar_state=260)
+    pages = {view.name: st.Page(partial(_show, view), title=view.title, url_path=view.name) for view in views}
+    # Streamlit serves its first page only at the root, so the front page's own path needs a hidden twin.
+    front = views[0]
+    twin = st.Page(lambda: None, title=front.title, url_path=front.name, visibility="hidden")
+    pages[front.name] = st.Page(partial(_show, front), title=front.title, url_path="front", default=True)
+    chosen = st.navigation([*pages.values(), twin], position="top")
+    if going := st.session_state.pop("_going", None):
+        st.switch_page(pages[going[0]], query_params=_kept_version() | going[1])
+    if chosen.url_path == front.name:
+        st.switch_page(pages[front.name], query_params=Link().query)
+    chosen.run()

@@ -1,0 +1,152 @@
+"""Widgets whose state is the page's URL.
+
+Streamlit's own binding writes labels into the URL, leaves defaults out and drops unknown values in
+silence. Here a link holds values, "copy link" pins the defaults too, and anything unknown is reported.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from dashboard.analysis import resolve
+from etl.errors import UnknownNameError, excerpt
+
+T = TypeVar("T")
+Query = dict[str, list[str]]
+
+# Every name that a link may hold. Links are shared and kept, so a name is never taken away.
+NAMES = frozenset(
+    {
+        *("version", "vendor", "type", "architecture", "device", "kernel", "precision", "search", "defaults"),
+        *("view", "by", "differences", "near", "against", "sensitivity", "show", "entry"),
+    }
+)
+_STREAMLIT_NAMES = frozenset({"embed", "embed_options"})
+_QUERY = "_query"
+
+
+def current() -> Query:
+    """The URL as this visitor's last run left it, which a quick second click may be ahead of the browser's."""
+    query: Query = st.session_state.setdefault(_QUERY, {})
+    return query
+
+
+def rewrite(query: Query) -> None:
+    st.session_state[_QUERY] = query
+    st.query_params.from_dict(query)
+
+
+def update(**changes: Sequence[str] | None) -> None:
+    """Changes the URL, from a callback. None takes a name out."""
+    rewrite({name: list(values) for name, values in (current() | changes).items() if values is not None})
+
+
+def _texts(value: object) -> list[str]:
+    if isinstance(value, list):
+        return [str(one) for one in value] or [""]
+    return ["" if value is None else str(value).lower() if isinstance(value, bool) else str(value)]
+
+
+class Link:
+    """One run's view of the URL."""
+
+    def __init__(self) -> None:
+        self.query: Query = {name: st.query_params.get_all(name) for name in st.query_params}
+        st.session_state[_QUERY] = self.query
+        self.pinned: Query = {}
+        self.problems = [
+            f"Unknown setting {excerpt(name)}." for name in self.query if name not in NAMES | _STREAMLIT_NAMES
+        ]
+
+    def address(self) -> str:
+        """A link to what this run shows, whatever the defaults become."""
+        return f"{st.context.url or ''}?{urlencode(self.pinned, doseq=True)}"
+
+    def read(self, name: str, find: Callable[[str], T]) -> list[T]:
+        """The values under a name. One that `find` does not know is reported and left out."""
+        found = []
+        for text in filter(None, self.query.get(name, [])):
+            try:
+                found.append(find(text))
+            except UnknownNameError as error:
+                self.problems.append(f"{error}.")
+        return list(dict.fromkeys(found))
+
+    def pin(self, name: str, value: object, default: object = None) -> None:
+        assert name in NAMES, name
+        if _texts(value) != [""] or default:
+            self.pinned[name] = _texts(value)
+
+    def _bind(self, name: str, value: object, default: object, resets: Sequence[str] = ()) -> dict[str, Any]:
+        def changed() -> None:
+            texts = _texts(st.session_state[name])
+            update(**dict.fromkeys(resets), **{name: None if texts == [""] and not default else texts})
+
+        self.pin(name, value, default)
+        # Setting an unchanged value again would overwrite what the visitor is typing.
+        if name not in st.session_state or st.session_state[name] != value:
+            st.session_state[name] = value
+        return {"key": name, "on_change": changed}
+
+    def one(
+        self,
+        name: str,
+        label: str,
+        options: Sequence[T],
+        default: T,
+        *,
+        find: Callable[[str], T] | None = None,
+        buttons: bool = False,
+        resets: Sequence[str] = (),
+        **look: Any,
+    ) -> T:
+        """One of `options`, as a list or as buttons. Buttons read their labels as Markdown."""
+        value = [default, *self.read(name, find or (lambda text: resolve.value(name, text, options)))][-1]
+        bound = self._bind(name, value, default, resets)
+        if buttons:
+            st.segmented_control(label, options, required=True, **bound, **look)
+        else:
+            st.selectbox(label, options, **bound, **look)
+        return value
+
+    def view(self, labels: Mapping[str, str], default: str | None = None) -> str:
+        """Which part of a page shows. Only that part is worked out."""
+        return self.one(
+            "view",
+            "View",
+            list(labels),
+            default or next(iter(labels)),
+            buttons=True,
+            format_func=labels.get,
+            label_visibility="collapsed",
+        )
+
+    def many(
+        self,
+        name: str,
+        label: str,
+        options: Sequence[T],
+        find: Callable[[str], T],
+        default: Sequence[T] = (),
+        **look: Any,
+    ) -> list[T]:
+        """Some of `options`. A chosen value stays on offer when other filters would hide it."""
+        values = self.read(name, find) if name in self.query else list(default)
+        if len(values) > (most := look.get("max_selections", len(values))):
+            self.problems.append(f"It names {len(values)} of '{name}', and only the first {most} fit.")
+            values = values[:most]
+        st.multiselect(label, list(dict.fromkeys([*options, *values])), **self._bind(name, values, default), **look)
+        return values
+
+    def text(self, name: str, label: str, default: str = "", **look: Any) -> str:
+        value = self.query.get(name, [default])[-1]
+        st.text_input(label, **self._bind(name, value, default), **look)
+        return value
+
+    def toggle(self, name: str, label: str, default: bool, **look: Any) -> bool:
+        spelled = {True: ["true", "1", "yes", "on"], False: ["false", "0", "no", "off"]}
+        value = [default, *self.read(name, lambda text: resolve.pick(f"value of '{name}'", text, spelled))][-1]
+        st.toggle(label, **self._bind(name, value, default), **look)
+        return value

@@ -1,0 +1,51 @@
+"""The cascading filters."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from dashboard.analysis import catalog, resolve
+from dashboard.analysis.filters import FACETS, Filters, choices
+from dashboard.ui.frame import Page
+from dashboard.ui.link import update
+from dashboard.ui.text import caption
+from etl.clblast.kernels import describe_kernel
+from etl.clblast.names import precision_label
+
+DEVICE_FACETS = ("vendor", "device_type", "architecture")
+TABLE_FACETS = ("kernel", "precision")
+
+
+def filters(
+    page: Page,
+    columns: Sequence[str] = (*DEVICE_FACETS, *TABLE_FACETS),
+    *,
+    search: bool = False,
+    rows: pd.DataFrame | None = None,
+) -> Filters:
+    """A filter per column, each offering what those above it leave of `rows`: by default, the version's entries."""
+    everything = catalog.entries(page.warehouse, page.version) if rows is None else rows
+    chosen, remaining = Filters(), everything[list(columns)]
+    with st.sidebar:
+        for column in columns:
+            values = page.link.many(
+                FACETS[column],
+                column.replace("_", " ").capitalize(),
+                choices(remaining, column),
+                partial(resolve.value, column, known=choices(everything, column)),
+                placeholder="All",
+                format_func=precision_label if column == "precision" else str,
+            )
+            chosen = chosen.narrowed(column, values)
+            remaining = Filters().narrowed(column, values).apply(remaining)
+            if column == "kernel" and len(values) == 1:
+                caption(describe_kernel(values[0]))
+        if search:
+            chosen = replace(chosen, search=page.link.text("search", "Device search", placeholder="rtx 2070"))
+        if chosen != Filters():
+            names = [*(FACETS[column] for column in columns), "search"]
+            st.button("Clear filters", type="tertiary", on_click=update, kwargs=dict.fromkeys(names))
+    return chosen

@@ -1,0 +1,117 @@
+"""Tables that explain their columns, lead to each row's detail, and download whole."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+from plotly.graph_objects import Figure
+
+from dashboard.analysis import catalog
+from dashboard.export import to_download
+from dashboard.ui.frame import go
+from dashboard.ui.text import count, plain
+from etl.clblast.kernels import KERNELS, describe_kernel, describe_parameter
+from etl.clblast.lookup import defaults_above
+from etl.records import DEVICE_COLUMNS, Device
+
+Click = Callable[[pd.Series], None]
+
+_ROW_PIXELS = 33
+_HELP = {
+    "kernel": "Click one to explore it.\n\n"
+    + "\n".join(f"- **{name}**: {one.purpose}" for name, one in KERNELS.items()),
+    "precision": "16 is half, 32 single, 64 double, 3232 complex single and 6464 complex double.",
+    "architecture": "`default` where the driver reports none, and for a vendor's default.",
+    "device": "Click one for its detail. `default` is what unlisted devices of the group get.",
+}
+
+
+def _open_kernel(row: pd.Series) -> None:
+    go("explore", {name: [str(row[name])] for name in ("kernel", "precision") if name in row})
+
+
+def open_device(row: pd.Series) -> None:
+    device = Device(*row[DEVICE_COLUMNS])
+    go("compare", {"device": [catalog.spellings(one)[-1] for one in (device, *defaults_above(device)[:1])]})
+
+
+def _button(name: str, column: str, frame: pd.DataFrame, click: Click, **look: Any) -> Any:
+    key = f"_click_{name}_{column}"
+    return st.column_config.ButtonColumn(
+        type="tertiary",
+        alignment="left",
+        key=key,
+        on_click=lambda: click(frame.iloc[st.session_state[key]["row"]]),
+        **look,
+    )
+
+
+def parameter_help(kernel: str, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    return {name: {"label": name, "help": describe_parameter(kernel, name)} for name in names}
+
+
+def table(
+    frame: pd.DataFrame,
+    name: str,
+    *,
+    show: Iterable[str] | None = None,
+    export: pd.DataFrame | None = None,
+    columns: Mapping[str, Mapping[str, Any]] | None = None,
+    clicks: Mapping[str, Click] | None = None,
+    most_rows: int = 12,
+    row_lines: int = 1,
+) -> None:
+    """Shows the `show` columns of `frame`, and offers all of it, or `export`, as tunescope-<name>.csv."""
+    shown = [column for column in (frame.columns if show is None else show) if column != "version"]
+    actions: dict[str, Click] = {"kernel": _open_kernel}
+    if set(DEVICE_COLUMNS) <= set(frame.columns):
+        actions["device"] = open_device
+    actions |= clicks or {}
+    config = {}
+    for column in shown:
+        label = column.replace("_", " ").capitalize() if column.islower() else column
+        look = {"label": label, "help": _HELP.get(column), **(columns or {}).get(column, {})}
+        if column in actions:
+            config[column] = _button(name, column, frame, actions[column], **look)
+        elif column == "precision" or "format" in look:
+            config[column] = st.column_config.NumberColumn(**{"format": "%d", **look})
+        else:
+            config[column] = st.column_config.Column(**look)
+    row_pixels = _ROW_PIXELS + 19 * (row_lines - 1)
+    st.dataframe(
+        frame[shown],
+        column_config=config,
+        hide_index=True,
+        placeholder="",
+        row_height=row_pixels,
+        height="content" if len(frame) <= most_rows else _ROW_PIXELS + most_rows * row_pixels + 3,
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        download(frame if export is None else export, name)
+        if linked := [column for column in ("device", "kernel") if column in actions and column in shown]:
+            st.caption(f"Click a {' or a '.join(linked)} for its detail.", text_alignment="right")
+
+
+def download(frame: pd.DataFrame, name: str) -> None:
+    st.download_button(
+        f"Download CSV ({count(len(frame), 'row')})",
+        partial(to_download, frame),
+        file_name=f"tunescope-{name}.csv",
+        mime="text/csv",
+        key=f"_download_{name}",
+        on_click="ignore",
+        icon=":material/download:",
+        type="tertiary",
+    )
+
+
+def glossary(kernel: str, names: Iterable[str]) -> None:
+    with st.expander(plain(f"What {kernel} and its parameters mean")):
+        lines = [f"- **{plain(name)}**: {describe_parameter(kernel, name)}" for name in names]
+        st.markdown("\n".join([describe_kernel(kernel), "", *lines]))
+
+
+def chart(figure: Figure) -> None:
+    st.plotly_chart(figure, config={"displayModeBar": False}, height=figure.layout.height)

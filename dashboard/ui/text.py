@@ -1,0 +1,39 @@
+"""Text from files and links, shown as text wherever Streamlit would read Markdown."""
+
+import re
+
+import streamlit as st
+
+# Words that no Markdown extension turns into a link, an emoji, a formula or a colour.
+_HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w(),.;'’\"%×=+?…/-]*:?", re.IGNORECASE)
+
+
+def _word(word: str) -> str:
+    if _HARMLESS.fullmatch(word):
+        return re.sub(r"(?<![^\W_])_|_(?![^\W_])|^[+=-]", r"\\\g<0>", word)
+    fence = "`" * (1 + max(map(len, re.findall("`+", word)), default=0))
+    return f"{fence} {word} {fence}"
+
+
+def plain(text: str) -> str:
+    """Markdown that shows `text` as it is. Escapes do not stop links and emoji, so risky words become code."""
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", " ".join(map(_word, text.split())))
+
+
+def finding(text: str) -> None:
+    """A page's answer in one sentence."""
+    st.markdown(f"**{plain(text)}**")
+
+
+def caption(text: str) -> None:
+    st.caption(plain(text))
+
+
+def method(text: str) -> None:
+    """How the page's answer was worked out. `text` is our own Markdown."""
+    with st.expander("How this is worked out"):
+        st.markdown(text)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

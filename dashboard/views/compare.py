@@ -1,0 +1,144 @@
+"""Compare: where devices differ, and whether that is unusual."""
+
+from contextlib import suppress
+
+import pandas as pd
+import streamlit as st
+
+from dashboard.analysis import catalog, resolve
+from dashboard.analysis import compare as comparing
+from dashboard.analysis.compare import Comparison
+from dashboard.analysis.filters import Filters
+from dashboard.charts import compare as charts
+from dashboard.ui import sidebar
+from dashboard.ui.frame import Page
+from dashboard.ui.link import update
+from dashboard.ui.tables import chart, table
+from dashboard.ui.text import caption, count, finding, method, plain
+from etl.clblast.kernels import describe_parameter
+from etl.errors import UnknownNameError
+from etl.records import DEVICE_COLUMNS, Device
+
+EXAMPLE = ("NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super")
+METHOD = f"""
+A **step** is one doubling of a size or one flip of a switch. The map shows how many parameters differ, and its
+colour the mean steps per parameter; with more than two devices, for the farthest pair. A star marks entries that
+run different GEMM kernels (GEMMK). There only the tile, work-group and vector sizes compare, and each other
+parameter counts one step.
+
+A gap is **ordinary** when it lies among the middle 90% of pairs of its kind that share at least
+{comparing.LEAST_SHARED} tables. Neighbours are ranked by mean steps over all shared tables.
+
+The tables hold no timings. Tuning is noisy, and two runs on one card often pick different winners, so different
+parameters do not show that either is slower.
+"""
+
+
+def show(page: Page) -> None:
+    filters = sidebar.filters(page)
+    devices = _choose(page, filters)
+    if len(devices) < 2:
+        st.info("Choose at least two devices or defaults.")
+        if devices:
+            _neighbours(page, devices)
+        return
+
+    result = comparing.compare(page.warehouse, page.version, devices, filters)
+    if result.parameters.empty:
+        st.info("None of these devices has an entry here. Loosen the kernel or the precision filter.")
+        return
+    finding(_finding(result))
+    if not result.tables.empty:
+        context = comparing.context(page.warehouse, page.version, *devices[:2])
+        left, right = st.columns([3, 2], gap="medium") if context else (st.container(), st.container())
+        with left:
+            chart(charts.difference_map(result.tables))
+        if context:
+            with right:
+                caption(("For the first two devices. " if len(devices) > 2 else "") + context.sentence)
+                chart(charts.gap_in_context(context))
+
+    missing = f"Not listed for all ({len(result.missing.drop_duplicates(['kernel', 'precision']))})"
+    view = page.link.view({"parameters": "Side by side", "missing": missing, "neighbours": "Nearest neighbours"})
+    if view == "parameters":
+        _side_by_side(page, result)
+    elif view == "neighbours":
+        _neighbours(page, devices)
+    elif result.missing.empty:
+        st.info("These devices are listed in the same tables.")
+    else:
+        table(result.missing, "not-listed")
+    method(METHOD)
+
+
+def _choose(page: Page, filters: Filters) -> list[Device]:
+    labels = catalog.device_labels(page.warehouse, page.version)
+    by_label = {label: device for device, label in labels.items()}
+    offered = catalog.owners(filters.apply(pd.DataFrame(list(labels), columns=DEVICE_COLUMNS)))
+
+    def find(text: str) -> str:
+        return labels[resolve.device(page.warehouse, page.version, text)]
+
+    example = list(by_label)[:2]
+    with suppress(UnknownNameError):
+        example = [labels[resolve.pick("device", name, {one: [one.device] for one in labels})] for name in EXAMPLE]
+    if example[0] == example[-1]:  # a version with only one of the two spellings
+        example = list(dict.fromkeys([example[0], *by_label]))[:2]
+    chosen = page.link.many(
+        "device",
+        "Devices or defaults",
+        [labels[device] for device in offered],
+        find,
+        example,
+        max_selections=comparing.MOST_DEVICES,
+        select_all=False,
+        help="The vendor, type and architecture filters narrow this list. They never drop what you have chosen.",
+    )
+    return [by_label[label] for label in chosen]
+
+
+def _finding(result: Comparison) -> str:
+    if result.tables.empty:
+        return "No table lists two of these devices."
+    shared = count(len(result.tables), "shared entry", "shared entries")
+    if not result.differing:
+        return f"These devices agree in all of their {shared}."
+    most = result.tables.loc[result.tables["differing"].idxmax()]
+    return (
+        f"They differ in {result.differing} of {shared}, most of all in {most['kernel']} {most['precision']}: "
+        f"{most['differing']} of {count(most['parameters'], 'parameter')}."
+    )
+
+
+def _side_by_side(page: Page, result: Comparison) -> None:
+    rows = pd.concat([result.parameters, result.defaults], axis=1)
+    rows["meaning"] = [describe_parameter(*pair) for pair in zip(rows["kernel"], rows["parameter"], strict=True)]
+    differences = page.link.toggle("differences", "Differences only", True)
+    if differences:
+        rows = rows[rows["differs"]]
+    shown = [column for column in rows.columns if column != "differs" or not differences]
+    names = {name: {"label": name, "format": "%d"} for name in (*result.devices.values(), *result.defaults.columns)}
+    table(rows, "comparison", show=shown, columns=names)
+
+
+def _neighbours(page: Page, devices: list[Device]) -> None:
+    labels = catalog.device_labels(page.warehouse, page.version)
+    chosen = {labels[device]: device for device in devices}
+    near = page.link.one("near", "Nearest to", list(chosen), next(iter(chosen)))
+    found = comparing.neighbours(page.warehouse, page.version, chosen[near])
+    if found.empty:
+        st.info(plain(f"No other device shares enough tables with {near}."))
+        return
+    caption("Nearest first. Click a device to compare it with this one.")
+    table(
+        found,
+        "neighbours",
+        columns={
+            "steps": {"label": "Steps per parameter", "format": "%.2f"},
+            "identical": {"label": "Identical entries"},
+            "shared": {"label": "Shared entries"},
+        },
+        clicks={
+            "device": lambda row: update(device=[near, labels[Device(*row[DEVICE_COLUMNS])]], near=None, view=None)
+        },
+    )

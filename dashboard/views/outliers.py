@@ -1,0 +1,120 @@
+"""Outliers: entries far from their default and their peers, and the checks that need no statistics."""
+
+import pandas as pd
+import streamlit as st
+
+from dashboard.analysis import catalog, checks, outliers, scoring
+from dashboard.analysis.filters import Filters
+from dashboard.analysis.outliers import Outlier, Ranking
+from dashboard.charts.outliers import among_peers
+from dashboard.ui import sidebar
+from dashboard.ui.frame import Page
+from dashboard.ui.link import update
+from dashboard.ui.tables import chart, glossary, open_device, table
+from dashboard.ui.text import caption, count, finding, method, plain
+from etl.clblast.kernels import describe_kernel
+from etl.errors import UnknownNameError, excerpt
+from etl.records import DEFAULT, KEY_COLUMNS
+
+SHOW = ["all", "devices", "defaults"]
+METHOD = f"""
+Each size is measured from the chosen default in doublings, and so is the work-group size. The **score** adds two
+things for the size that stands out most: how much farther it lies than the middle half of the entry's peers, and
+how much farther than the middle 95% of all devices in its table. An entry is never its own peer. Switches have only
+two values and are not scored.
+
+An entry with fewer than {scoring.LEAST_PEERS} peers goes up a level, from architecture to vendor to global. Peers run
+the same GEMM kernel (GEMMK) as the entry; where the default does not, the peers' median stands in for it.
+
+A **default** is held against the devices that it stands for. It also counts when most of them chose the other GEMM
+kernel: it then scores {scoring.VARIANT_SCORE:g} times their share.
+
+The tables hold no timings. An outlier is worth a second tuning run; it is not known to be slow.
+"""
+
+
+def show(page: Page) -> None:
+    filters = sidebar.filters(page, search=True)
+    headline = st.container()
+    with st.container(horizontal=True, gap="medium"):
+        against = page.link.one("against", "Against the default of", outliers.BASELINES, "architecture", buttons=True)
+        sensitivity = page.link.one("sensitivity", "Sensitivity", list(outliers.SENSITIVITIES), "normal", buttons=True)
+        kind = page.link.one("show", "Show", SHOW, "all", buttons=True)
+
+    def narrow(rows: pd.DataFrame) -> pd.DataFrame:
+        rows = filters.apply(rows)
+        return rows if kind == "all" else rows[(rows["device"] == DEFAULT) == (kind == "defaults")]
+
+    ranking = outliers.ranking(page.warehouse, page.version, against, sensitivity)
+    rows, everything = narrow(ranking.rows), catalog.entries(page.warehouse, page.version)
+    with headline:
+        finding(_finding(rows, narrow(everything)))
+    findings = {name: narrow(found) for name, found in checks.checks(page.warehouse, page.version).items()}
+    labels = {name: f"{checks.CHECKS[name][0]} ({len(found)})" for name, found in findings.items()}
+    view = page.link.view({"ranked": f"Ranked ({len(rows)})", **labels})
+    if view != "ranked":
+        caption(checks.CHECKS[view][1])
+        if findings[view].empty:
+            st.info("This check finds nothing among these entries.")
+        else:
+            table(findings[view], view, show=[name for name in (*KEY_COLUMNS, "reason") if name in findings[view]])
+    elif rows.empty:
+        _nothing(filters, everything)
+    else:
+        _ranked(page, ranking, rows)
+    method(METHOD)
+
+
+def _finding(rows: pd.DataFrame, among: pd.DataFrame) -> str:
+    defaults, all_defaults = int((rows["device"] == DEFAULT).sum()), int(among["is_default"].sum())
+    devices, all_devices = len(rows) - defaults, len(among) - all_defaults
+    parts = [f"{devices:,} of {all_devices:,} device entries ({devices / all_devices:.1%})"] if all_devices else []
+    parts += [f"{defaults:,} of {count(all_defaults, 'default')}"] if all_defaults else []
+    return f"{' and '.join(parts) or 'No entries'} lie unusually far from their peers. Unusual does not mean slow."
+
+
+def _nothing(filters: Filters, everything: pd.DataFrame) -> None:
+    advice = "No outliers here. Raise the sensitivity, or loosen a filter."
+    st.info(plain(filters.to_loosen(everything) if filters.apply(everything).empty else advice))
+
+
+def _address(outlier: Outlier) -> str:
+    return "|".join(map(str, (outlier.table.kernel, outlier.table.precision, *outlier.owner)))
+
+
+def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame) -> None:
+    addresses = [_address(ranking.outliers[place]) for place in rows.index]
+
+    def find(text: str) -> int | None:
+        if text in addresses:
+            return int(rows.index[addresses.index(text)])
+        if tuple(text.split("|", 5)[2:]) not in catalog.device_labels(page.warehouse, page.version):
+            raise UnknownNameError(f"Unknown entry {excerpt(text)}")
+        return None  # a real entry that the filters now hide
+
+    linked = [place for place in page.link.read("entry", find) if place is not None]
+    chosen = ranking.outliers[linked[0] if linked else rows.index[0]]
+    page.link.pin("entry", _address(chosen))
+    with st.container(border=True):
+        kernel, precision = chosen.table.kernel, chosen.table.precision
+        st.markdown(f"**{plain(f'{catalog.label(chosen.owner)}, {kernel} {precision}')}**: {plain(chosen.reason)}")
+        chart(among_peers(chosen))
+        caption(f"{kernel}: {describe_kernel(kernel)}")
+    table(
+        rows.assign(chart="Show", entry=[catalog.label(owner) for owner in catalog.owners(rows)]),
+        "outliers",
+        export=rows,
+        show=["chart", "score", "kernel", "precision", "entry", "reason"],
+        columns={
+            "chart": {"width": 55},
+            "score": {"format": "%.1f", "width": 55},
+            "precision": {"width": 70},
+            "kernel": {"width": 105},
+            "entry": {"label": "Device or default", "width": 270},
+            "reason": {"width": 385},
+        },
+        clicks={"chart": lambda row: update(entry=[_address(ranking.outliers[row.name])]), "entry": open_device},
+        most_rows=6,
+        row_lines=3,
+    )
+    glossary(kernel, chosen.table.names)
