@@ -1,0 +1,83 @@
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks import driving
+from tests.conftest import need, rows_of
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    need(driving.find_chromium(), "Chromium on the PATH")
+    with driving.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="package")
+def server(browser, tmp_path_factory):
+    with driving.streamlit(driving.APP, tmp_path_factory.mktemp("served")) as server:
+        yield server.url
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address as a new visitor. The test fails if a page asks any other server for anything."""
+    contexts, strays = [], []
+
+    def visit(url, **options):
+        def block(route):
+            strays.append(route.request.url)
+            route.abort()
+
+        context = browser.new_context(viewport={"width": 1280, "height": 1400}, **options)
+        context.route(lambda other: urlsplit(other).netloc != urlsplit(url).netloc, block)
+        contexts.append(context)
+        page = context.new_page()
+        page.goto(url)
+        settled(page)
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert not strays
+
+
+def settled(page):
+    page.wait_for_selector(f"{driving.IDLE} h1", timeout=60_000)
+
+
+def says(page, text):
+    expect(page.get_by_test_id("stMain")).to_contain_text(text)
+    settled(page)
+
+
+def copied_link(page):
+    settled(page)
+    page.get_by_role("button", name="Copy link").click()
+    link = page.get_by_test_id("stPopoverBody").locator("code").inner_text()
+    page.keyboard.press("Escape")
+    return link
+
+
+def download(page, label="Download CSV"):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=label).first.click()
+    return Path(started.value.path()).read_bytes()
+
+
+def downloaded_rows(page):
+    return rows_of(download(page).decode("utf-8-sig"))
+
+
+def click_cell(page, x, row, row_pixels=33):
+    grid = page.get_by_test_id("stDataFrame").first
+    grid.scroll_into_view_if_needed()
+    position = {"x": x, "y": 33 + row_pixels * (row + 0.5)}
+    grid.hover(position=position)
+    page.wait_for_timeout(300)  # the grid draws a cell's button on hover
+    grid.click(position=position, delay=50)

@@ -1,0 +1,55 @@
+from playwright.sync_api import expect
+
+from benchmarks import driving
+from benchmarks.driving import choose
+from tests.browser.conftest import click_cell, copied_link, downloaded_rows, says
+from tests.conftest import answer
+
+
+def test_filter_then_follow_the_link_on_a_fresh_server_and_download(server, visit, tmp_path):
+    page = visit(server)
+    choose(page, "Vendor", "AMD")
+    says(page, "39 devices")
+    choose(page, "Precision", "64 (double)")
+    expected = answer("rows", "--vendor", "AMD", "--precision", "64")
+    says(page, f"leave {len(expected)} entries")
+    assert page.url.endswith("?vendor=AMD&precision=64")
+    link = copied_link(page)
+    assert "version=1.7.0" in link
+    with driving.streamlit(driving.APP, tmp_path / "fresh", cwd=tmp_path) as fresh:
+        colleague = visit(link.replace(server, fresh.url))
+        says(colleague, f"leave {len(expected)} entries")
+        assert downloaded_rows(colleague) == expected
+
+
+def test_a_deep_link_keeps_both_spellings_apart(server, visit):
+    page = visit(copied_link(visit(f"{server}/compare?kernel=xgemm&precision=single")))
+    says(page, "12 of 16 parameters")
+    rows = downloaded_rows(page)
+    assert (rows[0]["NVIDIA GeForce RTX 2070 SUPER"], rows[0]["NVIDIA GeForce RTX 2070 Super"]) == ("16", "32")
+
+
+def test_a_page_comes_back_as_it_was_left_and_the_version_goes_along(server, visit):
+    page = visit(f"{server}/explore?version=1.6.3&vendor=ARM")
+    says(page, "In 1.6.3")
+    page.get_by_role("link", name="Outliers").click()
+    expect(page).to_have_url(f"{server}/outliers?version=1.6.3")
+    says(page, "device entries")
+    page.get_by_role("link", name="Explore").click()
+    expect(page).to_have_url(f"{server}/?vendor=ARM&version=1.6.3")
+
+
+def test_the_back_button_undoes_a_filter(server, visit):
+    page = visit(server)
+    choose(page, "Vendor", "Apple")
+    says(page, "2 devices")
+    page.go_back()
+    says(page, "173 devices")
+
+
+def test_a_row_opens_its_outlier_and_its_kernel(server, visit):
+    page = visit(f"{server}/outliers?show=defaults&kernel=Xgemm&precision=32")
+    click_cell(page, 28, 1, row_pixels=71)
+    says(page, "NVIDIA SM7.5 default, Xgemm 32: GEMMK is 1")
+    click_cell(page, 145, 1, row_pixels=71)
+    says(page, "231 entries")

@@ -1,0 +1,99 @@
+import csv
+import io
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from streamlit.testing.v1 import AppTest
+from streamlit.util import calc_hash
+
+from dashboard.cli.main import main
+from etl import warehouse as warehouses
+from etl.store import Store
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def need(found, what):
+    """Skips where something is absent, except in CI, which must have everything."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return found
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("TUNESCOPE_SHARED", ROOT.parent / "shared"))
+    need((folder / "upstream").is_dir(), "the reference files in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clone(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("upstream") / "CLBlast"
+    subprocess.run(["git", "clone", "-q", shared / "upstream/clblast-tables.bundle", folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shipped_home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shipped")
+    warehouses.current(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def warehouse(shipped_home):
+    """What ships, and nothing else."""
+    return warehouses.Warehouse(Store(shipped_home), warehouses.current(shipped_home).fingerprint)
+
+
+@pytest.fixture(autouse=True)
+def home(shipped_home, tmp_path, monkeypatch):
+    """Every test has a store of its own, which starts with the built warehouse."""
+    folder = tmp_path / "home"
+    shutil.copytree(shipped_home, folder)
+    monkeypatch.setenv("TUNESCOPE_HOME", str(folder))
+    return folder
+
+
+def run(*arguments, code=0, stdin=None):
+    result = CliRunner().invoke(main, [str(one) for one in arguments], input=stdin, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def answer(*arguments, **options):
+    return rows_of(run(*arguments, "--format", "csv", **options).stdout)
+
+
+def refusal(*arguments, **options):
+    result = run(*arguments, code=2, **options)
+    assert result.stdout == ""
+    return result.stderr[result.stderr.index("Error: ") :]
+
+
+def page(name, **query):
+    app = AppTest.from_file(str(ROOT / "dashboard/app.py"), default_timeout=60)
+    if name != "explore":
+        app._page_hash = calc_hash(name)  # AppTest switches only to pages that are files
+    app.query_params.update(query)
+    return checked(app.run())
+
+
+def checked(app):
+    assert not app.exception
+    assert not [error for error in app.error if "failed to draw" in error.value]
+    return app
+
+
+def words(app):
+    kinds = (app.markdown, app.caption, app.info, app.warning, app.error, app.success)
+    return "\n".join(element.value for kind in kinds for element in kind)

@@ -1,0 +1,28 @@
+import os
+import subprocess
+import sys
+import tomllib
+import zipfile
+
+from tests.conftest import ROOT
+
+
+def test_both_copies_of_the_settings_agree_and_keep_to_this_machine():
+    text = (ROOT / ".streamlit/config.toml").read_text()
+    assert (ROOT / "dashboard/.streamlit/config.toml").read_text() == text
+    settings = tomllib.loads(text)
+    assert settings["server"]["address"] == "127.0.0.1"
+    assert settings["browser"]["gatherUsageStats"] is False
+
+
+def test_a_wheel_runs_from_any_folder_with_its_data_and_theme(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    site = tmp_path / "site"
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site)
+    assert (site / "dashboard/.streamlit/config.toml").is_file()
+    script = "from etl import paths; print(paths.DATA); from dashboard.cli.main import main; main(['versions'])"
+    environment = os.environ | {"PYTHONPATH": str(site), "TUNESCOPE_HOME": str(tmp_path / "new")}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True)
+    assert printed.startswith(str(site))
+    assert "12231" in printed
