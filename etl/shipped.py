@@ -1,8 +1,12 @@
 """The sources that come with Tunescope, in data/."""
 
+from functools import cache
+
 from pyarrow import csv
 
 from etl import paths
+from etl.ingest.paths import members_of
+from etl.ingest.runs import read_run, to_source
 from etl.sources import SCHEMAS, Source
 
 
@@ -15,5 +19,11 @@ def _releases() -> list[Source]:
     ]
 
 
+def _runs() -> list[Source]:
+    folders = sorted(folder for folder in (paths.DATA / "runs").iterdir() if folder.is_dir())
+    return [to_source(read_run(folder.name, members_of(folder))) for folder in folders]
+
+
+@cache
 def shipped_sources() -> list[Source]:
-    return _releases()
+    return _releases() + _runs()

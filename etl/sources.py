@@ -6,10 +6,19 @@ from typing import Any
 
 import pyarrow as pa
 
-from etl.records import Entry
+from etl.records import DEVICE_COLUMNS, Entry
 
 SCHEMAS = {
     "version": pa.schema([(name, pa.int32() if name == "precision" else pa.string()) for name in Entry._fields]),
+    "run": pa.schema(
+        {
+            **dict.fromkeys([*DEVICE_COLUMNS, "kernel"], pa.string()),
+            "precision": pa.int32(),
+            **dict.fromkeys(["stage", "arguments", "file"], pa.string()),
+            **dict.fromkeys(["remarks", "parameter_names", "configurations"], pa.list_(pa.string())),
+            "times_ms": pa.list_(pa.float64()),
+        }
+    ),
 }
 
 
@@ -20,10 +29,16 @@ class Source:
     rows: pa.Table
     details: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def size(self) -> str:
+        if self.kind == "run":
+            return f"{sum(map(len, self.rows['times_ms'])):,} timings"
+        return f"{self.rows.num_rows:,} entries"
+
     def same_content(self, other: "Source") -> bool:
         if self.kind != other.kind or self.rows.num_rows != other.rows.num_rows:
             return False
-        order = [(name, "ascending") for name in self.rows.column_names]
+        order = [(name, "ascending") for name in self.rows.column_names if not pa.types.is_list(self.rows[name].type)]
         return bool(self.rows.sort_by(order).equals(other.rows.sort_by(order)))
 
 

@@ -14,6 +14,7 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
 from filelock import FileLock
 
 from etl import paths
@@ -117,11 +118,14 @@ class Warehouse:
             return False
         return True
 
-    def _run(self, sql: str, arguments: Sequence[object]) -> pd.DataFrame:
+    def _run(self, sql: str, arguments: Sequence[object]) -> pa.Table:
         with self._connection.cursor() as cursor:  # threads that share a connection get each other's rows
-            return cursor.execute("USE tunescope").sql(sql, params=arguments).to_arrow_table().to_pandas()
+            return cursor.execute("USE tunescope").sql(sql, params=arguments).to_arrow_table()
 
     def query(self, sql: str, *arguments: object) -> pd.DataFrame:
+        return self.arrow(sql, *arguments).to_pandas()
+
+    def arrow(self, sql: str, *arguments: object) -> pa.Table:
         try:
             return self._run(sql, arguments)
         except _DAMAGE:

@@ -37,8 +37,13 @@ VENDOR_RENAMES = {
 }
 ARCHITECTURE_RENAMES = {"gfx803": "Fiji", "gfx900": "Vega"}
 
-_DRIVER_PREFIX = re.compile(r"^(?:pthread|cpu|basic)-(?:[a-z0-9_]+-)*")
-_MESA_SUFFIX = re.compile(r"\s*\((?:radeonsi|[^()]*\b(?:DRM|LLVM)\b|(?:polaris|navi|vega)\d).*$", re.IGNORECASE)
+# PoCL puts its driver and the CPU's generation first. Mesa appends the chip and its own versions.
+_POCL_PREFIX = re.compile(r"^(?:pthread|cpu|basic)-(?:[a-z0-9_]+-)*|^(?:[a-z0-9_]+-)+(?=Intel|AMD|\d+th Gen)")
+_SUFFIX = re.compile(
+    r"\((?:radeonsi|[^()]*\b(?:DRM|LLVM|GT\d)|(?:polaris|navi|vega)\d).*| @( [\d.]*\s*G?H?z?)?$", re.IGNORECASE
+)
+# Names that many products share, so that only the architecture tells them apart.
+_FAMILY = re.compile(r"adreno|radeongraphics|.*series")
 _TRADEMARKS = re.compile(r"\((?:tm|r)\)|[™®]", re.IGNORECASE)
 _MAKER = re.compile(r"^\W*(?:(?:mesa|nvidia|amd|ati|qualcomm)\b\W*)+", re.IGNORECASE)
 
@@ -81,19 +86,19 @@ def base_architecture(architecture: str) -> str:
 @lru_cache(maxsize=65536)
 def product_key(name: str) -> str:
     """What stays of a device name across drivers. Equal keys mean one product; nothing is fuzzy."""
-    name = _MESA_SUFFIX.sub("", _DRIVER_PREFIX.sub("", name))
+    name = _SUFFIX.sub("", _POCL_PREFIX.sub("", name[:300].strip()))
     return fold(_MAKER.sub("", _TRADEMARKS.sub("", name)))
 
 
 def same_product(one: Device, other: Device) -> bool:
     """Whether two devices are one product, as two drivers might report it."""
-    architectures = {base_architecture(device.architecture) for device in (one, other)} - {DEFAULT, ""}
-    return (
-        one.device_type == other.device_type
-        and fold(one.vendor) == fold(other.vendor)
-        and len(architectures) < 2
-        and product_key(one.device) == product_key(other.device) != ""
-    )
+    key = product_key(one.device)
+    if not key or key != product_key(other.device):
+        return False
+    architectures = {fold(base_architecture(device.architecture or DEFAULT)) for device in (one, other)}
+    if not _FAMILY.fullmatch(key):
+        architectures.discard(DEFAULT)
+    return len(architectures) < 2 and all(fold(a) == fold(b) for a, b in zip(one[:2], other[:2], strict=True))
 
 
 @lru_cache(maxsize=65536)

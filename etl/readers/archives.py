@@ -15,8 +15,6 @@ from typing import IO, NamedTuple, cast
 from etl import limits
 from etl.errors import InputError, LimitError
 
-Wanted = Callable[[str], bool]
-
 _STREAMS: dict[bytes, Callable[[IO[bytes]], object]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -37,11 +35,15 @@ _CHUNK = 1 << 20
 
 
 class Member(NamedTuple):
-    """One file. `data` is None if it was not asked for, and `error` says why it could not be read."""
+    """One file. If it could not be read, `error` says why."""
 
     name: str
-    data: bytes | None
+    data: bytes
     error: InputError | None = None
+
+
+def _unreadable(name: str, cause: str | None) -> Member:
+    return Member(name, b"", InputError(name, f"cannot be read: {cause}"))
 
 
 def _is_litter(name: str) -> bool:
@@ -60,8 +62,7 @@ def is_archive(head: bytes) -> bool:
 class Unpacker:
     """Walks one source, within one budget of files and bytes."""
 
-    def __init__(self, wanted: Wanted) -> None:
-        self.wanted = wanted
+    def __init__(self) -> None:
         self.files = self.size = 0
 
     def spend(self, name: str, size: int, files: int = 1) -> None:
@@ -81,9 +82,9 @@ class Unpacker:
         for folder, subfolders, files in os.walk(path, onerror=unreadable.append):
             subfolders[:] = sorted(name for name in subfolders if not _is_litter(name))
             for file in (Path(folder, name) for name in sorted(files) if not _is_litter(name)):
-                yield from self._file(file) if self.wanted(file.as_posix()) else [Member(file.as_posix(), None)]
+                yield from self._file(file) if file.is_file() else [_unreadable(file.as_posix(), "not a regular file")]
         for error in unreadable:
-            yield Member(error.filename, None, InputError(error.filename, f"cannot be read: {error.strerror}"))
+            yield _unreadable(error.filename, error.strerror)
 
     def _file(self, path: Path) -> Iterator[Member]:
         try:
@@ -92,7 +93,7 @@ class Unpacker:
                 seekable = stream if stream.seekable() else io.BytesIO(stream.read(limits.UNPACKED_BYTES + 1))
                 yield from self.stream(path.as_posix(), seekable)
         except OSError as error:
-            yield Member(str(path), None, InputError(str(path), f"cannot be read: {error.strerror}"))
+            yield _unreadable(path.as_posix(), error.strerror)
 
     def stream(self, name: str, stream: IO[bytes], depth: int = 0) -> Iterator[Member]:
         """A plain file as it is, or the files inside an archive."""
@@ -108,11 +109,12 @@ class Unpacker:
             raise LimitError(name, f"is nested deeper than the limit of {limits.ARCHIVE_DEPTH} archives")
         try:
             for inner, data in self._unpack(name, stream, head):
-                if _is_litter(inner):
-                    continue
-                yield from [Member(inner, None)] if data is None else self.stream(inner, io.BytesIO(data), depth + 1)
+                if data is None:
+                    yield _unreadable(inner, "not a regular file")
+                elif not _is_litter(inner.removeprefix(name)):
+                    yield from self.stream(inner, io.BytesIO(data), depth + 1)
         except _DAMAGE as error:
-            yield Member(name, None, InputError(name, f"is a damaged, cut off or encrypted archive: {error}"))
+            yield Member(name, b"", InputError(name, f"is a damaged, cut off or encrypted archive: {error}"))
 
     def _unpack(self, name: str, stream: IO[bytes], head: bytes) -> Iterator[tuple[str, bytes | None]]:
         if _is_tar(head):
@@ -148,7 +150,7 @@ class Unpacker:
             for info in archive:
                 if not info.isdir():
                     inner = f"{name}/{info.name}"
-                    file = archive.extractfile(info) if info.isfile() and self.wanted(inner) else None
+                    file = archive.extractfile(info) if info.isfile() else None
                     yield inner, file.read() if file else None
 
     def _zip(self, name: str, stream: IO[bytes]) -> Iterator[tuple[str, bytes | None]]:
@@ -157,11 +159,8 @@ class Unpacker:
             self.spend(name, sum(info.file_size for info in files), len(files))
             for info in files:
                 inner = f"{name}/{info.filename}".replace("\\", "/")
-                if self.wanted(inner):
-                    with archive.open(info) as file:
-                        yield inner, file.read(info.file_size + 1)
-                else:
-                    yield inner, None
+                with archive.open(info) as file:
+                    yield inner, file.read(info.file_size + 1)
 
     def _seven_zip(self, name: str, stream: IO[bytes]) -> Iterator[tuple[str, bytes | None]]:
         import py7zr  # slow to import, and seldom needed
@@ -179,4 +178,4 @@ class Unpacker:
             raise ValueError(str(error) or type(error).__name__) from error
         for inner, product in sorted(factory.products.items()):
             product.seek(0)
-            yield f"{name}/{inner}", product.read() if self.wanted(inner) else None
+            yield f"{name}/{inner}", product.read()

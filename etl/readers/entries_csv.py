@@ -54,6 +54,8 @@ def _table(kernel: str, precision: str, device_type: str) -> tuple[str, int, str
     number = names.find_precision(precision)
     if number is None:
         raise ValueError(f"{excerpt(precision)} is not a precision ({', '.join(map(str, names.PRECISIONS))})")
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", kernel_name(kernel)):
+        raise ValueError(f"{excerpt(kernel)} cannot be a kernel name")
     return kernel_name(kernel), number, names.device_type(device_type)
 
 

@@ -3,7 +3,8 @@
 import codecs
 import re
 
-from etl.errors import InputError
+from etl import limits
+from etl.errors import InputError, LimitError
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -43,6 +44,13 @@ def decode(data: bytes, file: str) -> str:
     if "\0" in text:
         raise InputError(file, "is not a text file: it has a NUL byte", line_at(text, text.index("\0")))
     return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+
+
+def pasted(data: bytes, file: str) -> str:
+    """The text of a patch or a device report."""
+    if len(data) > limits.TEXT_BYTES:
+        raise LimitError(file, f"is beyond the limit of {limits.TEXT_BYTES // limits.MB} MB for text")
+    return decode(data, file)
 
 
 def line_at(text: str, position: int) -> int:

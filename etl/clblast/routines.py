@@ -1,0 +1,26 @@
+"""Which kernels each BLAS routine can run (src/routines/)."""
+
+_COPIES = ("Copy", "Pad", "Transpose", "Padtranspose")
+_GEMM = ("Xgemm", "XgemmDirect", "GemmRoutine", *_COPIES)
+_GEMV = ("Xgemv", "XgemvFast", "XgemvFastRot")
+
+_GROUPS: dict[str, tuple[str, ...]] = {
+    "GEMM SYMM HEMM TRMM GEMMBATCHED GEMMSTRIDEDBATCHED": _GEMM,
+    "TRSM": (*_GEMM, "Invert"),
+    "SYRK HERK SYR2K HER2K": ("Xgemm", *_COPIES),
+    "GEMV": _GEMV,
+    "TRSV": (*_GEMV, "TrsvRoutine"),
+    # These switch the two fast kernels off.
+    "GBMV HEMV HBMV HPMV SYMV SBMV SPMV TRMV TBMV TPMV": ("Xgemv",),
+    "GER GERU GERC HER HPR HER2 HPR2 SYR SPR SYR2 SPR2": ("Xger",),
+    "AXPY AXPYBATCHED SCAL COPY SWAP HAD": ("Xaxpy",),
+    "DOT DOTU DOTC NRM2 ASUM SUM AMAX AMIN MAX MIN": ("Xdot",),
+    "OMATCOPY": _COPIES,
+    "IM2COL COL2IM": ("Copy",),
+    "CONVGEMM": ("Xconvgemm",),
+}
+ROUTINES = dict(sorted((routine, kernels) for group, kernels in _GROUPS.items() for routine in group.split()))
+
+
+def gemm_kernel(m: int, n: int, k: int, threshold: int) -> str:
+    return "XgemmDirect" if m * n * k < threshold**3 else "Xgemm"

@@ -1,0 +1,78 @@
+"""Versions, from table files or CSV exports. One bad file refuses the whole source."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import PurePosixPath
+
+from etl import limits
+from etl.clblast.names import PRECISIONS
+from etl.errors import InputError, LimitError, listing
+from etl.readers.archives import Member
+from etl.readers.cpp_tables import has_table, read_tables
+from etl.readers.entries_csv import is_entries_csv, read_entries_csv
+from etl.readers.text import decode, preview
+from etl.records import Entry
+
+Report = Callable[[str], None]
+
+TABLE_FOLDER = "src/database/kernels"
+_TABLE_NAME = re.compile(rf"_({'|'.join(map(str, PRECISIONS))})\.hpp$", re.IGNORECASE)
+_HEADERS = (".hpp", ".h", ".hh", ".hxx")
+
+
+def text_of(member: Member) -> str:
+    if len(member.data) > limits.TABLE_FILE_BYTES:
+        raise LimitError(member.name, f"is beyond the limit of {limits.TABLE_FILE_BYTES // limits.MB} MB for tables")
+    return decode(member.data, member.name)
+
+
+def is_table_file(member: Member) -> bool:
+    """A file named like a table counts as one, so that one cut off early is an error and not passed over."""
+    if PurePosixPath(member.name).name == "apple_cpu_fallback.hpp":
+        return False
+    return bool(_TABLE_NAME.search(member.name)) or has_table(preview(member.data))
+
+
+def merge_tables(files: Iterable[tuple[str, Sequence[Entry]]]) -> list[Entry]:
+    """The entries of several files, of which no two may hold the same table."""
+    found: dict[tuple[str, int], str] = {}
+    merged: list[Entry] = []
+    for file, entries in files:
+        for kernel, precision in {entry[:2] for entry in entries}:
+            if (kernel, precision) in found:
+                first = found[kernel, precision]
+                raise InputError(file, f"holds the table {kernel} {precision}, and so does {first}; add one at a time")
+            found[kernel, precision] = file
+        merged += entries
+    return merged
+
+
+def _warn_of_gaps(entries: Sequence[Entry], report: Report) -> None:
+    tables = {(entry.kernel, entry.precision) for entry in entries}
+    whole = {(kernel, precision) for kernel, _ in tables for precision in PRECISIONS}
+    if len(tables) > 1 and (missing := sorted(whole - tables)):
+        report(f"Warning: there is no table for {listing([f'{kernel} {number}' for kernel, number in missing])}.")
+
+
+def read_versions(members: Sequence[Member], report: Report) -> list[tuple[str, list[Entry]]]:
+    """Each version among the files, with its name if a file gives one."""
+    # In a checkout only one folder counts: tests and build output hold tables of their own.
+    in_checkout = [member for member in members if f"/{TABLE_FOLDER}/" in f"/{member.name}"]
+    # Backups and the leftovers of a merge lie beside a table under its name with another ending.
+    headers = [one for one in in_checkout or members if one.name.lower().endswith(_HEADERS)]
+    tables = [member for member in headers or members if is_table_file(member)]
+    exports = [] if tables else [member for member in members if is_entries_csv(preview(member.data))]
+    if not tables and not exports:
+        return []
+    for member in members:
+        if member.error and (not in_checkout or member in in_checkout or tables[0].name.startswith(member.name)):
+            raise member.error
+    used = {member.name for member in tables + exports}
+    if not in_checkout and (others := [member.name for member in members if member.name not in used]):
+        report(f"Passed over, with no table in them: {listing(others, 5)}")
+    if exports:
+        return [found for member in exports for found in read_entries_csv(text_of(member), member.name).items()]
+    report(f"Reading {len(tables)} table file{'s' * (len(tables) > 1)}")
+    entries = merge_tables((member.name, read_tables(text_of(member), member.name)) for member in tables)
+    _warn_of_gaps(entries, report)
+    return [("", entries)]
