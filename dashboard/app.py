@@ -14,5 +14,7 @@ navigate(
         View("explore", "Explore"),
         View("compare", "Compare"),
         View("outliers", "Outliers"),
+        View("device", "My device"),
+        View("runs", "Runs"),
     ]
 )

@@ -1,6 +1,7 @@
 """Small inputs in the formats that Tunescope reads."""
 
 import io
+import json
 import tarfile
 import zipfile
 from itertools import groupby
@@ -100,3 +101,28 @@ def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def tuner_file(results, family="xdot_1", kernel="Xdot", drop=(), **header):
+    """A tuner's JSON for (parameters, time) pairs."""
+    fields = {
+        "kernel_family": family,
+        "precision": "32",
+        "best_kernel": kernel,
+        "best_time": "1.00",
+        "best_parameters": "",
+        "arg_n": "2097152",
+        "clblast_device_type": "GPU",
+        "clblast_device_vendor": "Acme",
+        "clblast_device_architecture": "A1",
+        "clblast_device_name": "Rocket Two",
+        "device": "Rocket Two",
+        "device_vendor": "Acme",
+        "device_type": "GPU",
+        **header,
+    }
+    fields["results"] = [
+        {"kernel": kernel, "time": time, "parameters": {**parameters, "PRECISION": int(fields["precision"])}}
+        for parameters, time in results
+    ]
+    return json.dumps({key: value for key, value in fields.items() if not key.startswith(drop)}, indent=2)

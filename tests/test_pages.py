@@ -65,6 +65,9 @@ EVERY_VIEW = [
     *(("explore", {"view": view, "by": "architecture"}) for view in ("overview", "values", "space")),
     *(("compare", {"view": view}) for view in ("parameters", "missing", "neighbours")),
     *(("outliers", {"view": view}) for view in ("ranked", "constraints", "thresholds", "names", "gemmk-bug")),
+    ("compare", {"view": "measured"}),
+    *(("device", {"view": view}) for view in ("gets", "faster", "code")),
+    *(("runs", {"view": view}) for view in ("kernels", "kernel", "noise", "ready")),
 ]
 
 

@@ -62,13 +62,7 @@ def similar_names(devices: Iterable[Device]) -> Iterator[tuple[Device, Device]]:
     for device in devices:
         by_product.setdefault(product_key(device.device), []).append(device)
     for group in by_product.values():
-        yield from ((one, other) for one in group for other in group if _respelled(one, other))
-
-
-def _respelled(one: Device, other: Device) -> bool:
-    # One name with and without an architecture is a family name, as for the Adrenos.
-    family = one.device == other.device and "default" in (one.architecture, other.architecture)
-    return one != other and not family and same_product(one, other)
+        yield from ((one, other) for one in group for other in group if one != other and same_product(one, other))
 
 
 @remembered(8)

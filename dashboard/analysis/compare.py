@@ -9,6 +9,7 @@ import pandas as pd
 from dashboard.analysis import catalog
 from dashboard.analysis.distance import Floats, distance
 from dashboard.analysis.filters import Filters
+from dashboard.analysis.measurements import Evidence, timing
 from etl.clblast.kernels import VARIANT
 from etl.clblast.lookup import answering, defaults_above
 from etl.errors import TunescopeError
@@ -183,3 +184,19 @@ def neighbours(warehouse: Warehouse, version: str, device: Device) -> pd.DataFra
     )
     keep = (found["device"] != DEFAULT) & (shared >= min(LEAST_SHARED, len(own))) & (found.index != row_of[device])
     return found[keep].sort_values(["steps", "identical"], ascending=[True, False], ignore_index=True)
+
+
+def measured(warehouse: Warehouse, version: str, result: Comparison, evidence: Evidence) -> pd.DataFrame:
+    """The compared entries' times, on each of the devices that has timings."""
+    tables, rows = catalog.tables(warehouse, version), []
+    shown = set(zip(result.parameters["kernel"].tolist(), result.parameters["precision"].tolist(), strict=True))
+    for measurements in dict.fromkeys(tuple(ones) for one in result.devices for ones in evidence.of(one).values()):
+        key = measurements[0].kernel, measurements[0].precision
+        for owner, label in result.devices.items():
+            if (
+                key in shown
+                and owner in tables[key].entries
+                and (found := timing(measurements, tables[key].parameters(owner)))
+            ):
+                rows.append((*key, label, measurements[0].device.device, found.ms, round(found.slowdown, 3), found.run))
+    return pd.DataFrame(rows, columns=["kernel", "precision", "entry_of", "measured_on", "time_ms", "slowdown", "run"])

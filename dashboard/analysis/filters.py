@@ -9,6 +9,7 @@ import pandas as pd
 
 from dashboard.analysis import resolve
 from dashboard.analysis.catalog import ordered
+from etl.clblast.routines import ROUTINES
 from etl.records import DEFAULT
 
 # Column, and its name in a link or a flag. Each narrows the choices of those after it.
@@ -30,6 +31,16 @@ class Filters:
 
     def narrowed(self, column: str, values: Sequence[Any]) -> "Filters":
         return replace(self, chosen={**self.chosen, column: values}) if values else self
+
+    def without(self, column: str) -> "Filters":
+        return replace(self, chosen={other: values for other, values in self.chosen.items() if other != column})
+
+    def for_routine(self, routine: str | None) -> "Filters":
+        """Keeps only the kernels that a BLAS routine can run."""
+        if not routine:
+            return self
+        kernels = [one for one in ROUTINES[routine] if one in self.chosen.get("kernel", [one])]
+        return replace(self, chosen={**self.chosen, "kernel": kernels})
 
     def only(self, column: str) -> Any:
         """A column's value, if exactly one is chosen."""
@@ -53,12 +64,7 @@ class Filters:
 
     def to_loosen(self, frame: pd.DataFrame) -> str:
         """Advice for an empty result: the filters without which there would be rows."""
-        looser = {
-            f"the {column.replace('_', ' ')} filter": replace(
-                self, chosen={other: values for other, values in self.chosen.items() if other != column}
-            )
-            for column in self.chosen
-        }
+        looser = {f"the {column.replace('_', ' ')} filter": self.without(column) for column in self.chosen}
         looser["the device search"] = replace(self, search="")
         looser["the choice to leave defaults out"] = replace(self, defaults=True)
         gains = [f"{name} ({rows:,} rows)" for name, other in looser.items() if (rows := len(other.apply(frame)))]

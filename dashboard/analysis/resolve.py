@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from dashboard.analysis import catalog
 from etl.clblast import names
+from etl.clblast.routines import ROUTINES
 from etl.errors import UnknownNameError, excerpt, listing
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse
@@ -80,6 +81,14 @@ def version(warehouse: Warehouse, typed: str | None) -> str:
     if typed is None:
         return catalog.newest_release(warehouse)
     return str(value("version", typed, catalog.versions(warehouse)["version"].tolist()))
+
+
+def routine(typed: str) -> str:
+    """A BLAS routine, with or without its precision letter: `gemm` or `SGEMM`."""
+    plain = typed.strip().upper()
+    if plain not in ROUTINES and plain[:1] in "SDCZHX" and plain[1:] in ROUTINES:
+        return plain[1:]
+    return pick("routine", typed, {name: [name] for name in ROUTINES})
 
 
 def device_spellings(labels: Mapping[Device, str]) -> dict[Device, list[str]]:

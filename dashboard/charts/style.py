@@ -66,7 +66,7 @@ def heatmap(
     hover: Sequence[Sequence[str]],
     *,
     row_pixels: int = 25,
-    angle: int | str = "auto",
+    legend: Sequence[Trace] = (),
     **trace: Any,
 ) -> Figure:
     """A labelled grid. `hover` is markup, and the caller makes its parts safe."""
@@ -85,11 +85,15 @@ def heatmap(
         "xgap": 2,
         "ygap": 2,
     }
+    turned = sum(len(str(label)) for label in x) > 90
     return figure(
-        [cells | trace],
-        90 + row_pixels * len(y),
-        xaxis=categories(side="top", tickangle=angle),
-        yaxis=categories(autorange="reversed"),
+        [cells | trace, *legend],
+        50 + 60 * turned + 30 * bool(legend) + row_pixels * len(y),
+        margin={"l": 10, "r": 10, "t": 30, "b": 40 if legend else 10},
+        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
+        showlegend=bool(legend),
+        xaxis=categories(side="top", range=[-0.5, len(x) - 0.5], **({"tickangle": -35} if turned else {})),
+        yaxis=categories(range=[len(y) - 0.5, -0.5]),
     )
 
 

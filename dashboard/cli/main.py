@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dashboard.cli import manage, serve, tables
+from dashboard.cli import device, manage, runs, serve, tables
 from dashboard.cli.output import note
 from etl.errors import TunescopeError
 
@@ -29,7 +29,7 @@ def main(context: click.Context) -> None:
         context.invoke(serve.serve, port=None, host=None, no_browser=False)
 
 
-for _module in (serve, manage, tables):
+for _module in (serve, manage, tables, device, runs):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

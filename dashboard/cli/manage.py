@@ -7,7 +7,8 @@ import click
 from dashboard.analysis import catalog
 from dashboard.cli import options
 from dashboard.cli.output import emit, note
-from etl import ingest, library, paths
+from etl import library, paths
+from etl.ingest.paths import read_sources
 from etl.store import Store
 
 
@@ -16,16 +17,16 @@ from etl.store import Store
 @click.option("--as", "name", metavar="NAME", help="Keep everything given under this one name.")
 @click.option("--replace", is_flag=True, help="Replace what was added under the same name.")
 def add(sources: tuple[str, ...], name: str | None, replace: bool) -> None:
-    """Keep a version: a checkout, tables, an archive or a CSV export.
+    """Keep tables or timings for everyone. It works out what each source is.
 
     Example: tunescope add ~/src/CLBlast --as my-fork
     """
-    found = ingest.read_sources([Path(source) for source in sources], name, note)
+    found = read_sources([Path(source) for source in sources], name, note)
     outcome = library.add(Store(paths.home()), found, replace=replace)
     for source in outcome.already_there:
         click.echo(f"{source.name} is already there, with the same content.")
     for source in outcome.added:
-        click.echo(f"Added {source.name}: {source.rows.num_rows:,} entries.")
+        click.echo(f"Added {source.name}: {source.size}.")
     if outcome.added:
         note("Updating the warehouse")
         options.open_warehouse()

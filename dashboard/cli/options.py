@@ -1,13 +1,15 @@
 """The flags that several commands share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import click
 
 from dashboard.analysis import catalog, filters, resolve
 from dashboard.cli.output import FORMATS, note
+from etl import limits
 from etl import warehouse as warehouses
+from etl.readers.text import pasted
 from etl.warehouse import Warehouse
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -40,3 +42,9 @@ def scope(at: str | None, typed: Mapping[str, Typed]) -> tuple[Warehouse, str, f
     warehouse = open_warehouse()
     version = resolve.version(warehouse, at)
     return warehouse, version, filters.from_text(catalog.entries(warehouse, version), typed)
+
+
+def read_text(file: BinaryIO) -> tuple[str, str]:
+    """The text and the name of a file that was given as an argument."""
+    name = str(getattr(file, "name", "<stdin>"))
+    return pasted(file.read(limits.TEXT_BYTES + 1), name), name

@@ -5,6 +5,7 @@ import click
 from dashboard.analysis import catalog, checks, resolve
 from dashboard.analysis import compare as comparing
 from dashboard.analysis import outliers as outlying
+from dashboard.analysis.measurements import stored_evidence, with_measured
 from dashboard.cli import options
 from dashboard.cli.options import Typed
 from dashboard.cli.output import emit, note
@@ -72,5 +73,6 @@ def outliers(against: str, sensitivity: str, check: str | None, at: str | None, 
         note(checks.CHECKS[check][1])
         return
     found = filters.apply(outlying.ranking(warehouse, version, against, sensitivity).rows)
-    emit(found, style, brief=["score", *KEY_COLUMNS, "reason"])
+    found = with_measured(stored_evidence(warehouse), found)
+    emit(found, style, brief=["score", *KEY_COLUMNS, "reason", *["measured"] * bool(found["measured"].any())])
     note(f"{len(found):,} outliers. The tables hold no timings: unusual is not slow.")

@@ -4,6 +4,7 @@ Streamlit's own binding writes labels into the URL, leaves defaults out and drop
 silence. Here a link holds values, "copy link" pins the defaults too, and anything unknown is reported.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -21,6 +22,8 @@ NAMES = frozenset(
     {
         *("version", "vendor", "type", "architecture", "device", "kernel", "precision", "search", "defaults"),
         *("view", "by", "differences", "near", "against", "sensitivity", "show", "entry"),
+        *("routine", "threads", "local", "shape", "lacks", "apple", "m", "n", "k", "top", "pick", "form"),
+        *("run", "table", "part", "percent", "other"),
     }
 )
 _STREAMLIT_NAMES = frozenset({"embed", "embed_options"})
@@ -73,6 +76,16 @@ class Link:
             except UnknownNameError as error:
                 self.problems.append(f"{error}.")
         return list(dict.fromkeys(found))
+
+    def known(self, name: str, options: Sequence[T]) -> list[T]:
+        """Values that have no widget, and only travel with the link."""
+        values: list[T] = self.read(name, lambda text: resolve.value(name, text, options))
+        self.pin(name, values)
+        return values
+
+    def assume(self, query: Query) -> None:
+        """Goes on as if the link held these values too. The next change writes them to the URL."""
+        self.query.update(query)
 
     def pin(self, name: str, value: object, default: object = None) -> None:
         assert name in NAMES, name
@@ -143,6 +156,16 @@ class Link:
     def text(self, name: str, label: str, default: str = "", **look: Any) -> str:
         value = self.query.get(name, [default])[-1]
         st.text_input(label, **self._bind(name, value, default), **look)
+        return value
+
+    def number(self, name: str, label: str, default: int | None, most: int = 10**12, **look: Any) -> int | None:
+        def find(text: str) -> int:
+            if not re.fullmatch(r"[0-9]{1,15}", text) or not 1 <= int(text) <= most:
+                raise UnknownNameError(f"'{name}' must be a number from 1 to {most:,}, not {excerpt(text)}")
+            return int(text)
+
+        value = [default, *self.read(name, find)][-1]
+        st.number_input(label, 1, most, "min" if default else None, **self._bind(name, value, default), **look)
         return value
 
     def toggle(self, name: str, label: str, default: bool, **look: Any) -> bool:

@@ -8,13 +8,13 @@ import pandas as pd
 import streamlit as st
 from plotly.graph_objects import Figure
 
-from dashboard.analysis import catalog
 from dashboard.export import to_download
+from dashboard.ui.device_picker import device_query
 from dashboard.ui.frame import go
+from dashboard.ui.link import Query
 from dashboard.ui.text import count, plain
 from etl.clblast.kernels import KERNELS, describe_kernel, describe_parameter
-from etl.clblast.lookup import defaults_above
-from etl.records import DEVICE_COLUMNS, Device
+from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 
 Click = Callable[[pd.Series], None]
 
@@ -24,17 +24,26 @@ _HELP = {
     + "\n".join(f"- **{name}**: {one.purpose}" for name, one in KERNELS.items()),
     "precision": "16 is half, 32 single, 64 double, 3232 complex single and 6464 complex double.",
     "architecture": "`default` where the driver reports none, and for a vendor's default.",
-    "device": "Click one for its detail. `default` is what unlisted devices of the group get.",
+    "device": "Click one for what it gets. `default` is what unlisted devices get; a click shows its group.",
 }
 
 
+def _table_of(row: pd.Series) -> Query:
+    return {name: [str(row[name])] for name in ("kernel", "precision") if name in row}
+
+
 def _open_kernel(row: pd.Series) -> None:
-    go("explore", {name: [str(row[name])] for name in ("kernel", "precision") if name in row})
+    go("explore", _table_of(row))
 
 
 def open_device(row: pd.Series) -> None:
     device = Device(*row[DEVICE_COLUMNS])
-    go("compare", {"device": [catalog.spellings(one)[-1] for one in (device, *defaults_above(device)[:1])]})
+    if device.device == DEFAULT:
+        group = {name: [text] for name, text in zip(("vendor", "type"), device, strict=False) if text != DEFAULT}
+        group |= {"architecture": [device.architecture]} if device.architecture != DEFAULT else {}
+        go("explore", group | _table_of(row))
+    else:
+        go("device", device_query(device))
 
 
 def _button(name: str, column: str, frame: pd.DataFrame, click: Click, **look: Any) -> Any:

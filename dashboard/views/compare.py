@@ -10,7 +10,7 @@ from dashboard.analysis import compare as comparing
 from dashboard.analysis.compare import Comparison
 from dashboard.analysis.filters import Filters
 from dashboard.charts import compare as charts
-from dashboard.ui import sidebar
+from dashboard.ui import sidebar, uploads
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.tables import chart, table
@@ -59,11 +59,15 @@ def show(page: Page) -> None:
                 chart(charts.gap_in_context(context))
 
     missing = f"Not listed for all ({len(result.missing.drop_duplicates(['kernel', 'precision']))})"
-    view = page.link.view({"parameters": "Side by side", "missing": missing, "neighbours": "Nearest neighbours"})
+    times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page.warehouse))
+    views = {"parameters": "Side by side", "missing": missing, "neighbours": "Nearest neighbours"}
+    view = page.link.view(views | {"measured": f"Measured ({len(times)})"})
     if view == "parameters":
         _side_by_side(page, result)
     elif view == "neighbours":
         _neighbours(page, devices)
+    elif view == "measured":
+        _measured(times)
     elif result.missing.empty:
         st.info("These devices are listed in the same tables.")
     else:
@@ -119,6 +123,20 @@ def _side_by_side(page: Page, result: Comparison) -> None:
     shown = [column for column in rows.columns if column != "differs" or not differences]
     names = {name: {"label": name, "format": "%d"} for name in (*result.devices.values(), *result.defaults.columns)}
     table(rows, "comparison", show=shown, columns=names)
+
+
+def _measured(times: pd.DataFrame) -> None:
+    if times.empty:
+        st.info(
+            "No run has timed these entries on these devices, so whether the differences matter is not known. "
+            "Tuner results for one of them, uploaded on the Runs page, would show it here."
+        )
+        return
+    look = {
+        "time_ms": {"label": "Measured, ms", "format": "%.3f"},
+        "slowdown": {"label": "Of the run's best", "format": "%.2f×"},
+    }
+    table(times, "measured", columns=look)
 
 
 def _neighbours(page: Page, devices: list[Device]) -> None:

@@ -5,9 +5,10 @@ import streamlit as st
 
 from dashboard.analysis import catalog, checks, outliers, scoring
 from dashboard.analysis.filters import Filters
+from dashboard.analysis.measurements import with_measured
 from dashboard.analysis.outliers import Outlier, Ranking
 from dashboard.charts.outliers import among_peers
-from dashboard.ui import sidebar
+from dashboard.ui import sidebar, uploads
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.tables import chart, glossary, open_device, table
@@ -93,18 +94,22 @@ def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame) -> None:
         return None  # a real entry that the filters now hide
 
     linked = [place for place in page.link.read("entry", find) if place is not None]
-    chosen = ranking.outliers[linked[0] if linked else rows.index[0]]
+    place = linked[0] if linked else rows.index[0]
+    chosen = ranking.outliers[place]
     page.link.pin("entry", _address(chosen))
+    rows = with_measured(uploads.evidence(page.warehouse), rows)
     with st.container(border=True):
         kernel, precision = chosen.table.kernel, chosen.table.precision
         st.markdown(f"**{plain(f'{catalog.label(chosen.owner)}, {kernel} {precision}')}**: {plain(chosen.reason)}")
+        if measured := rows.at[place, "measured"]:
+            st.success(plain(f"Measured: {measured}."), icon=":material/timer:")
         chart(among_peers(chosen))
         caption(f"{kernel}: {describe_kernel(kernel)}")
     table(
         rows.assign(chart="Show", entry=[catalog.label(owner) for owner in catalog.owners(rows)]),
         "outliers",
         export=rows,
-        show=["chart", "score", "kernel", "precision", "entry", "reason"],
+        show=["chart", "score", "kernel", "precision", "entry", *["measured"] * bool(rows["measured"].any()), "reason"],
         columns={
             "chart": {"width": 55},
             "score": {"format": "%.1f", "width": 55},

@@ -1,0 +1,71 @@
+"""How close a suggestion comes to the best measured time, on cards whose own entries and timings are left out."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import geometric_mean as mean_of
+
+import pandas as pd
+
+from dashboard.analysis import catalog
+from dashboard.analysis.filters import Filters
+from dashboard.analysis.measurements import Evidence, Measurement, merge, stored_evidence
+from dashboard.analysis.suggest import suggest
+from etl import library, warehouse
+from etl.clblast.names import same_product
+from etl.ingest.paths import members_of
+from etl.ingest.runs import read_run
+from etl.readers.device_reports import Report
+from etl.records import DEFAULT, Entry, parse_parameters
+from etl.sources import Source, to_rows
+from etl.store import Store
+
+SCENARIOS = ("tables only", "as shipped", "with the other cards' timings")
+_TABLE = Filters({"kernel": ["Xgemm"], "precision": [32]})
+
+
+def geometric_mean(values: Iterable[float]) -> float:
+    return mean_of(value for value in values if pd.notna(value))
+
+
+def _slowdown(card: Measurement, parameters: str) -> float | None:
+    time = card.time_of(parse_parameters(parameters))
+    return time / card.best_time if time and card.best_time else None
+
+
+def evaluate(shared: Path) -> pd.DataFrame:
+    """A row per card. A suggestion that the cache did not measure is passed over, and its rank says so."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        shipped = warehouse.current(home)
+        cards = merge(shipped, read_run("caches", members_of(shared / "upstream" / "kernel-tuner")))
+        table = catalog.tables(shipped, catalog.newest_release(shipped))["Xgemm", 32]
+        rows = []
+        for number, card in enumerate(cards):
+            rest = [
+                Entry("Xgemm", 32, *one, text)
+                for one, text in table.entries.items()
+                if not same_product(one, card.device)
+            ]
+            library.add(Store(home), [Source("version", f"without-{number}", to_rows("version", rest))])
+            current = warehouse.current(home)
+            others = [other for other in cards if other is not card]
+            evidence = (Evidence([]), stored_evidence(current), stored_evidence(current).plus(others))
+            row: dict[str, object] = {"card": card.device.device}
+            for scenario, known in zip(SCENARIOS, evidence, strict=True):
+                found = suggest(current, f"without-{number}", Report(card.device), known, _TABLE, 50)
+                measured = ((rank, _slowdown(card, text)) for rank, text in enumerate(found["parameters"], 1))
+                row[f"{scenario}: rank"], row[scenario] = next(pair for pair in measured if pair[1])
+            architecture = card.device._replace(device=DEFAULT)
+            row["architecture default"] = _slowdown(card, table.entries[architecture])
+            row["vendor default"] = _slowdown(card, table.entries[architecture._replace(architecture=DEFAULT)])
+            rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def main(shared: Path) -> None:
+    found = evaluate(shared)
+    print(found.set_index("card").T.to_string(float_format="{:.2f}".format))
+    for name in (*SCENARIOS, "architecture default", "vendor default"):
+        outside = (found[f"{name}: rank"] > 1 if name in SCENARIOS else found[name].isna()).sum()
+        print(f"{name}: {geometric_mean(found[name]):.2f} × best; first choice unmeasured on {outside} of {len(found)}")

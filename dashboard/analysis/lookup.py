@@ -1,0 +1,121 @@
+"""What a device really gets, for each kernel and precision."""
+
+from math import prod
+
+import pandas as pd
+
+from dashboard.analysis import catalog, identify
+from dashboard.analysis.catalog import Table
+from dashboard.analysis.measurements import Evidence, timing
+from etl.clblast.kernels import THRESHOLD
+from etl.clblast.lookup import answering, as_searched, search_path, stands_for
+from etl.clblast.resources import local_memory_bytes, work_group_shape
+from etl.clblast.routines import gemm_kernel
+from etl.errors import listing
+from etl.readers.device_reports import Limits, Report
+from etl.records import DEFAULT, Device, Parameters
+from etl.warehouse import Warehouse
+
+APPLE_CPU = (
+    "Apple's OpenCL driver for CPUs bypasses these tables: on macOS, CLBlast gives a CPU a fixed set of "
+    "safe, untuned parameters."
+)
+COLUMNS = [
+    *("kernel", "precision", "level", "parameters", "answered_by", "missed", "devices_behind"),
+    *("threads", "local_bytes", "beyond_limits", "measured_ms", "best_ms", "measured"),
+]
+
+
+def beyond_limits(kernel: str, precision: int, parameters: Parameters, limits: Limits) -> str:
+    """The known limits that a parameter set exceeds, in words."""
+    shape, memory = work_group_shape(kernel, parameters), local_memory_bytes(kernel, precision, parameters)
+    found = []
+    if shape and limits.threads and prod(shape) > limits.threads:
+        found.append(f"{prod(shape):,} threads, above {limits.threads:,} (error -54)")
+    for axis, (size, most) in enumerate(zip(shape or (), limits.shape, strict=False)):
+        if size > most and not found:
+            found.append(f"{size:,} threads in dimension {axis}, above {most:,} (error -55)")
+    if memory and limits.local_bytes and memory > limits.local_bytes:
+        found.append(f"{memory:,} bytes of local memory, above {limits.local_bytes:,}")
+    return "; ".join(found)
+
+
+def _step(step: Device) -> str:
+    if step.device == DEFAULT:
+        return catalog.label(step)
+    return "its name" + ("" if step.architecture == DEFAULT else f" in {step.architecture}")
+
+
+def _row(table: Table, device: Device, limits: Limits, evidence: Evidence) -> tuple[object, ...]:
+    path, owner = search_path(device), answering(device, table.entries)
+    if owner is None:
+        return table.kernel, table.precision, "none", "", "", "; ".join(map(_step, path))
+    parameters = table.parameters(owner)
+    shape = work_group_shape(table.kernel, parameters)
+    measured = timing(evidence.of(device).get((table.kernel, table.precision), ()), parameters)
+    return (
+        *(table.kernel, table.precision, owner.level, table.entries[owner], catalog.label(owner)),
+        "; ".join(map(_step, path[: path.index(owner)])),
+        sum(stands_for(owner, other) for other in table.entries) if owner.device == DEFAULT else None,
+        *(prod(shape) if shape else None, local_memory_bytes(table.kernel, table.precision, parameters)),
+        beyond_limits(table.kernel, table.precision, parameters, limits),
+        *((measured.ms, measured.best_ms, str(measured)) if measured else (None, None, "")),
+    )
+
+
+def lookup(warehouse: Warehouse, version: str, report: Report, evidence: Evidence) -> pd.DataFrame:
+    """A row per table. The level is "none" only where a partial version lacks its global default."""
+    device = as_searched(report.device)
+    own = Evidence(one for ones in evidence.of(device).values() for one in ones)
+    rows = [_row(table, device, report.limits, own) for table in catalog.tables(warehouse, version).values()]
+    frame = pd.DataFrame([dict(zip(COLUMNS, row, strict=False)) for row in rows], columns=COLUMNS)
+    texts = dict.fromkeys(["beyond_limits", "measured"], "")
+    return frame.fillna(texts).astype({"devices_behind": "Int64", "measured_ms": float, "best_ms": float})
+
+
+def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
+    """What a user should know beside the answer: near misses, and drivers that bypass the tables."""
+    device, found = as_searched(report.device), []
+    labels = catalog.device_labels(warehouse, version)
+    if others := identify.other_spellings(warehouse, version, report.device):
+        names = listing([f"'{one.device}'" + f" in {one.architecture}" * (one[2] != device[2]) for one in others])
+        if device in labels:
+            found.append(f"This card is also tuned under another spelling, with entries of its own: {names}.")
+        else:
+            found.append(
+                f"Your card is tuned under another spelling: {names}. CLBlast matches names exactly, so it does not "
+                "use those entries. They lead the suggestions."
+            )
+    elif architectures := identify.other_architecture_spellings(warehouse, version, device):
+        found.append(
+            f"Your architecture is listed under another spelling, which CLBlast misses: {listing(architectures)}."
+        )
+    if device in labels and device.vendor == "NVIDIA" and not device.device.startswith("NVIDIA "):
+        found.append(
+            f"If your driver calls this card 'NVIDIA {device.device}', as newer ones may, it misses these entries."
+        )
+    if device.vendor not in (vendors := {one.vendor for one in labels}):
+        known = listing(catalog.ordered("vendor", vendors - {DEFAULT}))
+        found.append(
+            f"No table has the vendor '{device.vendor}', so only global defaults apply. The tables have {known}."
+        )
+    elif device[:2] not in {one[:2] for one in labels}:
+        found.append(f"No table has a {device.vendor} device of the type '{device.device_type}'.")
+    if report.is_apple_cpu:
+        found.append(f"{APPLE_CPU} This device is such a CPU, and gets none of the entries shown.")
+    elif device.device_type == "CPU":
+        found.append(APPLE_CPU)
+    return found
+
+
+def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
+    """In words, the GEMM kernel that runs at a size, for each precision among the answers."""
+    thresholds = answers[answers["parameters"].str.startswith(f"{THRESHOLD}=")]
+    by_kernel: dict[str, list[str]] = {}
+    for row in thresholds.itertuples():
+        threshold = int(row.parameters.split()[0].partition("=")[2])
+        by_kernel.setdefault(gemm_kernel(m, n, k, threshold), []).append(f"{row.precision} (threshold {threshold})")
+    if not by_kernel:
+        return "This version has no GEMM threshold, so the tables do not say which GEMM kernel runs."
+    parts = [f"{kernel} in precision {', '.join(precisions)}" for kernel, precisions in by_kernel.items()]
+    return f"At m={m}, n={n}, k={k}, GEMM runs {'; and '.join(parts)}."

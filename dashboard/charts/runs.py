@@ -1,0 +1,121 @@
+"""The charts of the Runs page."""
+
+import numpy as np
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from dashboard.analysis import catalog
+from dashboard.analysis.distance import Floats
+from dashboard.charts import style
+from dashboard.charts.style import safe
+from etl.clblast.kernels import describe_kernel, describe_parameter
+from etl.clblast.names import precision_label
+
+_PRECISION_COLOURS = {16: "#C6DBEF", 32: "#2C7FB8", 64: "#7FCDBB", 3232: "#8073AC", 6464: "#B8A9D9"}
+_MOST_POINTS = 2000
+
+
+def speedups(rows: pd.DataFrame) -> Figure:
+    bars = [
+        {
+            "type": "bar",
+            "name": precision_label(precision),
+            "x": [safe(kernel) for kernel in part["kernel"]],
+            "y": (part["speedup"] - 1).tolist(),
+            "base": 1,
+            "text": [f"{speedup:.2f}×" for speedup in part["speedup"]],
+            "textposition": "outside",
+            "cliponaxis": False,
+            "hovertext": [
+                f"{describe_kernel(row.kernel)}<br>Ships: {row.shipped_ms:.4g} ms. Best: {row.best_ms:.4g} ms."
+                for row in part.itertuples()
+            ],
+            "hoverinfo": "text",
+            "marker": {"color": _PRECISION_COLOURS[precision]},
+        }
+        for precision, part in rows.groupby("precision")
+    ]
+    return style.figure(
+        bars,
+        280,
+        showlegend=True,
+        xaxis=style.categories(categoryarray=[safe(one) for one in catalog.ordered("kernel", rows["kernel"])]),
+        yaxis={
+            "title": {"text": "Measured speedup"},
+            "ticksuffix": "×",
+            "range": [1, 1.02 + 1.15 * (rows["speedup"].max() - 1)],
+        },
+    )
+
+
+def _time_axis(times: Floats, title: str) -> dict[str, object]:
+    """A base-2 axis over log2 of the times."""
+    low, high = np.log2([times.min(), times.max()])
+    ticks = np.linspace(low, high, 4) if high - low < 2 else np.arange(np.ceil(low), high, np.ceil((high - low) / 7))
+    margin = 0.04 * (high - low) or 0.5
+    labels = [f"{2**tick:.3g}" for tick in ticks]
+    return {
+        "title": {"text": title},
+        "tickvals": ticks.tolist(),
+        "ticktext": labels,
+        "zeroline": False,
+        "range": [low - margin, high + margin],
+    }
+
+
+def spread(times: Floats, shipped: float | None, unit: str) -> Figure:
+    counts, edges = np.histogram(np.log2(times), bins=40)
+    bars = {
+        "type": "bar",
+        "x": ((edges[:-1] + edges[1:]) / 2).tolist(),
+        "y": counts.tolist(),
+        "marker": {"color": style.SKY},
+        "hovertext": [f"{count:,} from {2**edge:.3g}" for count, edge in zip(counts, edges, strict=False)],
+        "hoverinfo": "text",
+        "showlegend": False,
+    }
+    marks = {"Best": (float(times[0]), style.GREEN, "solid"), "Ships": (shipped, style.RED, "dash")}
+    lines = [
+        {"type": "scatter", "mode": "lines", "x": [float(np.log2(time))] * 2, "y": [0, 1.05 * float(counts.max())]}
+        | {"name": f"{name}: {time:.4g}", "line": {"color": colour, "width": 3, "dash": dash}, "hoverinfo": "name"}
+        for name, (time, colour, dash) in marks.items()
+        if time
+    ]
+    return style.figure(
+        [bars, *lines], 300, showlegend=True, xaxis=_time_axis(times, unit), yaxis={"title": {"text": "Configurations"}}
+    )
+
+
+def importance(kernel: str, found: pd.DataFrame) -> Figure:
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [safe(f"{row.parameter} (best on average: {row.best_value})") for row in found.itertuples()],
+        "x": found["explained"].tolist(),
+        "marker": {"color": style.SKY},
+        "hovertext": [describe_parameter(kernel, name) for name in found["parameter"]],
+        "hoverinfo": "x+text",
+    }
+    return style.figure(
+        [bars],
+        max(300, 80 + 20 * len(found)),
+        xaxis={"title": {"text": "Share of the spread that it explains alone"}, "tickformat": ".0%"},
+        yaxis=style.categories(autorange="reversed"),
+    )
+
+
+def repeatability(pairs: Floats, one: str, other: str) -> Figure:
+    shown = np.log2(pairs[:: -(-len(pairs) // _MOST_POINTS)])
+    ends = np.log2([pairs.min(), pairs.max()]).tolist()
+    name = "A configuration" if len(shown) == len(pairs) else f"{len(shown):,} of {len(pairs):,} configurations"
+    traces = [
+        {"mode": "lines", "x": ends, "y": ends, "name": "Equal time", "line": {"color": style.GREY, "width": 1}},
+        {"mode": "markers", "x": shown[:, 0].tolist(), "y": shown[:, 1].tolist(), "name": name}
+        | {"marker": {"color": style.SKY, "size": 6, "opacity": 0.7}},
+    ]
+    return style.figure(
+        [trace | {"type": "scatter", "hoverinfo": "skip"} for trace in traces],
+        340,
+        xaxis=_time_axis(pairs, f"ms in {safe(one)}"),
+        yaxis=_time_axis(pairs, f"ms in {safe(other)}"),
+    )

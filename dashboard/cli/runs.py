@@ -1,0 +1,51 @@
+"""The command for measured timings."""
+
+from itertools import groupby
+from pathlib import Path
+
+import click
+import pandas as pd
+
+from dashboard.analysis import filters, measurements, resolve
+from dashboard.analysis.readiness import readiness
+from dashboard.analysis.runs import summary
+from dashboard.cli import options
+from dashboard.cli.options import Typed
+from dashboard.cli.output import emit, note
+from etl.ingest.paths import group_runs, members_of
+
+_BRIEF = ["run", "architecture", "device", "kernel", "precision", "best_ms", "shipped_ms", "speedup", "best_parameters"]
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--ready", is_flag=True, help="List what stands between these results and a submission to CLBlast.")
+@options.at
+@options.facets()
+@options.style
+def runs(paths: tuple[str, ...], ready: bool, at: str | None, style: str, **typed: Typed) -> None:
+    """Set measured timings against what the library ships.
+
+    A PATH is a file, a folder, an archive or a kept run's name, and is not stored. With none, all kept runs show.
+
+    Example: tunescope runs h100-run-1 --kernel xgemm
+    """
+    warehouse = options.open_warehouse()
+    version, stored = resolve.version(warehouse, at), measurements.stored_runs(warehouse)
+    named = [path for path in paths if path in stored and not Path(path).exists()]
+    files = [(Path(path), members_of(Path(path))) for path in paths if path not in named]
+    chosen = [stored[name] for name in (named if paths else stored)] + group_runs(files, note)
+    merged = [(run, measurements.merge(warehouse, run)) for run in chosen]
+    rows = summary(warehouse, version, (one for _, ones in merged for one in ones))
+    wanted = filters.from_text(rows, typed)
+    if not ready:
+        emit(wanted.apply(rows), style, brief=_BRIEF)
+        for device in rows.loc[rows["architecture"] == "", "device"].unique():
+            note(f"No architecture is given or known for '{device}', so what ships for it is unknown.")
+        return
+    findings = [
+        readiness(list(ones), run.skipped).assign(run=run.name, **device._asdict())
+        for run, all_ones in merged
+        for device, ones in groupby(all_ones, lambda one: one.device)
+    ]
+    emit(wanted.apply(pd.concat(findings)), style, brief=["run", "device", "severity", "finding", "command"])

@@ -1,0 +1,184 @@
+import random
+
+import pytest
+
+from dashboard.analysis import catalog, identify
+from etl.clblast.lookup import answering, as_searched
+from etl.clblast.routines import gemm_kernel
+from etl.errors import InputError
+from etl.readers.device_reports import Limits, Report, read_reports
+from etl.records import Device
+from tests.conftest import answer, checked, page, refusal, rows_of, run, words
+from tests.samples import tuner_file, write
+
+TITAN = ["--vendor", "NVIDIA Corporation", "--type", "GPU", "--architecture", "SM7.5", "--device", "NVIDIA TITAN RTX"]
+
+AMD_CLINFO = """
+  Device Name                                     gfx803
+  Device Vendor                                   Advanced Micro Devices, Inc.
+  Device Vendor ID                                0x1002
+  Device Type                                     GPU
+  Device Board Name (AMD)                         AMD Radeon R9 Fury X
+  Max work item sizes                             1024x1024x1024
+  Max work group size                             256
+  Max work group size (AMD)                       1024
+  Local memory size                               65536 (64KiB)
+  Local memory size per CU (AMD)                  1 (1B)
+  Device Extensions                               cl_khr_fp64 cl_amd_device_attribute_query
+"""
+ROCM_CLINFO = """
+  Platform Name:\t\t AMD Accelerated Parallel Processing
+  Device Type:\t\t CL_DEVICE_TYPE_GPU
+  Vendor ID:\t\t 1002h
+  Board name:\t\t AMD Radeon R9 Fury X
+    Max work items[0]:\t 1024
+    Max work items[1]:\t 1024
+    Max work items[2]:\t 1024
+  Max work group size:\t 256
+  Local memory size:\t 65536
+  Name:\t\t gfx803
+  Vendor:\t\t Advanced Micro Devices, Inc.
+  Extensions:\t\t cl_khr_fp64 cl_amd_device_attribute_query
+"""
+FURY = Report(
+    Device("Advanced Micro Devices, Inc.", "GPU", "gfx803", "AMD Radeon R9 Fury X"),
+    Limits(256, 65536, (1024, 1024, 1024), (16,)),
+)
+DIAGNOSTICS = """
+ --- OpenCL device naming:
+* Device type                   CPU
+* Device name                   pthread-Core X
+* Platform vendor               Apple
+
+ --- CLBlast device naming:
+* Device type                   CPU
+* Device name                   Core X
+* Device vendor                 Intel
+* Device architecture
+
+ --- OpenCL device properties:
+* Max work group size           16
+* - Max work item size #0       16
+* - Max work item size #1       1
+* Local memory size             32768 KB
+* Extensions:
+cl_APPLE_SetMemObjectDestructor cl_khr_fp64 cl_khr_fp16
+"""
+DEBUG = "[DEBUG] Device type 'GPU'; vendor 'ARM'\n[DEBUG] Device name 'Mali-G52 r1'; architecture ''\n[DEBUG] Found\n"
+
+
+def test_all_answers_of_the_real_library_match(warehouse, shared):
+    tables = catalog.tables(warehouse, "1.7.0")
+    expected = rows_of((shared / "expected/lookups-1.7.0.csv").read_text())
+    assert len(expected) == 2400
+    for row in expected:
+        entries = tables[row["kernel"], int(row["precision"])].entries
+        device = as_searched(Device(*(row[field] for field in Device._fields)))
+        assert entries[answering(device, entries)] == row["parameters"], row
+
+
+def test_a_missed_name_says_what_answered_what_missed_and_why():
+    result = run("lookup", *TITAN, "--kernel", "xgemm", "--precision", "32", "--size", 64, 64, 64, "--format", "csv")
+    (row,) = rows_of(result.stdout)
+    assert (row["level"], row["missed"], row["devices_behind"]) == ("architecture", "its name in SM7.5", "13")
+    assert "tuned under another spelling: 'TITAN RTX'" in result.stderr
+    assert "GEMM runs XgemmDirect in precision 32" in result.stderr
+
+
+def test_the_four_strings_are_literal_and_a_bare_name_is_not():
+    assert {row["level"] for row in answer("lookup", "--vendor", "nvidia", "--device", "TITAN RTX")} == {"global"}
+    level = {
+        name: answer("lookup", "--device", name, "--kernel", "xgemm", "--precision", "32")[0]["level"]
+        for name in ("titan rtx", "NVIDIA TITAN RTX", "3090")
+    }
+    assert level == {"titan rtx": "device", "NVIDIA TITAN RTX": "architecture", "3090": "device"}
+    assert "Candidates" in refusal("lookup", "--device", "QUALCOMM Adreno(TM)")
+
+
+@pytest.mark.parametrize(
+    ("reported", "listed"),
+    [
+        (("NVIDIA", "GPU", "SM7.5", "GeForce RTX 2060"), ["NVIDIA GeForce RTX 2060"]),
+        (("NVIDIA", "GPU", "SM7.5", "Titan RTX"), ["TITAN RTX"]),
+        (("AMD", "GPU", "gfx906+sram-ecc", "AMD Radeon VII"), ["AMD Radeon VII"]),
+        (("AMD", "GPU", "", "AMD Radeon RX 6700 XT (navi22, LLVM 15.0.7, DRM 3.49)"), ["AMD Radeon RX 6700 XT"]),
+        (("Intel", "GPU", "", "Mesa Intel(R) UHD Graphics 620 (KBL GT2)"), ["Intel(R) UHD Graphics 620"]),
+        (
+            ("GenuineIntel", "CPU", "", "pthread-haswell-Intel(R) Core(TM) i5-4570 CPU @ 3.20GHz"),
+            ["Intel(R) Core(TM) i5-4570 CPU @ 3.20GHz"],
+        ),
+        (("NVIDIA", "GPU", "SM7.5", "NVIDIA GeForce RTX 2080"), []),
+        (("NVIDIA", "GPU", "SM8.9", "NVIDIA GeForce RTX 4090 Laptop GPU"), []),
+        (("NVIDIA", "GPU", "SM3.0", "GeForce GTX 650"), []),
+        (("NVIDIA", "GPU", "SM2.1", "GeForce GT 730"), []),
+        (("AMD", "GPU", "gfx1150", "AMD Radeon(TM) Graphics"), []),
+        (("AMD", "GPU", "", "AMD Radeon Graphics (radeonsi, renoir, LLVM 17)"), []),
+        (("QUALCOMM", "GPU", "OpenCL C 2.0 Adreno(TM) 610", "Qualcomm Adreno"), []),
+    ],
+)
+def test_a_near_miss_is_never_a_different_product(warehouse, reported, listed):
+    assert [one.device for one in identify.other_spellings(warehouse, "1.7.0", Device(*reported))] == listed
+
+
+def test_real_clinfo_with_two_devices(shared):
+    text = "".join((shared / "ours/clinfo" / name).read_text() for name in ("h100.txt", "pocl-cpu.txt"))
+    gpu, cpu = read_reports(text, "f")
+    assert gpu.device == ("NVIDIA Corporation", "GPU", "SM9.0", "NVIDIA H100 80GB HBM3")
+    assert gpu.limits == (1024, 49152, (1024, 1024, 64), (16,))
+    assert as_searched(cpu.device) == ("AuthenticAMD", "CPU", "default", "skylake-avx512-AMD EPYC")
+    assert {row["level"] for row in answer("lookup", "--from", "-", "--device", "epyc", stdin=text)} == {"global"}
+
+
+@pytest.mark.parametrize(
+    ("text", "report"),
+    [
+        (AMD_CLINFO, FURY),
+        (ROCM_CLINFO, FURY),
+        (DIAGNOSTICS, Report(Device("Intel", "CPU", "", "Core X"), Limits(16, 32768, (16, 1)), True)),
+        (DEBUG * 3, Report(Device("ARM", "GPU", "", "Mali-G52 r1"))),
+        (tuner_file([({"WGS1": 32}, 1)]), Report(Device("Acme", "GPU", "A1", "Rocket Two"))),
+    ],
+)
+def test_each_kind_of_report(text, report):
+    assert read_reports(text, "f") == [report]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_report_survives_a_web_page_and_noise(seed):
+    rng = random.Random(seed)
+    lines = [rng.choice(["", "> ", "\t"]) + " ".join(line.split()) for line in AMD_CLINFO.splitlines()]
+    lines.insert(rng.randrange(len(lines)), rng.choice(["```", "Name of the game", "", "Device Names are odd"]))
+    assert read_reports("\n".join(lines), "f") == [FURY]
+
+
+def test_text_without_a_device():
+    with pytest.raises(InputError, match="names no device"):
+        read_reports("hello\nworld", "f")
+
+
+def test_limits_and_apples_driver_are_reported(tmp_path):
+    errors = run(
+        "lookup", "--from", write(tmp_path / "d.txt", DIAGNOSTICS.encode("utf-16")), "--routine", "sdot"
+    ).stderr
+    assert "This device is such a CPU" in errors
+    assert "Xdot 32 needs" in errors
+    assert "above 16 (error -54)" in errors
+
+
+def test_the_gemm_kernel_changes_at_the_threshold():
+    assert (gemm_kernel(64, 64, 63, 64), gemm_kernel(64, 64, 64, 64)) == ("XgemmDirect", "Xgemm")
+
+
+def test_the_page_opens_on_the_h100_and_takes_a_paste():
+    app = page("device")
+    assert "gets the NVIDIA GPU default in 62" in words(app)
+    checked(app.text_area("_paste").input(AMD_CLINFO + DIAGNOSTICS).run())
+    assert app.text_input("device").value == "AMD Radeon R9 Fury X"
+    assert "threads=256&local=65536" in app.code[0].value
+    assert "What you pasted has 2 devices" in words(app)
+
+
+def test_a_bare_name_lists_its_candidates_on_the_page():
+    app = page("device", device="2070")
+    checked(next(button for button in app.button if "Max-Q" in button.label).click().run())
+    assert "has its own entry in 60" in words(app)
