@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench tvm-table llvm-table
 
 run: $(VENV)/installed
 	$(BIN)/streamlit run dashboard/app.py
@@ -18,6 +18,14 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)
+
+tvm-table: $(VENV)/installed
+	rm -rf build/tvm
+	$(BIN)/pip download --quiet --no-deps --only-binary :all: --dest build/tvm apache-tvm
+	$(BIN)/python -m etl.remake tvm build/tvm/*.whl
+
+llvm-table: $(VENV)/installed-dev
+	$(BIN)/python -m etl.remake llvm
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'

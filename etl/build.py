@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from etl import paths
 from etl.clblast.kernels import KERNELS, SWITCHES
-from etl.shipped import shipped_sources
+from etl.shipped import nvptx_features, shipped_sources
 from etl.sources import SCHEMAS, Source
 from etl.store import Contents
 
@@ -51,6 +51,7 @@ def _staging(stored: Contents) -> dict[str, pa.Table]:
     return {
         "raw_sources": pa.Table.from_pylist(described),
         "raw_parameters": pa.Table.from_pylist(parameters),
+        "raw_nvptx": nvptx_features(),
         "raw_problems": pa.table({"problem": pa.array(stored.problems, pa.string())}),
         **{f"raw_{kind}": _rows_of(kind, sources) for kind in SCHEMAS},
     }

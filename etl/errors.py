@@ -21,6 +21,10 @@ class StoreError(TunescopeError):
     """The store or the warehouse cannot be read or written."""
 
 
+class QueryError(TunescopeError):
+    """Typed SQL that is wrong, not allowed, or beyond a limit."""
+
+
 class UnknownNameError(TunescopeError):
     """A name that matches nothing, or several things."""
 

@@ -1,11 +1,15 @@
 """Adding and removing sources: the rules for names, over the store and what ships."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from urllib.parse import quote
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from etl import limits
 from etl.errors import TunescopeError, UnknownNameError, excerpt, listing
+from etl.ingest.history import SHORT_ID
 from etl.shipped import shipped_sources
 from etl.sources import Source
 from etl.store import Store
@@ -27,7 +31,7 @@ def _check_name(name: str) -> None:
         raise TunescopeError(f"The name {excerpt(name)} is too long: use --as with a shorter one.")
 
 
-def add(store: Store, sources: Sequence[Source], *, replace: bool = False) -> Outcome:
+def add(store: Store, sources: Sequence[Source], *, overwrite: bool = False) -> Outcome:
     """Keeps all of the sources, or none. A name in use is an error, unless its content is the same."""
     names = [source.name for source in sources]
     for name in names:
@@ -45,7 +49,7 @@ def add(store: Store, sources: Sequence[Source], *, replace: bool = False) -> Ou
                 outcome.already_there.append(source)
             elif source.name in shipped:
                 raise TunescopeError(f"'{source.name}' ships with Tunescope, with other content. Name yours with --as.")
-            elif source.name in taken and not replace:
+            elif source.name in taken and not overwrite:
                 raise TunescopeError(
                     f"'{source.name}' is already there, with other content. Use --as for another name, or --replace."
                 )
@@ -56,13 +60,52 @@ def add(store: Store, sources: Sequence[Source], *, replace: bool = False) -> Ou
     return outcome
 
 
+def loaded_commits(store: Store) -> set[tuple[str, str]]:
+    """The name and commit of each version that came from a history."""
+    versions = [source for source in store.read().sources if "commit" in source.details]
+    return {(source.details.get("tag", source.name), source.details["commit"]) for source in versions}
+
+
+def add_history(store: Store, sources: Sequence[Source], report: Callable[[str], None]) -> list[Source]:
+    """Keeps a history's new versions, all or none, and returns them. The last source is the history itself."""
+    *versions, history = sources
+    _check_name(history.name)
+    with store.changing():
+        present = {source.name: source for source in (*shipped_sources(), *store.read().sources)}
+        if old := present.get(history.name):
+            if old.kind != "history":
+                raise TunescopeError(f"'{history.name}' is already the name of a {old.kind}. Use --as for another.")
+            known = pc.is_in(old.rows["blob_id"], history.rows["blob_id"].combine_chunks())
+            history = replace(history, rows=pa.concat_tables([old.rows.filter(pc.invert(known)), history.rows]))
+        added = []
+        for version in versions:
+            old = present.get(version.name)
+            if old and not old.same_content(version):
+                name = version.details["commit"][:SHORT_ID]
+                report(f"Warning: '{version.name}' is already there with other content; this one is kept as {name}.")
+                version, old = (
+                    replace(version, name=name, details=version.details | {"tag": version.name}),
+                    present.get(name),
+                )
+            # A shipped release gains its date and subject. What a user added by hand stays theirs.
+            if not old or not old.details:
+                added.append(version)
+        if added:
+            store.put([*added, history])
+    return added
+
+
 def remove(store: Store, name: str) -> None:
+    """Drops a source; a history takes its versions with it."""
     with store.changing():
         names = store.names()
-        if name in names:
-            store.delete(name)
-        elif any(source.name == name for source in shipped_sources()):
+        stored = {source.name: source for source in store.read().sources}
+        shipped = next((source for source in shipped_sources() if source.name == name), None)
+        if shipped and (name not in names or (name in stored and stored[name].same_content(shipped))):
             raise TunescopeError(f"'{name}' ships with Tunescope and cannot be removed.")
+        if name in names:
+            own = [one.name for one in stored.values() if "commit" in one.details and one.details["origin"] == name]
+            store.delete([*own, name])
         else:
             known = f"Added so far: {listing(names)}." if names else "Nothing has been added."
             raise UnknownNameError(f"Nothing is named {excerpt(name)}. {known}")

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import pyarrow as pa
 from pyarrow import csv
 
 from etl import paths
@@ -24,6 +25,17 @@ def _runs() -> list[Source]:
     return [to_source(read_run(folder.name, members_of(folder))) for folder in folders]
 
 
+def _tags() -> Source:
+    schema = SCHEMAS["tags"]
+    rows = csv.read_csv(paths.DATA / "tvm-tags.csv", convert_options=csv.ConvertOptions(column_types=schema))
+    return Source("tags", rows["source"][0].as_py(), rows.select(schema.names))
+
+
+def nvptx_features() -> pa.Table:
+    options = csv.ConvertOptions(column_types={"min_ptx": pa.string()})
+    return csv.read_csv(paths.DATA / "nvptx-features.csv", convert_options=options)
+
+
 @cache
 def shipped_sources() -> list[Source]:
-    return _releases() + _runs()
+    return [*_releases(), *_runs(), _tags()]

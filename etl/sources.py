@@ -10,6 +10,11 @@ from etl.records import DEVICE_COLUMNS, Entry
 
 SCHEMAS = {
     "version": pa.schema([(name, pa.int32() if name == "precision" else pa.string()) for name in Entry._fields]),
+    "history": pa.schema(dict.fromkeys(["blob_id", "path", "content"], pa.string())),
+    "tags": pa.schema(
+        dict.fromkeys(["tag", "target", "architecture"], pa.string())
+        | dict.fromkeys(["max_threads", "shared_bytes", "registers"], pa.int32())
+    ),
     "run": pa.schema(
         {
             **dict.fromkeys([*DEVICE_COLUMNS, "kernel"], pa.string()),
@@ -33,7 +38,7 @@ class Source:
     def size(self) -> str:
         if self.kind == "run":
             return f"{sum(map(len, self.rows['times_ms'])):,} timings"
-        return f"{self.rows.num_rows:,} entries"
+        return f"{self.rows.num_rows:,} {'tags' if self.kind == 'tags' else 'entries'}"
 
     def same_content(self, other: "Source") -> bool:
         if self.kind != other.kind or self.rows.num_rows != other.rows.num_rows:

@@ -114,8 +114,9 @@ class Store:
             shutil.rmtree(staging, ignore_errors=True)
         self._unlink(replaced)
 
-    def delete(self, name: str) -> None:
-        self._unlink([file for file in self.files() if _name_in(file) == name])
+    def delete(self, names: Sequence[str]) -> None:
+        files = self.files()
+        self._unlink([file for name in names for file in files if _name_in(file) == name])
 
     @staticmethod
     def _unlink(files: list[Path]) -> None:

@@ -6,7 +6,7 @@ import logging
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache, wraps
 from pathlib import Path
@@ -118,20 +118,32 @@ class Warehouse:
             return False
         return True
 
-    def _run(self, sql: str, arguments: Sequence[object]) -> pa.Table:
+    def repair(self) -> bool:
+        """For readers of the file itself: builds it again if it is gone or damaged, and says whether it was."""
+        try:
+            with _attach(self.file) as connection:
+                connection.execute("COPY FROM DATABASE tunescope TO memory")
+        except duckdb.Error:
+            self._open(rebuild=True)
+            return True
+        return False
+
+    def _run(self, sql: str, arguments: Sequence[object], frames: Mapping[str, pd.DataFrame]) -> pa.Table:
         with self._connection.cursor() as cursor:  # threads that share a connection get each other's rows
+            for name, frame in frames.items():
+                cursor.register(name, frame)
             return cursor.execute("USE tunescope").sql(sql, params=arguments).to_arrow_table()
 
-    def query(self, sql: str, *arguments: object) -> pd.DataFrame:
-        return self.arrow(sql, *arguments).to_pandas()
+    def query(self, sql: str, *arguments: object, **frames: pd.DataFrame) -> pd.DataFrame:
+        return self.arrow(sql, *arguments, **frames).to_pandas()
 
-    def arrow(self, sql: str, *arguments: object) -> pa.Table:
+    def arrow(self, sql: str, *arguments: object, **frames: pd.DataFrame) -> pa.Table:
         try:
-            return self._run(sql, arguments)
+            return self._run(sql, arguments, frames)
         except _DAMAGE:
             _log.warning("The warehouse is damaged; building it again.")
             self._open(rebuild=True)
-            return self._run(sql, arguments)
+            return self._run(sql, arguments, frames)
 
 
 _lock = threading.Lock()

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from etl.clblast.layout import TABLE_FOLDER
 from etl.errors import InputError, TunescopeError
 from etl.ingest import runs
 from etl.ingest.runs import Run
-from etl.ingest.versions import TABLE_FOLDER, Report, merge_tables, read_versions, text_of
+from etl.ingest.versions import Report, merge_tables, read_versions, text_of
 from etl.readers.archives import Member, Unpacker
 from etl.readers.text import preview
 from etl.readers.timings import is_json
+from etl.readers.tvm_tags import TAG_FILES, is_tag_file, read_tags
 from etl.records import Entry
 from etl.sources import Source, to_rows
 
-_ENDINGS = re.compile(r"(\.(hpp|csv|tsv|txt|json|zip|7z|tar|tgz|gz|bz2|xz))+$", re.IGNORECASE)
+_ENDINGS = re.compile(r"(\.(hpp|cc|py|whl|csv|tsv|txt|json|zip|7z|tar|tgz|gz|bz2|xz))+$", re.IGNORECASE)
 
 
 def default_name(file_name: str) -> str:
@@ -38,7 +40,7 @@ def _nothing_in(path: Path, members: Sequence[Member], run: Run) -> InputError:
         return InputError(str(path), f"holds no CLBlast tables and no timings ({runs.why_empty(run)})")
     if members[0].error or is_json(preview(members[0].data)) or not text_of(members[0]).strip():
         return InputError(str(path), run.skipped[0][1])
-    return InputError(str(path), "holds no CLBlast table, no CSV header of entries and no timings", 1)
+    return InputError(str(path), "holds no CLBlast table, no CSV header of entries, no timings and no TVM tags", 1)
 
 
 def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report) -> list[Run]:
@@ -70,22 +72,37 @@ def _as_one(versions: list[Source], name: str) -> Source:
         raise TunescopeError(f"--as makes one version of everything given, but {error}") from None
 
 
+def _part_to_read(path: Path) -> Path:
+    """Of a CLBlast or TVM checkout, only the tables or the tag file."""
+    parts = (path / part for part in (TABLE_FOLDER, *(f"python/{file}" for file in TAG_FILES), *TAG_FILES))
+    return next((part for part in parts if path.is_dir() and part.exists()), path)
+
+
+def _tags(members: Sequence[Member], origin: str) -> list[Source]:
+    named = [member for file in TAG_FILES for member in members if member.name.endswith(file)]
+    for member in named or (members if len(members) == 1 else ()):
+        if is_tag_file(member.name, preview(member.data)):
+            rows = to_rows("tags", read_tags(text_of(member), member.name))
+            return [Source("tags", default_name(origin), rows, {"origin": origin})]
+    return []
+
+
 def read_sources(paths: Sequence[Path], name: str | None, report: Report) -> list[Source]:
     """Each path under a name of its own, or all of them as one source called `name`."""
-    sources, rest = [], []
+    sources: list[Source] = []
+    rest: list[tuple[Path, list[Member]]] = []
     for path in paths:
         report(f"Reading {path}")
-        members = members_of(path / TABLE_FOLDER if (path / TABLE_FOLDER).is_dir() else path)
-        origin = path.resolve().name
-        versions = read_versions(members, report)
-        for own_name, entries in versions:
-            rows = to_rows("version", entries)
-            sources.append(Source("version", own_name or default_name(origin), rows, {"origin": origin}))
-        if not versions:
-            rest.append((path, members))
+        members, origin = members_of(_part_to_read(path)), path.resolve().name
+        found = [
+            Source("version", own_name or default_name(origin), to_rows("version", entries), {"origin": origin})
+            for own_name, entries in read_versions(members, report)
+        ] or _tags(members, origin)
+        sources += found
+        rest += [] if found else [(path, members)]
     measured = group_runs(rest, report)
     if name is None:
         return sources + [runs.to_source(run) for run in measured]
-    if sources and measured:
-        raise TunescopeError("--as names one version or one run, but both tables and timings were given.")
+    if (sources and measured) or (len(sources) > 1 and any(source.kind != "version" for source in sources)):
+        raise TunescopeError("--as names one version, one run or one tag file, and these do not make one.")
     return [_as_one(sources, name) if sources else runs.to_source(runs.joined(name, measured))]

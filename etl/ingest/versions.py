@@ -1,10 +1,10 @@
 """Versions, from table files or CSV exports. One bad file refuses the whole source."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePosixPath
 
 from etl import limits
+from etl.clblast.layout import TABLE_FOLDER, table_at
 from etl.clblast.names import PRECISIONS
 from etl.errors import InputError, LimitError, listing
 from etl.readers.archives import Member
@@ -15,8 +15,6 @@ from etl.records import Entry
 
 Report = Callable[[str], None]
 
-TABLE_FOLDER = "src/database/kernels"
-_TABLE_NAME = re.compile(rf"_({'|'.join(map(str, PRECISIONS))})\.hpp$", re.IGNORECASE)
 _HEADERS = (".hpp", ".h", ".hh", ".hxx")
 
 
@@ -30,7 +28,7 @@ def is_table_file(member: Member) -> bool:
     """A file named like a table counts as one, so that one cut off early is an error and not passed over."""
     if PurePosixPath(member.name).name == "apple_cpu_fallback.hpp":
         return False
-    return bool(_TABLE_NAME.search(member.name)) or has_table(preview(member.data))
+    return bool(table_at(member.name)) or has_table(preview(member.data))
 
 
 def merge_tables(files: Iterable[tuple[str, Sequence[Entry]]]) -> list[Entry]:

@@ -2,9 +2,9 @@
 
 import re
 
-STRING = r'"(?:[^"\\\n]|\\.)*+"'
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 
-_IGNORED = re.compile(rf"({STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_IGNORED = re.compile(rf"((?:[^\"/]++|{STRING})++)|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|.)", re.DOTALL)
 _CONTROLS = {b"n": b"\n", b"t": b"\t", b"r": b"\r"}
 

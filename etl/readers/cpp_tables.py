@@ -11,9 +11,11 @@ from etl.readers.cpp_source import STRING, string_value, without_comments
 from etl.readers.text import line_at, refuse_conflicts
 from etl.records import DEFAULT, Entry, format_parameters
 
-_DEFINITION = re.compile(r"\bDatabaseEntry\s+\w+\s*=?\s*(?=\{)")
+_DEFINITION = re.compile(r"DatabaseEntry\s+\w+\s*=?\s*(?=\{)")
 # A list of values is one token, which makes a table four times fewer of them.
 _TOKEN = re.compile(rf"\s*+({STRING}(?:\s*+{STRING})*+|\{{\s*+-?[0-9][^{{}}\"]*+\}}|\w++(?:\s*+::\s*+\w++)*+|\S)")
+# An entry as the generator writes it, taken in one step: a history has 200,000 of them.
+_PLAIN_ENTRY = re.compile(r'\{ (?:Name\{("[^"\\\n]*+")\}|kDeviceNameDefault *+), Params\{([0-9, ]++)\} \}')
 _NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})[uUlL]{0,3}")
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _PRECISIONS = {precision.constant: number for number, precision in PRECISIONS.items()}
@@ -24,7 +26,7 @@ class OldLayoutError(InputError):
 
 
 def has_table(text: str) -> bool:
-    return _DEFINITION.search(without_comments(text)) is not None
+    return "DatabaseEntry" in text and _DEFINITION.search(without_comments(text)) is not None
 
 
 @lru_cache(maxsize=65536)
@@ -41,6 +43,7 @@ def named_values(names: tuple[str, ...], values: str) -> str:
     return format_parameters(dict(zip(names, numbers, strict=False)))
 
 
+@lru_cache(maxsize=4096)
 def device_name(literal: str) -> str:
     """A device name without its padding. Raises ValueError with the cause."""
     name = string_value(literal).rstrip(" \t\n\r\f\v")
@@ -54,14 +57,13 @@ class _Parser:
 
     def __init__(self, text: str, start: int, file: str) -> None:
         self.text, self.file = text, file
-        self.tokens = _TOKEN.finditer(text, start)
-        self.token, self.position = "", start
+        self.token, self.position, self.end = "", start, start
         self.advance()
 
     def advance(self) -> str:
         taken = self.token
-        if match := next(self.tokens, None):
-            self.token, self.position = match[1], match.start(1)
+        if match := _TOKEN.match(self.text, self.end):
+            self.token, (self.position, self.end) = match[1], match.span(1)
         else:
             self.token = ""
         return taken
@@ -122,9 +124,13 @@ class _Parser:
         self.advance()
 
     def device(self, names: tuple[str, ...]) -> tuple[str, str]:
-        self.take("{")
         position = self.position
         try:
+            if plain := _PLAIN_ENTRY.match(self.text, position):
+                self.end = plain.end()
+                self.advance()
+                return device_name(plain[1]) if plain[1] else DEFAULT, named_values(names, plain[2])
+            self.take("{")
             if self.skip("kDeviceNameDefault"):
                 name = DEFAULT
             elif self.skip("Name"):
@@ -181,7 +187,7 @@ def read_tables(text: str, file: str) -> list[Entry]:
     last_line = line_at(text, len(text.rstrip()))
     if not definitions:
         raise InputError(file, "holds no CLBlast table: it ends without a `DatabaseEntry ... = {`", last_line)
-    if not re.search(r"\bParams\b|kDeviceNameDefault", code) and re.search(r'"default"\s*,\s*\{\s*[{\d]', code):
+    if "Params" not in code and re.search(r'"default"\s*,\s*\{\s*[{\d]', code):
         line = line_at(code, definitions[0].start())
         raise OldLayoutError(file, "has the table layout from before CLBlast 1.1.0, which is not read", line)
     entries: dict[tuple[object, ...], tuple[Entry, int]] = {}

@@ -1,0 +1,126 @@
+"""A version for each release, and for each first-parent commit that changed a table."""
+
+from collections.abc import Container, Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from etl.clblast.layout import TABLE_FOLDER
+from etl.clblast.names import release_number
+from etl.errors import InputError, LimitError
+from etl.ingest.versions import Report, is_table_file, merge_tables, text_of
+from etl.readers import git
+from etl.readers.archives import Member
+from etl.readers.cpp_tables import OldLayoutError, read_tables
+from etl.records import Entry
+from etl.sources import Source, to_rows
+
+UPSTREAM = "https://github.com/CNugteren/CLBlast.git"
+FIRST_RELEASE = "1.1.0"
+SHORT_ID = 7
+
+
+class _Step(NamedTuple):
+    name: str
+    commit: git.Commit
+    # The last release before it, and its place in the line of commits.
+    follows: str
+    depth: int
+
+
+class _File(NamedTuple):
+    text: str
+    rows: pa.Table
+    # One entry of each table in it, which is enough to see a table that two files hold.
+    samples: list[Entry]
+
+
+def history_name(source: str) -> str:
+    stem = PurePosixPath(git.without_password(source).rstrip("/").replace(":", "/")).name
+    return f"{stem.removesuffix('.git').removesuffix('.bundle') or 'git'}-history"
+
+
+def _steps(repository: git.Repository) -> tuple[list[_Step], int]:
+    """What to load, and how many states are older than the first release that is read."""
+    tags = {name.removeprefix("v"): commit for name, commit in repository.tags().items()}
+    releases = {
+        name: tags[name] for name in sorted(filter(release_number, tags), key=lambda name: release_number(name) or ())
+    }
+    changing = {commit.id for commit in repository.commits("--first-parent", "HEAD", "--", f":/{TABLE_FOLDER}")}
+    older = set()
+    if FIRST_RELEASE in releases:
+        older = {commit.id for commit in repository.commits(releases[FIRST_RELEASE], "--")} - {releases[FIRST_RELEASE]}
+    steps, follows = [], "0.0.0"
+    for depth, commit in enumerate(repository.commits("--first-parent", "HEAD", "--")):
+        names = [name for name, tagged in releases.items() if tagged == commit.id]
+        follows = names[-1] if names else follows
+        steps += [
+            _Step(name, commit, follows, depth) for name in names or [commit.id[:SHORT_ID]] * (commit.id in changing)
+        ]
+    placed = {step.name for step in steps}
+    steps += [
+        _Step(name, repository.commits("-1", one, "--")[0], name, 0)
+        for name, one in releases.items()
+        if name not in placed
+    ]
+    wanted = [step for step in steps if step.commit.id not in older]
+    return wanted, len(steps) - len(wanted)
+
+
+def _read(path: str, data: bytes) -> _File | None:
+    member = Member(path, data)
+    if not is_table_file(member):
+        return None
+    text = text_of(member)
+    entries = read_tables(text, path)
+    return _File(text, to_rows("version", entries), list({entry[:2]: entry for entry in entries}.values()))
+
+
+def _rows(repository: git.Repository, commit: str, files: dict[tuple[str, str], _File | None]) -> pa.Table | None:
+    """A commit's entries. Most of its files are those of the commit before, and `files` has them already."""
+    listed = [(path, blob) for path, blob in repository.files(commit, TABLE_FOLDER).items() if path.endswith(".hpp")]
+    new = [key for key in listed if key not in files]
+    contents = repository.blobs([blob for _, blob in new])
+    for path, blob in new:
+        files[path, blob] = _read(path, contents[blob])
+    tables = [(path, file) for path, blob in listed if (file := files[path, blob])]
+    merge_tables((path, file.samples) for path, file in tables)
+    return pa.concat_tables(file.rows for _, file in tables) if tables else None
+
+
+def read_history(source: str, name: str, known: Container[tuple[str, str]], report: Report) -> Iterator[Source]:
+    """The versions whose (name, commit) is not `known`, then the history itself: the text of their table files."""
+    files: dict[tuple[str, str], _File | None] = {}
+    with git.repository(source) as repository:
+        steps, older = _steps(repository)
+        new = [step for step in steps if (step.name, step.commit.id) not in known]
+        found = len(steps) - len(new)
+        for number, step in enumerate(new):
+            if number % 10 == 0:
+                report(f"Reading versions {number + 1} to {min(number + 10, len(new))} of {len(new)}")
+            try:
+                rows = _rows(repository, step.commit.id, files)
+            except OldLayoutError:
+                older += 1
+            except LimitError:
+                raise
+            except InputError as error:
+                report(f"Skipped {step.name}: {error}")
+            else:
+                if rows is not None:
+                    found += 1
+                    details = {"commit": step.commit.id, "date": step.commit.date, "subject": step.commit.subject}
+                    yield Source(
+                        "version",
+                        step.name,
+                        rows,
+                        details | {"follows": step.follows, "depth": step.depth, "origin": name},
+                    )
+    if older:
+        report(f"Skipped {older} commits and releases from before {FIRST_RELEASE}, whose tables have another layout.")
+    if not found:
+        raise InputError(git.without_password(source), f"has no commit with readable tables in {TABLE_FOLDER}")
+    yield Source(
+        "history", name, to_rows("history", [(blob, path, file.text) for (path, blob), file in files.items() if file])
+    )

@@ -1,0 +1,219 @@
+"""Unified diffs, as git writes them and as mail and web pages leave them."""
+
+import email
+import email.policy
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from etl.clblast.layout import table_at
+from etl.errors import InputError
+from etl.readers.table_lines import LINE, read_line
+from etl.readers.text import line_at
+
+_HUNK = r"@@ -(\d{1,9})(?:,(\d{1,9}))?\s+\+(\d{1,9})(?:,(\d{1,9}))?\s+@@"
+_HUNK_START = re.compile(f"^{_HUNK}", re.MULTILINE)
+_NAMES = r"^---\s+(\S+)[^\n]*\n\+\+\+\s+(\S+)"
+_FILE_START = re.compile(rf"^diff --git\s+(\S+)\s+(\S+)|{_NAMES}", re.MULTILINE)
+_RUN_TOGETHER = re.compile(rf" (?=diff --git |index [0-9a-f]+\.\.|--- [a/]|\+\+\+ [b/]|{_HUNK})")
+_NO_HUNKS = re.compile(r"^(?:rename |copy |old mode|new file|deleted file|Binary files|GIT binary)", re.MULTILINE)
+_HEADING = re.compile(r"\s*(?:const DatabaseEntry \w+ = \{|namespace \w+ \{)?")
+# A comment runs up to the next thing that only a new line can be: blank lines' marks, then a known opening.
+_COMMENT = (
+    r"//.*?(?=(?: [+-])* [+-]? ?(?:kDeviceType|//|#include |namespace \w+ \{|\} // namespace|const Data)|(?: [+-])*$)"
+)
+_PIECE = re.compile(rf" ?(?P<mark>[+-])?(?P<text>(?<=[+-])(?= [+-]|$)| ?(?:(?:{LINE})(?: {_COMMENT})?|{_COMMENT}))")
+
+
+class HunkLine(NamedTuple):
+    mark: str
+    text: str
+    # Its line in the patch.
+    number: int
+
+
+@dataclass(frozen=True)
+class Hunk:
+    old_start: int
+    old_count: int
+    lines: list[HunkLine]
+
+    def side(self, mark: str) -> list[HunkLine]:
+        """The lines of the old file ("-") or of the new one ("+")."""
+        return [line for line in self.lines if line.mark in (" ", mark)]
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    path: str
+    old_blob: str
+    new_blob: str
+    is_new: bool
+    is_deleted: bool
+    hunks: list[Hunk]
+
+
+def _decoded_mail(text: str) -> str:
+    if not re.search(r"^Content-Transfer-Encoding: *(?:quoted-printable|base64)", text, re.MULTILINE | re.IGNORECASE):
+        return text
+    parts = []
+    for letter in filter(str.strip, re.split(r"^From \S+ .*\n", text, flags=re.MULTILINE)):
+        for part in email.message_from_bytes(letter.encode(), policy=email.policy.compat32).walk():
+            if isinstance(body := part.get_payload(decode=True), bytes) and part.get_content_type() != "text/html":
+                parts.append(body.decode(errors="replace").replace("\r\n", "\n"))
+    return "\n".join(parts)
+
+
+def _repaired(text: str) -> str:
+    text = _decoded_mail(text).replace("\xa0", " ")
+    # A reply quotes every line, and a Markdown code block may indent it.
+    if not _FILE_START.search(text) and (prefix := re.search(r"^([> \t]+)(?:diff --git |--- )", text, re.MULTILINE)):
+        text = re.sub(rf"^(?:{prefix[1]}|{prefix[1].rstrip()}$)", "", text, flags=re.MULTILINE)
+    lines = text.split("\n")
+    is_joined = (line[:1] not in "+- " and "diff --git " in line and " @@ -" in line for line in lines)
+    return "\n".join(
+        _RUN_TOGETHER.sub("\n", line) if joined else line for line, joined in zip(lines, is_joined, strict=True)
+    )
+
+
+def _counts(lines: list[HunkLine]) -> tuple[int, int]:
+    return sum(line.mark != "+" for line in lines), sum(line.mark != "-" for line in lines)
+
+
+def _by_lines(body: list[str], first: int, wanted: tuple[int, int]) -> list[HunkLine]:
+    """A hunk's lines where its line breaks survived. One with no mark was wrapped, or lost its indentation."""
+    keeps_spaces = 0 in wanted or any(line.startswith(" ") for line in body[: wanted[0] + 1])
+    lines: list[HunkLine] = []
+    old = new = 0
+    for number, line in enumerate(body, first):
+        is_marked = line[:1] in (" ", "+", "-")
+        if line.startswith("\\"):
+            continue
+        if keeps_spaces and line and not is_marked:
+            if (old, new) == wanted and not (lines and lines[-1].text.endswith(" ")):
+                break
+            if lines:
+                lines[-1] = lines[-1]._replace(text=lines[-1].text + line)
+            continue
+        mark = line[0] if is_marked else " "
+        if old + (mark != "+") > wanted[0] or new + (mark != "-") > wanted[1]:
+            break
+        old, new = old + (mark != "+"), new + (mark != "-")
+        lines.append(HunkLine(mark, line[is_marked:], number))
+    return lines
+
+
+def _pieces(text: str, number: int, starts_in_vendor: bool) -> Iterator[HunkLine]:
+    """Run together, `} },` closes an architecture, or is the two lines that close a vendor after that."""
+    heading = _HEADING.match(text)
+    position, after_architecture = heading.end() if heading else 0, dict.fromkeys("-+", starts_in_vendor)
+    while (piece := _PIECE.match(text, position)) and piece.end() > position:
+        mark, line, position = piece["mark"] or " ", piece["text"], piece.end()
+        sides = "-+" if mark == " " else mark
+        if piece["bracket"] == "} }," and after_architecture[sides[0]]:
+            line, position = "}", piece.start("bracket") + 1
+        after_architecture |= dict.fromkeys(sides, line.strip() == "} },")
+        yield HunkLine(mark, line, number)
+
+
+def _by_pieces(body: str, number: int, wanted: tuple[int, int]) -> list[HunkLine] | None:
+    """A table hunk's lines, found by their grammar where the line breaks are lost."""
+    for starts_in_vendor in (False, True):
+        lines, old, new = [], 0, 0
+        for line in _pieces(" ".join(body.split()), number, starts_in_vendor):
+            lines.append(line)
+            old, new = old + (line.mark != "+"), new + (line.mark != "-")
+            if (old, new) == wanted:
+                return lines
+        # Unchanged blank lines are lost too. They only occur above and below the table.
+        has_blanks = any(read_line(line.text).kind == "other" or line.text.strip() == "};" for line in lines)
+        if has_blanks and 0 < wanted[0] - old == wanted[1] - new <= 2:
+            return lines
+    return None
+
+
+def _hunk(text: str, start: re.Match[str], end: int, first: int, file: str, is_table: bool) -> Hunk:
+    wanted = int(start[2] or 1), int(start[4] or 1)
+    body = text[start.end() : end]
+    raw = body.removesuffix("\n").split("\n")[1:]
+    lines = _by_lines(raw, first + 1, wanted)
+    is_whole = _counts(lines) == wanted
+    if is_table and (not is_whole or any(read_line(line.text).kind == "malformed" for line in lines)):
+        pieces = _by_pieces(body, first, wanted)
+        # Lines that are all marked and all there are taken as they are, so that a malformed one is seen.
+        if pieces and (not is_whole or any(line and line[0] not in " +-\\" for line in raw[: len(lines)])):
+            lines, is_whole = pieces, True
+    ends_the_text = (
+        end == len(text) and not text.endswith("\n") and bool(lines) and text.rstrip().endswith(lines[-1].text.rstrip())
+    )
+    if is_whole and ends_the_text and is_table:
+        is_whole = read_line(lines[-1].text).kind != "malformed"
+    if is_whole:
+        return Hunk(int(start[1]), wanted[0], lines)
+    if end == len(text):
+        how = "" if text.endswith("\n") else " in the middle of a line"
+        raise InputError(
+            file, f"the diff is cut off{how}: its last hunk is incomplete", line_at(text, len(text.rstrip()))
+        )
+    raise InputError(
+        file, "this hunk is cut off or damaged: its lines do not add up to the counts in its header", first
+    )
+
+
+def _path(name: str) -> str:
+    return re.sub(r"^[ab]/", "", name.strip('"'))
+
+
+def _file_starts(text: str) -> Iterator[re.Match[str]]:
+    previous = None
+    for match in _FILE_START.finditer(text):
+        # After "diff --git", the two names are part of the same header.
+        if not (
+            match[3]
+            and previous
+            and previous[1]
+            and not re.search(r"^@@", text[previous.end() : match.start()], re.MULTILINE)
+        ):
+            yield match
+        previous = match
+
+
+def is_table_path(path: str) -> bool:
+    """Up to 1.2.0, two kernels had all of their tables in one file, straight in the folder."""
+    return bool(table_at(path) or re.search(r"(?:^|/)database/kernels/[^/]+\.hpp$", path))
+
+
+def read_patch(text: str, file: str) -> list[FileDiff]:
+    """The files of a patch or a series, in order."""
+    text = _repaired(text)
+    starts = list(_file_starts(text))
+    if not starts:
+        cause = "has hunks, but not the lines that name their file" if _HUNK_START.search(text) else "has no diff in it"
+        raise InputError(file, f"{cause}. Expected the output of git diff or git format-patch")
+    diffs, line, counted = [], 1, 0
+    for start, end in zip(starts, [*(match.start() for match in starts[1:]), len(text)], strict=True):
+        hunk_starts = list(_HUNK_START.finditer(text, start.start(), end))
+        edges = [*(match.start() for match in hunk_starts), end]
+        header = text[start.start() : edges[0]]
+        if not hunk_starts and not _NO_HUNKS.search(header):
+            raise InputError(file, "the diff is cut off: this file has no hunks", line_at(text, start.start()))
+        names = re.search(_NAMES, header, re.MULTILINE)
+        old, new = names.groups() if names else start.groups()[:2]
+        path = _path(old if new == "/dev/null" else new)
+        hunks = []
+        for hunk_start, (position, hunk_end) in zip(hunk_starts, pairwise(edges), strict=True):
+            line, counted = line + text.count("\n", counted, position), position
+            hunks.append(_hunk(text, hunk_start, hunk_end, line, file, is_table_path(path)))
+        blobs = re.search(r"^index ([0-9a-f]{4,})\.\.([0-9a-f]{4,})", header, re.MULTILINE)
+        old_blob, new_blob = blobs.groups() if blobs else ("", "")
+        diffs.append(FileDiff(path, old_blob, new_blob, old == "/dev/null", new == "/dev/null", hunks))
+    last = text.rpartition("\n")[2]
+    if last and (
+        "diff --git a/".startswith(last)
+        or last.startswith("diff --git")
+        or (last[0] == "@" and not _HUNK_START.match(last))
+    ):
+        raise InputError(file, "the diff is cut off in the middle of a line", line_at(text, len(text)))
+    return diffs

@@ -1,0 +1,48 @@
+"""The single lines of a table, which is all that a patch shows of it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from etl.clblast.names import TYPE_CONSTANTS
+from etl.readers.cpp_source import STRING, string_value, without_comments
+from etl.records import DEFAULT
+
+# Each kind of line, with a space wherever any white space may stand.
+_KINDS = {
+    "entry": rf"\{{ (?:Name \{{ (?P<name>{STRING}) \}}|kDeviceNameDefault) , "
+    r"Params \{(?P<values>[^{}]*)\} \}(?: ,)?",
+    "architecture": rf"\{{ (?P<architecture_name>{STRING}) , \{{",
+    "vendor": rf"(?P<type>{'|'.join(TYPE_CONSTANTS)}) , (?P<vendor_name>{STRING}) , \{{",
+    "head": rf"{STRING} , Precision::\w+ , \{{(?P<names>[^{{}}]*)\}} , \{{",
+    "other": rf"const DatabaseEntry \w+ = \{{|namespace \w+ \{{|#include {STRING}",
+    "bracket": r"\} \} ,|\} ;|\}(?: ,)?|\{",
+}
+LINE = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()).replace(" ", r"\s*+")
+_LINE = re.compile(LINE)
+
+
+class Line(NamedTuple):
+    # One of the kinds above; "blank" for a comment or nothing, and "malformed" for anything else.
+    kind: str
+    # A device, an architecture, a vendor, a head's parameter names, or a bracket line without its spaces.
+    name: str = ""
+    # An entry's values, or a vendor's device type.
+    detail: str = ""
+
+
+@lru_cache(maxsize=65536)
+def read_line(text: str) -> Line:
+    code = without_comments(text).strip()
+    if not (match := _LINE.fullmatch(code)):
+        return Line("malformed" if code else "blank")
+    if match["entry"]:
+        name = string_value(match["name"]).rstrip() if match["name"] else DEFAULT
+        return Line("entry", name, ",".join(value.strip() for value in match["values"].split(",")))
+    if match["architecture"]:
+        return Line("architecture", string_value(match["architecture_name"]) or DEFAULT)
+    if match["vendor"]:
+        return Line("vendor", string_value(match["vendor_name"]), TYPE_CONSTANTS[match["type"]])
+    if match["head"]:
+        return Line("head", " ".join(map(string_value, re.findall(STRING, match["names"]))))
+    return Line("bracket", "".join(code.split())) if match["bracket"] else Line("other")

@@ -1,0 +1,148 @@
+"""TVM's CUDA target tags, from its C++ or its Python tag file. Neither is run."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from etl import limits
+from etl.clblast.names import sm_architecture
+from etl.errors import InputError, LimitError, excerpt
+from etl.readers.cpp_source import without_comments
+from etl.readers.text import line_at, refuse_conflicts
+
+# Where the tags are in a checkout or a wheel, the newest place first.
+TAG_FILES = ("tvm/backend/cuda/target_tags.py", "tvm/target/tag_registry/cuda.py", "src/target/tag.cc")
+
+_MOVED = (
+    "holds no CUDA tags. From TVM 0.24 on they are not in tag.cc but in Python: python/tvm/backend/cuda/"
+    "target_tags.py, or at first python/tvm/target/tag_registry/cuda.py"
+)
+_CPP_CALL = re.compile(r'\bTVM_REGISTER_(CUDA|TARGET)_TAG\s*\(\s*"([^"\n]*)"([^;]*)(;?)')
+_CPP_ARGUMENTS = re.compile(r'\s*,\s*"(\w+)"\s*,\s*(\d{1,10})\s*,\s*(\d{1,10})\s*\)')
+_CPP_SETTING = re.compile(r'"(\w+)"\s*,\s*(?:[\w:]+\s*\(\s*)?(?:"([^"\n]*)"|(\d{1,10})\b)')
+_MENTION = re.compile(r'"(nvidia/[^"\n]+)"(?:(?!"nvidia/)[^;]){0,300}?"(sm_\w+)"([^;()]*)')
+
+
+class Tag(NamedTuple):
+    tag: str
+    target: str
+    architecture: str
+    max_threads: int | None
+    shared_bytes: int | None
+    registers: int | None
+
+
+def is_tag_file(name: str, text: str) -> bool:
+    return (
+        f"/{name}".endswith(("/tag.cc", *TAG_FILES))
+        or re.search(r"TVM_REGISTER_\w+_TAG|register_(cuda_)?tag\(|TargetTag", text) is not None
+    )
+
+
+def _tag(name: object, settings: Mapping[str, object], file: str, line: int) -> Tag:
+    target = settings.get("arch")
+    if not isinstance(name, str) or not isinstance(target, str) or not (architecture := sm_architecture(target)):
+        raise InputError(file, f"the tag {excerpt(str(name))} has no plain name, or no architecture like sm_86", line)
+    shared = settings.get("max_shared_memory_per_block", settings.get("shared_memory_per_block"))
+    numbers = settings.get("max_threads_per_block"), shared, settings.get("registers_per_block")
+    if not all(one is None or (isinstance(one, int) and 0 <= one <= limits.PARAMETER_VALUE) for one in numbers):
+        raise InputError(file, f"the limits of the tag {excerpt(name)} are not plain numbers", line)
+    return Tag(name, target, architecture, *(one if isinstance(one, int) else None for one in numbers))
+
+
+def _cpp_settings(text: str) -> dict[str, object]:
+    """Of a key that comes twice, as `kind` does for the host, the first counts. A chained call overrides."""
+    first, *chained = text.split(".with_config")
+    found: dict[str, object] = {}
+    for part in (first, *chained):
+        found |= {key: int(number) if number else word for key, word, number in reversed(_CPP_SETTING.findall(part))}
+    return found
+
+
+def _cpp_tags(text: str, file: str) -> Iterator[Tag]:
+    code = without_comments(text)
+    macro = re.search(r"#define TVM_REGISTER_CUDA_TAG(?:.*\\\n)*.*", code)
+    common = _cpp_settings(macro[0]) if macro else {}
+    for call in _CPP_CALL.finditer(code):
+        line, settings = line_at(code, call.start()), _cpp_settings(call[3])
+        if not call[4] or "TVM_REGISTER_" in call[3]:
+            raise InputError(file, f"the tag {excerpt(call[2])} is cut off before its semicolon", line)
+        if call[1] == "CUDA":
+            if not (given := _CPP_ARGUMENTS.match(call[3])):
+                raise InputError(file, f"the tag {excerpt(call[2])} lacks an architecture and two numbers", line)
+            own = {"arch": given[1], "max_shared_memory_per_block": int(given[2]), "registers_per_block": int(given[3])}
+            yield _tag(call[2], common | own | settings, file, line)
+        elif settings.get("kind") == "cuda":
+            yield _tag(call[2], settings, file, line)
+    if code.count("{") != code.count("}"):
+        raise InputError(file, "its braces do not match: is it cut off?", line_at(code, len(code)))
+
+
+def _value(node: ast.expr | None, names: Mapping[str, object]) -> object:
+    """A constant, or a name bound to one. Anything else stays a node, which no check accepts."""
+    if isinstance(node, ast.Constant):
+        return node.value
+    return names.get(node.id, node) if isinstance(node, ast.Name) else node
+
+
+def _python_settings(scope: ast.AST, names: Mapping[str, object]) -> dict[str, object]:
+    """The outermost dictionary in a helper or a call."""
+    for node in ast.walk(scope):
+        if isinstance(node, ast.Dict):
+            return {
+                str(_value(key, {})): _value(value, names) for key, value in zip(node.keys, node.values, strict=True)
+            }
+    return {}
+
+
+def _python_tags(text: str, file: str) -> Iterator[Tag]:
+    try:
+        module = ast.parse(text)
+    except SyntaxError as error:
+        raise InputError(file, f"is cut off, or not valid Python: {error.msg}", error.lineno) from None
+    except (RecursionError, MemoryError):
+        raise InputError(file, "is nested too deeply") from None
+    helpers = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+    for call in (
+        node
+        for top in module.body
+        if top not in helpers.values()
+        for node in ast.walk(top)
+        if isinstance(node, ast.Call)
+    ):
+        called = getattr(call.func, "id", getattr(call.func, "attr", ""))
+        given = {keyword.arg or "": _value(keyword.value, {}) for keyword in call.keywords}
+        if helper := helpers.get(called):
+            parameters = [argument.arg for argument in helper.args.args]
+            names = {
+                name: _value(node, {}) for name, node in zip(parameters[::-1], helper.args.defaults[::-1], strict=False)
+            }
+            names |= {name: _value(node, {}) for name, node in zip(parameters, call.args, strict=False)} | given
+            name, settings = names.get(next(iter(parameters), "")), _python_settings(helper, names) | given
+        elif called == "register_tag":
+            name, settings = _value(call.args[0], {}) if call.args else given.get("name"), _python_settings(call, {})
+        elif called == "_register_cuda_tag":
+            raise InputError(file, "calls _register_cuda_tag without defining it; add the whole file", call.lineno)
+        else:
+            continue
+        if settings.get("kind") == "cuda":
+            yield _tag(name, settings, file, call.lineno)
+
+
+def read_tags(text: str, file: str) -> list[Tag]:
+    """A tag that is registered twice counts once, with its last values, as in TVM."""
+    if len(text) > limits.TAG_FILE_BYTES:
+        raise LimitError(file, f"is beyond the limit of {limits.TAG_FILE_BYTES // limits.MB} MB for a tag file")
+    refuse_conflicts(text, file)
+    is_cpp = "TVM_REGISTER_" in text or "#include" in text or file.endswith(".cc")
+    tags = {tag.tag: tag for tag in (_cpp_tags if is_cpp else _python_tags)(text, file)}
+    if not tags:
+        raise InputError(file, _MOVED)
+    return list(tags.values())
+
+
+def mentioned_tags(fragment: str) -> dict[str, str]:
+    """In part of either file, as a hunk shows it: each tag's target, followed by the numbers beside it."""
+    code = re.sub(r"(?m)^\s*(?://|#).*", "", fragment)
+    return {tag: " ".join([target, *re.findall(r"\b\d+\b", rest)]) for tag, target, rest in _MENTION.findall(code)}
