@@ -74,7 +74,10 @@ def tables_of(frame: pd.DataFrame) -> dict[TableKey, Table]:
 
 @remembered(1)
 def versions(warehouse: Warehouse) -> pd.DataFrame:
-    return warehouse.query("SELECT version, entries, kind, date, subject, is_shipped FROM versions ORDER BY position")
+    return warehouse.query(
+        "SELECT version, entries, kind, date::VARCHAR AS date, subject, is_shipped, commit_id FROM versions "
+        "ORDER BY position"
+    )
 
 
 @remembered(1)
@@ -118,12 +121,16 @@ def spellings(owner: Device) -> list[str]:
     return [label(owner), f"{label(owner)} [{architecture}]", f"{label(owner)} [{', '.join(owner[:3])}]"]
 
 
-@remembered(8)
-def device_labels(warehouse: Warehouse, version: str) -> dict[Device, str]:
-    """Every device and default, with the shortest spelling that no other has."""
-    found = owners(in_order(entries(warehouse, version)[DEVICE_COLUMNS].drop_duplicates(), DEVICE_COLUMNS))
+def labels_of(rows: pd.DataFrame) -> dict[Device, str]:
+    """Every device and default in the rows, with the shortest spelling that no other has."""
+    found = owners(in_order(rows[DEVICE_COLUMNS].drop_duplicates(), DEVICE_COLUMNS))
     uses = Counter(spelling for owner in found for spelling in spellings(owner))
     return {owner: min(spellings(owner), key=lambda spelling: uses[spelling] > 1) for owner in found}
+
+
+@remembered(8)
+def device_labels(warehouse: Warehouse, version: str) -> dict[Device, str]:
+    return labels_of(entries(warehouse, version))
 
 
 def listed_devices(warehouse: Warehouse, version: str) -> list[Device]:

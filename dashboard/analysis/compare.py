@@ -40,7 +40,7 @@ class Comparison:
 
 
 def _column(name: str) -> str:
-    return f"{name} (device)" if name in _FIXED_COLUMNS else name
+    return f"{name} (device)" if name in (*_FIXED_COLUMNS, "meaning", "fact", "version", "device") else name
 
 
 def compare(warehouse: Warehouse, version: str, devices: Sequence[Device], filters: Filters) -> Comparison:

@@ -1,6 +1,6 @@
 """From a name to a device: other spellings of one product, and what a bare name may mean."""
 
-from dashboard.analysis import catalog, resolve
+from dashboard.analysis import catalog, hardware, resolve
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import base_architecture, fold, product_key, same_product
 from etl.records import DEFAULT, Device
@@ -29,7 +29,7 @@ def other_architecture_spellings(warehouse: Warehouse, version: str, device: Dev
 
 
 @remembered(1)
-def known_devices(warehouse: Warehouse) -> list[Device]:
+def _named_devices(warehouse: Warehouse) -> list[Device]:
     """Every device that a release or a run names in full."""
     rows = warehouse.query(
         """SELECT vendor, device_type, architecture, device FROM devices WHERE version = ?
@@ -39,19 +39,40 @@ def known_devices(warehouse: Warehouse) -> list[Device]:
     return catalog.owners(rows)
 
 
+@remembered(1)
+def tagged_devices(warehouse: Warehouse) -> dict[str, Device]:
+    """The device that each TVM tag stands for."""
+    known = hardware.by_tag_key(_named_devices(warehouse))
+    tags = hardware.tags(warehouse).itertuples()
+    return {row.tag: hardware.device_of_tag(row.tag, row.architecture, known) for row in tags}
+
+
+def known_devices(warehouse: Warehouse) -> list[Device]:
+    return list(dict.fromkeys([*_named_devices(warehouse), *tagged_devices(warehouse).values()]))
+
+
 def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:
     """The devices that a bare name may mean: those of that product, or else those with it in their name.
 
     A name that is more than an abbreviation of the listed one is how the user's driver spells it, and is kept.
     """
     devices = choices(warehouse, version)
+    tagged = tagged_devices(warehouse)
+    if device := tagged.get(name.strip().lower()):
+        return [device]
     if exact := [device for device in devices if device.device == name]:
         return exact
     if same := [device for device in devices if product_key(device.device) == product_key(name) != ""]:
         return list(
             dict.fromkeys(one if name.lower() in one.device.lower() else one._replace(device=name) for one in same)
         )
-    return resolve.matches(name, {one: catalog.spellings(one)[1:] for one in devices}, partly=True)
+    if aliased := [one for tag, one in tagged.items() if product_key(tag) == product_key(name)]:
+        is_full_name = name.startswith(f"{hardware.VENDOR} ")
+        return [one._replace(device=name) if is_full_name else one for one in aliased]
+    # Part of one tuned device's name means that device, whatever else TVM knows.
+    found = resolve.matches(name, {one: catalog.spellings(one)[1:] for one in devices}, partly=True)
+    named = [one for one in found if one in _named_devices(warehouse)]
+    return named if len(named) == 1 and fold(named[0].device).endswith(fold(name)) else found
 
 
 @remembered(1024)

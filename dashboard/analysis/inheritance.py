@@ -13,11 +13,12 @@ class Heirs:
     unlisted: str
     listed: list[Device]
 
-    def __str__(self) -> str:
+    def in_words(self, most: int | None = None) -> str:
+        """With the names of all listed heirs, or of the first `most`."""
         if not self.listed:
             return self.unlisted
-        names = listing([device.device for device in self.listed], 3)
-        return f"{self.unlisted}, and {len(self.listed)} listed with no entry here ({names})"
+        names = listing([device.device for device in self.listed], most or len(self.listed), "; ")
+        return f"{self.unlisted}, and {len(self.listed)} listed with no entry here: {names}"
 
 
 def unlisted_kind(default: Device) -> str:

@@ -94,10 +94,9 @@ def find(tables: Iterable[Table], devices: Sequence[Device], baseline: str, leas
             if outlier.score < least:
                 continue
             if outlier.owner.device == DEFAULT:
-                inherited_by = str(heirs(outlier.owner, table.entries, devices))
-                outlier = replace(
-                    outlier, inherited_by=inherited_by, reason=f"{outlier.reason} Inherited by {inherited_by}."
-                )
+                inheriting = heirs(outlier.owner, table.entries, devices)
+                reason = f"{outlier.reason} Inherited by {inheriting.in_words(2)}."
+                outlier = replace(outlier, inherited_by=inheriting.in_words(), reason=reason)
             found.append(outlier)
     return sorted(found, key=lambda one: (-one.score, kernel_key(one.table.kernel), -one.spread))
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from dashboard.analysis import catalog
 from etl.clblast import names
+from etl.clblast.families import family
 from etl.clblast.routines import ROUTINES
 from etl.errors import UnknownNameError, excerpt, listing
 from etl.records import DEFAULT, Device
@@ -14,8 +15,8 @@ from etl.warehouse import Warehouse
 T = TypeVar("T")
 
 _EXACT_TESTS: tuple[Callable[[str, str], bool], ...] = (
-    lambda typed, known: typed == known,
-    lambda typed, known: typed.strip().casefold() == known.casefold(),
+    lambda typed, known: typed == known != "",
+    lambda typed, known: typed.strip().casefold() == known.casefold() != "",
     lambda typed, known: names.fold(typed) == names.fold(known) != "",
 )
 _PARTIAL_TESTS: tuple[Callable[[str, str], bool], ...] = (
@@ -64,15 +65,11 @@ def value(column: str, typed: str, known: Sequence[Any]) -> Any:
         meant = names.sm_architecture(typed) or names.ARCHITECTURE_RENAMES.get(typed.lower())
     elif column == "vendor":
         meant = names.VENDOR_RENAMES.get(typed)
-    elif column == "version":  # punctuation counts: 1.10.0 is not 11.0.0
-        meant = typed.strip().removeprefix("v")
-        if meant not in known:
-            newest = listing([str(version) for version in reversed(known)], 15)
-            raise UnknownNameError(f"Unknown version {excerpt(typed)}. Known: {newest}")
     if meant is not None and meant in known:
         return meant
     spelled = {
-        one: [str(one), names.base_architecture(one)] if column == "architecture" else [str(one)] for one in known
+        one: [str(one), names.base_architecture(one), family(one)] if column == "architecture" else [str(one)]
+        for one in known
     }
     return pick(column.replace("_", " "), typed, spelled, partly=column == "device")
 
@@ -80,7 +77,15 @@ def value(column: str, typed: str, known: Sequence[Any]) -> Any:
 def version(warehouse: Warehouse, typed: str | None) -> str:
     if typed is None:
         return catalog.newest_release(warehouse)
-    return str(value("version", typed, catalog.versions(warehouse)["version"].tolist()))
+    known = catalog.versions(warehouse)
+    names = known["version"].tolist()
+    # Nothing is folded here: 1.10.0 is not 11.0.0.
+    if found := next((name for name in (typed, typed.strip().removeprefix("v")) if name in names), None):
+        return found
+    commits = known[known["commit_id"].fillna("").str.startswith(typed.lower()) & (len(typed) >= 4)]
+    if commits["commit_id"].nunique() == 1:
+        return str(commits["version"].iloc[0])
+    raise UnknownNameError(f"Unknown version {excerpt(typed)}. Known: {listing(names[::-1], 15)}")
 
 
 def routine(typed: str) -> str:
@@ -101,8 +106,11 @@ def device_spellings(labels: Mapping[Device, str]) -> dict[Device, list[str]]:
 
 
 def device(warehouse: Warehouse, version: str, typed: str) -> Device:
+    return among(catalog.device_labels(warehouse, version), typed)
+
+
+def among(labels: Mapping[Device, str], typed: str) -> Device:
     """A device or a default, by its name or a unique part of it."""
-    labels = catalog.device_labels(warehouse, version)
     exact = next((owner for owner, label in labels.items() if label == typed), None)
     if exact:
         return exact

@@ -4,24 +4,18 @@ Kernel and parameter names are identifiers, which the readers check. Device stri
 """
 
 import json
-import re
 from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from etl.clblast.names import NAME_LENGTH, PRECISIONS, TYPE_CONSTANTS
-from etl.records import DEFAULT, Device, parse_parameters
+from etl.clblast.layout import c_string, entry_line, table_path, type_constant
+from etl.clblast.names import PRECISIONS
+from etl.records import Device, parse_parameters
 
 # A kernel, a precision, its parameters, and the kind of evidence for them.
 Chosen = Sequence[tuple[str, int, dict[str, int], str]]
 
 CURRENT = "what the device gets now"
-_TABLE_VALUES = 16
-
-
-def c_string(text: str) -> str:
-    """A C literal. Octal escapes keep quotes, line breaks and trigraphs from meaning anything."""
-    return '"' + re.sub(rb'[^ -~]|["\\?]', lambda byte: b"\\%03o" % byte[0][0], text.encode()).decode() + '"'
 
 
 def _cpp(chosen: Chosen, _: Device) -> str:
@@ -83,19 +77,12 @@ def _python(chosen: Chosen, _: Device) -> str:
 
 
 def _table_lines(chosen: Chosen, device: Device) -> str:
-    kind = next((constant for constant, name in TYPE_CONSTANTS.items() if name == device.device_type), "kDeviceTypeAll")
-    lines = [
-        f"// Each line goes under {kind}, {c_string(device.vendor)}, architecture {c_string(device.architecture)}."
-    ]
-    padded = device.device + " " * (NAME_LENGTH - len(device.device.encode()))
-    name = "kDeviceNameDefault".ljust(58) if device.device == DEFAULT else f"Name{{{c_string(padded)}}}"
+    place = (
+        f"{type_constant(device.device_type)}, {c_string(device.vendor)}, architecture {c_string(device.architecture)}"
+    )
+    lines = [f"// Each line goes under {place}."]
     for kernel, precision, parameters, evidence in chosen:
-        family = re.sub(r"\W", "", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kernel)).lower()
-        values = [*parameters.values(), *[0] * (_TABLE_VALUES - len(parameters))]
-        lines += [
-            f"// src/database/kernels/{family}/{family}_{precision}.hpp: {evidence}",
-            f"          {{ {name}, Params{{ {', '.join(map(str, values))} }} }},",
-        ]
+        lines += [f"// {table_path(kernel, precision)}: {evidence}", entry_line(device.device, parameters)]
     return "\n".join(lines)
 
 

@@ -1,16 +1,18 @@
 """Which level of the lookup answers, as a grid."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from dashboard.analysis import catalog
+from dashboard.analysis import catalog, identify
 from dashboard.charts import style
 from dashboard.charts.style import safe
+from etl.clblast.families import architecture_label
 from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
-from etl.records import LEVELS
+from etl.records import DEFAULT, LEVELS, Device
 
 # From its own entry to none of its own: blue to orange, which also differ in lightness.
 _COLOURS = dict(zip((*LEVELS, "none"), ("#0B5A91", "#9CCBEA", "#F6CE7A", "#C8520A", style.GREY), strict=True))
@@ -19,45 +21,68 @@ _LEGEND |= {"global": "Global default", "none": "No entry"}
 _CODES = {level: code for code, level in enumerate(_COLOURS)}
 
 
-def level_grid(
-    x: Sequence[object],
-    y: Sequence[object],
-    levels: Sequence[Sequence[str | None]],
-    text: Sequence[Sequence[str]],
-    hover: Sequence[Sequence[str]],
-    row_pixels: int,
+def _level_grid(
+    x: Sequence[object], y: Sequence[object], codes: Sequence[Sequence[int | None]], row_pixels: int, **cells: Any
 ) -> Figure:
-    shown = {level for row in levels for level in row}
+    shown = {code for row in codes for code in row}
     keys = [
-        {"type": "bar", "x": [None], "y": [None], "name": _LEGEND[level], "marker": {"color": colour}}
-        for level, colour in _COLOURS.items()
-        if level in shown
+        {"type": "bar", "x": [None], "y": [None], "name": _LEGEND[level], "marker": {"color": _COLOURS[level]}}
+        for level, code in _CODES.items()
+        if code in shown
     ]
-    return style.heatmap(
-        x,
-        y,
-        [[_CODES[level] if level else None for level in row] for row in levels],
-        text,
-        hover,
-        row_pixels=row_pixels,
-        legend=keys,
-        colorscale=[[code / (len(_CODES) - 1), _COLOURS[level]] for level, code in _CODES.items()],
-        zmin=0,
-        zmax=len(_CODES) - 1,
-        showscale=False,
-    )
+    scale = [[code / (len(_CODES) - 1), _COLOURS[level]] for level, code in _CODES.items()]
+    look: dict[str, Any] = {"colorscale": scale, "zmin": 0, "zmax": len(_CODES) - 1, "showscale": False}
+    return style.heatmap(x, y, codes, row_pixels=row_pixels, legend=keys, **look, **cells)
+
+
+def _row_label(owner: Device) -> str:
+    if owner.device != DEFAULT:
+        return identify.choice_label(owner).replace("OpenCL C ", "")
+    if owner.architecture == DEFAULT:
+        return f"{owner.vendor} {owner.device_type}, other"
+    return f"{owner.vendor} {architecture_label(owner.architecture)}"
+
+
+def coverage_map(rows: pd.DataFrame) -> Figure:
+    """`rows` has every table for each device or architecture in turn."""
+    tables = rows[["kernel", "precision"]].drop_duplicates()
+    columns = [f"{kernel} {precision}" for kernel, precision in tables.to_numpy().tolist()]
+    codes = rows["level"].map(_CODES).to_numpy().reshape(-1, len(columns)).tolist()
+    labels = [_row_label(owner) for owner in catalog.owners(rows.iloc[:: len(columns)])]
+    # Equal labels would share a row.
+    labels = [label + "\u200b" * labels[:place].count(label) for place, label in enumerate(labels)]
+    middles = pd.Series(range(len(columns))).groupby(tables["kernel"].to_numpy(), sort=False).mean()
+    axis = {"tickmode": "array", "tickvals": middles.tolist(), "ticktext": [safe(kernel) for kernel in middles.index]}
+    hover = {"hoverinfo": "x+y", "xgap": 1, "ygap": 1}
+    return _level_grid(columns, labels, codes, 15, x_axis=axis if len(columns) > len(middles) > 1 else {}, **hover)
+
+
+def gpus_by_level(targets: pd.DataFrame) -> Figure:
+    architectures = catalog.ordered("architecture", targets["architecture"].tolist())
+    counts = targets.groupby(["level", "architecture"]).size().to_dict()
+    bars = [
+        {"type": "bar", "name": _LEGEND[level], "x": [safe(architecture_label(one)) for one in architectures]}
+        | {"y": heights, "marker": {"color": colour}}
+        for level, colour in _COLOURS.items()
+        if any(heights := [counts.get((level, one), 0) for one in architectures])
+    ]
+    axis = {"title": {"text": "GPUs"}}
+    return style.figure(bars, 320, barmode="stack", showlegend=True, xaxis=style.categories(), yaxis=axis)
 
 
 def device_levels(answers: pd.DataFrame) -> Figure:
     kernels, precisions = (catalog.ordered(column, answers[column].tolist()) for column in ("kernel", "precision"))
     cells = {(row.kernel, row.precision): row for row in answers.itertuples()}
     grid = [[cells.get((kernel, precision)) for kernel in kernels] for precision in precisions]
-    return level_grid(
+    return _level_grid(
         kernels,
         [precision_label(precision) for precision in precisions],
-        [[cell and cell.level for cell in row] for row in grid],
-        [[f"{cell.measured_ms / cell.best_ms:.2f}×" if cell and cell.measured else "" for cell in row] for row in grid],
-        [
+        [[cell and _CODES[cell.level] for cell in row] for row in grid],
+        text=[
+            [f"{cell.measured_ms / cell.best_ms:.2f}×" if cell and cell.measured else "" for cell in row]
+            for row in grid
+        ],
+        hover=[
             [
                 f"<b>{safe(cell.kernel)}</b>: {describe_kernel(cell.kernel)}<br>Gets: {safe(cell.answered_by)}"
                 + (f"<br>Measured: {safe(cell.measured)}" if cell.measured else "")

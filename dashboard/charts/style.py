@@ -62,11 +62,12 @@ def heatmap(
     x: Sequence[object],
     y: Sequence[object],
     z: Sequence[Sequence[float | None]],
-    text: Sequence[Sequence[str]],
-    hover: Sequence[Sequence[str]],
+    text: Sequence[Sequence[str]] = (),
+    hover: Sequence[Sequence[str]] = (),
     *,
     row_pixels: int = 25,
     legend: Sequence[Trace] = (),
+    x_axis: dict[str, Any] | None = None,
     **trace: Any,
 ) -> Figure:
     """A labelled grid. `hover` is markup, and the caller makes its parts safe."""
@@ -75,10 +76,7 @@ def heatmap(
         "x": [safe(label) for label in x],
         "y": [safe(label) for label in y],
         "z": z,
-        "text": text,
-        "texttemplate": "%{text}",
-        "textfont": {"size": 12},
-        "hovertext": hover,
+        **({"text": text, "texttemplate": "%{text}", "textfont": {"size": 12}, "hovertext": hover} if text else {}),
         "hoverinfo": "text",
         "hoverongaps": False,
         "colorscale": SCALE,
@@ -89,10 +87,10 @@ def heatmap(
     return figure(
         [cells | trace, *legend],
         50 + 60 * turned + 30 * bool(legend) + row_pixels * len(y),
-        margin={"l": 10, "r": 10, "t": 30, "b": 40 if legend else 10},
-        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
+        margin={"l": 10, "r": 10, "t": 30 + 50 * turned + 35 * bool(legend), "b": 10},
         showlegend=bool(legend),
-        xaxis=categories(side="top", range=[-0.5, len(x) - 0.5], **({"tickangle": -35} if turned else {})),
+        xaxis=categories(side="top", range=[-0.5, len(x) - 0.5], **({"tickangle": -35} if turned else {}))
+        | (x_axis or {}),
         yaxis=categories(range=[len(y) - 0.5, -0.5]),
     )
 

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from dashboard.analysis import catalog, identify, resolve, snippets
+from dashboard.analysis import catalog, changes, hardware, identify, resolve, snippets
 from dashboard.analysis import lookup as looking
 from dashboard.analysis import suggest as suggesting
 from dashboard.analysis.filters import Filters
@@ -93,8 +93,8 @@ def _scope(
     at: str | None, routine: str | None, kernel: Typed, precision: Typed, **device: Any
 ) -> tuple[Warehouse, str, Filters, Report]:
     warehouse, version, filters = options.scope(at, {"kernel": kernel, "precision": precision})
-    report = reported(warehouse, version, **device)
-    for caution in looking.cautions(warehouse, version, report):
+    report, limits = hardware.with_known_limits(warehouse, reported(warehouse, version, **device))
+    for caution in filter(None, [*looking.cautions(warehouse, version, report), limits]):
         note(caution)
     return warehouse, version, filters.for_routine(resolve.routine(routine) if routine else None), report
 
@@ -105,14 +105,19 @@ def _scope(
 @options.facets("kernel", "precision")
 @_routine
 @click.option("--size", type=click.IntRange(1), nargs=3, metavar="M N K", help="Also say which GEMM kernel runs.")
+@click.option("--since", metavar="VERSION", help="Show what changed for the device since this version instead.")
 @_code
 @options.style
-def lookup(size: tuple[int, int, int] | None, code: str | None, style: str, **flags: Any) -> None:
+def lookup(size: tuple[int, int, int] | None, since: str | None, code: str | None, style: str, **flags: Any) -> None:
     """Show the parameters that a device gets, and the level that answers.
 
     Example: tunescope lookup --vendor NVIDIA --type GPU --architecture SM7.5 --device "NVIDIA TITAN RTX"
     """
     warehouse, version, filters, report = _scope(**flags)
+    if since:
+        moved = changes.upgrade(warehouse, resolve.version(warehouse, since), version, report.device).rows
+        emit(filters.apply(moved), style, brief=["kernel", "precision", "level_before", "level_after", "difference"])
+        return
     answers = looking.lookup(warehouse, version, report, stored_evidence(warehouse))
     found = filters.apply(answers)
     if code:

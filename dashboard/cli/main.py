@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from dashboard.cli import device, manage, runs, serve, tables
+from dashboard.cli import changes, coverage, device, manage, runs, serve, sql, tables
 from dashboard.cli.output import note
 from etl.errors import TunescopeError
 
@@ -26,10 +26,10 @@ class _Commands(click.Group):
 def main(context: click.Context) -> None:
     """Explore, compare and check CLBlast's tuned kernel parameters."""
     if context.invoked_subcommand is None:
-        context.invoke(serve.serve, port=None, host=None, no_browser=False)
+        context.invoke(serve.serve, port=None, host=None, base_path=None, no_browser=False)
 
 
-for _module in (serve, manage, tables, device, runs):
+for _module in (serve, manage, tables, device, runs, changes, coverage, sql):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

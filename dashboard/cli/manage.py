@@ -8,7 +8,11 @@ from dashboard.analysis import catalog
 from dashboard.cli import options
 from dashboard.cli.output import emit, note
 from etl import library, paths
+from etl.errors import TunescopeError
+from etl.ingest.history import UPSTREAM, history_name, read_history
 from etl.ingest.paths import read_sources
+from etl.readers import git
+from etl.sources import Source
 from etl.store import Store
 
 
@@ -16,26 +20,45 @@ from etl.store import Store
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.option("--as", "name", metavar="NAME", help="Keep everything given under this one name.")
 @click.option("--replace", is_flag=True, help="Replace what was added under the same name.")
-def add(sources: tuple[str, ...], name: str | None, replace: bool) -> None:
-    """Keep tables or timings for everyone. It works out what each source is.
+@click.option("--history", is_flag=True, help="Load every release and table-changing commit of a git clone.")
+def add(sources: tuple[str, ...], name: str | None, replace: bool, history: bool) -> None:
+    """Keep tables, timings or TVM tags for everyone. It works out what each source is.
+
+    A bundle, a git URL and the word `upstream`, for CLBlast's public repository, always load as history.
 
     Example: tunescope add ~/src/CLBlast --as my-fork
     """
-    found = read_sources([Path(source) for source in sources], name, note)
-    outcome = library.add(Store(paths.home()), found, replace=replace)
-    for source in outcome.already_there:
-        click.echo(f"{source.name} is already there, with the same content.")
-    for source in outcome.added:
-        click.echo(f"Added {source.name}: {source.size}.")
-    if outcome.added:
+    store = Store(paths.home())
+    given = [
+        UPSTREAM if source == "upstream" and not (history and Path(source).exists()) else source for source in sources
+    ]
+    if history or any(git.is_remote(source) or git.is_bundle(source) for source in given):
+        if len(given) > 1:
+            raise TunescopeError("Add a history by itself, with no other source.")
+        added = _add_history(store, given[0], name)
+    else:
+        outcome = library.add(store, read_sources([Path(source) for source in given], name, note), overwrite=replace)
+        for source in outcome.already_there:
+            click.echo(f"{source.name} is already there, with the same content.")
+        for source in (added := outcome.added):
+            click.echo(f"Added {source.name}: {source.size}.")
+    if added:
         note("Updating the warehouse")
         options.open_warehouse()
+
+
+def _add_history(store: Store, source: str, name: str | None) -> list[Source]:
+    name = name or history_name(str(Path(source).resolve()) if Path(source).exists() else source)
+    note(f"Reading {git.without_password(source)}")
+    added = library.add_history(store, list(read_history(source, name, library.loaded_commits(store), note)), note)
+    click.echo(f"Added {len(added)} versions as {name}." if added else "Nothing new: every version is already there.")
+    return added
 
 
 @click.command()
 @click.argument("name")
 def remove(name: str) -> None:
-    """Drop something that was added.
+    """Drop a version, a run or a whole history that was added.
 
     Example: tunescope remove my-fork
     """
@@ -50,4 +73,4 @@ def versions(style: str) -> None:
 
     Example: tunescope versions --format csv
     """
-    emit(catalog.versions(options.open_warehouse()), style)
+    emit(catalog.versions(options.open_warehouse()), style, brief=["version", "entries", "kind", "date", "subject"])

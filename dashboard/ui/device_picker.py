@@ -7,7 +7,7 @@ import streamlit as st
 from dashboard.analysis import identify
 from dashboard.ui.frame import Page
 from dashboard.ui.link import Query, update
-from dashboard.ui.text import plain
+from dashboard.ui.text import caption, plain
 from etl.clblast.names import PRECISIONS
 from etl.errors import TunescopeError, UnknownNameError, excerpt
 from etl.readers.device_reports import Limits, Report, read_reports
@@ -84,7 +84,7 @@ def _buttons(reports: list[Report], current: Device) -> None:
     with st.container(horizontal=True):
         for place, report in enumerate(reports[:_MOST_BUTTONS]):
             kind = "primary" if report.device == current else "secondary"
-            label = plain(identify.choice_label(report.device))
+            label = plain(identify.choice_label(report.device).replace("[", "(").replace("]", ")"))
             st.button(label, key=f"_choice_{place}", type=kind, on_click=_select, args=(report,))  # type: ignore[arg-type]
 
 
@@ -102,7 +102,7 @@ def _limits(page: Page) -> Limits:
     return Limits(threads, local, sizes[0] if sizes else (), tuple(lacks))
 
 
-def pick_device(page: Page) -> Report | None:
+def pick_device(page: Page, *, limits: bool = True) -> Report | None:
     """The chosen device, or None while a bare name has no single meaning."""
     _finder(page)
     if not page.link.query.keys() & _STRINGS.keys():
@@ -111,6 +111,8 @@ def pick_device(page: Page) -> Report | None:
     options = [] if typed.vendor else identify.candidates(page.warehouse, page.version, typed.device)
     if len(options) == 1:
         page.link.assume(device_query(options[0]))
+        if options[0].device != typed.device:
+            caption(f"{excerpt(typed.device)} is taken for this device. Correct the name if your driver differs.")
     elif typed.vendor and "type" not in page.link.query:
         page.link.assume({"type": ["GPU"]})
     columns = st.columns([3, 2, 3, 5])
@@ -132,4 +134,4 @@ def pick_device(page: Page) -> Report | None:
     if len(found := st.session_state.get(_FOUND, [])) > 1:
         st.caption(f"What you pasted has {len(found)} devices:")
         _buttons(found, device)
-    return Report(device, _limits(page), bool(page.link.known("apple", ["true"])))
+    return Report(device, _limits(page) if limits else Limits(), bool(page.link.known("apple", ["true"])))

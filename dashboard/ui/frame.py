@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from dashboard.analysis import catalog
+from dashboard.analysis import catalog, resolve
 from dashboard.ui import link as links
 from dashboard.ui.link import Link, Query
 from dashboard.ui.text import plain
@@ -49,15 +49,16 @@ def go(view: str, query: Query) -> None:
     st.session_state["_going"] = view, query
 
 
-def _version(link: Link, warehouse: Warehouse) -> str:
+def choose_version(link: Link, warehouse: Warehouse, name: str, label: str, default: str) -> str:
     known = catalog.versions(warehouse).iloc[::-1]
-    dated = known.dropna(subset="date")
-    commits = dated[dated["kind"] == "commit"]
+    commits = known[known["kind"] == "commit"]
     labels = {row.version: f"{row.version} · {row.date} · {row.subject}" for row in commits.itertuples()}
     # Releases first: with history loaded, dozens of commits would bury them.
-    options = known.sort_values("kind", key=lambda kind: kind == "commit", kind="stable")["version"].tolist()
-    default = catalog.newest_release(warehouse)
-    return link.one("version", "CLBlast version", options, default, format_func=lambda name: labels.get(name, name))
+    options = [*known.loc[known["kind"] != "commit", "version"], *labels]
+    find = partial(resolve.version, warehouse)
+    return link.one(
+        name, label, options, default, find=find, format_func=lambda one: labels.get(one, one), filter_mode="contains"
+    )
 
 
 def _resume(view: View) -> None:
@@ -89,7 +90,7 @@ def _show(view: View) -> None:
         for problem in catalog.problems(warehouse):
             notices.warning(plain(problem))
         with st.sidebar:
-            version = _version(link, warehouse)
+            version = choose_version(link, warehouse, "version", "CLBlast version", catalog.newest_release(warehouse))
         importlib.import_module(f"dashboard.views.{view.name}").show(Page(warehouse, version, link))
     except TunescopeError as error:
         st.error(plain(str(error)))

@@ -4,8 +4,11 @@ Streamlit's own binding writes labels into the URL, leaves defaults out and drop
 silence. Here a link holds values, "copy link" pins the defaults too, and anything unknown is reported.
 """
 
+import base64
 import re
+import zlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -23,10 +26,12 @@ NAMES = frozenset(
         *("version", "vendor", "type", "architecture", "device", "kernel", "precision", "search", "defaults"),
         *("view", "by", "differences", "near", "against", "sensitivity", "show", "entry"),
         *("routine", "threads", "local", "shape", "lacks", "apple", "m", "n", "k", "top", "pick", "form"),
-        *("run", "table", "part", "percent", "other"),
+        *("run", "table", "part", "percent", "other", "from", "of", "patch", "base", "example", "q"),
     }
 )
 _STREAMLIT_NAMES = frozenset({"embed", "embed_options"})
+# Proxies refuse a request line above 8 kB.
+_MOST_PACKED, _MOST_UNPACKED = 6000, 200_000
 _QUERY = "_query"
 
 
@@ -44,6 +49,23 @@ def rewrite(query: Query) -> None:
 def update(**changes: Sequence[str] | None) -> None:
     """Changes the URL, from a callback. None takes a name out."""
     rewrite({name: list(values) for name, values in (current() | changes).items() if values is not None})
+
+
+def pack(text: str) -> str | None:
+    """Long text in a form for a link; None if it does not fit one."""
+    if len(text) > _MOST_UNPACKED:
+        return None
+    packed = base64.urlsafe_b64encode(zlib.compress(text.encode(), 9)).decode().rstrip("=")
+    return packed if len(packed) <= _MOST_PACKED else None
+
+
+def unpack(packed: str) -> str:
+    with suppress(ValueError, zlib.error):
+        stream = zlib.decompressobj()
+        text = stream.decompress(base64.urlsafe_b64decode(packed + "=="), 4 * _MOST_UNPACKED).decode()
+        if stream.eof:
+            return text
+    raise UnknownNameError("The text that it carries is cut off or damaged")
 
 
 def _texts(value: object) -> list[str]:
@@ -124,7 +146,7 @@ class Link:
             st.selectbox(label, options, **bound, **look)
         return value
 
-    def view(self, labels: Mapping[str, str], default: str | None = None) -> str:
+    def view(self, labels: Mapping[str, str], default: str | None = None, resets: Sequence[str] = ()) -> str:
         """Which part of a page shows. Only that part is worked out."""
         return self.one(
             "view",
@@ -132,6 +154,7 @@ class Link:
             list(labels),
             default or next(iter(labels)),
             buttons=True,
+            resets=resets,
             format_func=labels.get,
             label_visibility="collapsed",
         )
@@ -153,9 +176,11 @@ class Link:
         st.multiselect(label, list(dict.fromkeys([*options, *values])), **self._bind(name, values, default), **look)
         return values
 
-    def text(self, name: str, label: str, default: str = "", **look: Any) -> str:
+    def text(
+        self, name: str, label: str, default: str = "", widget: Callable[..., object] = st.text_input, **look: Any
+    ) -> str:
         value = self.query.get(name, [default])[-1]
-        st.text_input(label, **self._bind(name, value, default), **look)
+        widget(label, **self._bind(name, value, default), **look)
         return value
 
     def number(self, name: str, label: str, default: int | None, most: int = 10**12, **look: Any) -> int | None:

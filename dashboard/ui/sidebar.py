@@ -1,8 +1,9 @@
 """The cascading filters."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -12,11 +13,17 @@ from dashboard.analysis.filters import FACETS, Filters, choices
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.text import caption
+from etl.clblast.families import architecture_label
 from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
 
 DEVICE_FACETS = ("vendor", "device_type", "architecture")
 TABLE_FACETS = ("kernel", "precision")
+_LABELS: dict[str, Callable[[Any], str]] = {"precision": precision_label, "architecture": architecture_label}
+
+
+def _find(rows: pd.DataFrame, column: str, text: str) -> Any:
+    return resolve.value(column, text, choices(rows, column))
 
 
 def filters(
@@ -25,8 +32,12 @@ def filters(
     *,
     search: bool = False,
     rows: pd.DataFrame | None = None,
+    known: pd.DataFrame | None = None,
 ) -> Filters:
-    """A filter per column, each offering what those above it leave of `rows`: by default, the version's entries."""
+    """A filter per column, each offering what those above it leave of `rows`: by default, the version's entries.
+
+    A link may also name what only `known` has.
+    """
     everything = catalog.entries(page.warehouse, page.version) if rows is None else rows
     chosen, remaining = Filters(), everything[list(columns)]
     with st.sidebar:
@@ -35,9 +46,9 @@ def filters(
                 FACETS[column],
                 column.replace("_", " ").capitalize(),
                 choices(remaining, column),
-                partial(resolve.value, column, known=choices(everything, column)),
+                partial(_find, everything if known is None else known, column),
                 placeholder="All",
-                format_func=precision_label if column == "precision" else str,
+                format_func=_LABELS.get(column, str),
             )
             chosen = chosen.narrowed(column, values)
             remaining = Filters().narrowed(column, values).apply(remaining)

@@ -1,6 +1,6 @@
 """Tables that explain their columns, lead to each row's detail, and download whole."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 from plotly.graph_objects import Figure
 
+from dashboard.analysis import catalog
 from dashboard.export import to_download
 from dashboard.ui.device_picker import device_query
 from dashboard.ui.frame import go
@@ -19,6 +20,8 @@ from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 Click = Callable[[pd.Series], None]
 
 _ROW_PIXELS = 33
+# What a window of 1280 pixels leaves for a table.
+_TABLE_PIXELS = 935
 _HELP = {
     "kernel": "Click one to explore it.\n\n"
     + "\n".join(f"- **{name}**: {one.purpose}" for name, one in KERNELS.items()),
@@ -73,7 +76,7 @@ def table(
     row_lines: int = 1,
 ) -> None:
     """Shows the `show` columns of `frame`, and offers all of it, or `export`, as tunescope-<name>.csv."""
-    shown = [column for column in (frame.columns if show is None else show) if column != "version"]
+    shown = [column for column in frame.columns if column != "version"] if show is None else list(show)
     actions: dict[str, Click] = {"kernel": _open_kernel}
     if set(DEVICE_COLUMNS) <= set(frame.columns):
         actions["device"] = open_device
@@ -99,8 +102,30 @@ def table(
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         download(frame if export is None else export, name)
-        if linked := [column for column in ("device", "kernel") if column in actions and column in shown]:
+        nouns = {"device": "device", "entry": "device", "kernel": "kernel"}
+        if linked := [noun for column, noun in nouns.items() if column in actions and column in shown]:
             st.caption(f"Click a {' or a '.join(linked)} for its detail.", text_alignment="right")
+
+
+def labelled_table(frame: pd.DataFrame, name: str, show: Sequence[str], most_rows: int = 7) -> None:
+    """Entries with long texts beside them. One column, `entry`, names the device or default, and the texts wrap."""
+    widths = {"change": 75, "score": 55, "kernel": 105, "precision": 70, "entry": 235}
+    texts = [column for column in show if column not in widths]
+    room = _TABLE_PIXELS - sum(widths.get(column, 0) for column in show)
+    columns: dict[str, dict[str, Any]] = {column: {"width": widths.get(column, room // len(texts))} for column in show}
+    columns["entry"]["label"] = "Device or default"
+    columns.get("score", {})["format"] = "%.1f"
+    longest = max(frame[column].str.len().quantile(0.9) for column in texts)
+    table(
+        frame.assign(entry=[catalog.label(owner) for owner in catalog.owners(frame)]),
+        name,
+        export=frame.drop(columns="entry", errors="ignore"),
+        show=show,
+        columns=columns,
+        clicks={"entry": open_device},
+        most_rows=most_rows,
+        row_lines=1 if 7 * longest < room // len(texts) else 3 if len(texts) == 1 else 4,
+    )
 
 
 def download(frame: pd.DataFrame, name: str) -> None:

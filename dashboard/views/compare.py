@@ -5,7 +5,7 @@ from contextlib import suppress
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, resolve
+from dashboard.analysis import catalog, hardware, resolve
 from dashboard.analysis import compare as comparing
 from dashboard.analysis.compare import Comparison
 from dashboard.analysis.filters import Filters
@@ -61,11 +61,15 @@ def show(page: Page) -> None:
     missing = f"Not listed for all ({len(result.missing.drop_duplicates(['kernel', 'precision']))})"
     times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page.warehouse))
     views = {"parameters": "Side by side", "missing": missing, "neighbours": "Nearest neighbours"}
-    view = page.link.view(views | {"measured": f"Measured ({len(times)})"})
+    view = page.link.view(views | {"measured": f"Measured ({len(times)})", "hardware": "Hardware"})
     if view == "parameters":
         _side_by_side(page, result)
     elif view == "neighbours":
         _neighbours(page, devices)
+    elif view == "hardware":
+        caption("From TVM's tags and LLVM's NVPTX back end, which know only NVIDIA's GPUs.")
+        facts = hardware.facts(page.warehouse, result.devices)
+        table(facts, "hardware", columns={name: {"label": name} for name in result.devices.values()})
     elif view == "measured":
         _measured(times)
     elif result.missing.empty:

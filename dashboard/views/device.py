@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, lookup, resolve, snippets, suggest
+from dashboard.analysis import catalog, hardware, lookup, resolve, snippets, suggest
 from dashboard.analysis.filters import Filters
 from dashboard.charts.levels import device_levels
 from dashboard.ui import sidebar, uploads
@@ -13,6 +13,7 @@ from dashboard.ui.device_picker import pick_device
 from dashboard.ui.frame import Page, go
 from dashboard.ui.tables import chart, glossary, table
 from dashboard.ui.text import caption, count, finding, method, plain
+from etl.clblast.families import architecture_label
 from etl.clblast.lookup import as_searched, defaults_above
 from etl.clblast.routines import ROUTINES
 from etl.readers.device_reports import Report
@@ -47,6 +48,7 @@ def show(page: Page) -> None:
     filters = sidebar.filters(page, sidebar.TABLE_FACETS).for_routine(None if routine == "all" else routine)
     if not (report := pick_device(page)):
         return
+    report, limits = hardware.with_known_limits(page.warehouse, report)
     everything = lookup.lookup(page.warehouse, page.version, report, uploads.evidence(page.warehouse))
     everything = everything[~everything["precision"].isin(report.limits.lacks_precisions)]
     answers = filters.apply(everything)
@@ -60,9 +62,12 @@ def show(page: Page) -> None:
     if beyond := [f"{row.kernel} {row.precision}" for row in answers.itertuples() if row.beyond_limits]:
         st.error(plain(f"Beyond this device's limits: {', '.join(beyond)}. The table says by how much."))
     chart(device_levels(answers))
-    notes = ["A number is a measured time, as a multiple of the best in its run."] * bool(answers["measured"].any())
+    notes = ["No timings of these entries are loaded, so what they cost is not known."]
+    if answers["measured"].any():
+        notes = ["A number is a measured time, as a multiple of the best in its run."]
     notes += [f"Precision {one} is left out: the driver lacks it." for one in report.limits.lacks_precisions]
-    caption(" ".join(notes) or "No timings of these entries are loaded, so what they cost is not known.")
+    family = architecture_label(report.device.architecture)
+    caption(" ".join([*notes, limits, f"The architecture is {family}." * (family != report.device.architecture)]))
 
     view = page.link.view(VIEWS)
     if view == "gets":

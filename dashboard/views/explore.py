@@ -5,11 +5,11 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, explore
+from dashboard.analysis import catalog, explore, sql
 from dashboard.analysis.filters import Filters, choices
 from dashboard.charts import explore as charts
 from dashboard.ui import sidebar
-from dashboard.ui.frame import Page
+from dashboard.ui.frame import Page, go
 from dashboard.ui.tables import chart, glossary, parameter_help, table
 from dashboard.ui.text import caption, count, finding, method, plain
 from etl.records import KEY_COLUMNS
@@ -55,6 +55,8 @@ def show(page: Page) -> None:
     else:
         _parameters(page, rows, view)
     _entries(rows[catalog.ROW_COLUMNS], summary.kernels == 1)
+    query = {"q": [sql.entries_query(page.version, filters)]}
+    st.button("Open as SQL", icon=":material/terminal:", on_click=go, args=("sql", query))
     method(METHOD)
 
 

@@ -1,0 +1,122 @@
+"""What TVM and LLVM know of NVIDIA's hardware, joined to devices by architecture and exact name."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from etl.clblast.families import family
+from etl.clblast.lookup import as_searched
+from etl.clblast.names import product_key
+from etl.readers.device_reports import Report
+from etl.records import Device
+from etl.warehouse import Warehouse, remembered
+
+VENDOR = "NVIDIA"
+FEATURES = ["has_fp16", "has_bf16", "has_f64_atomics", "has_image_handles", "min_ptx"]
+
+# Drivers' names that differ from the tag by more than case, punctuation and a leading "NVIDIA".
+_ALIASES = {
+    product_key(name): product_key(tag)
+    for name, tag in {
+        "A100-PCIE-40GB": "a100",
+        "GeForce GTX 1060 6GB": "geforce-gtx-1060",
+        "H100 80GB HBM3": "h100",
+        "Quadro T2000": "t2000",
+        "Tesla K20m": "tesla-k20",
+        "Tesla K40m": "tesla-k40",
+        "Tesla P100-PCIE-16GB": "tesla-p100",
+        "Tesla T4": "t4",
+        "Tesla V100-PCIE-16GB": "v100",
+        "TITAN X (Pascal)": "titan-x",
+    }.items()
+}
+_WORDS = {"geforce": "GeForce", "ti": "Ti", "xp": "Xp"}
+
+
+def tag_key(name: str) -> str:
+    return _ALIASES.get(product_key(name), product_key(name))
+
+
+@remembered(1)
+def tags(warehouse: Warehouse) -> pd.DataFrame:
+    """A row per tag, with its architecture's features. They are empty where LLVM does not know it."""
+    found = warehouse.query(
+        f"""SELECT tvm_tags.*, {", ".join(f"base.{name}" for name in FEATURES)}, own.min_ptx AS target_min_ptx
+        FROM tvm_tags
+        LEFT JOIN nvptx_features base ON base.architecture = tvm_tags.architecture AND base.is_base_target
+        LEFT JOIN nvptx_features own ON own.target = tvm_tags.target
+        ORDER BY tag"""
+    )
+    kinds = dict.fromkeys(FEATURES[:-1], "boolean") | dict.fromkeys(
+        ["max_threads", "shared_bytes", "registers"], "Int64"
+    )
+    return found.astype(kinds).assign(family=found["architecture"].map(family))
+
+
+@remembered(1)
+def features(warehouse: Warehouse) -> pd.DataFrame:
+    """A row per architecture, which is the index."""
+    return warehouse.query("SELECT * FROM nvptx_features WHERE is_base_target").set_index("architecture")
+
+
+def by_tag_key(devices: Iterable[Device]) -> dict[str, list[Device]]:
+    found: dict[str, list[Device]] = {}
+    for device in devices:
+        if device.vendor == VENDOR:
+            found.setdefault(tag_key(device.device), []).append(device)
+    return found
+
+
+def device_of_tag(tag: str, architecture: str, known: Mapping[str, list[Device]]) -> Device:
+    """The known device that a tag stands for, or else one named as a driver might name it."""
+    if same := [one for one in known.get(product_key(tag), ()) if one.architecture == architecture]:
+        return same[0]
+    words = re.sub(r"^nvidia/(nvidia-)?", "", tag).split("-")
+    spelled = (
+        _WORDS.get(word) or (word.title() if word.isalpha() and len(word) > 3 else word.upper()) for word in words
+    )
+    return Device(VENDOR, "GPU", architecture, " ".join([VENDOR, *spelled]))
+
+
+@remembered(256)
+def _tags_for(warehouse: Warehouse, device: Device) -> tuple[pd.DataFrame, bool]:
+    """The device's own tag, or else all of its architecture; and whether it is its own."""
+    everything = tags(warehouse)
+    same = everything[(everything["architecture"] == device.architecture) & (device.vendor == VENDOR)]
+    own = same[same["tag"].map(product_key) == tag_key(device.device)]
+    return (own, True) if len(own) else (same, False)
+
+
+def with_known_limits(warehouse: Warehouse, report: Report) -> tuple[Report, str]:
+    """Fills in the limits that a report lacks from TVM's, and says in words which those are."""
+    found, is_own = _tags_for(warehouse, as_searched(report.device))
+    found, limits = found.dropna(subset=["max_threads", "shared_bytes"]), report.limits
+    if found.empty or (limits.threads and limits.local_bytes):
+        return report, ""
+    threads, local = int(found["max_threads"].min()), int(found["shared_bytes"].min())
+    source = found["tag"].iloc[0] if is_own else f"its {report.device.architecture} GPUs"
+    limits = limits._replace(threads=limits.threads or threads, local_bytes=limits.local_bytes or local)
+    return report._replace(limits=limits), f"Limits from TVM, for {source}: {threads:,} threads and {local:,} bytes."
+
+
+def facts(warehouse: Warehouse, devices: Mapping[Device, str]) -> pd.DataFrame:
+    """A row per fact and a column per device. TVM and LLVM only know NVIDIA's."""
+    columns = {}
+    for device, label in devices.items():
+        found, is_own = _tags_for(warehouse, device)
+        known = features(warehouse).reindex([device.architecture if device.vendor == VENDOR else ""]).iloc[0]
+        values = {
+            "Architecture": device.architecture,
+            "Family": family(device.architecture),
+            "TVM tag": found["tag"].iloc[0] if is_own else "none; limits are its architecture's" if len(found) else "",
+            "Threads per work-group": found["max_threads"].min(),
+            "Local memory, bytes": found["shared_bytes"].min(),
+            "Registers per work-group": found["registers"].min(),
+            **dict(
+                zip(("Half", "Bfloat16", "Double atomics", "Image handles", "Least PTX"), known[FEATURES], strict=True)
+            ),
+        }
+        words = {"True": "yes", "False": "no"}
+        columns[label] = {name: "" if pd.isna(one) else words.get(str(one), str(one)) for name, one in values.items()}
+    return pd.DataFrame(columns).rename_axis("fact").reset_index()

@@ -1,0 +1,45 @@
+"""What would not compile, or not be found, as far as the hunks of a diff show."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from etl.clblast.layout import VALUES
+from etl.clblast.names import NAME_LENGTH
+from etl.errors import excerpt
+from etl.readers.cpp_source import STRING, without_comments
+from etl.readers.patches import FileDiff
+from etl.readers.table_lines import read_line
+from etl.records import Entry
+
+
+def _fault(text: str, following: str, most_values: int) -> str:
+    line = read_line(text)
+    if line.kind != "entry":
+        return f"{excerpt(text.strip())} is not a line of a table" if line.kind == "malformed" else ""
+    if not 0 < len(line.name) <= NAME_LENGTH:
+        return f"a device name must have 1 to {NAME_LENGTH} characters"
+    if len(line.detail.strip(",").split(",")) > most_values:
+        return f"the entry has more than {most_values} values"
+    if read_line(following).kind == "entry" and not without_comments(text).rstrip().endswith(","):
+        return "the entry lacks the comma at its end"
+    return ""
+
+
+def malformed(diff: FileDiff, after: Sequence[Entry]) -> Iterator[str]:
+    balance = 0
+    for hunk in diff.hunks:
+        most_values = max([VALUES, *(read_line(line.text).detail.count(",") + 1 for line in hunk.side("-"))])
+        new = hunk.side("+")
+        for line, following in zip(new, [*(one.text for one in new[1:]), ""], strict=False):
+            if line.mark == "+" and (fault := _fault(line.text, following, most_values)):
+                yield f"line {line.number}, {diff.path}: {fault}"
+        for line in hunk.lines:
+            if line.mark != " " and read_line(line.text).kind != "malformed":
+                code = re.sub(STRING, "", without_comments(line.text))
+                balance += (code.count("{") - code.count("}")) * (1 if line.mark == "+" else -1)
+    if balance:
+        yield f"{diff.path}: the patch leaves the braces unbalanced"
+    for owner, times in Counter(entry.owner for entry in after).items():
+        if times > 1:
+            yield f"{diff.path}: {excerpt(owner.device)} is listed twice"

@@ -1,0 +1,226 @@
+"""What a patch changes, who is affected, and what to look at before merging it."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from dashboard.analysis import catalog, changes, checks, outliers
+from dashboard.analysis.catalog import Table, TableKey
+from dashboard.analysis.patching.by_blob import KnownFiles
+from dashboard.analysis.patching.by_context import Placer
+from dashboard.analysis.patching.effect import UNKNOWN, Effect
+from dashboard.analysis.patching.tags import has_tags, tag_changes
+from etl.clblast.layout import body_lines, table_at, table_path
+from etl.readers.patches import FileDiff, is_table_path, read_patch
+from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, Entry, parse_parameters
+from etl.warehouse import Warehouse, remembered
+
+_Seen = dict[TableKey, dict[Device, str]]
+
+
+@dataclass
+class Review:
+    # The loaded version that fills in what the patch does not show.
+    version: str
+    changes: pd.DataFrame
+    new_devices: pd.DataFrame
+    new_outliers: pd.DataFrame
+    broken: pd.DataFrame
+    similar_names: pd.DataFrame
+    tags: pd.DataFrame
+    exact_files: int
+    context_files: int
+    malformed: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """Every change, of an entry or of a TVM tag."""
+        both = pd.concat([self.changes, self.tags], ignore_index=True) if len(self.tags) else self.changes
+        return both.astype({"precision": "Int64"})
+
+    @property
+    def moved_defaults(self) -> pd.DataFrame:
+        """Changed ones first, and the widest reach first."""
+        moved = self.changes[self.changes["device"] == DEFAULT]
+        reach = (
+            (moved["vendor"] != DEFAULT).astype(int)
+            + (moved["architecture"] != DEFAULT)
+            + 3 * (moved["change"] == "added")
+        )
+        return moved.loc[reach.sort_values(kind="stable").index]
+
+    @property
+    def unplaced(self) -> pd.DataFrame:
+        unnamed = (self.changes["before"] + self.changes["after"]).str.contains(f"{UNKNOWN}: ", regex=False)
+        return self.changes[(self.changes[DEVICE_COLUMNS[:3]] == UNKNOWN).any(axis=1) | unnamed]
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.malformed) or not self.broken.empty
+
+
+class _Series:
+    """The diffs of a patch in turn, summed up: each entry's first and last state. "" stands for absent."""
+
+    def __init__(self, warehouse: Warehouse, diffs: Sequence[FileDiff]) -> None:
+        self.files, self.placer = KnownFiles(warehouse, (diff.old_blob for diff in diffs)), Placer(warehouse)
+        self.first: _Seen = {}
+        self.last: _Seen = {}
+        self.whole: set[TableKey] = set()
+        self.rest = Effect()
+        self.exact_files = self.context_files = 0
+        for diff in diffs:
+            self._add(self._effect(self.placer.respelled(diff)))
+
+    def _effect(self, diff: FileDiff) -> Effect:
+        exact = self.files.effect(diff)
+        if isinstance(exact, Effect):
+            self.exact_files += 1
+            return exact
+        self.context_files += 1
+        key = table_at(diff.path)
+        effect = (
+            self.placer.effect(diff, *key)
+            if key
+            else Effect(warnings=[f"{diff.path} cannot be placed without history."])
+        )
+        if exact and not effect.malformed:
+            effect.malformed.append(f"once patched, {exact}")
+        return effect
+
+    def _add(self, effect: Effect) -> None:
+        before, after = ({entry[:-1]: entry.parameters for entry in side} for side in (effect.before, effect.after))
+        for entry in (*effect.before, *effect.after):
+            key = entry.kernel, entry.precision
+            if effect.is_whole and key not in self.first:
+                self.whole.add(key)
+            self.first.setdefault(key, {}).setdefault(entry.owner, before.get(entry[:-1], ""))
+            self.last.setdefault(key, {})[entry.owner] = after.get(entry[:-1], "")
+        self.placer.learn([entry.owner for entry in effect.after if entry[:-1] not in before])
+        self.rest.unplaced += effect.unplaced
+        self.rest.malformed += effect.malformed
+        self.rest.warnings += effect.warnings
+
+
+def _nearest_version(warehouse: Warehouse, first: _Seen) -> str:
+    """The loaded version nearest to the patch's old side: one that lacks what it adds, and has what it shows."""
+    rows = [(*key, *owner, text) for key, entries in first.items() for owner, text in entries.items()]
+    if not rows:
+        return catalog.newest_release(warehouse)
+    nearest = warehouse.query(
+        """WITH agreement AS (
+            SELECT
+                version,
+                count(*) FILTER (old.parameters = '') AS already_added,
+                sum(CASE WHEN entries.parameters = old.parameters THEN 1 ELSE -1 END) AS score
+            FROM entries JOIN old USING (kernel, precision, vendor, device_type, architecture, device)
+            GROUP BY version
+        )
+        SELECT version FROM versions LEFT JOIN agreement USING (version)
+        QUALIFY kind != 'added' OR score > max(coalesce(score, 0)) FILTER (kind != 'added') OVER ()
+        ORDER BY coalesce(already_added, 0), coalesce(score, 0) DESC, position DESC""",
+        old=pd.DataFrame(rows, columns=Entry._fields),
+    )
+    return str(nearest["version"].iloc[0])
+
+
+def _filled(seen: _Seen, whole: set[TableKey], base: dict[TableKey, Table]) -> dict[TableKey, Table]:
+    """Whole tables: what the patch shows, over the base version's entries."""
+    tables = {}
+    for key, shown in seen.items():
+        names = next((list(parse_parameters(text)) for text in shown.values() if text), None)
+        is_filled = key in base and key not in whole and names in (None, base[key].names)
+        entries = {owner: text for owner, text in ((base[key].entries if is_filled else {}) | shown).items() if text}
+        if entries:
+            tables[key] = Table(*key, entries)
+    return tables
+
+
+def _unplaced_rows(pairs: Sequence[tuple[Entry | None, Entry | None]]) -> pd.DataFrame:
+    rows = []
+    for old, new in pairs:
+        before, after = (entry.parameters if entry else "" for entry in (old, new))
+        difference = "" if UNKNOWN in before + after else changes.difference(before, after)
+        if entry := old or new:
+            rows.append(
+                (
+                    changes.kind_of(before, after),
+                    *entry[:-1],
+                    before,
+                    after,
+                    difference,
+                    UNKNOWN * (entry.device == DEFAULT),
+                )
+            )
+    return pd.DataFrame(rows, columns=changes.COLUMNS)
+
+
+def _new_outliers(old: dict[TableKey, Table], new: dict[TableKey, Table], devices: list[Device]) -> pd.DataFrame:
+    """Entries that the patch adds or changes, and that are outliers afterwards."""
+    found = outliers.find(new.values(), devices, "architecture", outliers.SENSITIVITIES["normal"])
+    was = {key: table.entries for key, table in old.items()}
+    touched = [
+        one
+        for one in found
+        if was.get((one.table.kernel, one.table.precision), {}).get(one.owner) != one.table.entries[one.owner]
+    ]
+    return outliers.as_frame(touched)
+
+
+def review(warehouse: Warehouse, text: str, file: str, version: str | None = None) -> Review:
+    diffs = read_patch(text, file)
+    series = _Series(warehouse, [diff for diff in diffs if is_table_path(diff.path) and diff.hunks])
+    version = version or _nearest_version(warehouse, series.first)
+    base = catalog.tables(warehouse, version)
+    old, new = (_filled(seen, series.whole, base) for seen in (series.first, series.last))
+    existing = {*catalog.listed_devices(warehouse, version), *(one for table in old.values() for one in table.entries)}
+    devices = sorted(
+        one for one in {*existing, *(one for table in new.values() for one in table.entries)} if one.device != DEFAULT
+    )
+    shown = [_filled(seen, set(seen), base) for seen in (series.first, series.last)]
+    found = changes.between(shown[0], shown[1], [])
+    # Heirs need the whole tables, while the changes themselves are only what the patch shows.
+    heirs = changes.between(old, new, devices)[[*KEY_COLUMNS, "inherited_by"]]
+    if len(found):
+        found = found.drop(columns="inherited_by").merge(heirs, on=KEY_COLUMNS, how="left")
+    found = pd.concat([found, _unplaced_rows(series.rest.unplaced)], ignore_index=True).astype(
+        {"before": str, "after": str, "precision": int}
+    )
+
+    gains = found[(found["change"] == "added") & (found["device"] != DEFAULT)]
+    gaining = gains.groupby(DEVICE_COLUMNS, sort=False).size().reset_index(name="entries")
+    gaining["is_new"] = [owner not in existing for owner in catalog.owners(gaining)]
+    newcomers = set(catalog.owners(gaining))
+    similar = [
+        (*one, other.device, other.architecture) for one, other in checks.similar_names(devices) if one in newcomers
+    ]
+    written = found[(found["after"] != "") & ~found["after"].str.startswith(UNKNOWN)]
+    checked = checks.check_entries(written[KEY_COLUMNS].assign(parameters=written["after"]))
+    return Review(
+        version,
+        found,
+        gaining.sort_values("is_new", ascending=False, kind="stable"),
+        _new_outliers(old, new, devices),
+        checked[checked["check"] == "constraints"].drop(columns="check"),
+        pd.DataFrame(similar, columns=[*DEVICE_COLUMNS, "similar_to", "in_architecture"]),
+        tag_changes(warehouse, version, [diff for diff in diffs if has_tags(diff)]),
+        series.exact_files,
+        series.context_files,
+        series.rest.malformed,
+        series.rest.warnings,
+        list(dict.fromkeys(diff.path for diff in diffs if not is_table_path(diff.path) and not has_tags(diff))),
+    )
+
+
+@remembered(1)
+def example_patch(warehouse: Warehouse) -> tuple[str, str]:
+    """A real change to open on, and what it is: single-precision Xgemm between the last two shipped releases."""
+    old, new = catalog.versions(warehouse).query("is_shipped")["version"].tolist()[-2:]
+    key, path = ("Xgemm", 32), table_path("Xgemm", 32)
+    sides = [[line for line, _ in body_lines(catalog.tables(warehouse, one)[key].entries)] for one in (old, new)]
+    lines = difflib.unified_diff(sides[0], sides[1], f"a/{path}", f"b/{path}", n=8, lineterm="")
+    return "\n".join(lines) + "\n", f"the single-precision Xgemm table, from {old} to {new}"

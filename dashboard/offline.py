@@ -1,0 +1,12 @@
+"""Keeps Streamlit from contacting anything outside."""
+
+from streamlit import net_util
+
+
+def forbid_address_lookups() -> None:
+    """To judge a request from another origin, Streamlit asks an outside service for this machine's address.
+
+    No setting turns that off. Requests from the page's own origin do not need it.
+    """
+    net_util.get_external_ip = lambda: None
+    net_util.get_internal_ip = lambda: None

@@ -1,0 +1,106 @@
+"""Patch review: what a patch changes, and who is affected."""
+
+import streamlit as st
+
+from dashboard.analysis import review_report
+from dashboard.analysis.review import Review, example_patch, review
+from dashboard.charts.changes import change_counts
+from dashboard.ui import link as links
+from dashboard.ui.frame import Page
+from dashboard.ui.tables import chart, download, labelled_table, table
+from dashboard.ui.text import caption, method, plain
+from etl.readers.text import pasted
+
+NEAREST, CHOSEN = "nearest", "chosen"
+METHOD = """
+With history loaded, a patch's `index` line names the file that it was made from; the hunks are applied to that
+file and the result is read like any table. Otherwise each hunk is placed by the vendors, architectures and devices
+that it names, or by matching a known version of the table. What that leaves open is shown as unknown.
+
+Heirs, peers and known names come from the loaded version nearest to the patch, or from the one you choose. An entry
+is a **new outlier** if the patch writes it and the Outliers page would then flag it. Only a broken constraint or a
+malformed line fails the check, as in `tunescope review --check`. The tables hold no timings, so a patch that passes
+can still be slower.
+"""
+_GIVEN, _RESULT = "_patch", "_patch_review"
+
+
+def _take(key: str) -> None:
+    given = st.session_state[key]
+    if not given:
+        st.session_state.pop(_GIVEN, None)
+    else:
+        st.session_state[_GIVEN] = (
+            ("The patch", given.encode()) if isinstance(given, str) else (given.name, given.getvalue())
+        )
+    links.update(patch=None)
+
+
+def _patch(page: Page) -> tuple[str, str]:
+    """The visitor's patch, the link's, or an example."""
+    if linked := page.link.read("patch", links.unpack):
+        name, text = "The linked patch", linked[0]
+        caption("This is the patch in the link.")
+    elif given := st.session_state.get(_GIVEN):
+        name, text = given[0], pasted(given[1], given[0])
+    else:
+        text, what = example_patch(page.warehouse)
+        caption(f"This is an example: {what}. Paste or upload your own.")
+        return "The example", text
+    if packed := links.pack(text):
+        page.link.pin("patch", packed)
+    else:
+        caption("This patch is too long for a link to carry. Share the Markdown instead.")
+    return name, text
+
+
+def _reviewed(page: Page, name: str, text: str, version: str | None) -> Review:
+    """Kept in the visitor's session, since a large patch takes seconds."""
+    key = page.warehouse.fingerprint, text, version
+    if st.session_state.get(_RESULT, (None,))[0] != key:
+        st.session_state[_RESULT] = key, review(page.warehouse, text, name, version)
+    result: Review = st.session_state[_RESULT][1]
+    return result
+
+
+def show(page: Page) -> None:
+    left, right = st.columns([3, 1], vertical_alignment="top")
+    hint = "git diff, format-patch, mail, or text copied from a web page. Then click outside this box."
+    left.text_area(
+        "Paste a patch", key="_patch_text", on_change=_take, args=("_patch_text",), placeholder=hint, height=125
+    )
+    right.file_uploader("Or upload one", key="_patch_file", on_change=_take, args=("_patch_file",))
+    with st.sidebar:
+        options = {NEAREST: "The nearest version", CHOSEN: "The version above"}
+        base = page.link.one("base", "Judge against", list(options), NEAREST, format_func=options.get)
+    result = _reviewed(page, *_patch(page), page.version if base == CHOSEN else None)
+
+    sections = review_report.sections(result)
+    (st.error if result.fails else st.info)(f"**{plain(review_report.verdict(result))}**")
+    caption(" ".join(review_report.notes(result)))
+    with st.container(horizontal=True):
+        download(result.rows, "review")
+        st.download_button(
+            "Download Markdown for a pull request",
+            lambda: review_report.markdown(result),
+            "tunescope-review.md",
+            on_click="ignore",
+            type="tertiary",
+            icon=":material/download:",
+        )
+    for section in sections:
+        st.subheader(f"{section.title} ({len(section.rows):,})", anchor=False)
+        if "entry" in section.columns:
+            labelled_table(section.rows, f"review-{section.name}", section.columns, most_rows=4)
+        else:
+            table(section.rows, f"review-{section.name}", show=section.columns, most_rows=6)
+    if len(result.changes):
+        st.subheader(f"All changes ({len(result.changes):,})", anchor=False)
+        chart(change_counts(result.changes, "architecture" if result.changes["vendor"].nunique() == 1 else "vendor"))
+        labelled_table(
+            result.changes,
+            "review-changes",
+            ["change", "kernel", "precision", "entry", "difference", "after"],
+            most_rows=5,
+        )
+    method(METHOD)

@@ -1,0 +1,81 @@
+"""SQL: any question, over the documented tables."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from dashboard.analysis import sql
+from dashboard.ui.frame import Page
+from dashboard.ui.tables import download
+from dashboard.ui.text import count, finding, method
+from etl import limits
+from etl.errors import QueryError
+
+METHOD = f"""
+A query is one DuckDB `SELECT`. It runs in a process of its own, on a throw-away copy of the warehouse, with no access
+to files or the network. It may take {limits.QUERY_SECONDS} seconds and {limits.QUERY_MEMORY_BYTES // limits.MB:,} MB,
+and return {limits.QUERY_ROWS:,} rows. For more, download the warehouse.
+
+The tables hold all versions at once, so most queries need `WHERE version = ...`.
+"""
+_RESULT = "_query_result"
+
+
+def _answer(page: Page, query: str) -> pd.DataFrame | str:
+    """The rows or the refusal, kept for this visitor until the query or the data changes."""
+    key = page.warehouse.fingerprint, query
+    if st.session_state.get(_RESULT, (None,))[0] != key:
+        try:
+            st.session_state[_RESULT] = key, sql.answer(page.warehouse, query)
+        except QueryError as refusal:
+            st.session_state[_RESULT] = key, str(refusal)
+    return st.session_state[_RESULT][1]
+
+
+def show(page: Page) -> None:
+    with st.sidebar:
+        for label, name, make in (
+            ("DuckDB", "tunescope.duckdb", sql.as_duckdb),
+            ("Parquet", "tunescope-parquet.zip", sql.as_parquet),
+        ):
+            data = partial(make, page.warehouse)
+            st.download_button(
+                f"Everything as {label}", data, name, on_click="ignore", icon=":material/download:", width="stretch"
+            )
+    name = page.link.one(
+        "example",
+        "Start from an example",
+        list(sql.EXAMPLES),
+        "tiles",
+        format_func=lambda one: sql.EXAMPLES[one][0],
+        resets=["q"],
+    )
+    example = sql.example(name, page.version)
+    query = page.link.text("q", "Query", example, widget=st.text_area, height=190)
+    if st.button("Run", type="primary", icon=":material/play_arrow:") and isinstance(
+        st.session_state.get(_RESULT, (0, 0))[1], str
+    ):
+        del st.session_state[_RESULT]  # a busy server may have room now
+    rows = sql.example_answer(page.warehouse, name, page.version) if query == example else _answer(page, query)
+    if isinstance(rows, str):
+        st.error("The query gave no result.")
+        st.code(rows, language=None, wrap_lines=True)
+    else:
+        finding(f"{count(len(rows), 'row')}.")
+        st.dataframe(rows, hide_index=True, placeholder="NULL", lazy=True, height=365 if len(rows) > 10 else "content")
+        download(rows, "query")
+    _schema(page)
+    method(METHOD)
+
+
+def _schema(page: Page) -> None:
+    st.subheader("Tables", anchor=False)
+    columns = sql.schema(page.warehouse)
+    chosen = page.link.one(
+        "table", "Table", columns["relation"].unique().tolist(), "entries", width=320, label_visibility="collapsed"
+    )
+    own = columns[columns["relation"] == chosen]
+    st.text(own["about"].iloc[0])
+    st.dataframe(own[["name", "type", "meaning"]], hide_index=True, height="content")
+    download(own.drop(columns="is_table"), "schema")
