@@ -63,7 +63,7 @@ def evaluate(shared: Path) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def main(shared: Path) -> None:
+def main(shared: Path, scratch: Path) -> None:
     found = evaluate(shared)
     print(found.set_index("card").T.to_string(float_format="{:.2f}".format))
     for name in (*SCENARIOS, "architecture default", "vendor default"):

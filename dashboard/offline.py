@@ -8,5 +8,5 @@ def forbid_address_lookups() -> None:
 
     No setting turns that off. Requests from the page's own origin do not need it.
     """
-    net_util.get_external_ip = lambda: None
-    net_util.get_internal_ip = lambda: None
+    for lookup in ("get_external_ip", "get_internal_ip"):
+        setattr(net_util, lookup, lambda: None)

@@ -26,7 +26,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _log = logging.getLogger(__name__)
-_DAMAGE = (duckdb.IOException, duckdb.FatalException, duckdb.SerializationException, duckdb.InternalException)
 
 
 @cache
@@ -140,7 +139,9 @@ class Warehouse:
     def arrow(self, sql: str, *arguments: object, **frames: pd.DataFrame) -> pa.Table:
         try:
             return self._run(sql, arguments, frames)
-        except _DAMAGE:
+        except (duckdb.ProgrammingError, duckdb.DataError):
+            raise
+        except duckdb.Error:  # a failed checksum has no class of its own
             _log.warning("The warehouse is damaged; building it again.")
             self._open(rebuild=True)
             return self._run(sql, arguments, frames)

@@ -51,6 +51,15 @@ def warehouse(shipped_home):
     return warehouses.Warehouse(Store(shipped_home), warehouses.current(shipped_home).fingerprint)
 
 
+@pytest.fixture(scope="session")
+def history(shared, tmp_path_factory):
+    """A warehouse with upstream's whole history."""
+    folder = tmp_path_factory.mktemp("history")
+    bundle = str(shared / "upstream/clblast-tables.bundle")
+    assert CliRunner().invoke(main, ["add", bundle, "--history"], env={"TUNESCOPE_HOME": str(folder)}).exit_code == 0
+    return warehouses.current(folder)
+
+
 @pytest.fixture(autouse=True)
 def home(shipped_home, tmp_path, monkeypatch):
     """Every test has a store of its own, which starts with the built warehouse."""
@@ -97,3 +106,8 @@ def checked(app):
 def words(app):
     kinds = (app.markdown, app.caption, app.info, app.warning, app.error, app.success)
     return "\n".join(element.value for kind in kinds for element in kind)
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True)

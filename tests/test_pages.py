@@ -1,3 +1,4 @@
+import plotly.io
 import pytest
 
 from dashboard.ui.text import plain
@@ -14,7 +15,7 @@ def test_explore_opens_on_the_newest_release():
 def test_filters_cascade_and_one_kernel_gives_parameter_columns():
     app = page("explore")
     checked(app.multiselect("vendor").select("NVIDIA").run())
-    assert app.multiselect("architecture").options[-3:] == ["SM8.9", "SM12.0", "default"]
+    assert app.multiselect("architecture").options[-3:] == ["SM8.9 (Ada Lovelace)", "SM12.0 (Blackwell)", "default"]
     assert "Fiji" not in app.multiselect("architecture").options
     checked(app.multiselect("kernel").select("Xdot").run())
     checked(app.toggle("defaults").set_value(False).run())
@@ -68,18 +69,27 @@ EVERY_VIEW = [
     ("compare", {"view": "measured"}),
     *(("device", {"view": view}) for view in ("gets", "faster", "code")),
     *(("runs", {"view": view}) for view in ("kernels", "kernel", "noise", "ready")),
+    ("compare", {"view": "hardware"}),
+    *(("changes", {"view": view}) for view in ("versions", "upgrade", "timeline", "growth")),
+    *(("changes", {"show": part}) for part in ("devices", "affected", "parameters", "all")),
+    ("review", {"base": "chosen"}),
+    *(("coverage", {"view": view}) for view in ("map", "gpus", "next", "half")),
+    ("coverage", {"by": "device"}),
+    ("sql", {}),
 ]
 
 
-@pytest.mark.parametrize(("name", "query"), EVERY_VIEW)
 @pytest.mark.parametrize("version", ["1.5.3", "tiny", "lone"])
-def test_every_view_works_at_any_version(name, query, version, tmp_path):
+def test_every_view_works_at_any_version_and_draws_valid_charts(version, tmp_path):
     if version != "1.5.3":
         entries = [entry._replace(kernel="Xnew") for entry in (ENTRIES if version == "tiny" else ENTRIES[-1:])]
         run("add", write(tmp_path / f"{version}.hpp", table_text(entries)))
-    app = page(name, version=version, **query)
-    assert not app.error
-    assert app.selectbox("version").value == version
+    for name, query in EVERY_VIEW:
+        app = page(name, version=version, **query)
+        assert not app.error, (name, query)
+        assert app.selectbox("version").value == version
+        for chart in app.get("plotly_chart"):
+            assert plotly.io.from_json(chart.proto.spec).data, (name, query)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def between(old: Tables, new: Tables, devices: Iterable[Device]) -> pd.DataFrame
         was, now = _entries(old, key), _entries(new, key)
         # Only a device without an entry can inherit, and most have one.
         lacking = {False: [one for one in listed if one not in was], True: [one for one in listed if one not in now]}
-        for owner in {**now, **was}:
+        for owner in sorted({*now, *was}):
             before, after = was.get(owner, ""), now.get(owner, "")
             if before != after:
                 inherited_by = (

@@ -54,7 +54,7 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
         "legend": {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0, "traceorder": "normal"},
         "dragmode": False,
     }
-    # Checking every property takes longer than the rest of a page; tests/test_charts.py does it instead.
+    # Checking every property takes longer than the rest of a page; the page tests do it instead.
     return Figure({"data": list(traces), "layout": base | layout}, _validate=False)
 
 

@@ -1,0 +1,24 @@
+"""Runs the benchmarks: `python -m benchmarks [NAME...]`."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import crowd, loading, pages, suggestions
+from benchmarks.driving import ROOT
+
+BENCHMARKS = {
+    "loading": loading.main,
+    "pages": pages.main,
+    "scale": pages.at_scale,
+    "crowd": crowd.main,
+    "suggestions": suggestions.main,
+}
+
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"Unknown: {', '.join(unknown)}. Known: {', '.join(BENCHMARKS)}")
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f"== {name}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        BENCHMARKS[name](Path(os.environ.get("TUNESCOPE_SHARED", ROOT.parent / "shared")).resolve(), Path(scratch))

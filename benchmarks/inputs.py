@@ -1,0 +1,59 @@
+"""Large inputs, made from the shipped data with a fixed seed."""
+
+import json
+import random
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.driving import ROOT
+
+NEWEST = max((ROOT / "data" / "releases").glob("*.csv"))
+_GEMM = [
+    "GEMMK",
+    "KREG",
+    "KWG",
+    "KWI",
+    "MDIMA",
+    "MDIMC",
+    "MWG",
+    "NDIMB",
+    "NDIMC",
+    "NWG",
+    "SA",
+    "SB",
+    "STRM",
+    "STRN",
+    "VWM",
+    "VWN",
+]
+
+
+def more_devices(file: Path, times: int) -> Path:
+    """The newest release with each device `times` over. A copy takes its entries from its vendor's devices at random."""
+    rows = pd.read_csv(NEWEST).assign(version="9.0.0")
+    devices = rows[rows["device"] != "default"]
+    copies = [rows]
+    for number in range(1, times):
+        shuffled = devices.groupby(["kernel", "precision", "vendor"])["parameters"].transform(
+            lambda texts, seed=number: texts.sample(frac=1, random_state=seed).to_numpy()
+        )
+        copies.append(devices.assign(device=f"{number} " + devices["device"], parameters=shuffled))
+    pd.concat(copies).to_csv(file, index=False)
+    return file
+
+
+def raw_database(file: Path, sections: int, results: int) -> Path:
+    """A database.json in upstream's format, with a section of distinct Xgemm results per device."""
+    rng = random.Random(1)
+    pool = list({",".join(["0", *(str(2 ** rng.randrange(7)) for _ in _GEMM[1:])]) for _ in range(200_000)})
+    header = {"kernel_family": "xgemm", "kernel": "Xgemm", "precision": "32", "parameter_names": _GEMM}
+    header |= {"clblast_device_vendor": "NVIDIA", "clblast_device_type": "GPU", "clblast_device_architecture": "SM8.6"}
+    document = [
+        header
+        | {"clblast_device_name": f"Card {number}"}
+        | {"results": [[values, round(rng.lognormvariate(1, 0.6), 3)] for values in rng.sample(pool, results)]}
+        for number in range(sections)
+    ]
+    file.write_text(json.dumps({"sections": document}, indent=2, sort_keys=True))
+    return file

@@ -1,0 +1,121 @@
+import base64
+import hashlib
+import shutil
+import subprocess
+import urllib.error
+import urllib.request
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks import crowd, driving
+from tests.browser.conftest import copied_link, download, downloaded_rows, says, settled
+from tests.conftest import ROOT, need
+from tests.samples import ENTRIES, HOSTILE, table_text, tuner_file, write, zipped
+from tests.test_review import patch
+
+LOGIN = {"http_credentials": {"username": "team", "password": "secret"}}
+RESULTS = zipped({"a.json": tuner_file([({"WGS1": 64}, 1.0)], clblast_device_name="Private Card")})
+
+
+def upload(page, content):
+    page.locator("input[type=file]").set_input_files(
+        {"name": "mine.zip", "mimeType": "application/zip", "buffer": content}
+    )
+
+
+def serving(home, *flags, host="127.0.0.1"):
+    port = driving.free_port()
+    command = [*driving.TUNESCOPE, "serve", "--no-browser", "--port", str(port), *flags]
+    return driving.listening(command, port, {"TUNESCOPE_HOME": str(home)}, host)
+
+
+def share_and_download(visit, url, **options):
+    """Uploads, downloads and a copied link work, and an upload stays with its visitor."""
+    page = visit(f"{url}/runs", **options)
+    upload(page, RESULTS)
+    says(page, "This run is your upload")
+    assert downloaded_rows(page)[0]["device"] == "Private Card"
+    link = copied_link(page)
+    assert link.startswith(f"{url}/runs?version=1.7.0")
+    colleague = visit(link, **options)
+    says(colleague, "Part of this link is ignored")
+    assert {row["run"] for row in downloaded_rows(colleague)} == {"h100-run-1"}
+
+
+def test_on_the_teams_address(browser, visit, home):
+    # Another loopback address stands in for the team's: the browser and Streamlit treat it as foreign.
+    before = sorted(home.rglob("*"))
+    with serving(home, "--host", "127.0.0.2", host="127.0.0.2") as server:
+        share_and_download(visit, server.url)
+    assert sorted(home.rglob("*")) == before
+
+
+def test_behind_nginx_as_the_docs_set_it_up(browser, visit, home, tmp_path):
+    nginx = need(shutil.which("nginx") or shutil.which("/usr/sbin/nginx"), "nginx")
+    location = (ROOT / "docs/sharing.md").read_text().split("```nginx\n")[1].split("```")[0]
+    digest = base64.b64encode(hashlib.sha1(b"secret").digest()).decode()
+    passwords, port = write(tmp_path / "passwords", f"team:{{SHA}}{digest}\n"), driving.free_port()
+    with serving(home, "--base-path", "/tunescope/") as server:
+        location = location.replace("http://127.0.0.1:8501", server.url).replace(
+            "/etc/nginx/tunescope.htpasswd", str(passwords)
+        )
+        folders = "".join(
+            f"{kind}_temp_path {tmp_path}/{kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
+        settings = f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} "
+        settings += f"http {{ access_log off; {folders} server {{ listen 127.0.0.1:{port}; {location} }} }}"
+        command = [nginx, "-e", "stderr", "-c", str(write(tmp_path / "nginx.conf", settings))]
+        with driving.listening(command, port, {}) as proxy:
+            with pytest.raises(urllib.error.HTTPError, match="401"):
+                urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{proxy.url}/tunescope/")
+            share_and_download(visit, f"{proxy.url}/tunescope", **LOGIN)
+
+
+def test_a_hostile_name_stays_text_on_every_page(browser, visit, home, tmp_path):
+    def hostile(text):
+        return {"Rocket Two": HOSTILE, "Acme": "<a href='//h'>**V**</a>", "A1": "![a](//h/a) www.h.com"}.get(text, text)
+
+    entries = [entry._make([*entry[:2], *map(hostile, entry[2:6]), entry[6]]) for entry in ENTRIES]
+    odd = entries[1]._replace(parameters="WGS1=65536 WGS2=32")
+    entries[1:2] = [odd, *(entries[0]._replace(device=f"Peer {number}") for number in range(4))]
+    strings = dict(zip(("vendor", "type", "architecture", "device"), odd.owner, strict=True))
+    header = {f"clblast_device_{key}": value for key, value in strings.items()} | {"clblast_device_name": HOSTILE}
+    files = (
+        write(tmp_path / "9.0.0.hpp", table_text(entries)),
+        write(tmp_path / "r.json", tuner_file([({"WGS1": 65536}, 1)], **header)),
+    )
+    subprocess.run([*driving.TUNESCOPE, "add", *files], cwd=ROOT, check=True)
+    addresses = {
+        "": {"view": "space", "by": "architecture"},
+        "compare": {"device": [HOSTILE, "Peer 1"], "vendor": "![a](//h/b)"},
+        "outliers": {},
+        "device": strings | {"device": HOSTILE.upper(), "view": "faster"},
+        "runs": {"run": f"r: {HOSTILE}"},
+        "changes": {"view": "timeline", "of": HOSTILE},
+        "coverage": {"by": "device"},
+        "sql": {"q": "SELECT error(device) FROM entries WHERE device LIKE '=%'"},
+        "review": {},
+    }
+    with serving(home) as server:
+        for path, query in addresses.items():
+            page = visit(f"{server.url}/{path}?{urlencode(query, doseq=True)}")
+            if path == "review":
+                upload(page, patch(table_text(entries[2:]), table_text(entries[1:])).encode())
+                says(page, "Devices that gain entries (1)")
+                assert f"` {HOSTILE} `" in download(page, "Download Markdown").decode()
+            elif path == "outliers":
+                says(page, "<b>x</b>")
+                assert downloaded_rows(page)[0]["device"] == f"'{HOSTILE}"
+            elif path == "coverage":
+                says(page, "=1+1 <b>x</b>")
+            settled(page)
+            main = page.get_by_test_id("stMain")
+            expect(main).not_to_contain_text("failed to draw")
+            expect(main.locator("img, a[href], svg a, b:text-is('x')")).to_have_count(0)
+            page.close()
+
+
+def test_25_visitors_at_once_each_get_their_own_result(server):
+    assert len(crowd.crowd(server, 0)) == 25

@@ -1,0 +1,138 @@
+import random
+from collections import Counter
+
+import pytest
+
+from dashboard.analysis import coverage, hardware, resolve
+from etl import remake
+from etl.errors import InputError
+from etl.readers.tvm_tags import Tag, read_tags
+from tests.conftest import ROOT, answer, page, refusal, rows_of, run, words
+from tests.samples import write
+
+CPP = """#include "tag.h"
+TVM_REGISTER_TARGET_TAG("board/cpu").set_config({{"kind", String("llvm")}});
+TVM_REGISTER_TARGET_TAG("nvidia/board")
+    .set_config({{"kind", ffi::String("cuda")}, {"arch", String("sm_87")}, {"max_threads_per_block", Integer(512)},
+                 {"max_shared_memory_per_block", 1}, {"registers_per_block", 2},
+                 {"host", Map{{"kind", String("llvm")}}}});
+#define TVM_REGISTER_CUDA_TAG(Name, Arch, Shared, Registers) \\
+  TVM_REGISTER_TARGET_TAG(Name).set_config({{"kind", String("cuda")}, {"max_threads_per_block", 1024}})
+// TVM_REGISTER_CUDA_TAG("nvidia/commented", "sm_20", 1, 1);
+TVM_REGISTER_CUDA_TAG("nvidia/a,b", "sm_90a", 9, 9);
+TVM_REGISTER_CUDA_TAG("nvidia/a,b", "sm_90a", 3, 4).with_config("l2_cache_size_bytes", 5);
+TVM_REGISTER_CUDA_TAG("nvidia/geforce-rtx-3090",
+                      "sm_120", 3, 6);
+"""
+PYTHON = """raise SystemExit("never run")
+def _register_cuda_tag(name, arch, shared=3, regs=4, **extra):
+    register_tag(name, {"kind": "cuda", "arch": arch, "max_shared_memory_per_block": shared,
+                        "max_threads_per_block": 1024, "registers_per_block": regs})
+register_tag("nvidia/board", {"kind": "cuda", "arch": "sm_87", "max_threads_per_block": 512,
+             "max_shared_memory_per_block": 1, "registers_per_block": 2, "host": {"kind": "llvm"}})
+_register_cuda_tag("nvidia/a,b", "sm_90a", l2_cache_size_bytes=5)
+_register_cuda_tag("nvidia/geforce-rtx-3090", "sm_120", regs=6)
+"""
+TAGS = [
+    Tag("nvidia/board", "sm_87", "SM8.7", 512, 1, 2),
+    Tag("nvidia/a,b", "sm_90a", "SM9.0", 1024, 3, 4),
+    Tag("nvidia/geforce-rtx-3090", "sm_120", "SM12.0", 1024, 3, 6),
+]
+
+
+@pytest.mark.parametrize("text", [CPP, PYTHON])
+def test_both_tag_files_read_alike(text):
+    assert read_tags(text, "f") == TAGS
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_tags_read_back_from_either_file(seed):
+    rng = random.Random(seed)
+    calls = [(f"nvidia/g{n}{rng.choice(',-.')}x", f"sm_{rng.randint(20, 130)}", rng.randrange(99), n) for n in range(9)]
+    arguments = [
+        ", ".join([f'"{call[0]}"', f'"{call[1]}"', *map(str, call[2:])]).replace(" ", rng.choice(" \n"))
+        for call in calls
+    ]
+    for text, form in ((CPP, "TVM_REGISTER_CUDA_TAG({});\n"), (PYTHON, "_register_cuda_tag({})\n")):
+        tags = read_tags(text + "".join(map(form.format, arguments)), "f")[3:]
+        assert [(*tag[:2], *tag[4:]) for tag in tags] == calls
+
+
+@pytest.mark.parametrize("text", [CPP[:-5], PYTHON[:-5], PYTHON + "for n in 'ab': _register_cuda_tag(n, 'sm_20')"])
+def test_a_tag_that_cannot_be_read_is_an_error_with_its_line(text):
+    with pytest.raises(InputError, match=r"f:\d+: "):
+        read_tags(text, "f")
+
+
+def test_a_file_without_tags_says_where_they_moved(tmp_path):
+    assert "target_tags.py" in refusal("add", write(tmp_path / "tag.cc", "#include <tvm/target/tag.h>\n"))
+
+
+def test_added_tags_join_and_a_disagreement_shows(tmp_path):
+    run("add", write(tmp_path / "tvm/src/target/tag.cc", CPP).parents[2])
+    rows = {row["tag"]: row for row in answer("targets")}
+    assert len(rows) == 247
+    assert rows["nvidia/geforce-rtx-3090"]["disagreement"] == "CLBlast has 'NVIDIA GeForce RTX 3090' as SM8.6"
+    assert "The sources disagree" in words(page("coverage", view="gpus"))
+
+
+def test_the_shipped_tags_and_their_levels():
+    rows = {row["tag"]: row for row in answer("targets")}
+    assert Counter(row["level"] for row in rows.values()) == {"device": 39, "architecture": 148, "vendor": 58}
+    assert not any(row["disagreement"] for row in rows.values())
+    assert len({row["architecture"] for row in rows.values() if row["level"] == "vendor"}) == 9
+    assert list(rows["nvidia/nvidia-h100"].values())[1:7] == ["SM9.0", "", "vendor", "true", "true", "7.8"]
+    assert rows["nvidia/geforce-gtx-650"]["device"] == ""
+    assert rows["nvidia/nvidia-t4"]["device"] == "Tesla T4"
+
+
+def test_llvm_gives_the_shipped_features():
+    shipped = {row["target"]: row for row in rows_of((ROOT / "data/nvptx-features.csv").read_text())}
+    expected = {"sm_52": "fff", "sm_53": "tff", "sm_60": "tft", "sm_75": "tft", "sm_80": "ttt", "sm_120": "ttt"}
+    for row in remake.nvptx_rows(list(expected)):
+        assert "".join(str(flag)[0].lower() for flag in row[2:5]) == expected[row[0]]
+        assert [str(cell).lower() for cell in row[2:7]] == list(shipped[row[0]].values())[2:7]
+    assert [shipped[one]["min_ptx"] for one in ("sm_75", "sm_80", "sm_90", "sm_120")] == ["6.3", "7.0", "7.8", "8.7"]
+    with pytest.raises(InputError, match="not a recognized processor"):
+        remake.nvptx_rows(["sm_99"])
+
+
+def test_the_tvm_patch_reports_the_tag_and_what_clblast_gives_it(shared):
+    (row,) = answer("review", shared / "upstream/patches/tvm-a6000.txt")
+    assert (row["change"], row["device"], row["architecture"]) == ("added", "nvidia/rtx-a6000", "SM8.6")
+    assert "'NVIDIA RTX A6000', where it gets its own entry in 60 tables" in row["in_clblast"]
+
+
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [("RTX A6000", "device"), ("nvidia/nvidia-t4", "device"), ("NVIDIA A40", "architecture"), ("B100", "vendor")],
+)
+def test_a_bare_name_or_a_tag_finds_its_architecture_and_limits(name, level):
+    result = run("lookup", "--device", name, "--kernel", "xgemm", "--precision", "32", "--format", "csv")
+    assert rows_of(result.stdout)[0]["level"] == level
+    assert "Limits from TVM" in result.stderr
+
+
+def test_tune_next_starts_with_untuned_architectures_and_never_asks_nvidia_for_half():
+    rows = answer("coverage", "--next", "--vendor", "nvidia")
+    assert [row["architecture"] for row in rows[:3]] == ["SM11.0", "SM10.0", "SM9.0"]
+    assert "clblast_tuner_xgemm -precision 32" in rows[0]["commands"]
+    assert not any("-precision 16" in row["commands"] for row in rows)
+
+
+def test_coverage_by_architecture_and_by_device():
+    flags = ["--kernel", "xgemm", "--precision", "32"]
+    assert [row["level"] for row in answer("coverage", "--architecture", "hopper", *flags)] == ["vendor"]
+    assert Counter(row["level"] for row in answer("coverage", "--by", "device", *flags))["device"] == 169
+
+
+def test_half_precision_is_in_the_hardware_and_not_in_the_tables(warehouse):
+    assert coverage.half_precision(warehouse, "1.7.0").sentence.startswith("52 of CLBlast's NVIDIA devices")
+    assert "none of them has" in words(page("coverage", view="half"))
+
+
+def test_hardware_facts_side_by_side(warehouse):
+    devices = {resolve.device(warehouse, "1.7.0", name): name for name in ("Tesla T4", "RTX 4090", "RX 6800")}
+    facts = hardware.facts(warehouse, devices).set_index("fact")
+    assert facts.loc["Family"].tolist() == ["Turing", "Ada Lovelace", "RDNA 2"]
+    assert facts.loc["Bfloat16"].tolist() == ["no", "yes", ""]

@@ -1,0 +1,110 @@
+from itertools import pairwise
+
+import pytest
+
+from benchmarks.driving import free_port
+from dashboard.analysis import catalog, changes, resolve, timeline
+from etl.records import Device
+from tests.conftest import answer, git, page, refusal, run, words
+from tests.samples import ENTRIES, table_text, write
+
+TABLE = "src/database/kernels/xdot/xdot_32.hpp"
+RELEASES = "1.1.0 1.2.0 1.3.0 1.4.0 1.4.1 1.5.0 1.5.1 1.5.2 1.5.3 1.6.0 1.6.1 1.6.2 1.6.3 1.7.0"
+COUNTS = [2475, 2680, 2866, 3050, 3203, 3221, 3473, 3666, 4523, 5278, 8583, 9493, 9648, 12231]
+
+
+def commit(folder, subject, text, path=TABLE):
+    write(folder / path, text)
+    git(folder, "add", "-A")
+    git(folder, "commit", "-qm", subject)
+    return git(folder, "rev-parse", "HEAD").strip()
+
+
+@pytest.fixture
+def fork(tmp_path):
+    folder = tmp_path / "fork"
+    folder.mkdir()
+    git(folder, "init", "-q")
+    commit(folder, "First", table_text(ENTRIES[1:]))
+    commit(folder, "Docs", "text", "README")
+    git(folder, "tag", "-a", "v2.0.0", "-m", "A release on a commit that changed no table")
+    return folder
+
+
+def added():
+    return [(row["kind"], row["subject"]) for row in answer("versions") if row["subject"]]
+
+
+def test_every_release_has_its_count_once_and_in_order(history):
+    known = catalog.versions(history)
+    releases = known[known["kind"] == "release"]
+    assert dict(zip(releases["version"], releases["entries"], strict=True)) == dict(
+        zip(RELEASES.split(), COUNTS, strict=True)
+    )
+    assert len(known) == 50
+    assert all(earlier <= later for earlier, later in pairwise(known["date"]))
+    assert resolve.version(history, known["commit_id"].iloc[-1][:10]) == "1.7.0"
+
+
+def test_adding_again_reads_only_what_is_new_and_leaves_the_work_tree(fork):
+    run("add", fork, "--history")
+    assert "Nothing new" in run("add", fork, "--history").stdout
+    new = commit(fork, "Add Rocket One", table_text())
+    write(fork / TABLE, "work in progress")
+    assert "Reading versions 1 to 1 of 1" in run("add", fork, "--history").stderr
+    assert (fork / TABLE).read_text() == "work in progress"
+    assert added() == [("commit", "First"), ("release", "Docs"), ("commit", "Add Rocket One")]
+    assert [(row["change"], row["device"]) for row in answer("diff", "2.0.0", new)] == [("added", "Rocket  One")]
+    run("remove", "fork-history")
+    assert added() == []
+
+
+def test_a_bundle_and_a_url_need_no_flag(fork, tmp_path):
+    git(fork, "bundle", "create", "-q", tmp_path / "copy.bundle", "--all")
+    assert "Added 2 versions" in run("add", tmp_path / "copy.bundle").stdout
+    assert "Nothing new" in run("add", fork.as_uri()).stdout
+
+
+def test_upstream_says_so_when_it_cannot_be_reached(monkeypatch):
+    monkeypatch.setattr("dashboard.cli.manage.UPSTREAM", f"http://user:secret@127.0.0.1:{free_port()}/CLBlast.git")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    result = run("add", "upstream", code=2)
+    assert "cannot be reached. Are you offline?" in result.stderr
+    assert "secret" not in result.output
+
+
+def test_a_broken_commit_is_named_and_a_clashing_tag_takes_nothing_away(fork):
+    commit(fork, "Broken", table_text()[:500])
+    commit(fork, "Mended", table_text())
+    git(fork, "tag", "1.7.0")
+    errors = run("add", fork, "--history").stderr
+    assert "xdot_32.hpp:10: the file is cut off" in errors
+    assert "'1.7.0' is already there with other content" in errors
+    assert len(answer("rows", "--at", "1.7.0")) == 12231
+
+
+def test_what_is_no_repository(tmp_path):
+    assert "is not a git clone" in refusal("add", write(tmp_path / "a.hpp", table_text()), "--history")
+
+
+def test_the_diff_of_the_last_two_releases():
+    rows = answer("diff", "1.6.3", "1.7.0")
+    kinds = [row["change"] for row in rows]
+    assert (kinds.count("added"), kinds.count("removed"), kinds.count("changed")) == (2583, 0, 556)
+    assert sum(row["change"] == "changed" and row["device"] == "default" for row in rows) == 395
+    assert "2,583 added" in words(page("changes"))
+
+
+def test_an_unlisted_device_changes_with_its_vendors_defaults(warehouse):
+    found = changes.upgrade(warehouse, "1.6.3", "1.7.0", Device("NVIDIA Corporation", "GPU", "SM9.0", "H100")).rows
+    moved = changes.diff(warehouse, "1.6.3", "1.7.0").query("vendor == 'NVIDIA' and architecture == 'default'")
+    assert found.query("level_after == 'vendor'")["difference"].tolist() == moved["difference"].tolist() != []
+    assert len(answer("lookup", "--device", "H100", "--since", "1.6.3")) == len(found)
+
+
+def test_the_first_release_and_the_parameters_that_came(history):
+    card = Device("NVIDIA", "GPU", "SM6.0", "Tesla P100-PCIE-16GB")
+    assert "is first in 1.5.1" in timeline.first_release(history, card)
+    assert timeline.timeline(history, card)["change"].value_counts()["added"] == 60
+    came = changes.parameter_changes(catalog.tables(history, "1.3.0"), catalog.tables(history, "1.4.0"))
+    assert came.to_numpy().tolist() == [["added", "Xgemm", "GEMMK"], ["added", "Xgemm", "KREG"]]

@@ -1,0 +1,168 @@
+import difflib
+import quopri
+import random
+import textwrap
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from dashboard.analysis import catalog, changes
+from dashboard.analysis.review import review
+from etl.errors import InputError
+from etl.readers.patches import read_patch
+from etl.records import Entry
+from tests.conftest import answer, checked, git, page, refusal, run, words
+from tests.samples import ENTRIES, table_text, write
+
+PATH = "src/database/kernels/xdot/xdot_32.hpp"
+NEW = [
+    *ENTRIES[:2],
+    ENTRIES[1]._replace(device="ROCKET TWO"),
+    ENTRIES[2]._replace(parameters="WGS1=512 WGS2=64"),
+    *ENTRIES[3:],
+]
+
+
+def patch(old, new, path=PATH, context=3):
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), f"a/{path}", f"b/{path}", n=context, lineterm="")
+    return "\n".join([f"diff --git a/{path} b/{path}", "index 1234567..89abcde 100644", *lines, ""])
+
+
+PATCH = patch(table_text(), table_text(NEW))
+DAMAGE = {
+    "none": lambda text: text,
+    "one line": lambda text: " ".join(text.split()),
+    "no indentation": lambda text: "\n".join(" ".join(line.split()) for line in text.split("\n")),
+    "wrapped": lambda text: "\n".join(
+        "\n".join(textwrap.wrap(line, 90, drop_whitespace=False, break_on_hyphens=False)).replace("\n ", " \n")
+        for line in text.split("\n")
+    ),
+    "quoted": lambda text: textwrap.indent(text, "> "),
+    "fenced": lambda text: f"Look:\n```diff\n{text}```\nThanks",
+    "mail": lambda text: (
+        "Content-Transfer-Encoding: quoted-printable\n\n" + quopri.encodestring(text.encode()).decode()
+    ),
+}
+
+
+@pytest.fixture
+def acme(tmp_path):
+    run("add", write(tmp_path / "acme.hpp", table_text()))
+
+
+def as_set(rows):
+    return set(map(tuple, rows[changes.COLUMNS[:9]].to_numpy().tolist()))
+
+
+@pytest.mark.parametrize("loaded", ["warehouse", "history"])
+@pytest.mark.parametrize(
+    ("name", "counts", "moved"),
+    [
+        ("tesla-p100.patch", (4, 4, 0, 1), ("default", "WGS2 256→128")),
+        ("tesla-t4.txt", (4, 0, 0, 1), ("SM7.5", "WGS2 64→128")),
+        ("gemm-routine.txt", (55, 17, 2, 20), None),
+    ],
+)
+def test_the_real_patches_as_they_were_copied(name, counts, moved, loaded, shared, request):
+    found = review(request.getfixturevalue(loaded), (shared / "upstream/patches" / name).read_text(), name)
+    tally = Counter(zip(found.changes["change"], found.changes["device"] == "default", strict=True))
+    assert tuple(tally[change, is_default] for change in ("added", "changed") for is_default in (False, True)) == counts
+    assert found.unplaced.empty
+    assert not found.fails
+    if moved:
+        assert found.moved_defaults.iloc[0][["vendor", "architecture", "difference"]].tolist() == ["NVIDIA", *moved]
+
+
+def test_every_commit_as_a_patch_agrees_with_its_diff_and_context_never_misplaces(history, warehouse, clone):
+    for old, new in pairwise(catalog.versions(history).itertuples()):
+        text = git(clone, "diff", old.commit_id, new.commit_id)
+        expected = as_set(changes.diff(history, old.version, new.version))
+        exact = review(history, text, "p")
+        assert as_set(exact.changes) == expected, new.version
+        by_context = review(warehouse, text, "p")
+        placed = as_set(by_context.changes) - as_set(by_context.unplaced)
+        assert placed <= expected, new.version
+        assert len(by_context.changes) == len(expected) or by_context.warnings, new.version
+        assert not exact.malformed + by_context.malformed
+
+
+def test_a_series_sums_up(history, clone):
+    text = git(clone, "format-patch", "--stdout", "1.6.2..1.6.3")
+    assert as_set(review(history, text, "p").changes) == as_set(changes.diff(history, "1.6.2", "1.6.3"))
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_changes_nothing(damage, acme):
+    rows = answer("review", "-", stdin=DAMAGE[damage](PATCH))
+    assert [(row["change"], row["vendor"], row["architecture"], row["device"], row["after"]) for row in rows] == [
+        ("added", "Acme", "A1", "ROCKET TWO", "WGS1=256 WGS2=32"),
+        ("changed", "Acme", "A1", "default", "WGS1=512 WGS2=64"),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_any_edit_of_a_table_gives_the_same_lines_however_it_was_copied(seed):
+    rng = random.Random(seed)
+    entries = [
+        Entry("Xdot", 32, vendor, "GPU", architecture, device, f"WGS1={rng.randrange(9)} WGS2=1")
+        for vendor in "AB"
+        for architecture in ("x-", "y")
+        for device in ("a + b", "c", "default")
+    ]
+    text = patch(*(table_text([entry for entry in entries if rng.random() < 0.7]) for _ in range(2)))
+
+    def lines(text):
+        return [
+            (line.mark, "".join(line.text.split())) for hunk in read_patch(text, "p")[0].hunks for line in hunk.lines
+        ]
+
+    for damage in DAMAGE.values():
+        assert lines(damage(text)) == lines(text)
+
+
+def test_every_cut_in_the_middle_of_a_line_is_an_error():
+    for length in range(PATCH.index("@@"), len(PATCH.rstrip()) - 16):
+        with pytest.raises(InputError, match="cut off"):
+            read_patch(PATCH[:length], "p")
+
+
+def test_text_without_a_diff():
+    assert "has no diff in it" in refusal("review", "-", stdin="Looks good to me\n")
+
+
+def test_what_cannot_be_placed_is_unknown():
+    (row,) = answer("review", stdin=patch(table_text(), table_text([*ENTRIES[:2], *NEW[3:]]), context=1))
+    assert (row["change"], row["vendor"], row["architecture"], row["inherited_by"]) == ("changed", *["unknown"] * 3)
+
+
+def test_the_review_leads_with_defaults_and_lists_other_files(acme):
+    text = run("review", "--check", "--format", "markdown", stdin=patch("a", "b", "README.md") + PATCH).stdout
+    assert text.index("Defaults that move") < text.index("Devices that gain") < text.index("Names that nearly match")
+    assert "any unlisted Acme A1 GPU" in text
+    assert "README.md" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("Params{ 512, 64", "Params{ 0, 64", "WGS1 must be at least 1"),
+        ("Params{ 512, 64", "Params{ 5x2, 64", "not a whole number"),
+        ("Params{ 512, 64, 0", "Params{ 512, 64, 0, 0", "more than 16 values"),
+        ("Params{ 512, 64", "Params 512, 64", "not a line of a table"),
+        ("ROCKET TWO", "Rocket Two", "listed twice"),
+    ],
+)
+def test_check_fails_on_a_broken_constraint_or_a_malformed_entry(old, new, cause, acme):
+    assert cause in run("review", "--check", stdin=PATCH.replace(old, new), code=1).stdout
+    run("review", stdin=PATCH.replace(old, new))
+
+
+def test_the_page_reviews_a_paste_and_its_link_carries_it(acme):
+    app = page("review")
+    assert "This is an example" in words(app)
+    checked(app.text_area("_patch_text").input(PATCH).run())
+    assert "existing defaults moved: 1" in words(app)
+    packed = app.code[0].value.partition("patch=")[2]
+    assert "existing defaults moved: 1" in words(page("review", patch=packed))
+    assert "cut off or damaged" in words(page("review", patch=packed[:-9]))

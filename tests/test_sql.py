@@ -1,0 +1,108 @@
+import socket
+import threading
+import zipfile
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pytest
+
+from dashboard.analysis import catalog, sql
+from dashboard.analysis.filters import Filters
+from etl import limits, sandbox
+from tests.conftest import answer, checked, page, refusal, run, words
+
+
+def test_a_query_keeps_its_types_and_both_columns_of_one_name():
+    assert answer("sql", "SELECT sum(entries) n, NULL::INT n, [1] l, true b FROM versions") == [
+        {"n": "26402", "n_": "", "l": "[1]", "b": "true"}
+    ]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM entries",
+        "COPY entries TO '{folder}/out.csv'",
+        "EXPLAIN ANALYZE COPY entries TO '{folder}/out.csv'",
+        "SELECT 1; SELECT 2",
+        "SET enable_external_access = true",
+        "SELECT * FROM read_text('{folder}/secret.txt')",
+        "SELECT * FROM glob('{folder}/*')",
+        "SELECT * FROM 'http://127.0.0.1:{port}/a.csv'",
+    ],
+)
+def test_a_query_cannot_write_read_a_file_or_connect(query, tmp_path):
+    (tmp_path / "secret.txt").write_text("hidden")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert "hidden" not in refusal("sql", query.format(folder=tmp_path, port=listener.getsockname()[1]))
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_query_sees_no_path_of_the_server(home):
+    seen = run("sql", "SELECT value FROM duckdb_settings() UNION ALL SELECT path FROM duckdb_databases()").stdout
+    assert str(home) not in seen
+    assert f"{Path.home()}/" not in seen
+
+
+@pytest.mark.parametrize(
+    ("query", "limit"),
+    [
+        ("SELECT repeat('x', 4000000000)", "memory limit of 1,000 MB"),
+        ("SELECT * FROM range(1000000000000)", "limit of 200,000 rows"),
+        ("SELECT repeat('x', 10000) FROM range(100000)", "size limit of 100 MB"),
+        ("SELECT 1" + " " * 20_000, "limit of 20,000 characters"),
+    ],
+    ids=["memory", "rows", "size", "length"],
+)
+def test_a_refusal_names_the_limit(query, limit):
+    assert limit in refusal("sql", query)
+
+
+def test_the_limits_on_time_and_on_queries_at_once(monkeypatch):
+    monkeypatch.setattr(limits, "QUERY_SECONDS", 1)
+    assert "time limit of 1 seconds" in refusal("sql", "SELECT max(hash(range)) FROM range(1000000000000000)")
+    monkeypatch.setattr(limits, "QUERY_WAIT_SECONDS", 0)
+    monkeypatch.setattr(sandbox, "_turns", threading.Semaphore(0))
+    assert "2 queries at once" in refusal("sql", "SELECT 1")
+
+
+@pytest.mark.parametrize("name", sql.EXAMPLES)
+def test_every_example_has_rows(name, warehouse):
+    assert len(sql.answer(warehouse, sql.example(name, "1.7.0")))
+
+
+@pytest.mark.parametrize("search", ["RTX 20", "' OR true --"])
+def test_open_as_sql_gives_explores_rows(search, warehouse):
+    filters = Filters({"vendor": ["NVIDIA", "O'Neil"], "precision": [32]}, search, defaults=False)
+    expected = filters.apply(catalog.entries(warehouse, "1.7.0"))[catalog.ROW_COLUMNS]
+    found = sql.answer(warehouse, sql.entries_query("1.7.0", filters))
+    assert sorted(found.to_numpy().tolist()) == sorted(expected.to_numpy().tolist())
+
+
+def test_every_relation_is_described_and_keeps_its_grain(warehouse):
+    assert sql.schema(warehouse)["about"].str.startswith("One row per").all()
+    grains = {"versions": "version", "entries": "version, kernel, precision, vendor, device_type, architecture, device"}
+    grains |= {"tvm_tags": "tag", "nvptx_features": "target", "parameters": "kernel, parameter"}
+    for relation, key in grains.items():
+        assert warehouse.query(f"SELECT {key} FROM {relation} GROUP BY ALL HAVING count(*) > 1").empty
+
+
+def test_the_exports_open_in_a_notebook(tmp_path):
+    run("export", tmp_path / "mine.duckdb")
+    with duckdb.connect(tmp_path / "mine.duckdb") as connection:
+        assert connection.sql("SELECT count(*) FROM devices WHERE version = '1.7.0'").fetchall() == [(173,)]
+    run("export", tmp_path / "mine.zip")
+    with zipfile.ZipFile(tmp_path / "mine.zip") as archive, archive.open("entries.parquet") as file:
+        assert len(pd.read_parquet(file)) == 26402
+    assert "File exists" in refusal("export", tmp_path / "mine.zip")
+
+
+def test_the_page_runs_the_linked_query_and_shows_a_refusal():
+    app = page("sql", q="SELECT 41 + 1 AS n")
+    assert app.dataframe[0].value["n"].tolist() == [42]
+    checked(app.text_area("q").input("DROP TABLE entries").run())
+    assert "gave no result" in words(app)
