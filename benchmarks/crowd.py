@@ -23,7 +23,7 @@ def _page_text(socket: ClientConnection, page: str, **query: str) -> str:
     request.rerun_script.page_name = page
     request.rerun_script.query_string = urlencode(query)
     socket.send(request.SerializeToString())
-    texts = []
+    texts: list[str] = []
     while True:
         message = ForwardMsg.FromString(bytes(socket.recv(timeout=120, decode=False)))
         if message.WhichOneof("type") == "script_finished":

@@ -30,7 +30,7 @@ _GEMM = [
 
 
 def more_devices(file: Path, times: int) -> Path:
-    """The newest release with each device `times` over. A copy takes its entries from its vendor's devices at random."""
+    """The newest release with each device `times` over. A copy draws its entries from its vendor's."""
     rows = pd.read_csv(NEWEST).assign(version="9.0.0")
     devices = rows[rows["device"] != "default"]
     copies = [rows]

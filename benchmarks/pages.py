@@ -39,7 +39,8 @@ _WATCH = """() => { window.waited = new Promise(done => {
   addEventListener('pointerdown', () => start = performance.now(), {once: true, capture: true});
   new MutationObserver(() => { ran = true; last = performance.now(); })
     .observe(app, {attributeFilter: ['data-test-script-state']});
-  new MutationObserver(() => last = performance.now()).observe(main, {subtree: true, childList: true, characterData: true});
+  new MutationObserver(() => last = performance.now())
+    .observe(main, {subtree: true, childList: true, characterData: true});
   const timer = setInterval(() => {
     if (ran && idle() && performance.now() - last > 350) { clearInterval(timer); done(last - start); }
   }, 50);
@@ -110,9 +111,7 @@ def main(shared: Path, scratch: Path) -> None:
                 waits[path] = click_ms(browser, f"{server.url}/{path}", *click)
         bare = median(bare_waits)
         for path, wait in waits.items():
-            print(
-                f"Click on {path or 'explore'}: {wait / bare:.2f} times the bare page ({wait:.0f} ms against {bare:.0f} ms)"
-            )
+            print(f"Click on {path or 'explore'}: {wait / bare:.2f} times bare ({wait:.0f} against {bare:.0f} ms)")
         theirs = _datasette_ms(browser, scratch)
         print(f"Click on explore: {waits[''] / theirs:.2f} times Datasette's facet ({theirs:.0f} ms)")
 
@@ -141,6 +140,4 @@ def at_scale(shared: Path, scratch: Path) -> None:
                 click_ms(browser, f"{server.url}/runs?view=kernel&run={run}", "CLBlast version", ["1.6.3", "1.7.0"] * 2)
                 for run in ("big: Card 0", "h100-run-1: NVIDIA H100 80GB HBM3")
             )
-        print(
-            f"Click on a run of 120,000 timings: {big / small:.2f} times the H100's ({big:.0f} ms against {small:.0f} ms)"
-        )
+        print(f"Click on a run of 120,000 timings: {big / small:.2f} times the H100's ({big:.0f} ms)")

@@ -149,7 +149,7 @@ def _hunk(text: str, start: re.Match[str], end: int, first: int, file: str, is_t
         end == len(text) and not text.endswith("\n") and bool(lines) and text.rstrip().endswith(lines[-1].text.rstrip())
     )
     if is_whole and ends_the_text and is_table:
-        is_whole = read_line(lines[-1].text).kind != "malformed"
+        is_whole = read_line(lines[-1].text).kind != "malformed" and lines[-1].text.strip() not in ("", "{")
     if is_whole:
         return Hunk(int(start[1]), wanted[0], lines)
     if end == len(text):
