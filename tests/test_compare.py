@@ -27,7 +27,7 @@ def test_the_two_2070s_are_two_devices():
 def test_the_gap_is_put_among_pairs_of_one_architecture(warehouse):
     context = compare.context(warehouse, "1.7.0", device(warehouse, UPPER), device(warehouse, LOWER))
     assert (context.differing, context.shared, len(context.shares)) == (36, 60, 276)
-    assert context.verdict == "unusually few"
+    assert context.verdict == "on the low side"
     across = compare.context(warehouse, "1.7.0", device(warehouse, UPPER), device(warehouse, "RX 6800"))
     assert across.population == "a device from AMD and one from NVIDIA"
     assert compare.context(warehouse, "1.7.0", device(warehouse, UPPER), device(warehouse, "default")) is None

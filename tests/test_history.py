@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.driving import free_port
 from dashboard.analysis import catalog, changes, resolve, timeline
+from etl.readers.device_reports import Report
 from etl.records import Device
 from tests.conftest import answer, git, page, refusal, run, words
 from tests.samples import ENTRIES, table_text, write
@@ -96,7 +97,7 @@ def test_the_diff_of_the_last_two_releases():
 
 
 def test_an_unlisted_device_changes_with_its_vendors_defaults(warehouse):
-    found = changes.upgrade(warehouse, "1.6.3", "1.7.0", Device("NVIDIA Corporation", "GPU", "SM9.0", "H100")).rows
+    found = changes.upgrade(warehouse, "1.6.3", "1.7.0", Report(Device("NVIDIA", "GPU", "SM9.0", "H100"))).rows
     moved = changes.diff(warehouse, "1.6.3", "1.7.0").query("vendor == 'NVIDIA' and architecture == 'default'")
     assert found.query("level_after == 'vendor'")["difference"].tolist() == moved["difference"].tolist() != []
     assert len(answer("lookup", "--device", "H100", "--since", "1.6.3")) == len(found)

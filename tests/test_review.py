@@ -166,3 +166,8 @@ def test_the_page_reviews_a_paste_and_its_link_carries_it(acme):
     packed = app.code[0].value.partition("patch=")[2]
     assert "existing defaults moved: 1" in words(page("review", patch=packed))
     assert "cut off or damaged" in words(page("review", patch=packed[:-9]))
+
+
+def test_a_patch_that_adds_what_already_ships_is_called_out_of_date(shared):
+    printed = run("review", shared / "upstream/patches/tesla-t4.txt").stdout
+    assert "1.7.0 already has 4 of the added entries, 3 with other values" in printed

@@ -10,6 +10,7 @@ from dashboard.analysis.catalog import Table, TableKey
 from dashboard.analysis.inheritance import heirs
 from etl.clblast.kernels import kernel_key
 from etl.clblast.lookup import answering, as_searched
+from etl.readers.device_reports import Report
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, parse_parameters
 from etl.warehouse import Warehouse, remembered
 
@@ -112,15 +113,16 @@ def parameter_changes(old: Tables, new: Tables) -> pd.DataFrame:
 @dataclass(frozen=True)
 class Upgrade:
     tables: int
-    # A row per table whose answer changes, in its parameters or in the entry that gives them.
+    # A row per table in which the device gets other parameters.
     rows: pd.DataFrame
 
 
-def upgrade(warehouse: Warehouse, old: str, new: str, reported: Device) -> Upgrade:
-    """What changes for one device, listed or not."""
-    device, rows = as_searched(reported), []
+def upgrade(warehouse: Warehouse, old: str, new: str, report: Report) -> Upgrade:
+    """What changes for one device, listed or not, in the precisions that it is not known to lack."""
+    device, rows = as_searched(report.device), []
     was, now = catalog.tables(warehouse, old), catalog.tables(warehouse, new)
-    for key in (keys := _keys(was, now)):
+    keys = [key for key in _keys(was, now) if key[1] not in report.limits.lacks_precisions]
+    for key in keys:
         before, after = _entries(was, key), _entries(now, key)
         first, second = answering(device, before), answering(device, after)
         texts = before[first] if first else "", after[second] if second else ""
@@ -128,4 +130,5 @@ def upgrade(warehouse: Warehouse, old: str, new: str, reported: Device) -> Upgra
             levels = first.level if first else "none", second.level if second else "none"
             rows.append((*key, *levels, *texts, difference(*texts)))
     columns = ["kernel", "precision", "level_before", "level_after", "before", "after", "difference"]
-    return Upgrade(len(keys), pd.DataFrame(rows, columns=columns))
+    found = pd.DataFrame(rows, columns=columns).assign(old_version=old, new_version=new, **device._asdict())
+    return Upgrade(len(keys), found)

@@ -134,7 +134,7 @@ class Context:
     @property
     def verdict(self) -> str:
         low, high = np.quantile(self.shares, [0.05, 0.95])
-        return "unusually few" if self.share < low else "unusually many" if self.share > high else "ordinary"
+        return "on the low side" if self.share < low else "on the high side" if self.share > high else "ordinary"
 
     @property
     def sentence(self) -> str:

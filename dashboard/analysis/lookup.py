@@ -43,7 +43,7 @@ def beyond_limits(kernel: str, precision: int, parameters: Parameters, limits: L
 def _step(step: Device) -> str:
     if step.device == DEFAULT:
         return catalog.label(step)
-    return "its name" + ("" if step.architecture == DEFAULT else f" in {step.architecture}")
+    return "its name" + (" with no architecture" if step.architecture == DEFAULT else f" in {step.architecture}")
 
 
 def _row(table: Table, device: Device, limits: Limits, evidence: Evidence) -> tuple[object, ...]:

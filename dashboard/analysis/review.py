@@ -30,6 +30,8 @@ class Review:
     broken: pd.DataFrame
     similar_names: pd.DataFrame
     tags: pd.DataFrame
+    # Entries that the patch adds, but that the newest release, or the chosen version, already has.
+    already_there: pd.DataFrame
     exact_files: int
     context_files: int
     malformed: list[str] = field(default_factory=list)
@@ -171,9 +173,21 @@ def _new_outliers(old: dict[TableKey, Table], new: dict[TableKey, Table], device
     return outliers.as_frame(touched)
 
 
+def _already_there(warehouse: Warehouse, version: str, found: pd.DataFrame) -> pd.DataFrame:
+    added = found.loc[found["change"] == "added", [*KEY_COLUMNS, "after"]].astype(
+        dict.fromkeys(["kernel", *DEVICE_COLUMNS], str)
+    )
+    both = added.merge(catalog.entries(warehouse, version)[catalog.ROW_COLUMNS], on=KEY_COLUMNS)
+    pairs = zip(both["parameters"], both["after"], strict=True)
+    return both.assign(
+        difference=[UNKNOWN if UNKNOWN in new else changes.difference(old, new) or "none" for old, new in pairs]
+    )
+
+
 def review(warehouse: Warehouse, text: str, file: str, version: str | None = None) -> Review:
     diffs = read_patch(text, file)
     series = _Series(warehouse, [diff for diff in diffs if is_table_path(diff.path) and diff.hunks])
+    target = version or catalog.newest_release(warehouse)
     version = version or _nearest_version(warehouse, series.first)
     base = catalog.tables(warehouse, version)
     old, new = (_filled(seen, series.whole, base) for seen in (series.first, series.last))
@@ -208,6 +222,7 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
         checked[checked["check"] == "constraints"].drop(columns="check"),
         pd.DataFrame(similar, columns=[*DEVICE_COLUMNS, "similar_to", "in_architecture"]),
         tag_changes(warehouse, version, [diff for diff in diffs if has_tags(diff)]),
+        _already_there(warehouse, target, found),
         series.exact_files,
         series.context_files,
         series.rest.malformed,

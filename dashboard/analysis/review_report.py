@@ -27,6 +27,7 @@ def verdict(review: Review) -> str:
         "existing defaults moved": int((moved["change"] != "added").sum()),
         "new defaults": int((moved["change"] == "added").sum()),
         "new outliers": len(review.new_outliers),
+        "added entries that a loaded version already has": len(review.already_there),
         "near-identical names": len(review.similar_names),
         "changes that cannot be placed": len(review.unplaced),
     }
@@ -46,10 +47,15 @@ def verdict(review: Review) -> str:
 
 def notes(review: Review) -> list[str]:
     found = [changes.tally(review.changes)] if len(review.changes) else []
+    if len(there := review.already_there):
+        found.append(
+            f"{there['version'].iloc[0]} already has {len(there):,} of the added entries, "
+            f"{(there['difference'] != 'none').sum():,} with other values: the patch is merged, or out of date."
+        )
     if review.exact_files or review.context_files:
         found.append(
-            f"Table files placed exactly: {review.exact_files}; by their context: {review.context_files}. "
-            f"Heirs, peers and known names come from {review.version}."
+            f"Table files placed exactly, from history: {review.exact_files}; by their hunks' context: "
+            f"{review.context_files}. What the patch does not show is taken from {review.version}."
         )
     if review.passed_over:
         found.append(f"Passed over, as they are no tables: {listing(review.passed_over, 20)}.")
@@ -74,6 +80,7 @@ def sections(review: Review) -> list[Section]:
         Section("devices", "Devices that gain entries", review.new_devices, [*device, "entries", "is_new"]),
         Section("outliers", "New outliers", _named(review.new_outliers), ["score", *table, "entry", "reason"]),
         Section("constraints", "Broken constraints", _named(review.broken), [*table, "entry", "reason"]),
+        Section("already", "Added, but already listed", _named(review.already_there), [*table, "entry", "difference"]),
         Section("tags", "TVM tags", review.tags, ["change", "device", "architecture", "after", "in_clblast"]),
         Section("names", "Names that nearly match", review.similar_names, [*device, "similar_to", "in_architecture"]),
         Section(

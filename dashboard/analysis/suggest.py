@@ -24,11 +24,11 @@ from etl.warehouse import Warehouse
 
 COLUMNS = ["kernel", "precision", "rank", "parameters", "basis", "evidence", "is_current", "measured_ms", "speedup"]
 MEASURED, MEASURED_ELSEWHERE, INFERRED = "measured", "measured elsewhere", "inferred"
-CAUTION = (
-    "Only a candidate that was measured on this device is known to be faster. Time the others before you rely on them."
-)
+OWN_ENTRY = "own entry"
+CAUTION = "Only a measured candidate was timed on this device, and small gains may be noise. Time the others first."
 NONE = "Nothing to suggest: for these kernels the device has entries of its own, or no candidate fits its limits."
 
+_RESOLUTION_MS = 0.001
 # Bounds on the work where much is loaded, and on how far one kind of candidate crowds out the others.
 _MEASURED_PEERS, _FASTEST_PER_PEER, _PER_KIND = 8, 200, 5
 
@@ -66,8 +66,9 @@ def borrowed(table: Table, device: Device) -> Iterator[Candidate]:
     support = (1 / (1 + apart)) @ np.bincount(chose.ravel(), list(weights.values()))
     for place in np.argsort(-support.round(9), kind="stable"):
         winners = sorted((voters[row] for row in np.flatnonzero(chose == place)), key=lambda one: -weights[one])
-        kin = "similar" if voters[0][:2] == device[:2] else "other vendors'"
-        basis = f"Won on {len(winners)} of {len(voters)} {kin} devices: {listing([one.device for one in winners], 2)}"
+        kin = device.vendor if voters[0][:2] == device[:2] else "other vendors'"
+        names = listing([one.device for one in winners], 1)
+        basis = f"Support {support[place] / support.max():.0%} of the best; won on {names} among {len(voters)} {kin} devices"
         yield Candidate(dict(zip(table.names, values[place].tolist(), strict=True)), basis, INFERRED)
 
 
@@ -83,6 +84,8 @@ def measured_here(one: Measurement, current: Mapping[str, int]) -> Iterator[Cand
                 yield Candidate(dict(current), f"Measured on this device ({one.run}): nothing was faster", MEASURED)
             return
         result = f"{time:.4g} ms" if one.is_timed else f"a score of {time:.4g}"
+        if one.is_timed and now and round(now - time, 9) <= _RESOLUTION_MS:
+            result += ", a gain within the timer's resolution"
         yield Candidate(parameters, f"Measured on this device ({one.run}): {result}", MEASURED)
 
 
@@ -155,7 +158,7 @@ class _Adviser:
         if (owner and owner.level == "device") or table.precision not in self.precisions:
             return
         respelled = (
-            Candidate(table.parameters(one), f"This card's own entry, listed as '{one.device}'", INFERRED)
+            Candidate(table.parameters(one), f"This card's own entry, listed as '{one.device}'", OWN_ENTRY)
             for one in self.spellings
             if one in table.entries
         )

@@ -89,7 +89,7 @@ def heatmap(
         50 + 60 * turned + 30 * bool(legend) + row_pixels * len(y),
         margin={"l": 10, "r": 10, "t": 30 + 50 * turned + 35 * bool(legend), "b": 10},
         showlegend=bool(legend),
-        xaxis=categories(side="top", range=[-0.5, len(x) - 0.5], **({"tickangle": -35} if turned else {}))
+        xaxis=categories(side="top", range=[-0.5, len(x) - 0.5], **({"tickangle": -45} if turned else {}))
         | (x_axis or {}),
         yaxis=categories(range=[len(y) - 0.5, -0.5]),
     )

@@ -115,7 +115,7 @@ def lookup(size: tuple[int, int, int] | None, since: str | None, code: str | Non
     """
     warehouse, version, filters, report = _scope(**flags)
     if since:
-        moved = changes.upgrade(warehouse, resolve.version(warehouse, since), version, report.device).rows
+        moved = changes.upgrade(warehouse, resolve.version(warehouse, since), version, report).rows
         emit(filters.apply(moved), style, brief=["kernel", "precision", "level_before", "level_after", "difference"])
         return
     answers = looking.lookup(warehouse, version, report, stored_evidence(warehouse))

@@ -15,7 +15,8 @@ from etl.readers.text import pasted
 from etl.records import DEFAULT, Device
 
 _STRINGS = {"vendor": "Vendor", "type": "Device type", "architecture": "Architecture", "device": "Name"}
-_FOUND = "_reports"
+_DESCRIBING = (*_STRINGS, "threads", "local", "shape", "lacks", "apple")
+_FOUND, _LAST, _READS = "_reports", "_last_device", "_reads"
 _MOST_BUTTONS = 12
 
 
@@ -57,6 +58,7 @@ def _finder(page: Page) -> None:
             if given:
                 name, data = ("The pasted text", given.encode()) if key == "_paste" else (given.name, given.getvalue())
                 _offer(page, read_reports(pasted(data, name), name))
+                st.session_state[_READS] = st.session_state.get(_READS, 0) + 1
         except TunescopeError as error:
             st.session_state["_paste_error"] = str(error)
 
@@ -71,10 +73,12 @@ def _finder(page: Page) -> None:
             filter_mode="contains",
             placeholder="Pick a known device, or type any name",
         )
-        with st.popover("Paste clinfo or a log", icon=":material/content_paste:"):
+        # A new key closes the popover, which would cover the answer.
+        key = f"_paste_{st.session_state.get(_READS, 0)}"
+        with st.popover("Paste clinfo or a log", icon=":material/content_paste:", key=key):
             label = "Output of clinfo or clblast_test_diagnostics, [DEBUG] lines, or a tuner file"
             st.text_area(label, key="_paste", on_change=read, args=("_paste",), height=160, width=560)
-            st.button("Read it", type="primary")
+            st.button("Read it", type="primary", on_click=read, args=("_paste",))
             st.file_uploader("Or a file", key="_report_file", on_change=read, args=("_report_file",))
     if error := st.session_state.pop("_paste_error", None):
         st.error(plain(error))
@@ -88,15 +92,17 @@ def _buttons(reports: list[Report], current: Device) -> None:
             st.button(label, key=f"_choice_{place}", type=kind, on_click=_select, args=(report,))  # type: ignore[arg-type]
 
 
-def _limits(page: Page) -> Limits:
+def _limits(page: Page, with_sizes: bool) -> Limits:
     def shape(text: str) -> tuple[int, ...]:
         if not re.fullmatch(r"[0-9]{1,18}(x[0-9]{1,18})*", text):
             raise UnknownNameError(f"Unknown work-item sizes {excerpt(text)}")
         return tuple(map(int, text.split("x")))
 
-    with st.sidebar:
-        threads = page.link.number("threads", "Most threads per work-group", None, placeholder="Unknown")
-        local = page.link.number("local", "Local memory in bytes", None, placeholder="Unknown")
+    threads = local = None
+    if with_sizes:
+        with st.sidebar:
+            threads = page.link.number("threads", "Most threads per work-group", None, placeholder="Unknown")
+            local = page.link.number("local", "Local memory in bytes", None, placeholder="Unknown")
     sizes, lacks = page.link.read("shape", shape), page.link.known("lacks", list(PRECISIONS))
     page.link.pin("shape", "x".join(map(str, sizes[0])) if sizes else None)
     return Limits(threads, local, sizes[0] if sizes else (), tuple(lacks))
@@ -105,14 +111,19 @@ def _limits(page: Page) -> Limits:
 def pick_device(page: Page, *, limits: bool = True) -> Report | None:
     """The chosen device, or None while a bare name has no single meaning."""
     _finder(page)
-    if not page.link.query.keys() & _STRINGS.keys():
+    if page.link.query.keys() & _STRINGS.keys():
+        st.session_state[_LAST] = {name: page.link.query[name] for name in _DESCRIBING if name in page.link.query}
+    elif _LAST in st.session_state:  # the device goes along between the pages that ask for one
+        page.link.assume(st.session_state[_LAST])
+    else:
         page.link.assume(device_query(identify.example(page.warehouse)))
+        st.caption("This is an example. Pick, type or paste your own device.")
     typed = Device(*(page.link.query.get(name, [""])[-1] for name in _STRINGS))
     options = [] if typed.vendor else identify.candidates(page.warehouse, page.version, typed.device)
     if len(options) == 1:
         page.link.assume(device_query(options[0]))
         if options[0].device != typed.device:
-            caption(f"{excerpt(typed.device)} is taken for this device. Correct the name if your driver differs.")
+            caption(f"{excerpt(typed.device)} matches this device. Correct the name if your driver differs.")
     elif typed.vendor and "type" not in page.link.query:
         page.link.assume({"type": ["GPU"]})
     columns = st.columns([3, 2, 3, 5])
@@ -134,4 +145,4 @@ def pick_device(page: Page, *, limits: bool = True) -> Report | None:
     if len(found := st.session_state.get(_FOUND, [])) > 1:
         st.caption(f"What you pasted has {len(found)} devices:")
         _buttons(found, device)
-    return Report(device, _limits(page) if limits else Limits(), bool(page.link.known("apple", ["true"])))
+    return Report(device, _limits(page, limits), bool(page.link.known("apple", ["true"])))

@@ -68,7 +68,9 @@ def _resume(view: View) -> None:
     st.session_state["_view"] = view.name
     if previous and previous != view.name:
         left[previous] = links.current()
-        if not st.query_params:
+        # Going to another page writes its query under this page's path first, and Back returns to that.
+        arrived = {name: st.query_params.get_all(name) for name in st.query_params}
+        if not arrived or (view.name, arrived) == st.session_state.get("_detour"):
             query = {name: values for name, values in left.get(view.name, {}).items() if name != "version"}
             links.rewrite(query | _kept_version())
 
@@ -112,7 +114,9 @@ def navigate(views: Sequence[View]) -> None:
     pages[front.name] = st.Page(partial(_show, front), title=front.title, url_path="front", default=True)
     chosen = st.navigation([*pages.values(), twin], position="top")
     if going := st.session_state.pop("_going", None):
-        st.switch_page(pages[going[0]], query_params=_kept_version() | going[1])
+        query = _kept_version() | going[1]
+        st.session_state["_detour"] = st.session_state.get("_view"), query
+        st.switch_page(pages[going[0]], query_params=query)
     if chosen.url_path == front.name:
         st.switch_page(pages[front.name], query_params=Link().query)
     chosen.run()

@@ -25,7 +25,7 @@ NAMES = frozenset(
     {
         *("version", "vendor", "type", "architecture", "device", "kernel", "precision", "search", "defaults"),
         *("view", "by", "differences", "near", "against", "sensitivity", "show", "entry"),
-        *("routine", "threads", "local", "shape", "lacks", "apple", "m", "n", "k", "top", "pick", "form"),
+        *("routine", "threads", "local", "shape", "lacks", "apple", "m", "n", "k", "top", "pick", "form", "measured"),
         *("run", "table", "part", "percent", "other", "from", "of", "patch", "base", "example", "q"),
     }
 )

@@ -12,6 +12,7 @@ from dashboard.ui.link import update
 from dashboard.ui.tables import chart, labelled_table, table
 from dashboard.ui.text import caption, count, finding, method, plain
 from etl.clblast.kernels import describe_parameter
+from etl.clblast.names import precision_label
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 
 VIEWS = {"versions": "Two versions", "upgrade": "If I upgrade", "timeline": "One device over time", "growth": "Growth"}
@@ -98,16 +99,17 @@ def _upgrade(page: Page, old: str) -> None:
     filters = sidebar.filters(page, sidebar.TABLE_FACETS, known=_either(page, old))
     if not (report := pick_device(page, limits=False)):
         return
-    result = changes.upgrade(page.warehouse, old, page.version, report.device)
+    result = changes.upgrade(page.warehouse, old, page.version, report)
     rows, move = filters.apply(result.rows), f"From {old} to {page.version}"
     if rows.empty:
         finding(f"{move}, this device gets the same parameters{' in these tables' * bool(filters.chosen)}.")
         return
     inherited = int(((rows["level_before"] != "device") & (rows["level_after"] != "device")).sum())
+    precisions = ", ".join(precision_label(one) for one in sorted(rows["precision"].unique().tolist()))
     finding(
         f"{move}, this device gets other parameters in {count(len(rows), 'table')}"
-        f"{f' of {result.tables}' * (not filters.chosen)}: {inherited} through a default that moved, "
-        f"and {len(rows) - inherited} through an entry of its own."
+        f"{f' of {result.tables}' * (not filters.chosen)}, all in precision {precisions}: "
+        f"{inherited} through a default that moved, and {len(rows) - inherited} through an entry of its own."
     )
     own = (rows["level_before"] == "device") | (rows["level_after"] == "device")
     kinds = rows["level_before"].map(lambda level: "changed" if level == "device" else "added").where(own, "changed")

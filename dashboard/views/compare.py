@@ -1,6 +1,7 @@
 """Compare: where devices differ, and whether that is unusual."""
 
 from contextlib import suppress
+from itertools import takewhile
 
 import pandas as pd
 import streamlit as st
@@ -16,8 +17,9 @@ from dashboard.ui.link import update
 from dashboard.ui.tables import chart, table
 from dashboard.ui.text import caption, count, finding, method, plain
 from etl.clblast.kernels import describe_parameter
+from etl.clblast.names import same_product
 from etl.errors import UnknownNameError
-from etl.records import DEVICE_COLUMNS, Device
+from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 
 EXAMPLE = ("NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super")
 METHOD = f"""
@@ -47,19 +49,31 @@ def show(page: Page) -> None:
     if result.parameters.empty:
         st.info("None of these devices has an entry here. Loosen the kernel or the precision filter.")
         return
+    times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page.warehouse))
     finding(_finding(result))
+    notes = []
+    if len(devices) == 2 and DEFAULT not in (devices[0].device, devices[1].device) and same_product(*devices):
+        notes.append(
+            "These are one product, tuned twice under two spellings. CLBlast matches names exactly, so your driver's "
+            "spelling decides which you get, and tuning runs often pick different winners."
+        )
+    notes.append("Timings are under Measured." if len(times) else "No timings are loaded to say which is faster.")
+    st.markdown(" ".join(notes))
     if not result.tables.empty:
         context = comparing.context(page.warehouse, page.version, *devices[:2])
         left, right = st.columns([3, 2], gap="medium") if context else (st.container(), st.container())
         with left:
             chart(charts.difference_map(result.tables))
+            caption(
+                "Parameters that differ."
+                + " A star marks different GEMM kernels." * bool(result.tables["other_kernel"].any())
+            )
         if context:
             with right:
                 caption(("For the first two devices. " if len(devices) > 2 else "") + context.sentence)
                 chart(charts.gap_in_context(context))
 
     missing = f"Not listed for all ({len(result.missing.drop_duplicates(['kernel', 'precision']))})"
-    times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page.warehouse))
     views = {"parameters": "Side by side", "missing": missing, "neighbours": "Nearest neighbours"}
     view = page.link.view(views | {"measured": f"Measured ({len(times)})", "hardware": "Hardware"})
     if view == "parameters":
@@ -125,8 +139,18 @@ def _side_by_side(page: Page, result: Comparison) -> None:
     if differences:
         rows = rows[rows["differs"]]
     shown = [column for column in rows.columns if column != "differs" or not differences]
-    names = {name: {"label": name, "format": "%d"} for name in (*result.devices.values(), *result.defaults.columns)}
-    table(rows, "comparison", show=shown, columns=names)
+    # Words that all names start with would push the last column out of sight.
+    words = [name.split(" ") for name in result.devices.values()]
+    same = min(
+        sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))),
+        min(map(len, words)) - 2,
+    )
+    labels = {" ".join(name): " ".join(name[max(same, 0) :]) for name in words} | {
+        name: name for name in result.defaults
+    }
+    columns = {name: {"label": label, "help": plain(name), "format": "%d"} for name, label in labels.items()}
+    narrow = {"kernel": lambda row: update(kernel=[row["kernel"]], precision=[str(row["precision"])])}
+    table(rows, "comparison", show=shown, columns=columns, clicks=narrow)
 
 
 def _measured(times: pd.DataFrame) -> None:

@@ -93,7 +93,7 @@ def _gpus(page: Page, filters: Filters) -> None:
     for row in rows[rows["disagreement"] != ""].head(5).itertuples():
         st.warning(plain(f"The sources disagree: TVM has {row.tag} as {row.architecture}, and {row.disagreement}."))
     chart(charts.gpus_by_level(rows))
-    labels = _FLAGS | {"min_ptx": "PTX", "max_threads": "Threads", "shared_bytes": "Local B"}
+    labels = _FLAGS | {"min_ptx": "PTX", "max_threads": "Threads", "shared_bytes": "Memory"}
     table(
         rows.iloc[::-1],
         "targets",

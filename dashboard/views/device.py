@@ -88,10 +88,14 @@ def _finding(answers: pd.DataFrame) -> str:
         sources = defaults["answered_by"].replace("", "nothing").value_counts()
         gets = " and ".join(f"the {name} in {number}" for name, number in sources.items())
         own = len(answers) - len(defaults)
-        sentence = f"Of {tables}, this device has its own entry in {own or 'none'}, and gets {gets}"
+        sentence = f"This device has its own entry in {own} of {tables}, and gets {gets}"
+        if not own:
+            sentence = f"CLBlast has no entry under this name. Of {tables}, it gets {gets}"
     slowdown = (answers["measured_ms"] / answers["best_ms"]).dropna()
     if slowdown.empty:
         return f"{sentence}."
+    if slowdown.max() == 1:
+        return f"{sentence}; where it was measured, nothing was faster."
     worst = answers.loc[slowdown.idxmax()]
     cost = f"up to {slowdown.max():.2f} times the best ({worst['kernel']} {worst['precision']})"
     return f"{sentence}; measured, that takes {cost}."
@@ -120,13 +124,13 @@ def _gets(page: Page, answers: pd.DataFrame, of_precision: pd.DataFrame, device:
             "parameters": {"width": 265},
             "threads": {"help": "The work-group size.", "format": "%d", "width": 65},
             "local_bytes": {
-                "label": "Local B",
+                "label": "Memory",
                 "help": "Bytes of local memory per work-group.",
                 "format": "%d",
                 "width": 65,
             },
             "devices_behind": {
-                "label": "Behind it",
+                "label": "Based on",
                 "help": "How many devices of this table the default stands for.",
                 "width": 70,
             },
@@ -189,6 +193,8 @@ def _code(page: Page, found: pd.DataFrame, answers: pd.DataFrame, device: Device
         placeholder="The first candidate of each table, where it differs from what the device gets",
     )
     chosen = rows.iloc[[names.index(name) for name in picked]] if picked else snippets.worth_overriding(found)
+    if (chosen["evidence"] == suggest.MEASURED).any() and page.link.toggle("measured", "Only measured ones", False):
+        chosen = chosen[chosen["evidence"] == suggest.MEASURED]
     form = page.link.one(
         "form", "As", list(snippets.FORMS), "cpp", buttons=True, format_func=lambda one: snippets.FORMS[one][0]
     )

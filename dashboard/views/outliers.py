@@ -62,7 +62,7 @@ def show(page: Page) -> None:
     elif rows.empty:
         _nothing(filters, everything)
     else:
-        _ranked(page, ranking, rows)
+        _ranked(page, ranking, rows, against)
     method(METHOD)
 
 
@@ -83,7 +83,7 @@ def _address(outlier: Outlier) -> str:
     return "|".join(map(str, (outlier.table.kernel, outlier.table.precision, *outlier.owner)))
 
 
-def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame) -> None:
+def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame, against: str) -> None:
     addresses = [_address(ranking.outliers[place]) for place in rows.index]
 
     def find(text: str) -> int | None:
@@ -104,7 +104,9 @@ def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame) -> None:
         if measured := rows.at[place, "measured"]:
             st.success(plain(f"Measured: {measured}."), icon=":material/timer:")
         chart(among_peers(chosen))
-        caption(f"{kernel}: {describe_kernel(kernel)}")
+        went_up = chosen.owner.device != DEFAULT and chosen.group.level != against
+        why = f" Its {against} has too few peers, so it is held against a wider group." * went_up
+        caption(f"{kernel}: {describe_kernel(kernel)}{why}")
     table(
         rows.assign(chart="Show", entry=[catalog.label(owner) for owner in catalog.owners(rows)]),
         "outliers",

@@ -9,6 +9,7 @@ from dashboard.ui import link as links
 from dashboard.ui.frame import Page
 from dashboard.ui.tables import chart, download, labelled_table, table
 from dashboard.ui.text import caption, method, plain
+from etl.errors import excerpt
 from etl.readers.text import pasted
 
 NEAREST, CHOSEN = "nearest", "chosen"
@@ -31,7 +32,7 @@ def _take(key: str) -> None:
         st.session_state.pop(_GIVEN, None)
     else:
         st.session_state[_GIVEN] = (
-            ("The patch", given.encode()) if isinstance(given, str) else (given.name, given.getvalue())
+            ("pasted text", given.encode()) if isinstance(given, str) else (given.name, given.getvalue())
         )
     links.update(patch=None)
 
@@ -43,6 +44,7 @@ def _patch(page: Page) -> tuple[str, str]:
         caption("This is the patch in the link.")
     elif given := st.session_state.get(_GIVEN):
         name, text = given[0], pasted(given[1], given[0])
+        caption(f"This reviews what you last gave: {name}, which starts {excerpt(text.strip())}.")
     else:
         text, what = example_patch(page.warehouse)
         caption(f"This is an example: {what}. Paste or upload your own.")

@@ -125,7 +125,7 @@ def _finding(page: Page, rows: pd.DataFrame) -> str:
         return f"This run did not time what {page.version} ships for the device, so no speedup is known."
     most = known.loc[known["speedup"].idxmax()]
     if most["speedup"] == 1:
-        return f"What {page.version} ships is the fastest measured in {count(len(known), 'table')} of {len(rows)}."
+        return f"What {page.version} ships is the fastest measured in all {count(len(known), 'table')} that timed it."
     return (
         f"Tuning beats what {page.version} ships by up to {most['speedup']:.2f} times: {most['kernel']} "
         f"{most['precision']} takes {most['best_ms']:.4g} ms instead of {most['shipped_ms']:.4g} ms."
@@ -142,7 +142,8 @@ def _names(measurements: list[Measurement]) -> dict[str, Measurement]:
 
 
 def _kernels(rows: pd.DataFrame, measurements: list[Measurement]) -> None:
-    if len(known := rows.dropna(subset="speedup").drop_duplicates(["kernel", "precision"])):
+    known = rows.dropna(subset="speedup").drop_duplicates(["kernel", "precision"])
+    if (known["speedup"] > 1).any():
         chart(charts.speedups(known))
     names = dict(zip(rows.index, _names(measurements), strict=True))
     apart = ["arguments"] * bool(rows.duplicated(["kernel", "precision"]).any())
@@ -159,7 +160,7 @@ def _kernels(rows: pd.DataFrame, measurements: list[Measurement]) -> None:
             "speedup": {"format": "%.2f×"},
             "shipped_level": {"label": "Level"},
             "within_5_percent": {"label": "Within 5%"},
-            "configurations": {"label": "Of"},
+            "configurations": {"label": "Tried"},
         },
         clicks={"kernel": lambda row: update(view=["kernel"], table=[names[row.name]])},
     )

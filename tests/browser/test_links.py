@@ -4,6 +4,7 @@ from benchmarks import driving
 from benchmarks.driving import choose
 from tests.browser.conftest import click_cell, copied_link, downloaded_rows, says
 from tests.conftest import answer
+from tests.test_lookup import AMD_CLINFO
 
 
 def test_filter_then_follow_the_link_on_a_fresh_server_and_download(server, visit, tmp_path):
@@ -53,3 +54,23 @@ def test_a_row_opens_its_outlier_and_its_kernel(server, visit):
     says(page, "NVIDIA SM7.5 default, Xgemm 32: GEMMK is 1")
     click_cell(page, 145, 1, row_pixels=71)
     says(page, "231 entries")
+
+
+def test_back_after_a_click_on_a_device_restores_the_filters(server, visit):
+    page = visit(f"{server}/outliers?vendor=AMD&precision=64")
+    says(page, "of 506 device entries")
+    click_cell(page, 330, 0, row_pixels=71)
+    says(page, "This device has its own entry")
+    page.go_back()
+    says(page, "of 506 device entries")
+
+
+def test_a_pasted_device_goes_along_to_the_upgrade(server, visit):
+    page = visit(f"{server}/device")
+    page.get_by_role("button", name="Paste clinfo").click()
+    page.get_by_role("textbox", name="Output of clinfo").fill(AMD_CLINFO)
+    page.get_by_role("button", name="Read it").click()
+    says(page, "of 64 tables")
+    page.get_by_role("link", name="Changes").click()
+    page.get_by_text("If I upgrade", exact=True).first.click()
+    says(page, "tables of 64")
