@@ -56,10 +56,12 @@ def listening(
 
 
 @contextmanager
-def streamlit(script: Path, home: Path, cwd: Path = ROOT) -> Iterator[Server]:
+def streamlit(script: Path, home: Path, *flags: str, cwd: Path = ROOT) -> Iterator[Server]:
     port = free_port()
     command = [sys.executable, "-m", "streamlit", "run", str(script), f"--server.port={port}", "--server.headless=true"]
-    with listening([*command, "--logger.level=warning"], port, {"TUNESCOPE_HOME": str(home)}, cwd=cwd) as server:
+    with listening(
+        [*command, "--logger.level=warning", *flags], port, {"TUNESCOPE_HOME": str(home)}, cwd=cwd
+    ) as server:
         yield server
 
 

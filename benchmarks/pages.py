@@ -16,6 +16,7 @@ from benchmarks.driving import APP, IDLE, TUNESCOPE
 from benchmarks.loading import once
 
 BARE = Path(__file__).with_name("bare_app.py")
+_AS_STREAMLIT_COMES = "--runner.postScriptGC=true"
 _VENDORS = "Vendor", ["NVIDIA", "AMD", "Intel", "ARM", "QUALCOMM"]
 _KERNELS = "Kernel", ["Xgemm", "Xger", "Xdot", "Copy", "Xaxpy"]
 _EXAMPLES = ["Devices with identical Xgemm entries", "TVM's architectures that CLBlast lacks"]
@@ -104,12 +105,18 @@ def main(shared: Path, scratch: Path) -> None:
         ]
         ours, bare = map(median, zip(*launches, strict=True))
         print(f"Launch to first chart: {ours / bare:.2f} times the bare page ({ours:.2f} s against {bare:.2f} s)")
-        with driving.streamlit(BARE, scratch) as baseline, driving.streamlit(APP, scratch / "home") as server:
-            waits, bare_waits = {}, []
-            for turn, (path, click) in enumerate(CLICKS.items()):
-                bare_waits += [click_ms(browser, baseline.url, *_VENDORS)] if turn % 3 == 0 else []
-                waits[path] = click_ms(browser, f"{server.url}/{path}", *click)
-        bare = median(bare_waits)
+        with (
+            driving.streamlit(BARE, scratch, _AS_STREAMLIT_COMES) as baseline,
+            driving.streamlit(APP, scratch / "home") as server,
+        ):
+            # The two take turns, so that a busy moment of the machine falls on both.
+            turns = [
+                (path, click_ms(browser, f"{server.url}/{path}", *click), click_ms(browser, baseline.url, *_VENDORS))
+                for _ in range(2)
+                for path, click in CLICKS.items()
+            ]
+        bare = median(turn[2] for turn in turns)
+        waits = {path: median(turn[1] for turn in turns if turn[0] == path) for path in CLICKS}
         for path, wait in waits.items():
             print(f"Click on {path or 'explore'}: {wait / bare:.2f} times bare ({wait:.0f} against {bare:.0f} ms)")
         theirs = _datasette_ms(browser, scratch)

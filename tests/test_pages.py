@@ -72,7 +72,7 @@ EVERY_VIEW = [
     ("compare", {"view": "hardware"}),
     *(("changes", {"view": view}) for view in ("versions", "upgrade", "timeline", "growth")),
     *(("changes", {"show": part}) for part in ("devices", "affected", "parameters", "all")),
-    ("review", {"base": "chosen"}),
+    ("review", {"base": "chosen", "all": "true"}),
     *(("coverage", {"view": view}) for view in ("map", "gpus", "next", "half")),
     ("coverage", {"by": "device"}),
     ("sql", {}),

@@ -68,7 +68,7 @@ def borrowed(table: Table, device: Device) -> Iterator[Candidate]:
         winners = sorted((voters[row] for row in np.flatnonzero(chose == place)), key=lambda one: -weights[one])
         kin = device.vendor if voters[0][:2] == device[:2] else "other vendors'"
         names = listing([one.device for one in winners], 1)
-        basis = f"Support {support[place] / support.max():.0%} of the best; won on {names} among {len(voters)} {kin} devices"
+        basis = f"Support {support[place] / support.max():.0%} among {len(voters)} {kin} devices; won on {names}"
         yield Candidate(dict(zip(table.names, values[place].tolist(), strict=True)), basis, INFERRED)
 
 

@@ -26,7 +26,7 @@ NAMES = frozenset(
         *("version", "vendor", "type", "architecture", "device", "kernel", "precision", "search", "defaults"),
         *("view", "by", "differences", "near", "against", "sensitivity", "show", "entry"),
         *("routine", "threads", "local", "shape", "lacks", "apple", "m", "n", "k", "top", "pick", "form", "measured"),
-        *("run", "table", "part", "percent", "other", "from", "of", "patch", "base", "example", "q"),
+        *("run", "table", "part", "percent", "other", "from", "of", "patch", "all", "base", "example", "q"),
     }
 )
 _STREAMLIT_NAMES = frozenset({"embed", "embed_options"})

@@ -20,6 +20,8 @@ from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 Click = Callable[[pd.Series], None]
 
 _ROW_PIXELS = 33
+# Of a longer table, the browser gets the rows as they scroll into view.
+_ROWS_AT_ONCE = 1000
 # What a window of 1280 pixels leaves for a table.
 _TABLE_PIXELS = 935
 _HELP = {
@@ -96,6 +98,7 @@ def table(
         frame[shown],
         column_config=config,
         hide_index=True,
+        lazy=len(frame) > _ROWS_AT_ONCE,
         placeholder="",
         row_height=row_pixels,
         height="content" if len(frame) <= most_rows else _ROW_PIXELS + most_rows * row_pixels + 3,

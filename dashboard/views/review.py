@@ -7,6 +7,7 @@ from dashboard.analysis.review import Review, example_patch, review
 from dashboard.charts.changes import change_counts
 from dashboard.ui import link as links
 from dashboard.ui.frame import Page
+from dashboard.ui.session import kept
 from dashboard.ui.tables import chart, download, labelled_table, table
 from dashboard.ui.text import caption, method, plain
 from etl.errors import excerpt
@@ -23,7 +24,7 @@ is a **new outlier** if the patch writes it and the Outliers page would then fla
 malformed line fails the check, as in `tunescope review --check`. The tables hold no timings, so a patch that passes
 can still be slower.
 """
-_GIVEN, _RESULT = "_patch", "_patch_review"
+_GIVEN = "_patch"
 
 
 def _take(key: str) -> None:
@@ -57,12 +58,7 @@ def _patch(page: Page) -> tuple[str, str]:
 
 
 def _reviewed(page: Page, name: str, text: str, version: str | None) -> Review:
-    """Kept in the visitor's session, since a large patch takes seconds."""
-    key = page.warehouse.fingerprint, text, version
-    if st.session_state.get(_RESULT, (None,))[0] != key:
-        st.session_state[_RESULT] = key, review(page.warehouse, text, name, version)
-    result: Review = st.session_state[_RESULT][1]
-    return result
+    return kept("review", page.warehouse, (text, version), lambda: review(page.warehouse, text, name, version))
 
 
 def show(page: Page) -> None:
@@ -96,8 +92,7 @@ def show(page: Page) -> None:
             labelled_table(section.rows, f"review-{section.name}", section.columns, most_rows=4)
         else:
             table(section.rows, f"review-{section.name}", show=section.columns, most_rows=6)
-    if len(result.changes):
-        st.subheader(f"All changes ({len(result.changes):,})", anchor=False)
+    if len(result.changes) and page.link.toggle("all", f"Show all changes ({len(result.changes):,})", False):
         chart(change_counts(result.changes, "architecture" if result.changes["vendor"].nunique() == 1 else "vendor"))
         labelled_table(
             result.changes,

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-import pandas as pd
 import streamlit as st
 
 from dashboard.analysis import sql
 from dashboard.ui.frame import Page
+from dashboard.ui.session import kept
 from dashboard.ui.tables import download
 from dashboard.ui.text import count, finding, method
 from etl import limits
@@ -19,18 +19,6 @@ and return {limits.QUERY_ROWS:,} rows. For more, download the warehouse.
 
 The tables hold all versions at once, so most queries need `WHERE version = ...`.
 """
-_RESULT = "_query_result"
-
-
-def _answer(page: Page, query: str) -> pd.DataFrame | str:
-    """The rows or the refusal, kept for this visitor until the query or the data changes."""
-    key = page.warehouse.fingerprint, query
-    if st.session_state.get(_RESULT, (None,))[0] != key:
-        try:
-            st.session_state[_RESULT] = key, sql.answer(page.warehouse, query)
-        except QueryError as refusal:
-            st.session_state[_RESULT] = key, str(refusal)
-    return st.session_state[_RESULT][1]
 
 
 def show(page: Page) -> None:
@@ -53,14 +41,15 @@ def show(page: Page) -> None:
     )
     example = sql.example(name, page.version)
     query = page.link.text("q", "Query", example, widget=st.text_area, height=190)
-    if st.button("Run", type="primary", icon=":material/play_arrow:") and isinstance(
-        st.session_state.get(_RESULT, (0, 0))[1], str
-    ):
-        del st.session_state[_RESULT]  # a busy server may have room now
-    rows = sql.example_answer(page.warehouse, name, page.version) if query == example else _answer(page, query)
-    if isinstance(rows, str):
+    st.button("Run", type="primary", icon=":material/play_arrow:")
+    try:
+        if query == example:
+            rows = sql.example_answer(page.warehouse, name, page.version)
+        else:
+            rows = kept("query", page.warehouse, query, partial(sql.answer, page.warehouse, query), most=1)
+    except QueryError as refusal:
         st.error("The query gave no result.")
-        st.code(rows, language=None, wrap_lines=True)
+        st.code(str(refusal), language=None, wrap_lines=True)
     else:
         finding(f"{count(len(rows), 'row')}.")
         st.dataframe(rows, hide_index=True, placeholder="NULL", lazy=True, height=365 if len(rows) > 10 else "content")

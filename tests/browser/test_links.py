@@ -73,4 +73,5 @@ def test_a_pasted_device_goes_along_to_the_upgrade(server, visit):
     says(page, "of 64 tables")
     page.get_by_role("link", name="Changes").click()
     page.get_by_text("If I upgrade", exact=True).first.click()
-    says(page, "tables of 64")
+    says(page, "From 1.6.3 to 1.7.0, this device gets the same parameters")
+    expect(page.get_by_role("textbox", name="Name")).to_have_value("AMD Radeon R9 Fury X")

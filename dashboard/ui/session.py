@@ -1,0 +1,21 @@
+"""Slow answers about a visitor's own input, kept in that visitor's session."""
+
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+import streamlit as st
+
+from etl.warehouse import Warehouse
+
+T = TypeVar("T")
+
+
+def kept(kind: str, warehouse: Warehouse, question: Hashable, work: Callable[[], T], most: int = 2) -> T:
+    """The last `most` answers of a kind stay until the data changes. An error is not kept."""
+    answers: dict[Hashable, T] = st.session_state.setdefault(f"_kept_{kind}", {})
+    key = warehouse.fingerprint, question
+    if key not in answers:
+        answers[key] = work()
+        for old in list(answers)[:-most]:
+            del answers[old]
+    return answers[key]
