@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crowd, loading, pages, suggestions
+from benchmarks import crowd, loading, outliers, pages, suggestions
 from benchmarks.driving import ROOT
 
 BENCHMARKS = {
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "pages": pages.main,
     "scale": pages.at_scale,
     "crowd": crowd.main,
+    "outliers": outliers.main,
     "suggestions": suggestions.main,
 }
 

@@ -118,3 +118,8 @@ def test_an_unknown_kernel_loads_filters_and_compares(tmp_path):
     compared = answer("compare", "One", "Two", "--at", "new", "--kernel", "xnew")
     assert [(row["parameter"], row["differs"]) for row in compared] == [("Q1", "true"), ("Q2", "false")]
     assert answer("outliers", "--at", "new") == []
+
+
+def test_a_table_with_old_mac_line_ends_is_recognised_under_any_name(tmp_path):
+    run("add", write(tmp_path / "table.txt", TEXT.replace("\n", "\r")))
+    assert versions()["table"] == len(ENTRIES)

@@ -36,7 +36,7 @@ def test_an_export_reads_back_after_a_spreadsheet_saved_it(seed):
     assert read_entries_csv(decode(data, "f"), "f") == {"v": entries}
 
 
-@pytest.mark.parametrize("precision", ["32.0", '"32,00"', "single", "FP32"])
+@pytest.mark.parametrize("precision", ["32.0", '"32,00"', "3.2E+01", "single", "FP32"])
 def test_a_precision_may_be_reformatted(precision):
     assert read_entries_csv(TEXT.replace("Xdot,32,", f"xdot,{precision},"), "f") == {"v": ENTRIES}
 

@@ -4,6 +4,10 @@ import sys
 import tomllib
 import zipfile
 
+from streamlit import net_util
+from streamlit.web.server.server_util import is_url_from_allowed_origins
+
+from dashboard.offline import forbid_address_lookups
 from tests.conftest import ROOT
 
 
@@ -26,3 +30,14 @@ def test_a_wheel_runs_from_any_folder_with_its_data_and_theme(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True)
     assert printed.startswith(str(site))
     assert "12231" in printed
+
+
+def test_judging_a_foreign_origin_looks_no_address_up(monkeypatch):
+    asked = []
+    for lookup in ("get_external_ip", "get_internal_ip"):
+        monkeypatch.setattr(net_util, lookup, lambda: asked.append(True))
+    assert not is_url_from_allowed_origins("http://other.example")
+    assert len(asked) == 2
+    forbid_address_lookups()
+    assert not is_url_from_allowed_origins("http://other.example")
+    assert len(asked) == 2

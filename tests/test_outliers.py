@@ -1,11 +1,9 @@
-import random
-
 import pytest
 
+from benchmarks.outliers import detection_rate
 from dashboard.analysis import catalog, checks, outliers
 from dashboard.analysis.catalog import Table
-from etl.clblast.kernels import SWITCHES
-from etl.records import GLOBAL_DEFAULT, Device, format_parameters
+from etl.records import GLOBAL_DEFAULT, Device
 from tests.conftest import answer
 
 NORMAL = outliers.SENSITIVITIES["normal"]
@@ -22,16 +20,7 @@ def test_at_most_one_device_entry_in_twenty_is_flagged(warehouse, version, basel
 
 @pytest.mark.parametrize("baseline", outliers.BASELINES)
 def test_a_size_multiplied_by_32_is_found(warehouse, baseline):
-    rng = random.Random(7)
-    tables = catalog.tables(warehouse, "1.7.0").values()
-    entries = [(table, owner) for table in tables for owner in table.entries if owner.device != "default"]
-    found = 0
-    for table, owner in rng.sample(entries, 300):
-        parameters = table.parameters(owner)
-        parameters[rng.choice([name for name in parameters if name not in SWITCHES])] *= 32
-        planted = Table(table.kernel, table.precision, table.entries | {owner: format_parameters(parameters)})
-        found += any(one.owner == owner for one in outliers.find([planted], [], baseline, NORMAL))
-    assert found >= 0.95 * 300
+    assert detection_rate(warehouse, "1.7.0", baseline, 300) >= 0.95
 
 
 def table_of(values, **defaults):

@@ -194,3 +194,8 @@ def test_a_kept_run_shows_as_measured_everywhere(tmp_path):
     assert "up to 1.50 times the best" in words(page("device", device="MX150"))
     run("remove", "mx")
     assert {row["run"] for row in answer("runs")} == {"h100-run-1", "h100-run-2"}
+
+
+def test_a_file_that_went_through_a_chat_or_a_script_reads_the_same(tmp_path):
+    copied = "```json\n" + FIRST.replace("Rocket Two", "Rocket\xa0Two").replace(": 128", ": 128.0") + "\n```\n"
+    assert answer("runs", write(tmp_path / "a/r.json", copied)) == answer("runs", write(tmp_path / "b/r.json", FIRST))

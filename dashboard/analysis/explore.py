@@ -8,7 +8,7 @@ import pandas as pd
 from dashboard.analysis import catalog
 from etl.clblast.kernels import VARIANT
 from etl.clblast.lookup import answering
-from etl.records import DEFAULT, DEVICE_COLUMNS, Device, parse_parameters
+from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, Device, parse_parameters
 from etl.warehouse import Warehouse
 
 
@@ -58,7 +58,7 @@ def covering_default(rows: pd.DataFrame) -> Device:
     """The narrowest default whose group holds all of the rows."""
     vendor, device_type, architecture = (rows[column].unique() for column in DEVICE_COLUMNS[:3])
     if len(vendor) > 1 or len(device_type) > 1:
-        return Device(DEFAULT, DEFAULT, DEFAULT, DEFAULT)
+        return GLOBAL_DEFAULT
     return Device(vendor[0], device_type[0], architecture[0] if len(architecture) == 1 else DEFAULT, DEFAULT)
 
 

@@ -8,16 +8,13 @@ import pandas as pd
 
 from dashboard.analysis import catalog, changes, checks, outliers
 from dashboard.analysis.catalog import Table, TableKey
-from dashboard.analysis.patching.by_blob import KnownFiles
-from dashboard.analysis.patching.by_context import Placer
-from dashboard.analysis.patching.effect import UNKNOWN, Effect
+from dashboard.analysis.patching.effect import UNKNOWN
+from dashboard.analysis.patching.series import Seen, Series
 from dashboard.analysis.patching.tags import has_tags, tag_changes
-from etl.clblast.layout import body_lines, table_at, table_path
-from etl.readers.patches import FileDiff, is_table_path, read_patch
+from etl.clblast.layout import body_lines, table_path
+from etl.readers.patches import is_table_path, read_patch
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, Entry, parse_parameters
 from etl.warehouse import Warehouse, remembered
-
-_Seen = dict[TableKey, dict[Device, str]]
 
 
 @dataclass
@@ -65,50 +62,7 @@ class Review:
         return bool(self.malformed) or not self.broken.empty
 
 
-class _Series:
-    """The diffs of a patch in turn, summed up: each entry's first and last state. "" stands for absent."""
-
-    def __init__(self, warehouse: Warehouse, diffs: Sequence[FileDiff]) -> None:
-        self.files, self.placer = KnownFiles(warehouse, (diff.old_blob for diff in diffs)), Placer(warehouse)
-        self.first: _Seen = {}
-        self.last: _Seen = {}
-        self.whole: set[TableKey] = set()
-        self.rest = Effect()
-        self.exact_files = self.context_files = 0
-        for diff in diffs:
-            self._add(self._effect(self.placer.respelled(diff)))
-
-    def _effect(self, diff: FileDiff) -> Effect:
-        exact = self.files.effect(diff)
-        if isinstance(exact, Effect):
-            self.exact_files += 1
-            return exact
-        self.context_files += 1
-        key = table_at(diff.path)
-        effect = (
-            self.placer.effect(diff, *key)
-            if key
-            else Effect(warnings=[f"{diff.path} cannot be placed without history."])
-        )
-        if exact and not effect.malformed:
-            effect.malformed.append(f"once patched, {exact}")
-        return effect
-
-    def _add(self, effect: Effect) -> None:
-        before, after = ({entry[:-1]: entry.parameters for entry in side} for side in (effect.before, effect.after))
-        for entry in (*effect.before, *effect.after):
-            key = entry.kernel, entry.precision
-            if effect.is_whole and key not in self.first:
-                self.whole.add(key)
-            self.first.setdefault(key, {}).setdefault(entry.owner, before.get(entry[:-1], ""))
-            self.last.setdefault(key, {})[entry.owner] = after.get(entry[:-1], "")
-        self.placer.learn([entry.owner for entry in effect.after if entry[:-1] not in before])
-        self.rest.unplaced += effect.unplaced
-        self.rest.malformed += effect.malformed
-        self.rest.warnings += effect.warnings
-
-
-def _nearest_version(warehouse: Warehouse, first: _Seen) -> str:
+def _nearest_version(warehouse: Warehouse, first: Seen) -> str:
     """The loaded version nearest to the patch's old side: one that lacks what it adds, and has what it shows."""
     rows = [(*key, *owner, text) for key, entries in first.items() for owner, text in entries.items()]
     if not rows:
@@ -130,7 +84,7 @@ def _nearest_version(warehouse: Warehouse, first: _Seen) -> str:
     return str(nearest["version"].iloc[0])
 
 
-def _filled(seen: _Seen, whole: set[TableKey], base: dict[TableKey, Table]) -> dict[TableKey, Table]:
+def _filled(seen: Seen, whole: set[TableKey], base: dict[TableKey, Table]) -> dict[TableKey, Table]:
     """Whole tables: what the patch shows, over the base version's entries."""
     tables = {}
     for key, shown in seen.items():
@@ -186,7 +140,7 @@ def _already_there(warehouse: Warehouse, version: str, found: pd.DataFrame) -> p
 
 def review(warehouse: Warehouse, text: str, file: str, version: str | None = None) -> Review:
     diffs = read_patch(text, file)
-    series = _Series(warehouse, [diff for diff in diffs if is_table_path(diff.path) and diff.hunks])
+    series = Series(warehouse, [diff for diff in diffs if is_table_path(diff.path) and diff.hunks])
     target = version or catalog.newest_release(warehouse)
     version = version or _nearest_version(warehouse, series.first)
     base = catalog.tables(warehouse, version)

@@ -55,6 +55,8 @@ def fold(text: str) -> str:
 
 def find_precision(text: str) -> int | None:
     """The precision that `32`, `fp32`, `single` or a spreadsheet's `3,232.0` means."""
+    if re.fullmatch(r"[0-9]\.[0-9]{1,9}E\+0[13]", text.strip(), re.IGNORECASE):
+        text = f"{float(text):g}"
     wanted = fold(re.sub(r"[.,]0+$", "", text.strip()))
     for number, precision in PRECISIONS.items():
         if wanted in (str(number), fold(precision.words), *precision.aliases):

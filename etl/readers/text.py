@@ -27,9 +27,17 @@ def _encoding(data: bytes) -> str:
     return "utf-8"
 
 
+def _tidied(text: str) -> str:
+    """Undoes what a copy through Windows, a web page or a chat does. Every line keeps its number."""
+    text = re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+    if text.startswith("```"):
+        text = re.sub(r"\A```\w*|^```\s*\Z", "", text, flags=re.MULTILINE)
+    return text.replace("\xa0", " ")
+
+
 def preview(data: bytes, size: int = 65536) -> str:
     """The start of a file as text, for telling what it is. Never fails."""
-    return data[:size].decode(_encoding(data), errors="replace")
+    return _tidied(data[:size].decode(_encoding(data), errors="replace"))
 
 
 def decode(data: bytes, file: str) -> str:
@@ -43,7 +51,7 @@ def decode(data: bytes, file: str) -> str:
         text = data.decode("cp1252", errors="replace")
     if "\0" in text:
         raise InputError(file, "is not a text file: it has a NUL byte", line_at(text, text.index("\0")))
-    return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+    return _tidied(text)
 
 
 def pasted(data: bytes, file: str) -> str:

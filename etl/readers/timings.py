@@ -78,7 +78,7 @@ def _compact(item: dict[str, Any]) -> object:
     if not isinstance(parameters, dict) or "time" not in item:
         return item
     names = _sorted_names(tuple(parameters))
-    values = ",".join([str(parameters[name]) for name in names])
+    values = ",".join([str(parameters[name]).removesuffix(".0") for name in names])
     return _Result(str(item.get("kernel", "")), names, values, parameters.get(_PRECISION), item["time"])
 
 
@@ -175,7 +175,9 @@ def _arguments(header: dict[str, Any]) -> str:
 def _stage(
     header: dict[str, Any], launched: str, names: Sequence[str], values: Sequence[str], times: Sequence[object]
 ) -> Stage:
-    family = str(header["kernel_family"])
+    family = header["kernel_family"]
+    if not isinstance(family, str) or not family.strip():
+        raise ValueError("it names no kernel family")
     # The oldest tuners wrote three GEMV kernels under one family.
     kernel = launched if launched in KERNELS else kernel_name(re.sub(r"_\d+", "", family))
     device, precision = _device(header), _precision(header["precision"])
@@ -195,7 +197,7 @@ def _tuner_stages(document: dict[str, Any]) -> Iterator[Stage]:
     stage = _stage(
         document, results[0].kernel, results[0].names, [one.values for one in results], [one.time for one in results]
     )
-    precisions = {str(result.precision) for result in results}
+    precisions = {str(result.precision).removesuffix(".0") for result in results}
     if odd := precisions - {str(stage.precision), "None"}:
         raise ValueError(f"it is for precision {stage.precision}, but has results for {excerpt(min(odd))}")
     applies = {
