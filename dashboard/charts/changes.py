@@ -30,7 +30,7 @@ def change_counts(changes: pd.DataFrame, column: str, labels: list[str] | None =
         if any(heights := [counts.get((*kind, label), 0) for label in labels])
     ]
     axis = {"title": {"text": "Entries"}, "tickformat": ",d", **({"dtick": 1} if len(changes) < 12 else {})}
-    return style.figure(bars, 280, barmode="stack", showlegend=True, xaxis=style.categories(), yaxis=axis)
+    return style.columns(bars, [safe(label) for label in labels], 260, axis, barmode="stack")
 
 
 def growth(rows: pd.DataFrame) -> Figure:

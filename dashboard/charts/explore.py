@@ -26,9 +26,7 @@ def entries_by_vendor(counts: pd.DataFrame, column: str) -> Figure:
         | {"marker": {"color": vendor_colour(vendor)}, "hovertemplate": "%{x}: %{y:,} entries<br>%{customdata}"}
         for vendor, entries in counts.items()
     ]
-    return style.figure(
-        bars, 300, barmode="stack", showlegend=True, xaxis=style.categories(), yaxis={"title": {"text": "Entries"}}
-    )
+    return style.columns(bars, labels, 260, {"title": {"text": "Entries"}}, barmode="stack")
 
 
 def _stacked(counts: Mapping[tuple[int, str], int], position: Mapping[int, float]) -> tuple[Trace, dict[int, int]]:

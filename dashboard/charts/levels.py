@@ -53,7 +53,8 @@ def coverage_map(rows: pd.DataFrame) -> Figure:
     labels = [label + "\u200b" * labels[:place].count(label) for place, label in enumerate(labels)]
     middles = pd.Series(range(len(columns))).groupby(tables["kernel"].to_numpy(), sort=False).mean()
     axis = {"tickmode": "array", "tickvals": middles.tolist(), "ticktext": [safe(kernel) for kernel in middles.index]}
-    hover = {"hoverinfo": "x+y", "xgap": 1, "ygap": 1}
+    # With gaps, Plotly paints each of the thousands of cells by itself.
+    hover = {"hoverinfo": "x+y", "xgap": 0, "ygap": 0}
     return _level_grid(columns, labels, codes, 15, x_axis=axis if len(columns) > len(middles) > 1 else {}, **hover)
 
 
@@ -67,7 +68,7 @@ def gpus_by_level(targets: pd.DataFrame) -> Figure:
         if any(heights := [counts.get((level, one), 0) for one in architectures])
     ]
     axis = {"title": {"text": "GPUs"}}
-    return style.figure(bars, 320, barmode="stack", showlegend=True, xaxis=style.categories(), yaxis=axis)
+    return style.columns(bars, [safe(architecture_label(one)) for one in architectures], 260, axis, barmode="stack")
 
 
 def device_levels(answers: pd.DataFrame) -> Figure:

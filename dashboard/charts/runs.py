@@ -35,17 +35,12 @@ def speedups(rows: pd.DataFrame) -> Figure:
         }
         for precision, part in rows.groupby("precision")
     ]
-    return style.figure(
-        bars,
-        280,
-        showlegend=True,
-        xaxis=style.categories(categoryarray=[safe(one) for one in catalog.ordered("kernel", rows["kernel"])]),
-        yaxis={
-            "title": {"text": "Measured speedup"},
-            "ticksuffix": "×",
-            "range": [1, 1.02 + 1.15 * (rows["speedup"].max() - 1)],
-        },
-    )
+    axis = {
+        "title": {"text": "Measured speedup"},
+        "ticksuffix": "×",
+        "range": [1, 1.02 + 1.15 * (rows["speedup"].max() - 1)],
+    }
+    return style.columns(bars, [safe(one) for one in catalog.ordered("kernel", rows["kernel"])], 260, axis)
 
 
 def _time_axis(times: Floats, title: str) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 import html
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from plotly.graph_objects import Figure
@@ -47,6 +47,11 @@ def categories(**axis: Any) -> dict[str, Any]:
     return {"type": "category", "automargin": True, "dtick": 1, "showgrid": False, "fixedrange": True, **axis}
 
 
+def label_pixels(labels: Iterable[object]) -> int:
+    """About how wide the longest label is."""
+    return 12 + round(6.1 * max((len(html.unescape(str(label))) for label in labels), default=0))
+
+
 def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
     base = {
         "height": height,
@@ -56,6 +61,21 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
     }
     # Checking every property takes longer than the rest of a page; the page tests do it instead.
     return Figure({"data": list(traces), "layout": base | layout}, _validate=False)
+
+
+def columns(bars: Sequence[Trace], labels: Sequence[str], height: int, y_axis: dict[str, Any], **layout: Any) -> Figure:
+    """Upright bars across the page. The margins are set here: Plotly draws twice to find them."""
+    turned = label_pixels(labels) * len(labels) > 850
+    slant = round(0.6 * label_pixels(labels)) if turned else 0
+    return figure(
+        bars,
+        height + slant,
+        showlegend=True,
+        margin={"l": 65, "r": 10 + slant, "t": 50, "b": 30 + slant},
+        xaxis=categories(categoryarray=list(labels), tickangle=35 if turned else 0, automargin=False),
+        yaxis=y_axis | {"automargin": False, "fixedrange": True},
+        **layout,
+    )
 
 
 def heatmap(
@@ -87,11 +107,11 @@ def heatmap(
     return figure(
         [cells | trace, *legend],
         50 + 60 * turned + 30 * bool(legend) + row_pixels * len(y),
-        margin={"l": 10, "r": 10, "t": 30 + 50 * turned + 35 * bool(legend), "b": 10},
+        margin={"l": label_pixels(y), "r": 10 + 30 * turned, "t": 30 + 55 * turned + 35 * bool(legend), "b": 10},
         showlegend=bool(legend),
         xaxis=categories(side="top", range=[-0.5, len(x) - 0.5], **({"tickangle": -45} if turned else {}))
         | (x_axis or {}),
-        yaxis=categories(range=[len(y) - 0.5, -0.5]),
+        yaxis=categories(range=[len(y) - 0.5, -0.5], automargin=False),
     )
 
 

@@ -52,11 +52,10 @@ def filters(
             )
             chosen = chosen.narrowed(column, values)
             remaining = Filters().narrowed(column, values).apply(remaining)
-            if column == "kernel" and len(values) == 1:
-                caption(describe_kernel(values[0]))
+            if column == "kernel":  # always there, so that the widgets below keep their places
+                caption(describe_kernel(values[0]) if len(values) == 1 else "Choose one to see what it does.")
         if search:
             chosen = replace(chosen, search=page.link.text("search", "Device search", placeholder="rtx 2070"))
-        if chosen != Filters():
-            names = [*(FACETS[column] for column in columns), "search"]
-            st.button("Clear filters", type="tertiary", on_click=update, kwargs=dict.fromkeys(names))
+        cleared = dict.fromkeys([*(FACETS[column] for column in columns), "search"])
+        st.button("Clear filters", type="tertiary", on_click=update, kwargs=cleared, disabled=chosen == Filters())
     return chosen

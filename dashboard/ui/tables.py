@@ -13,7 +13,7 @@ from dashboard.export import to_download
 from dashboard.ui.device_picker import device_query
 from dashboard.ui.frame import go
 from dashboard.ui.link import Query
-from dashboard.ui.text import count, plain
+from dashboard.ui.text import count, folded, plain
 from etl.clblast.kernels import KERNELS, describe_kernel, describe_parameter
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 
@@ -145,9 +145,8 @@ def download(frame: pd.DataFrame, name: str) -> None:
 
 
 def glossary(kernel: str, names: Iterable[str]) -> None:
-    with st.expander(plain(f"What {kernel} and its parameters mean")):
-        lines = [f"- **{plain(name)}**: {describe_parameter(kernel, name)}" for name in names]
-        st.markdown("\n".join([describe_kernel(kernel), "", *lines]))
+    lines = [f"- **{plain(name)}**: {describe_parameter(kernel, name)}" for name in names]
+    folded(plain(f"What {kernel} and its parameters mean"), "\n".join([describe_kernel(kernel), "", *lines]))
 
 
 def chart(figure: Figure) -> None:

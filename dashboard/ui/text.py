@@ -31,8 +31,14 @@ def caption(text: str) -> None:
 
 def method(text: str) -> None:
     """How the page's answer was worked out. `text` is our own Markdown."""
-    with st.expander("How this is worked out"):
-        st.markdown(text)
+    folded("How this is worked out", text)
+
+
+def folded(title: str, markdown: str) -> None:
+    """An expander whose text is sent only while it is open."""
+    expander = st.expander(title, on_change="rerun")
+    if expander.open:
+        expander.markdown(markdown)
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -75,3 +75,10 @@ def test_a_pasted_device_goes_along_to_the_upgrade(server, visit):
     page.get_by_text("If I upgrade", exact=True).first.click()
     says(page, "From 1.6.3 to 1.7.0, this device gets the same parameters")
     expect(page.get_by_role("textbox", name="Name")).to_have_value("AMD Radeon R9 Fury X")
+
+
+def test_a_device_in_a_long_table_opens(server, visit):
+    page = visit(server)
+    expect(page.get_by_test_id("glide-cell-5-1")).to_be_attached()
+    click_cell(page, 540, 1)
+    expect(page.get_by_role("textbox", name="Name")).to_have_value("AMD Radeon RX 480")
