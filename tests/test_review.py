@@ -4,6 +4,7 @@ import random
 import textwrap
 from collections import Counter
 from itertools import pairwise
+from urllib.parse import parse_qs
 
 import pytest
 
@@ -163,7 +164,7 @@ def test_the_page_reviews_a_paste_and_its_link_carries_it(acme):
     assert "This is an example" in words(app)
     checked(app.text_area("_patch_text").input(PATCH).run())
     assert "existing defaults moved: 1" in words(app)
-    packed = app.code[0].value.partition("patch=")[2]
+    packed = parse_qs(app.code[0].value)["patch"][0]
     assert "existing defaults moved: 1" in words(page("review", patch=packed))
     assert "cut off or damaged" in words(page("review", patch=packed[:-9]))
 

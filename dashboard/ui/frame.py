@@ -82,7 +82,7 @@ def _kept_version() -> Query:
 def _show(view: View) -> None:
     st.html(_STYLE)
     _resume(view)
-    link = Link()
+    link = Link(view.name)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title(view.title, anchor=False)
         share = st.popover("Copy link", icon=":material/link:")
@@ -103,6 +103,7 @@ def _show(view: View) -> None:
         notices.warning(plain(f"Part of this link is ignored. {problem}"), icon=":material/link_off:")
     share.caption("This link opens the page as it is now, at this version.")
     share.code(link.address(), language=None, wrap_lines=True)
+    link.finish()
 
 
 def navigate(views: Sequence[View]) -> None:

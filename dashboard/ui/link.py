@@ -32,7 +32,7 @@ NAMES = frozenset(
 _STREAMLIT_NAMES = frozenset({"embed", "embed_options"})
 # Proxies refuse a request line above 8 kB.
 _MOST_PACKED, _MOST_UNPACKED = 6000, 200_000
-_QUERY = "_query"
+_QUERY, _DRAWN = "_query", "_drawn"
 
 
 def current() -> Query:
@@ -77,13 +77,19 @@ def _texts(value: object) -> list[str]:
 class Link:
     """One run's view of the URL."""
 
-    def __init__(self) -> None:
+    def __init__(self, page: str = "") -> None:
+        self.page, self.widgets = page, set[tuple[str, str]]()
+        # Taken out, so that after an interrupted run no widget counts as drawn.
+        self.on_screen = st.session_state.pop(_DRAWN, ())
         self.query: Query = {name: st.query_params.get_all(name) for name in st.query_params}
         st.session_state[_QUERY] = self.query
         self.pinned: Query = {}
         self.problems = [
             f"Unknown setting {excerpt(name)}." for name in self.query if name not in NAMES | _STREAMLIT_NAMES
         ]
+
+    def finish(self) -> None:
+        st.session_state[_DRAWN] = self.widgets
 
     def address(self) -> str:
         """A link to what this run shows, whatever the defaults become."""
@@ -120,8 +126,9 @@ class Link:
             update(**dict.fromkeys(resets), **{name: None if texts == [""] and not default else texts})
 
         self.pin(name, value, default)
-        # Setting an unchanged value again would overwrite what the visitor is typing.
-        if name not in st.session_state or st.session_state[name] != value:
+        self.widgets.add((self.page, name))
+        # A new widget shows only a value that is set now. Setting it again later would overwrite what is being typed.
+        if (self.page, name) not in self.on_screen or st.session_state.get(name) != value:
             st.session_state[name] = value
         return {"key": name, "on_change": changed}
 
