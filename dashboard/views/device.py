@@ -90,7 +90,7 @@ def _finding(answers: pd.DataFrame) -> str:
         own = len(answers) - len(defaults)
         sentence = f"This device has its own entry in {own} of {tables}, and gets {gets}"
         if not own:
-            sentence = f"CLBlast has no entry under this name. Of {tables}, it gets {gets}"
+            sentence = f"This device has no entry of its own in {tables}, and gets {gets}"
     slowdown = (answers["measured_ms"] / answers["best_ms"]).dropna()
     if slowdown.empty:
         return f"{sentence}."
