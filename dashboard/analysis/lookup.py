@@ -1,19 +1,20 @@
 """What a device really gets, for each kernel and precision."""
 
+from collections.abc import Sequence
 from math import prod
 
 import pandas as pd
 
 from dashboard.analysis import catalog, identify
 from dashboard.analysis.catalog import Table
-from dashboard.analysis.measurements import Evidence, timing
+from dashboard.analysis.measurements import Evidence, Measurement, timing
 from etl.clblast.kernels import THRESHOLD
 from etl.clblast.lookup import answering, as_searched, search_path, stands_for
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.routines import gemm_kernel
 from etl.errors import listing
 from etl.readers.device_reports import Limits, Report
-from etl.records import DEFAULT, Device, Parameters
+from etl.records import DEFAULT, Device, Parameters, parse_parameters
 from etl.warehouse import Warehouse
 
 APPLE_CPU = (
@@ -46,13 +47,13 @@ def _step(step: Device) -> str:
     return "its name" + (" with no architecture" if step.architecture == DEFAULT else f" in {step.architecture}")
 
 
-def _row(table: Table, device: Device, limits: Limits, evidence: Evidence) -> tuple[object, ...]:
+def _row(table: Table, device: Device, limits: Limits, measurements: Sequence[Measurement]) -> tuple[object, ...]:
     path, owner = search_path(device), answering(device, table.entries)
     if owner is None:
         return table.kernel, table.precision, "none", "", "", "; ".join(map(_step, path))
     parameters = table.parameters(owner)
     shape = work_group_shape(table.kernel, parameters)
-    measured = timing(evidence.of(device).get((table.kernel, table.precision), ()), parameters)
+    measured = timing(measurements, parameters)
     return (
         *(table.kernel, table.precision, owner.level, table.entries[owner], catalog.label(owner)),
         "; ".join(map(_step, path[: path.index(owner)])),
@@ -66,8 +67,8 @@ def _row(table: Table, device: Device, limits: Limits, evidence: Evidence) -> tu
 def lookup(warehouse: Warehouse, version: str, report: Report, evidence: Evidence) -> pd.DataFrame:
     """A row per table. The level is "none" only where a partial version lacks its global default."""
     device = as_searched(report.device)
-    own = Evidence(one for ones in evidence.of(device).values() for one in ones)
-    rows = [_row(table, device, report.limits, own) for table in catalog.tables(warehouse, version).values()]
+    own, tables = evidence.of(device), catalog.tables(warehouse, version)
+    rows = [_row(table, device, report.limits, own.get(key, ())) for key, table in tables.items()]
     frame = pd.DataFrame([dict(zip(COLUMNS, row, strict=False)) for row in rows], columns=COLUMNS)
     texts = dict.fromkeys(["beyond_limits", "measured"], "")
     return frame.fillna(texts).astype({"devices_behind": "Int64", "measured_ms": float, "best_ms": float})
@@ -113,7 +114,7 @@ def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
     thresholds = answers[answers["parameters"].str.startswith(f"{THRESHOLD}=")]
     by_kernel: dict[str, list[str]] = {}
     for row in thresholds.itertuples():
-        threshold = int(row.parameters.split()[0].partition("=")[2])
+        threshold = parse_parameters(row.parameters)[THRESHOLD]
         by_kernel.setdefault(gemm_kernel(m, n, k, threshold), []).append(f"{row.precision} (threshold {threshold})")
     if not by_kernel:
         return "This version has no GEMM threshold, so the tables do not say which GEMM kernel runs."

@@ -69,7 +69,7 @@ def _resume(view: View) -> None:
     if previous and previous != view.name:
         left[previous] = links.current()
         # Going to another page writes its query under this page's path first, and Back returns to that.
-        arrived = {name: st.query_params.get_all(name) for name in st.query_params}
+        arrived = links.in_browser()
         if not arrived or (view.name, arrived) == st.session_state.get("_detour"):
             query = {name: values for name, values in left.get(view.name, {}).items() if name != "version"}
             links.rewrite(query | _kept_version())
@@ -119,5 +119,5 @@ def navigate(views: Sequence[View]) -> None:
         st.session_state["_detour"] = st.session_state.get("_view"), query
         st.switch_page(pages[going[0]], query_params=query)
     if chosen.url_path == front.name:
-        st.switch_page(pages[front.name], query_params=Link().query)
+        st.switch_page(pages[front.name], query_params=links.in_browser())
     chosen.run()

@@ -35,6 +35,10 @@ _MOST_PACKED, _MOST_UNPACKED = 6000, 200_000
 _QUERY, _DRAWN = "_query", "_drawn"
 
 
+def in_browser() -> Query:
+    return {name: st.query_params.get_all(name) for name in st.query_params}
+
+
 def current() -> Query:
     """The URL as this visitor's last run left it, which a quick second click may be ahead of the browser's."""
     query: Query = st.session_state.setdefault(_QUERY, {})
@@ -81,7 +85,7 @@ class Link:
         self.page, self.widgets = page, set[tuple[str, str]]()
         # Taken out, so that after an interrupted run no widget counts as drawn.
         self.on_screen = st.session_state.pop(_DRAWN, ())
-        self.query: Query = {name: st.query_params.get_all(name) for name in st.query_params}
+        self.query = in_browser()
         st.session_state[_QUERY] = self.query
         self.pinned: Query = {}
         self.problems = [

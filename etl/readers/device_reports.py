@@ -62,7 +62,7 @@ _SKIP_UNTIL = re.compile(
 
 
 def _fields(text: str) -> Iterator[tuple[str, str]]:
-    lines, skipping = [line[:20_000] for line in text.replace("\xa0", " ").split("\n")], False
+    lines, skipping = [line[:20_000] for line in text.split("\n")], False
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         skipping = bool(_SKIP_FROM.search(line)) or (skipping and not _SKIP_UNTIL.search(line))
         if skipping:
