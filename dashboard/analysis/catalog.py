@@ -11,12 +11,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from etl.clblast.kernels import kernel_key
+from etl.clblast.lookup import defaults_above
 from etl.clblast.names import natural_key
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, parse_parameters
 from etl.warehouse import Warehouse, remembered
 
 ROW_COLUMNS = ["version", *KEY_COLUMNS, "parameters"]
 TableKey = tuple[str, int]
+Rows = NDArray[np.intp]
 
 _SORT_KEYS: dict[str, Callable[[Any], Any]] = {"kernel": kernel_key, "precision": int}
 
@@ -60,6 +62,16 @@ class Table:
     def row_of(self) -> dict[Device, int]:
         return {owner: row for row, owner in enumerate(self.entries)}
 
+    @cached_property
+    def members(self) -> dict[Device, Rows]:
+        """The rows of the devices that each default stands for, whether or not the table has that default."""
+        members: dict[Device, list[int]] = {}
+        for row, owner in enumerate(self.entries):
+            if owner.device != DEFAULT:
+                for default in defaults_above(owner):
+                    members.setdefault(default, []).append(row)
+        return {default: np.array(rows) for default, rows in members.items()}
+
     def parameters(self, owner: Device) -> dict[str, int]:
         return parse_parameters(self.entries[owner])
 
@@ -87,6 +99,13 @@ def newest_release(warehouse: Warehouse) -> str:
 
 
 @remembered(1)
+def version_labels(warehouse: Warehouse) -> dict[str, str]:
+    """Newest first, and commits last: with history loaded, dozens of them would bury the releases."""
+    rows = sorted(versions(warehouse).iloc[::-1].itertuples(), key=lambda row: row.kind == "commit")
+    return {row.version: row.version + f" · {row.date} · {row.subject}" * (row.kind == "commit") for row in rows}
+
+
+@remembered(1)
 def problems(warehouse: Warehouse) -> list[str]:
     return list(warehouse.query("SELECT problem FROM problems")["problem"])
 
@@ -94,6 +113,12 @@ def problems(warehouse: Warehouse) -> list[str]:
 @remembered(8)
 def entries(warehouse: Warehouse, version: str) -> pd.DataFrame:
     return in_order(warehouse.query("SELECT * FROM entries WHERE version = ?", version), KEY_COLUMNS)
+
+
+@remembered(2)
+def keys_of_both(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    """What a filter may name when two versions are compared."""
+    return pd.concat([entries(warehouse, version)[KEY_COLUMNS] for version in (old, new)])
 
 
 @remembered(8)
@@ -133,5 +158,6 @@ def device_labels(warehouse: Warehouse, version: str) -> dict[Device, str]:
     return labels_of(entries(warehouse, version))
 
 
+@remembered(8)
 def listed_devices(warehouse: Warehouse, version: str) -> list[Device]:
     return [owner for owner in device_labels(warehouse, version) if owner.device != DEFAULT]

@@ -7,6 +7,7 @@ from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse, remembered
 
 
+@remembered(256)
 def other_spellings(warehouse: Warehouse, version: str, reported: Device) -> list[Device]:
     """Listed devices that are this product, but that the library does not match it to."""
     searched = as_searched(reported)
@@ -47,6 +48,7 @@ def tagged_devices(warehouse: Warehouse) -> dict[str, Device]:
     return {row.tag: hardware.device_of_tag(row.tag, row.architecture, known) for row in tags}
 
 
+@remembered(1)
 def known_devices(warehouse: Warehouse) -> list[Device]:
     return list(dict.fromkeys([*_named_devices(warehouse), *tagged_devices(warehouse).values()]))
 
@@ -95,6 +97,7 @@ def described(warehouse: Warehouse, device: Device) -> Device:
     return device if device.vendor and device.device_type else completed(warehouse, device)
 
 
+@remembered(8)
 def choices(warehouse: Warehouse, version: str) -> list[Device]:
     return list(dict.fromkeys([*catalog.listed_devices(warehouse, version), *known_devices(warehouse)]))
 

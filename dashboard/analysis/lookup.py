@@ -9,7 +9,7 @@ from dashboard.analysis import catalog, identify
 from dashboard.analysis.catalog import Table
 from dashboard.analysis.measurements import Evidence, Measurement, timing
 from etl.clblast.kernels import THRESHOLD
-from etl.clblast.lookup import answering, as_searched, search_path, stands_for
+from etl.clblast.lookup import answering, as_searched, search_path
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.routines import gemm_kernel
 from etl.errors import listing
@@ -57,7 +57,7 @@ def _row(table: Table, device: Device, limits: Limits, measurements: Sequence[Me
     return (
         *(table.kernel, table.precision, owner.level, table.entries[owner], catalog.label(owner)),
         "; ".join(map(_step, path[: path.index(owner)])),
-        sum(stands_for(owner, other) for other in table.entries) if owner.device == DEFAULT else None,
+        len(table.members.get(owner, ())) if owner.device == DEFAULT else None,
         *(prod(shape) if shape else None, local_memory_bytes(table.kernel, table.precision, parameters)),
         beyond_limits(table.kernel, table.precision, parameters, limits),
         *((measured.ms, measured.best_ms, str(measured)) if measured else (None, None, "")),

@@ -26,7 +26,7 @@ class Outlier:
     reason: str
     parameter: str
     group: Device
-    peer_rows: scoring.Rows
+    peer_rows: catalog.Rows
     # The summed excess of all sizes, which breaks ties.
     spread: float = 0.0
     inherited_by: str = ""

@@ -7,10 +7,10 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from dashboard.analysis.catalog import Table
+from dashboard.analysis.catalog import Rows, Table
 from dashboard.analysis.distance import Floats, log_scale
 from etl.clblast.kernels import SWITCHES, VARIANT
-from etl.clblast.lookup import defaults_above, search_path
+from etl.clblast.lookup import search_path
 from etl.clblast.resources import WORK_GROUP_SHAPES
 from etl.records import DEFAULT, GLOBAL_DEFAULT, LEVELS, Device
 
@@ -19,8 +19,6 @@ LEAST_PEERS = 4
 PEER_TRIM, TABLE_TRIM = 0.25, 0.025
 # A default on the other Xgemm kernel than all of its devices scores this; than half of them, half of it.
 VARIANT_SCORE = 6.0
-
-Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -50,16 +48,6 @@ def sizes(table: Table) -> tuple[list[str], Floats]:
 
 def variants(table: Table) -> NDArray[np.int64]:
     return table.values[:, table.names.index(VARIANT)] if VARIANT in table.names else np.zeros(len(table.entries), int)
-
-
-def members_by_default(table: Table) -> dict[Device, Rows]:
-    """The rows of the devices that each default stands for, whether or not the table has that default."""
-    members: dict[Device, list[int]] = {}
-    for row, owner in enumerate(table.entries):
-        if owner.device != DEFAULT:
-            for default in defaults_above(owner):
-                members.setdefault(default, []).append(row)
-    return {default: np.array(rows) for default, rows in members.items()}
 
 
 def _range(values: Floats, peers: Floats, trim: float, among: bool) -> tuple[Floats, Floats]:
@@ -96,9 +84,9 @@ def _assign_groups(table: Table, level: str, members: dict[Device, Rows]) -> dic
 def score_table(table: Table, level: str) -> Iterator[Scores]:
     """Scores for every entry that has enough peers. Peers always run the same Xgemm kernel as the entry."""
     _, values = sizes(table)
-    variant, all_members = variants(table), members_by_default(table)
+    variant = variants(table)
     for kind in np.unique(variant) if values.size else ():
-        members = {default: rows[variant[rows] == kind] for default, rows in all_members.items()}
+        members = {default: rows[variant[rows] == kind] for default, rows in table.members.items()}
         for (group, is_device), listed in _assign_groups(table, level, members).items():
             rows = np.array([row for row in listed if variant[row] == kind], dtype=np.intp)
             if not len(rows):
@@ -118,7 +106,7 @@ def score_table(table: Table, level: str) -> Iterator[Scores]:
 def minority_defaults(table: Table) -> Iterator[tuple[Device, Rows, int]]:
     """Defaults that run the other Xgemm kernel than most of their devices, those devices, and how many agree."""
     variant = variants(table)
-    for default, rows in members_by_default(table).items():
+    for default, rows in table.members.items():
         if default in table.row_of and len(rows) >= LEAST_PEERS:
             agreeing = int((variant[rows] == variant[table.row_of[default]]).sum())
             if 2 * agreeing < len(rows):

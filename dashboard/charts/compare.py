@@ -17,7 +17,7 @@ def difference_map(tables: pd.DataFrame) -> Figure:
     cells = {(row.kernel, row.precision): row for row in tables.itertuples()}
     grid = [[cells.get((kernel, precision)) for precision in precisions] for kernel in kernels]
     return style.heatmap(
-        [precision_label(precision).replace("complex", "cplx") for precision in precisions],
+        [precision_label(precision).replace(" (complex ", " (c. ") for precision in precisions],
         kernels,
         [[cell and cell.steps for cell in row] for row in grid],
         [
@@ -38,7 +38,7 @@ def difference_map(tables: pd.DataFrame) -> Figure:
         row_pixels=22,
         zmin=0,
         zmax=max(1.0, float(tables["steps"].max())),
-        colorbar={"title": {"text": "Steps per parameter", "side": "right"}, "thickness": 10},
+        colorbar={"title": {"text": "Steps per parameter", "side": "right"}, "thickness": 10, "outlinewidth": 0},
     )
 
 

@@ -68,7 +68,6 @@ def among_peers(outlier: Outlier) -> Figure:
         xaxis={
             "tickvals": ticks,
             "ticktext": [str(int(2**tick)) for tick in ticks],
-            "zeroline": False,
             "showgrid": True,
         }
         | {"range": [ticks[0] - 0.5, ticks[-1] + 0.5]},

@@ -53,7 +53,6 @@ def _time_axis(times: Floats, title: str) -> dict[str, object]:
         "title": {"text": title},
         "tickvals": ticks.tolist(),
         "ticktext": labels,
-        "zeroline": False,
         "range": [low - margin, high + margin],
     }
 

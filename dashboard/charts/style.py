@@ -9,18 +9,16 @@ from plotly.graph_objects import Figure
 
 Trace = dict[str, Any]
 
-BLUE, SKY, GREEN, ORANGE, RED, PINK, YELLOW = (
-    "#0072B2",
-    "#56B4E9",
-    "#009E73",
-    "#E69F00",
-    "#D55E00",
-    "#CC79A7",
-    "#D9C93A",
-)
-GREY = "#8C8C8C"
+BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
+RED, PINK, YELLOW, GREY = "#D55E00", "#CC79A7", "#D9C93A", "#8C8C8C"
 SCALE = [[0, "#E3EEF6"], [0.5, "#6FB1DD"], [1, "#0B5A91"]]
+# The page's style sheet shows text of just this grey in the theme's own colour.
+TEXT = "rgb(128, 128, 129)"
 
+_FONT = '"Source Sans", sans-serif'
+_CLEAR = "rgba(0,0,0,0)"
+_AXIS = {"automargin": True, "zeroline": False, "gridcolor": "rgba(128,128,128,0.22)", "ticklabelstandoff": 5}
+_AXES = {"xaxis": _AXIS | {"showgrid": False}, "yaxis": _AXIS}
 _VENDORS = {
     "NVIDIA": GREEN,
     "AMD": RED,
@@ -44,7 +42,14 @@ def safe(text: object) -> str:
 
 
 def categories(**axis: Any) -> dict[str, Any]:
-    return {"type": "category", "automargin": True, "dtick": 1, "showgrid": False, "fixedrange": True, **axis}
+    return {
+        "type": "category",
+        "automargin": True,
+        "dtick": 1,
+        "showgrid": False,
+        "fixedrange": True,
+        "ticks": "",
+    } | axis
 
 
 def label_pixels(labels: Iterable[object]) -> int:
@@ -53,14 +58,25 @@ def label_pixels(labels: Iterable[object]) -> int:
 
 
 def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
+    """Streamlit hands Plotly each figure twice, the second time as a copy with a width. Plotly draws that anew if it
+    has a template, or lacks `autosize` or `datarevision`. So the look is set here, in colours for either theme."""
     base = {
         "height": height,
+        "autosize": True,
+        "datarevision": 1,
+        "font": {"color": TEXT, "family": _FONT, "size": 12},
+        "paper_bgcolor": _CLEAR,
+        "plot_bgcolor": _CLEAR,
+        "hoverlabel": {"bgcolor": "#31333F", "bordercolor": GREY, "font": {"color": "white", "family": _FONT}},
         "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
         "legend": {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0, "traceorder": "normal"},
         "dragmode": False,
     }
+    axes = {name: _AXES[name[:5]] | axis for name, axis in layout.items() if name[:5] in _AXES}
     # Checking every property takes longer than the rest of a page; the page tests do it instead.
-    return Figure({"data": list(traces), "layout": base | layout}, _validate=False)
+    made = Figure({"data": list(traces), "layout": base | layout | axes | {"template": {}}}, _validate=False)
+    made.layout.pop("template")
+    return made
 
 
 def columns(bars: Sequence[Trace], labels: Sequence[str], height: int, y_axis: dict[str, Any], **layout: Any) -> Figure:
@@ -71,7 +87,7 @@ def columns(bars: Sequence[Trace], labels: Sequence[str], height: int, y_axis: d
         bars,
         height + slant,
         showlegend=True,
-        margin={"l": 65, "r": 10 + slant, "t": 50, "b": 30 + slant},
+        margin={"l": 65, "r": 10 + slant, "t": 50, "b": 30 + slant, "autoexpand": False},
         xaxis=categories(categoryarray=list(labels), tickangle=35 if turned else 0, automargin=False),
         yaxis=y_axis | {"automargin": False, "fixedrange": True},
         **layout,
@@ -103,14 +119,16 @@ def heatmap(
         "xgap": 2,
         "ygap": 2,
     }
-    turned = sum(len(str(label)) for label in x) > 90
+    across = categories(side="top", range=[-0.5, len(x) - 0.5], automargin=False) | (x_axis or {})
+    labels = across.get("ticktext", x)
+    slant = round(0.7 * label_pixels(labels)) if label_pixels(labels) * len(labels) > 800 else 0
+    top, bar = max(slant + 10, 30) + 30 * bool(legend), "colorbar" in trace
     return figure(
         [cells | trace, *legend],
-        50 + 60 * turned + 30 * bool(legend) + row_pixels * len(y),
-        margin={"l": label_pixels(y), "r": 10 + 30 * turned, "t": 30 + 55 * turned + 35 * bool(legend), "b": 10},
+        top + max(row_pixels * len(y), 110 * bar) + 10,
+        margin={"l": label_pixels(y), "r": 10 + 60 * bar + slant // 2, "t": top, "b": 10, "autoexpand": False},
         showlegend=bool(legend),
-        xaxis=categories(side="top", range=[-0.5, len(x) - 0.5], **({"tickangle": -45} if turned else {}))
-        | (x_axis or {}),
+        xaxis=across | {"tickangle": -45 if slant else 0},
         yaxis=categories(range=[len(y) - 0.5, -0.5], automargin=False),
     )
 

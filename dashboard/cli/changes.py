@@ -3,7 +3,6 @@
 from typing import BinaryIO
 
 import click
-import pandas as pd
 
 from dashboard.analysis import catalog, changes, filters, resolve, review_report
 from dashboard.analysis import review as reviewing
@@ -27,8 +26,7 @@ def diff(old: str, new: str, style: str, **typed: Typed) -> None:
     """
     warehouse = options.open_warehouse()
     old, new = resolve.version(warehouse, old), resolve.version(warehouse, new)
-    either = pd.concat([catalog.entries(warehouse, old), catalog.entries(warehouse, new)])
-    found = filters.from_text(either, typed).apply(changes.diff(warehouse, old, new))
+    found = filters.from_text(catalog.keys_of_both(warehouse, old, new), typed).apply(changes.diff(warehouse, old, new))
     emit(found, style, brief=["change", *KEY_COLUMNS, "difference"])
     note(changes.tally(found))
 

@@ -20,11 +20,13 @@ from etl.warehouse import Warehouse
 _log = logging.getLogger(__name__)
 
 # The grid's own export does not guard against formulas; each table has a button that does.
+# Charts are drawn in one grey, `charts.style.TEXT`, that takes the theme's colour here.
 _STYLE = """<style>
 [data-testid="stElementToolbarButton"]:has(button[aria-label="Download as CSV"]) { display: none; }
 [data-testid="stMainBlockContainer"] { padding: 4.2rem 2.2rem 3rem; }
 [data-testid="stSidebarHeader"] { height: 2.2rem; margin-bottom: 0; }
 [data-testid="stMultiSelect"] [data-tag], [data-testid="stMultiSelect"] [data-tag] span { max-width: none; }
+.js-plotly-plot text[style*="fill: rgb(128, 128, 129)"] { fill: currentColor !important; opacity: 0.85; }
 </style>"""
 
 
@@ -50,15 +52,8 @@ def go(view: str, query: Query) -> None:
 
 
 def choose_version(link: Link, warehouse: Warehouse, name: str, label: str, default: str) -> str:
-    known = catalog.versions(warehouse).iloc[::-1]
-    commits = known[known["kind"] == "commit"]
-    labels = {row.version: f"{row.version} · {row.date} · {row.subject}" for row in commits.itertuples()}
-    # Releases first: with history loaded, dozens of commits would bury them.
-    options = [*known.loc[known["kind"] != "commit", "version"], *labels]
-    find = partial(resolve.version, warehouse)
-    return link.one(
-        name, label, options, default, find=find, format_func=lambda one: labels.get(one, one), filter_mode="contains"
-    )
+    labels, find = catalog.version_labels(warehouse), partial(resolve.version, warehouse)
+    return link.one(name, label, list(labels), default, find=find, format_func=labels.get, filter_mode="contains")
 
 
 def _resume(view: View) -> None:

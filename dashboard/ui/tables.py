@@ -150,4 +150,4 @@ def glossary(kernel: str, names: Iterable[str]) -> None:
 
 
 def chart(figure: Figure) -> None:
-    st.plotly_chart(figure, config={"displayModeBar": False}, height=figure.layout.height)
+    st.plotly_chart(figure, theme=None, config={"displayModeBar": False}, height=figure.layout.height)

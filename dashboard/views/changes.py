@@ -45,7 +45,7 @@ def show(page: Page) -> None:
 
 def _versions(page: Page, old: str) -> None:
     everything = changes.diff(page.warehouse, old, page.version)
-    filters = sidebar.filters(page, rows=everything, known=_either(page, old))
+    filters = sidebar.filters(page, rows=everything, known=catalog.keys_of_both(page.warehouse, old, page.version))
     rows = filters.apply(everything)
     if everything.empty:
         finding(f"{old} and {page.version} have the same entries.")
@@ -75,10 +75,6 @@ def _versions(page: Page, old: str) -> None:
     _part(part, parts[part][1])
 
 
-def _either(page: Page, old: str) -> pd.DataFrame:
-    return pd.concat([catalog.entries(page.warehouse, version) for version in (old, page.version)])
-
-
 def _part(part: str, rows: pd.DataFrame) -> None:
     def upgrade(row: pd.Series) -> None:
         update(view=["upgrade"], show=None, **device_query(Device(*row[DEVICE_COLUMNS])))
@@ -96,7 +92,7 @@ def _part(part: str, rows: pd.DataFrame) -> None:
 
 
 def _upgrade(page: Page, old: str) -> None:
-    filters = sidebar.filters(page, sidebar.TABLE_FACETS, known=_either(page, old))
+    filters = sidebar.filters(page, sidebar.TABLE_FACETS, known=catalog.keys_of_both(page.warehouse, old, page.version))
     if not (report := pick_device(page, limits=False)):
         return
     result = changes.upgrade(page.warehouse, old, page.version, report)

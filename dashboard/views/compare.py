@@ -61,15 +61,15 @@ def show(page: Page) -> None:
     st.markdown(" ".join(notes))
     if not result.tables.empty:
         context = comparing.context(page.warehouse, page.version, *devices[:2])
-        left, right = st.columns([3, 2], gap="medium") if context else (st.container(), st.container())
-        with left:
+        row = st.container(horizontal=True, gap="medium")
+        with row.container():
             chart(charts.difference_map(result.tables))
             caption(
                 "Parameters that differ."
                 + " A star marks different GEMM kernels." * bool(result.tables["other_kernel"].any())
             )
         if context:
-            with right:
+            with row.container(width=330):
                 caption(("For the first two devices. " if len(devices) > 2 else "") + context.sentence)
                 chart(charts.gap_in_context(context))
 

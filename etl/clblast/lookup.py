@@ -1,6 +1,7 @@
 """The library's search for a device's entry (src/database/database.cpp)."""
 
 from collections.abc import Container
+from functools import lru_cache
 
 from etl.clblast.names import ARCHITECTURE_RENAMES, NAME_LENGTH, VENDOR_RENAMES
 from etl.records import DEFAULT, GLOBAL_DEFAULT, Device
@@ -17,7 +18,8 @@ def as_searched(reported: Device) -> Device:
     )
 
 
-def search_path(device: Device) -> list[Device]:
+@lru_cache(maxsize=16384)
+def search_path(device: Device) -> tuple[Device, ...]:
     """The entries that the library tries, in order. Matching is exact and case-sensitive."""
     without_architecture = device._replace(architecture=DEFAULT)
     steps = [
@@ -27,7 +29,7 @@ def search_path(device: Device) -> list[Device]:
         without_architecture._replace(device=DEFAULT),
         GLOBAL_DEFAULT,
     ]
-    return list(dict.fromkeys(steps))
+    return tuple(dict.fromkeys(steps))
 
 
 def answering(device: Device, table: Container[Device]) -> Device | None:
@@ -35,11 +37,7 @@ def answering(device: Device, table: Container[Device]) -> Device | None:
     return next((step for step in search_path(device) if step in table), None)
 
 
-def defaults_above(device: Device) -> list[Device]:
+@lru_cache(maxsize=16384)
+def defaults_above(device: Device) -> tuple[Device, ...]:
     """The defaults that stand above a device or a default, nearest first."""
-    return [step for step in search_path(device) if step.device == DEFAULT and step != device]
-
-
-def stands_for(default: Device, device: Device) -> bool:
-    """Whether a device belongs to the group that a default was made from."""
-    return device.device != DEFAULT and default in defaults_above(device)
+    return tuple(step for step in search_path(device) if step.device == DEFAULT and step != device)
