@@ -5,13 +5,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crowd, loading, outliers, pages, suggestions
+from benchmarks import crowd, loading, outliers, pages, scale, suggestions
 from benchmarks.driving import ROOT
 
 BENCHMARKS = {
     "loading": loading.main,
     "pages": pages.main,
-    "scale": pages.at_scale,
+    "scale": scale.main,
     "crowd": crowd.main,
     "outliers": outliers.main,
     "suggestions": suggestions.main,

@@ -7,26 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.driving import ROOT
+from etl.clblast.kernels import KERNELS
 
 NEWEST = max((ROOT / "data" / "releases").glob("*.csv"))
-_GEMM = [
-    "GEMMK",
-    "KREG",
-    "KWG",
-    "KWI",
-    "MDIMA",
-    "MDIMC",
-    "MWG",
-    "NDIMB",
-    "NDIMC",
-    "NWG",
-    "SA",
-    "SB",
-    "STRM",
-    "STRN",
-    "VWM",
-    "VWN",
-]
+_GEMM = sorted(KERNELS["Xgemm"].parameters)
 
 
 def more_devices(file: Path, times: int) -> Path:
