@@ -27,14 +27,3 @@ class QueryError(TunescopeError):
 
 class UnknownNameError(TunescopeError):
     """A name that matches nothing, or several things."""
-
-
-def excerpt(text: str, length: int = 60) -> str:
-    """Quote a piece of input for a message, on one line and of bounded length."""
-    return repr(text if len(text) <= length else text[:length] + "…")
-
-
-def listing(items: list[str], most: int = 8, separator: str = ", ") -> str:
-    """Join names for a message, counting those that do not fit."""
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return separator.join(items[:most]) + more

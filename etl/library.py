@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etl import limits
-from etl.errors import TunescopeError, UnknownNameError, excerpt, listing
+from etl.errors import TunescopeError, UnknownNameError
 from etl.ingest.history import SHORT_ID
 from etl.shipped import shipped_sources
 from etl.sources import Source
 from etl.store import Store
+from etl.wording import excerpt, listing
 
 # The quoted name is part of a file name, which most file systems cap at 255 bytes.
 _QUOTED_NAME_BYTES = 230

@@ -162,7 +162,9 @@ def current(home: Path | None = None) -> Warehouse:
             or (_current.store.home, _current.fingerprint) != wanted
             or _current.stamp != _stamp(_current.file)
         ):
-            _current = Warehouse(store, wanted[1])
+            old, _current = _current, Warehouse(store, wanted[1])
+            if old:  # its answers refer to it, and would keep it until Python next looks for cycles
+                old.answers.clear()
         return _current
 
 
@@ -172,9 +174,8 @@ def remembered(size: int) -> Callable[[Callable[Concatenate[Warehouse, P], R]], 
     def decorate(function: Callable[Concatenate[Warehouse, P], R]) -> Callable[Concatenate[Warehouse, P], R]:
         @wraps(function)
         def answer(warehouse: Warehouse, /, *args: P.args, **kwargs: P.kwargs) -> R:
-            if function not in warehouse.answers:
-                warehouse.answers[function] = lru_cache(size)(function)
-            return cast(R, warehouse.answers[function](warehouse, *args, **kwargs))
+            kept = warehouse.answers.get(function) or warehouse.answers.setdefault(function, lru_cache(size)(function))
+            return cast(R, kept(warehouse, *args, **kwargs))
 
         return answer
 

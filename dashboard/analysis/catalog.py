@@ -1,7 +1,7 @@
 """What the warehouse holds: its versions, and each version's entries, tables and devices."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from etl.clblast.kernels import kernel_key
-from etl.clblast.lookup import defaults_above
+from etl.clblast.lookup import answering, defaults_above
 from etl.clblast.names import natural_key
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, parse_parameters
 from etl.warehouse import Warehouse, remembered
@@ -30,7 +30,9 @@ def ordered(column: str, values: Iterable[Any]) -> list[Any]:
 
 def in_order(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     def rank(values: pd.Series) -> pd.Series:
-        return values.map({value: place for place, value in enumerate(ordered(values.name, values.unique()))})
+        codes, distinct = pd.factorize(values)
+        places = {value: place for place, value in enumerate(ordered(values.name, distinct))}
+        return pd.Series(np.array([places[value] for value in distinct], dtype=int)[codes])
 
     return frame.sort_values(columns, key=rank, ignore_index=True)
 
@@ -74,6 +76,12 @@ class Table:
 
     def parameters(self, owner: Device) -> dict[str, int]:
         return parse_parameters(self.entries[owner])
+
+
+def gets(tables: Mapping[TableKey, Table], key: TableKey, device: Device) -> tuple[str, str]:
+    """The level that answers for a device in one table, and its parameters; "none" and "" if nothing does."""
+    owner = answering(device, tables[key].entries) if key in tables else None
+    return (owner.level, tables[key].entries[owner]) if owner else ("none", "")
 
 
 def tables_of(frame: pd.DataFrame) -> dict[TableKey, Table]:
@@ -138,6 +146,11 @@ def default_label(default: Device) -> str:
 def label(owner: Device) -> str:
     """A device or default in a sentence."""
     return default_label(owner) if owner.device == DEFAULT else owner.device
+
+
+def with_labels(rows: pd.DataFrame) -> pd.DataFrame:
+    """With a column `entry`, which names each row's device or default."""
+    return rows.assign(entry=[label(owner) for owner in owners(rows)])
 
 
 def spellings(owner: Device) -> list[str]:

@@ -15,6 +15,7 @@ from etl.clblast.lookup import answering, defaults_above
 from etl.errors import TunescopeError
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 from etl.warehouse import Warehouse, remembered
+from etl.wording import count
 
 MOST_DEVICES = 8
 # Devices that share fewer tables than this say little about each other.
@@ -80,6 +81,19 @@ def compare(warehouse: Warehouse, version: str, devices: Sequence[Device], filte
         parameters.astype({"differs": bool} | dict.fromkeys(chosen.values(), "Int64")),
         pd.DataFrame(default_lines, columns=[labels.get(one, catalog.label(one)) for one in fallbacks], dtype="Int64"),
         pd.DataFrame(missing, columns=["kernel", "precision", "missing_for", "listed_for", "gets_instead"]),
+    )
+
+
+def finding(result: Comparison) -> str:
+    if result.tables.empty:
+        return "No table lists two of these devices."
+    shared = count(len(result.tables), "shared entry", "shared entries")
+    if not result.differing:
+        return f"These devices agree in all of their {shared}."
+    most = result.tables.loc[result.tables["differing"].idxmax()]
+    return (
+        f"They differ in {result.differing} of {shared}, most of all in {most['kernel']} {most['precision']}: "
+        f"{most['differing']} of {count(most['parameters'], 'parameter')}."
     )
 
 

@@ -9,12 +9,11 @@ import pandas as pd
 from dashboard.analysis import catalog, hardware
 from dashboard.analysis.catalog import TableKey
 from etl.clblast.families import family
-from etl.clblast.lookup import answering, search_path
 from etl.clblast.names import natural_key, product_key
 from etl.clblast.tuners import tuner_command
-from etl.errors import listing
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 from etl.warehouse import Warehouse, remembered
+from etl.wording import listing
 
 GROUPINGS = ("architecture", "device")
 RULE = (
@@ -23,19 +22,9 @@ RULE = (
     "precision where the driver seems to lack it, do not count."
 )
 TARGET_COLUMNS = [
-    *(
-        "tag",
-        "architecture",
-        "device",
-        "level",
-        "has_fp16",
-        "has_bf16",
-        "min_ptx",
-        "family",
-        "target",
-        "target_min_ptx",
-    ),
-    *("has_f64_atomics", "has_image_handles", "max_threads", "shared_bytes", "registers", "disagreement", "source"),
+    *("tag", "architecture", "device", "level", "has_fp16", "has_bf16", "min_ptx", "family", "target"),
+    *("target_min_ptx", "has_f64_atomics", "has_image_handles", "max_threads", "shared_bytes", "registers"),
+    *("disagreement", "source"),
 ]
 # Every OpenCL driver has these.
 _ALWAYS = {32, 3232}
@@ -55,12 +44,7 @@ def coverage(warehouse: Warehouse, version: str, by: str) -> pd.DataFrame:
     """A row per device or architecture and table, with the level that answers."""
     owners = _architectures(warehouse, version) if by == "architecture" else catalog.listed_devices(warehouse, version)
     tables = catalog.tables(warehouse, version)
-    rows = [
-        (*owner, *key, next((level for step, level in path if step in table.entries), "none"))
-        for owner in owners
-        if (path := [(step, step.level) for step in search_path(owner)])
-        for key, table in tables.items()
-    ]
+    rows = [(*owner, *key, catalog.gets(tables, key, owner)[0]) for owner in owners for key in tables]
     return pd.DataFrame(rows, columns=[*DEVICE_COLUMNS, "kernel", "precision", "level"])
 
 
@@ -75,12 +59,6 @@ def level_counts(rows: pd.DataFrame) -> pd.DataFrame:
     return counts[order].rename_axis(columns=None).reset_index()
 
 
-def level_of(warehouse: Warehouse, version: str, key: TableKey, device: Device) -> str:
-    table = catalog.tables(warehouse, version).get(key)
-    owner = answering(device, table.entries) if table else None
-    return owner.level if owner else "none"
-
-
 @remembered(16)
 def targets(warehouse: Warehouse, version: str, kernel: str, precision: int) -> pd.DataFrame:
     """A row per TVM tag: the CLBlast device of that name, and the level that it gets in one table."""
@@ -91,7 +69,7 @@ def targets(warehouse: Warehouse, version: str, kernel: str, precision: int) -> 
         others = [
             f"CLBlast has '{one.device}' as {one.architecture}" for one in namesakes if one.architecture != architecture
         ]
-        level = level_of(warehouse, version, (kernel, precision), device)
+        level, _ = catalog.gets(catalog.tables(warehouse, version), (kernel, precision), device)
         rows.append((device.device if device in namesakes else "", level, "; ".join(others)))
     found = pd.concat([tags, pd.DataFrame(rows, columns=["device", "level", "disagreement"])], axis=1)
     return catalog.in_order(found[TARGET_COLUMNS], ["architecture", "tag"])
@@ -127,18 +105,8 @@ def tune_next(warehouse: Warehouse, version: str, keys: Sequence[TableKey]) -> p
             commands = "\n".join(filter(None, dict.fromkeys(tuner_command(*key) for key in missing)))
             counts = len(gpus), len(missing), len(gpus) * len(missing)
             rows.append((*group[:3], family(group.architecture), not own, *counts, kernels, listing(gpus, 2), commands))
-    columns = [
-        *DEVICE_COLUMNS[:3],
-        "family",
-        "is_untuned",
-        "gpus",
-        "missing_tables",
-        "lookups",
-        "kernels",
-        "examples",
-        "commands",
-    ]
-    found = pd.DataFrame(rows, columns=columns).astype({"is_untuned": bool})
+    columns = ["family", "is_untuned", "gpus", "missing_tables", "lookups", "kernels", "examples", "commands"]
+    found = pd.DataFrame(rows, columns=[*DEVICE_COLUMNS[:3], *columns]).astype({"is_untuned": bool})
     untuned = catalog.in_order(found[found["is_untuned"]], ["architecture"]).iloc[::-1]
     ranked = pd.concat([untuned, found[~found["is_untuned"]].sort_values("lookups", ascending=False, kind="stable")])
     ranked.insert(0, "rank", range(1, len(ranked) + 1))

@@ -4,8 +4,8 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from etl.clblast.lookup import answering
-from etl.errors import listing
 from etl.records import DEFAULT, Device
+from etl.wording import listing
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from etl.clblast.kernels import THRESHOLD
 from etl.clblast.lookup import answering, as_searched, search_path
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.routines import gemm_kernel
-from etl.errors import listing
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device, Parameters, parse_parameters
 from etl.warehouse import Warehouse
+from etl.wording import count, listing
 
 APPLE_CPU = (
     "Apple's OpenCL driver for CPUs bypasses these tables: on macOS, CLBlast gives a CPU a fixed set of "
@@ -72,6 +72,28 @@ def lookup(warehouse: Warehouse, version: str, report: Report, evidence: Evidenc
     frame = pd.DataFrame([dict(zip(COLUMNS, row, strict=False)) for row in rows], columns=COLUMNS)
     texts = dict.fromkeys(["beyond_limits", "measured"], "")
     return frame.fillna(texts).astype({"devices_behind": "Int64", "measured_ms": float, "best_ms": float})
+
+
+def finding(answers: pd.DataFrame) -> str:
+    defaults = answers[answers["level"] != "device"]
+    tables = count(len(answers), "table")
+    if defaults.empty:
+        sentence = f"This device is tuned: it has its own entry in {'all ' * (len(answers) > 1)}{tables}"
+    else:
+        sources = defaults["answered_by"].replace("", "nothing").value_counts()
+        gets = " and ".join(f"the {name} in {number}" for name, number in sources.items())
+        own = len(answers) - len(defaults)
+        sentence = f"This device has its own entry in {own} of {tables}, and gets {gets}"
+        if not own:
+            sentence = f"This device has no entry of its own in {tables}, and gets {gets}"
+    slowdown = (answers["measured_ms"] / answers["best_ms"]).dropna()
+    if slowdown.empty:
+        return f"{sentence}."
+    if slowdown.max() == 1:
+        return f"{sentence}; where it was measured, nothing was faster."
+    worst = answers.loc[slowdown.idxmax()]
+    cost = f"up to {slowdown.max():.2f} times the best ({worst['kernel']} {worst['precision']})"
+    return f"{sentence}; measured, that takes {cost}."
 
 
 def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ from etl.clblast.lookup import as_searched
 from etl.clblast.names import same_product
 from etl.clblast.tuners import SCORED_KERNEL, implied_parameters, unusual_arguments
 from etl.ingest.runs import Run, stages_of
-from etl.readers.timings import Stage
+from etl.readers.stage import Stage
 from etl.records import Device, Parameters, parse_parameters
 from etl.warehouse import Warehouse, remembered
 
@@ -110,6 +112,18 @@ def merge(warehouse: Warehouse, run: Run) -> list[Measurement]:
     return sorted(found, key=lambda one: (one.device, kernel_key(one.kernel), one.precision))
 
 
+class Tuning(NamedTuple):
+    """One device's part of one run."""
+
+    run: Run
+    device: Device
+    measurements: list[Measurement]
+
+
+def tunings(warehouse: Warehouse, run: Run) -> list[Tuning]:
+    return [Tuning(run, device, list(ones)) for device, ones in groupby(merge(warehouse, run), lambda one: one.device)]
+
+
 @remembered(1)
 def stored_runs(warehouse: Warehouse) -> dict[str, Run]:
     rows = warehouse.arrow("SELECT * FROM stages")
@@ -147,8 +161,13 @@ class Evidence:
 
 
 @remembered(1)
+def stored_tunings(warehouse: Warehouse) -> list[Tuning]:
+    return [tuning for run in stored_runs(warehouse).values() for tuning in tunings(warehouse, run)]
+
+
+@remembered(1)
 def stored_evidence(warehouse: Warehouse) -> Evidence:
-    return Evidence(one for run in stored_runs(warehouse).values() for one in merge(warehouse, run))
+    return Evidence(one for tuning in stored_tunings(warehouse) for one in tuning.measurements)
 
 
 @dataclass(frozen=True)

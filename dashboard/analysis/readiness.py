@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from dashboard.analysis.measurements import Measurement
+from dashboard.analysis.measurements import Measurement, Tuning
 from etl.clblast.kernels import KERNELS
 from etl.clblast.names import PRECISIONS, precision_label
 from etl.clblast.tuners import TUNERS, tuner_command, unusual_arguments
-from etl.errors import listing
+from etl.wording import listing
 
 BLOCKS, INCOMPLETE = "blocks", "incomplete"
 _Finding = tuple[str, str, str]
@@ -45,12 +45,12 @@ def _missing(measurements: Sequence[Measurement]) -> Iterator[_Finding]:
                 yield INCOMPLETE, f"{kernel} {precision} lacks {listing(stages)}.", tuner_command(kernel, precision)
 
 
-def readiness(measurements: Sequence[Measurement], skipped: Sequence[tuple[str, str]]) -> pd.DataFrame:
-    """For the measurements of one device in one run: severity, finding, command."""
-    found = [finding for one in measurements for finding in _rejected(one)]
-    for file, reason in skipped:
+def readiness(tuning: Tuning) -> pd.DataFrame:
+    """A row per finding: severity, finding, command."""
+    found = [finding for one in tuning.measurements for finding in _rejected(one)]
+    for file, reason in tuning.run.skipped:
         if file.endswith(".json"):
             found.append((BLOCKS, f"{file}: {reason}. Take it out: the merge script reads every .json file.", ""))
     return pd.DataFrame(
-        list(dict.fromkeys([*found, *_missing(measurements)])), columns=["severity", "finding", "command"]
+        list(dict.fromkeys([*found, *_missing(tuning.measurements)])), columns=["severity", "finding", "command"]
     )

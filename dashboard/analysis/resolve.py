@@ -8,9 +8,10 @@ from dashboard.analysis import catalog
 from etl.clblast import names
 from etl.clblast.families import family
 from etl.clblast.routines import ROUTINES
-from etl.errors import UnknownNameError, excerpt, listing
+from etl.errors import UnknownNameError
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse
+from etl.wording import excerpt, listing
 
 T = TypeVar("T")
 

@@ -1,8 +1,8 @@
 """What a patch changes, who is affected, and what to look at before merging it."""
 
-import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -11,10 +11,9 @@ from dashboard.analysis.catalog import Table, TableKey
 from dashboard.analysis.patching.effect import UNKNOWN
 from dashboard.analysis.patching.series import Seen, Series
 from dashboard.analysis.patching.tags import has_tags, tag_changes
-from etl.clblast.layout import body_lines, table_path
 from etl.readers.patches import is_table_path, read_patch
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, Entry, parse_parameters
-from etl.warehouse import Warehouse, remembered
+from etl.warehouse import Warehouse
 
 
 @dataclass
@@ -31,17 +30,17 @@ class Review:
     already_there: pd.DataFrame
     exact_files: int
     context_files: int
-    malformed: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    passed_over: list[str] = field(default_factory=list)
+    malformed: list[str]
+    warnings: list[str]
+    passed_over: list[str]
 
-    @property
+    @cached_property
     def rows(self) -> pd.DataFrame:
         """Every change, of an entry or of a TVM tag."""
         both = pd.concat([self.changes, self.tags], ignore_index=True) if len(self.tags) else self.changes
         return both.astype({"precision": "Int64"})
 
-    @property
+    @cached_property
     def moved_defaults(self) -> pd.DataFrame:
         """Changed ones first, and the widest reach first."""
         moved = self.changes[self.changes["device"] == DEFAULT]
@@ -52,7 +51,7 @@ class Review:
         )
         return moved.loc[reach.sort_values(kind="stable").index]
 
-    @property
+    @cached_property
     def unplaced(self) -> pd.DataFrame:
         unnamed = (self.changes["before"] + self.changes["after"]).str.contains(f"{UNKNOWN}: ", regex=False)
         return self.changes[(self.changes[DEVICE_COLUMNS[:3]] == UNKNOWN).any(axis=1) | unnamed]
@@ -102,16 +101,8 @@ def _unplaced_rows(pairs: Sequence[tuple[Entry | None, Entry | None]]) -> pd.Dat
         before, after = (entry.parameters if entry else "" for entry in (old, new))
         difference = "" if UNKNOWN in before + after else changes.difference(before, after)
         if entry := old or new:
-            rows.append(
-                (
-                    changes.kind_of(before, after),
-                    *entry[:-1],
-                    before,
-                    after,
-                    difference,
-                    UNKNOWN * (entry.device == DEFAULT),
-                )
-            )
+            heirs = UNKNOWN * (entry.device == DEFAULT)
+            rows.append((changes.kind_of(before, after), *entry[:-1], before, after, difference, heirs))
     return pd.DataFrame(rows, columns=changes.COLUMNS)
 
 
@@ -138,58 +129,60 @@ def _already_there(warehouse: Warehouse, version: str, found: pd.DataFrame) -> p
     )
 
 
-def review(warehouse: Warehouse, text: str, file: str, version: str | None = None) -> Review:
-    diffs = read_patch(text, file)
-    series = Series(warehouse, [diff for diff in diffs if is_table_path(diff.path) and diff.hunks])
-    target = version or catalog.newest_release(warehouse)
-    version = version or _nearest_version(warehouse, series.first)
-    base = catalog.tables(warehouse, version)
-    old, new = (_filled(seen, series.whole, base) for seen in (series.first, series.last))
-    existing = {*catalog.listed_devices(warehouse, version), *(one for table in old.values() for one in table.entries)}
-    devices = sorted(
-        one for one in {*existing, *(one for table in new.values() for one in table.entries)} if one.device != DEFAULT
-    )
-    shown = [_filled(seen, set(seen), base) for seen in (series.first, series.last)]
-    found = changes.between(shown[0], shown[1], [])
-    # Heirs need the whole tables, while the changes themselves are only what the patch shows.
-    heirs = changes.between(old, new, devices)[[*KEY_COLUMNS, "inherited_by"]]
+def _changes(series: Series, heirs: pd.DataFrame) -> pd.DataFrame:
+    """Only what the patch shows. Who inherits a default needs the whole tables, and comes from `heirs`."""
+    old, new = (_filled(seen, set(), {}) for seen in (series.first, series.last))
+    found = changes.between(old, new, [])
     if len(found):
-        found = found.drop(columns="inherited_by").merge(heirs, on=KEY_COLUMNS, how="left")
-    found = pd.concat([found, _unplaced_rows(series.rest.unplaced)], ignore_index=True).astype(
-        {"before": str, "after": str, "precision": int}
-    )
+        found = found.drop(columns="inherited_by").merge(heirs[[*KEY_COLUMNS, "inherited_by"]], "left", KEY_COLUMNS)
+    found = pd.concat([found, _unplaced_rows(series.rest.unplaced)], ignore_index=True)
+    return found.astype({"before": str, "after": str, "precision": int})
 
+
+def _gaining(found: pd.DataFrame, existing: set[Device]) -> pd.DataFrame:
     gains = found[(found["change"] == "added") & (found["device"] != DEFAULT)]
     gaining = gains.groupby(DEVICE_COLUMNS, sort=False).size().reset_index(name="entries")
     gaining["is_new"] = [owner not in existing for owner in catalog.owners(gaining)]
-    newcomers = set(catalog.owners(gaining))
-    similar = [
-        (*one, other.device, other.architecture) for one, other in checks.similar_names(devices) if one in newcomers
-    ]
+    return gaining.sort_values("is_new", ascending=False, kind="stable")
+
+
+def _similar_names(gaining: set[Device], devices: list[Device]) -> pd.DataFrame:
+    rows = [(*one, other.device, other.architecture) for one, other in checks.similar_names(devices) if one in gaining]
+    return pd.DataFrame(rows, columns=[*DEVICE_COLUMNS, "similar_to", "in_architecture"])
+
+
+def _broken(found: pd.DataFrame) -> pd.DataFrame:
     written = found[(found["after"] != "") & ~found["after"].str.startswith(UNKNOWN)]
     checked = checks.check_entries(written[KEY_COLUMNS].assign(parameters=written["after"]))
+    return checked[checked["check"] == "constraints"].drop(columns="check")
+
+
+def _devices_in(tables: dict[TableKey, Table]) -> set[Device]:
+    return {one for table in tables.values() for one in table.entries if one.device != DEFAULT}
+
+
+def review(warehouse: Warehouse, text: str, file: str, version: str | None = None) -> Review:
+    diffs = read_patch(text, file)
+    series = Series(warehouse, [diff for diff in diffs if is_table_path(diff.path) and diff.hunks])
+    base = version or _nearest_version(warehouse, series.first)
+    old, new = (_filled(seen, series.whole, catalog.tables(warehouse, base)) for seen in (series.first, series.last))
+    existing = {*catalog.listed_devices(warehouse, base), *_devices_in(old)}
+    devices = sorted(existing | _devices_in(new))
+    found = _changes(series, changes.between(old, new, devices))
+    gaining = _gaining(found, existing)
+    others = (diff.path for diff in diffs if not is_table_path(diff.path) and not has_tags(diff))
     return Review(
-        version,
-        found,
-        gaining.sort_values("is_new", ascending=False, kind="stable"),
-        _new_outliers(old, new, devices),
-        checked[checked["check"] == "constraints"].drop(columns="check"),
-        pd.DataFrame(similar, columns=[*DEVICE_COLUMNS, "similar_to", "in_architecture"]),
-        tag_changes(warehouse, version, [diff for diff in diffs if has_tags(diff)]),
-        _already_there(warehouse, target, found),
-        series.exact_files,
-        series.context_files,
-        series.rest.malformed,
-        series.rest.warnings,
-        list(dict.fromkeys(diff.path for diff in diffs if not is_table_path(diff.path) and not has_tags(diff))),
+        version=base,
+        changes=found,
+        new_devices=gaining,
+        new_outliers=_new_outliers(old, new, devices),
+        broken=_broken(found),
+        similar_names=_similar_names(set(catalog.owners(gaining)), devices),
+        tags=tag_changes(warehouse, base, [diff for diff in diffs if has_tags(diff)]),
+        already_there=_already_there(warehouse, version or catalog.newest_release(warehouse), found),
+        exact_files=series.exact_files,
+        context_files=series.context_files,
+        malformed=series.rest.malformed,
+        warnings=series.rest.warnings,
+        passed_over=list(dict.fromkeys(others)),
     )
-
-
-@remembered(1)
-def example_patch(warehouse: Warehouse) -> tuple[str, str]:
-    """A real change to open on, and what it is: single-precision Xgemm between the last two shipped releases."""
-    old, new = catalog.versions(warehouse).query("is_shipped")["version"].tolist()[-2:]
-    key, path = ("Xgemm", 32), table_path("Xgemm", 32)
-    sides = [[line for line, _ in body_lines(catalog.tables(warehouse, one)[key].entries)] for one in (old, new)]
-    lines = difflib.unified_diff(sides[0], sides[1], f"a/{path}", f"b/{path}", n=8, lineterm="")
-    return "\n".join(lines) + "\n", f"the single-precision Xgemm table, from {old} to {new}"

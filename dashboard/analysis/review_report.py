@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dashboard.analysis import catalog, changes
+from dashboard.analysis import changes
+from dashboard.analysis.catalog import with_labels
 from dashboard.analysis.review import Review
-from etl.errors import listing
+from etl.wording import code_span, listing
 
 _MOST_MARKDOWN_ROWS = 60
 
@@ -62,10 +63,6 @@ def notes(review: Review) -> list[str]:
     return found + review.warnings
 
 
-def _named(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.assign(entry=[catalog.label(owner) for owner in catalog.owners(rows)])
-
-
 def sections(review: Review) -> list[Section]:
     """Those that have rows, the most important first."""
     table, device = ["kernel", "precision"], ["vendor", "architecture", "device"]
@@ -74,13 +71,15 @@ def sections(review: Review) -> list[Section]:
         Section(
             "defaults",
             "Defaults that move",
-            _named(review.moved_defaults),
+            with_labels(review.moved_defaults),
             ["change", *table, "entry", "difference", "inherited_by"],
         ),
         Section("devices", "Devices that gain entries", review.new_devices, [*device, "entries", "is_new"]),
-        Section("outliers", "New outliers", _named(review.new_outliers), ["score", *table, "entry", "reason"]),
-        Section("constraints", "Broken constraints", _named(review.broken), [*table, "entry", "reason"]),
-        Section("already", "Added, but already listed", _named(review.already_there), [*table, "entry", "difference"]),
+        Section("outliers", "New outliers", with_labels(review.new_outliers), ["score", *table, "entry", "reason"]),
+        Section("constraints", "Broken constraints", with_labels(review.broken), [*table, "entry", "reason"]),
+        Section(
+            "already", "Added, but already listed", with_labels(review.already_there), [*table, "entry", "difference"]
+        ),
         Section("tags", "TVM tags", review.tags, ["change", "device", "architecture", "after", "in_clblast"]),
         Section("names", "Names that nearly match", review.similar_names, [*device, "similar_to", "in_architecture"]),
         Section(
@@ -95,8 +94,7 @@ def _code(value: object) -> str:
     text = " ".join(str(value).lower().split() if isinstance(value, bool) else str(value).split())
     if re.fullmatch(r"(?!.*www\.)[A-Za-z0-9 ,.;()=×→–'-]*(?:: [A-Za-z0-9 ,.;()'-]*)*", text, re.IGNORECASE):
         return text
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}".replace("|", "\\|")
+    return code_span(text).replace("|", "\\|")
 
 
 def markdown(review: Review) -> str:

@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 
 from dashboard.analysis import catalog
 from dashboard.analysis.distance import Floats
-from dashboard.analysis.measurements import Measurement, Part
+from dashboard.analysis.measurements import Measurement, Part, Tuning
 from etl.clblast.lookup import answering, as_searched
 from etl.records import DEVICE_COLUMNS, Device, format_parameters
 from etl.warehouse import Warehouse
+from etl.wording import count
 
 NEAR_BEST = 1.05
 COLUMNS = [
@@ -20,6 +21,15 @@ COLUMNS = [
     *("shipped_level", "shipped_parameters", "configurations", "within_5_percent", "failed", "arguments"),
     *("best_score", "shipped_score"),
 ]
+
+
+def labelled(tunings: Iterable[Tuning]) -> dict[str, Tuning]:
+    """Each under its run's name and the shortest spelling of its device that is still free."""
+    found: dict[str, Tuning] = {}
+    for one in tunings:
+        names = [f"{one.run.name}: {spelling}" for spelling in catalog.spellings(one.device)]
+        found[min(names, key=lambda name: name in found)] = one
+    return found
 
 
 def shipped(warehouse: Warehouse, version: str, one: Measurement) -> tuple[Device | None, dict[str, int]]:
@@ -51,6 +61,22 @@ def summary(warehouse: Warehouse, version: str, measurements: Iterable[Measureme
         )
     numbers = dict.fromkeys(["best_ms", "shipped_ms", "speedup", "best_score", "shipped_score"], float)
     return pd.DataFrame(rows, columns=COLUMNS).astype(numbers | {"within_5_percent": "Int64"})
+
+
+def finding(version: str, rows: pd.DataFrame) -> str:
+    """One device's rows of `summary`, in a sentence."""
+    if (rows[DEVICE_COLUMNS] == "").any(axis=None):
+        return "This device's architecture is not known, so neither is what ships for it."
+    known = rows.dropna(subset="speedup")
+    if known.empty:
+        return f"This run did not time what {version} ships for the device, so no speedup is known."
+    most = known.loc[known["speedup"].idxmax()]
+    if most["speedup"] == 1:
+        return f"What {version} ships is the fastest measured in all {count(len(known), 'table')} that timed it."
+    return (
+        f"Tuning beats what {version} ships by up to {most['speedup']:.2f} times: {most['kernel']} "
+        f"{most['precision']} takes {most['best_ms']:.4g} ms instead of {most['shipped_ms']:.4g} ms."
+    )
 
 
 def fastest(part: Part, percent: float) -> pd.DataFrame:
@@ -102,16 +128,7 @@ def noise(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> pd.Data
             again = other.time_of(one.best)
             moved = float(np.median(pairs.max(axis=1) / pairs.min(axis=1))) - 1
             held = round(again / other.best_time, 3) if again else None
-            rows.append(
-                (
-                    one.kernel,
-                    one.precision,
-                    one.best_time,
-                    other.best_time,
-                    one.best == other.best,
-                    held,
-                    round(100 * moved, 1),
-                )
-            )
+            bests = one.best_time, other.best_time, one.best == other.best
+            rows.append((one.kernel, one.precision, *bests, held, round(100 * moved, 1)))
     columns = ["kernel", "precision", "best_ms", "other_best_ms", "same_winner", "winner_slowdown_in_other"]
     return pd.DataFrame(rows, columns=[*columns, "median_change_percent"])

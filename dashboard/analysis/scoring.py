@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dashboard.analysis.catalog import Rows, Table
 from dashboard.analysis.distance import Floats, log_scale
 from etl.clblast.kernels import SWITCHES, VARIANT
-from etl.clblast.lookup import search_path
+from etl.clblast.lookup import defaults_above
 from etl.clblast.resources import WORK_GROUP_SHAPES
 from etl.records import DEFAULT, GLOBAL_DEFAULT, LEVELS, Device
 
@@ -50,9 +50,8 @@ def variants(table: Table) -> NDArray[np.int64]:
     return table.values[:, table.names.index(VARIANT)] if VARIANT in table.names else np.zeros(len(table.entries), int)
 
 
-def _range(values: Floats, peers: Floats, trim: float, among: bool) -> tuple[Floats, Floats]:
-    """The peers' trimmed range. Where `values` are among `peers`, each is left out of its own range."""
-    ranked = np.sort(peers, axis=0)
+def _range(values: Floats, ranked: Floats, trim: float, among: bool) -> tuple[Floats, Floats]:
+    """The trimmed range of sorted peers. Where `values` are among them, each is left out of its own range."""
     cut = int((len(ranked) - among) * trim)
     low, high = ranked[cut], ranked[-1 - cut]
     if among:  # taking out a value at or beyond an end moves that end inward by one place
@@ -68,16 +67,15 @@ def _beyond(values: Floats, low: Floats, high: Floats, reference: Floats) -> Flo
 
 def _assign_groups(table: Table, level: str, members: dict[Device, Rows]) -> dict[tuple[Device, bool], list[int]]:
     """Each entry's peers: the narrowest group, from `level` up, with enough other devices."""
+    allowed = LEVELS[LEVELS.index(level) :]
+    large = {group for group, rows in members.items() if group.level in allowed and len(rows) > LEAST_PEERS}
     groups: dict[tuple[Device, bool], list[int]] = {}
     for row, owner in enumerate(table.entries):
-        is_device = owner.device != DEFAULT
-        if is_device:
-            candidates = [one for one in search_path(owner) if LEVELS.index(one.level) >= LEVELS.index(level)]
-        else:  # a default is only ever held against the devices that it stands for
-            candidates = [owner]
-        group = next((one for one in candidates if len(members.get(one, ())) - is_device >= LEAST_PEERS), None)
-        if group:
-            groups.setdefault((group, is_device), []).append(row)
+        if owner.device == DEFAULT:  # a default is only ever held against the devices that it stands for
+            if len(members.get(owner, ())) >= LEAST_PEERS:
+                groups[owner, False] = [row]
+        elif group := next(filter(large.__contains__, defaults_above(owner)), None):
+            groups.setdefault((group, True), []).append(row)
     return groups
 
 
@@ -87,18 +85,19 @@ def score_table(table: Table, level: str) -> Iterator[Scores]:
     variant = variants(table)
     for kind in np.unique(variant) if values.size else ():
         members = {default: rows[variant[rows] == kind] for default, rows in table.members.items()}
+        everyone = np.sort(values[members.get(GLOBAL_DEFAULT, [])], axis=0)
         for (group, is_device), listed in _assign_groups(table, level, members).items():
             rows = np.array([row for row in listed if variant[row] == kind], dtype=np.intp)
             if not len(rows):
                 continue
-            own, peers = values[rows], values[members[group]]
+            own, peers = values[rows], np.sort(values[members[group]], axis=0)
             from_default = is_device and group in table.row_of and variant[table.row_of[group]] == kind
             if from_default:
                 reference = np.broadcast_to(values[table.row_of[group]], own.shape)
             else:
                 reference = np.minimum(*_range(own, peers, 0.5, is_device))
             low, high = _range(own, peers, PEER_TRIM, is_device)
-            widest = _range(own, values[members[GLOBAL_DEFAULT]], TABLE_TRIM, is_device)
+            widest = _range(own, everyone, TABLE_TRIM, is_device)
             excess = _beyond(own, low, high, reference) + _beyond(own, *widest, reference)
             yield Scores(rows, group, members[group], bool(from_default), reference, low, high, excess)
 

@@ -17,10 +17,10 @@ from etl.clblast.constraints import broken_constraints, exposed_to_gemmk_bug
 from etl.clblast.lookup import answering, as_searched
 from etl.clblast.names import base_architecture, natural_key, same_product
 from etl.clblast.tuners import implied_parameters
-from etl.errors import listing
 from etl.readers.device_reports import Report
 from etl.records import DEFAULT, Device, format_parameters
 from etl.warehouse import Warehouse
+from etl.wording import listing
 
 COLUMNS = ["kernel", "precision", "rank", "parameters", "basis", "evidence", "is_current", "measured_ms", "speedup"]
 MEASURED, MEASURED_ELSEWHERE, INFERRED = "measured", "measured elsewhere", "inferred"

@@ -9,8 +9,8 @@ from dashboard.analysis.outliers import Outlier
 from dashboard.charts import style
 from dashboard.charts.style import Trace, safe
 from etl.clblast.kernels import VARIANT, describe_parameter
-from etl.errors import listing
 from etl.records import DEFAULT
+from etl.wording import listing
 
 
 def among_peers(outlier: Outlier) -> Figure:

@@ -14,10 +14,11 @@ from dashboard.cli import options
 from dashboard.cli.options import F, Typed
 from dashboard.cli.output import emit, note
 from etl.clblast.lookup import as_searched
-from etl.errors import TunescopeError, UnknownNameError, excerpt, listing
+from etl.errors import TunescopeError, UnknownNameError
 from etl.readers.device_reports import Report, read_reports
 from etl.records import Device
 from etl.warehouse import Warehouse
+from etl.wording import excerpt, listing
 
 
 def device_flags(command: F) -> F:

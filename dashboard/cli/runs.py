@@ -1,6 +1,5 @@
 """The command for measured timings."""
 
-from itertools import groupby
 from pathlib import Path
 
 import click
@@ -35,17 +34,13 @@ def runs(paths: tuple[str, ...], ready: bool, at: str | None, style: str, **type
     named = [path for path in paths if path in stored and not Path(path).exists()]
     files = [(Path(path), members_of(Path(path))) for path in paths if path not in named]
     chosen = [stored[name] for name in (named if paths else stored)] + group_runs(files, note)
-    merged = [(run, measurements.merge(warehouse, run)) for run in chosen]
-    rows = summary(warehouse, version, (one for _, ones in merged for one in ones))
+    tunings = [tuning for run in chosen for tuning in measurements.tunings(warehouse, run)]
+    rows = summary(warehouse, version, (one for tuning in tunings for one in tuning.measurements))
     wanted = filters.from_text(rows, typed)
     if not ready:
         emit(wanted.apply(rows), style, brief=_BRIEF)
         for device in rows.loc[rows["architecture"] == "", "device"].unique():
             note(f"No architecture is given or known for '{device}', so what ships for it is unknown.")
         return
-    findings = [
-        readiness(list(ones), run.skipped).assign(run=run.name, **device._asdict())
-        for run, all_ones in merged
-        for device, ones in groupby(all_ones, lambda one: one.device)
-    ]
+    findings = [readiness(one).assign(run=one.run.name, **one.device._asdict()) for one in tunings]
     emit(wanted.apply(pd.concat(findings)), style, brief=["run", "device", "severity", "finding", "command"])

@@ -44,7 +44,7 @@ def compare(devices: tuple[str, ...], differences: bool, at: str | None, style: 
     chosen = [resolve.device(warehouse, version, name) for name in devices]
     result = comparing.compare(warehouse, version, chosen, filters)
     emit(result.parameters[result.parameters["differs"]] if differences else result.parameters, style)
-    note(f"{result.differing} of {len(result.tables)} shared entries differ.")
+    note(comparing.finding(result))
     if len(chosen) == 2 and (context := comparing.context(warehouse, version, *chosen)):
         note(context.sentence)
 

@@ -9,10 +9,11 @@ from dashboard.ui.frame import Page
 from dashboard.ui.link import Query, update
 from dashboard.ui.text import caption, plain
 from etl.clblast.names import PRECISIONS
-from etl.errors import TunescopeError, UnknownNameError, excerpt
+from etl.errors import TunescopeError, UnknownNameError
 from etl.readers.device_reports import Limits, Report, read_reports
 from etl.readers.text import pasted
 from etl.records import DEFAULT, Device
+from etl.wording import excerpt
 
 _STRINGS = {"vendor": "Vendor", "type": "Device type", "architecture": "Architecture", "device": "Name"}
 _DESCRIBING = (*_STRINGS, "threads", "local", "shape", "lacks", "apple")

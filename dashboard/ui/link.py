@@ -15,7 +15,8 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from dashboard.analysis import resolve
-from etl.errors import UnknownNameError, excerpt
+from etl.errors import UnknownNameError
+from etl.wording import excerpt
 
 T = TypeVar("T")
 Query = dict[str, list[str]]

@@ -13,9 +13,10 @@ from dashboard.export import to_download
 from dashboard.ui.device_picker import device_query
 from dashboard.ui.frame import go
 from dashboard.ui.link import Query
-from dashboard.ui.text import count, folded, plain
+from dashboard.ui.text import folded, plain
 from etl.clblast.kernels import KERNELS, describe_kernel, describe_parameter
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
+from etl.wording import count
 
 Click = Callable[[pd.Series], None]
 

@@ -4,6 +4,8 @@ import re
 
 import streamlit as st
 
+from etl.wording import code_span
+
 # Words that no Markdown extension turns into a link, an emoji, a formula or a colour.
 _HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w(),.;'’\"%×=+?…/-]*:?", re.IGNORECASE)
 
@@ -11,8 +13,7 @@ _HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w(),.;'’\"%×=+?…/-]*:?", re.IG
 def _word(word: str) -> str:
     if _HARMLESS.fullmatch(word):
         return re.sub(r"(?<![^\W_])_|_(?![^\W_])|^[+=-]", r"\\\g<0>", word)
-    fence = "`" * (1 + max(map(len, re.findall("`+", word)), default=0))
-    return f"{fence} {word} {fence}"
+    return code_span(word)
 
 
 def plain(text: str) -> str:
@@ -39,7 +40,3 @@ def folded(title: str, markdown: str) -> None:
     expander = st.expander(title, on_change="rerun")
     if expander.open:
         expander.markdown(markdown)
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,43 +1,45 @@
 """A visitor's uploads. They live in that visitor's session, in memory, and nowhere else."""
 
 import io
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from dashboard.analysis.measurements import Evidence, Measurement, merge, stored_evidence
+from dashboard.analysis.measurements import Evidence, Tuning, stored_evidence, tunings
+from dashboard.ui.link import update
+from dashboard.ui.text import plain
 from etl import limits
-from etl.errors import InputError, LimitError
+from etl.errors import InputError, LimitError, TunescopeError
 from etl.ingest.paths import default_name
 from etl.ingest.runs import Run, read_run, why_empty
 from etl.readers.archives import Member, Unpacker
 from etl.warehouse import Warehouse
 
-_RUNS = "_uploaded_runs"
+_RUNS, _FILES, _ERROR = "_uploaded_runs", "_run_files", "_upload_error"
+# Reading takes many times the memory that is kept, so visitors' uploads take turns.
+_one_at_a_time = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Upload:
-    run: Run
-    measurements: list[Measurement]
-
-
-def uploaded_runs() -> list[Upload]:
-    found: list[Upload] = st.session_state.get(_RUNS, [])
+def uploaded() -> list[Tuning]:
+    found: list[Tuning] = st.session_state.get(_RUNS, [])
     return found
-
-
-def forget_runs() -> None:
-    st.session_state.pop(_RUNS, None)
 
 
 def keep_runs(warehouse: Warehouse, files: Sequence[UploadedFile]) -> None:
     """Each archive is a run, and the loose files together are one. They replace the visitor's earlier ones."""
-    forget_runs()
+    st.session_state.pop(_RUNS, None)
     if sum(file.size for file in files) > limits.UPLOAD_BYTES:
         raise LimitError("The upload", f"is beyond the limit of {limits.UPLOAD_BYTES // limits.MB} MB")
+    with _one_at_a_time:
+        runs = _read(files)
+    st.session_state[_RUNS] = [tuning for run in runs for tuning in tunings(warehouse, run)]
+    if empty := [run for run in runs if not run.stages]:
+        raise InputError("No timings", "; ".join(map(why_empty, empty)))
+
+
+def _read(files: Sequence[UploadedFile]) -> list[Run]:
     unpacker = Unpacker()
     groups: dict[str, list[Member]] = {}
     for file in files:
@@ -45,12 +47,33 @@ def keep_runs(warehouse: Warehouse, files: Sequence[UploadedFile]) -> None:
         is_loose = [member.name for member in members] == [file.name]
         name = "upload" if is_loose else f"upload {default_name(file.name)}"
         groups.setdefault(name + "+" * (not is_loose and name in groups), []).extend(members)
-    runs = [read_run(name, members) for name, members in groups.items()]
-    st.session_state[_RUNS] = [Upload(run, merge(warehouse, run)) for run in runs if run.stages]
-    if empty := [run for run in runs if not run.stages]:
-        raise InputError("No timings", "; ".join(map(why_empty, empty)))
+    return [read_run(name, members) for name, members in groups.items()]
+
+
+def uploader(warehouse: Warehouse) -> None:
+    def changed() -> None:
+        try:
+            keep_runs(warehouse, st.session_state[_FILES])
+        except TunescopeError as error:
+            st.session_state[_ERROR] = str(error)
+        update(run=None, table=None, other=None)
+
+    with st.sidebar:
+        st.file_uploader(
+            "Your own results",
+            accept_multiple_files=True,
+            key=_FILES,
+            on_change=changed,
+            help="Tuner JSON, Kernel Tuner caches or database.json, loose or as zip, tar.gz or 7z. Only you see them, "
+            f"and they are not stored. Unpacked, at most {limits.UNPACKED_BYTES // limits.MB:,} MB and "
+            f"{limits.UNPACKED_FILES:,} files.",
+        )
+        if uploaded() and not st.session_state[_FILES]:
+            st.button("Forget my upload", type="tertiary", on_click=changed)
+    if error := st.session_state.pop(_ERROR, None):
+        st.error(plain(error))
 
 
 def evidence(warehouse: Warehouse) -> Evidence:
     """The timings that this visitor can see: their own, then everyone's."""
-    return stored_evidence(warehouse).plus([one for upload in uploaded_runs() for one in upload.measurements])
+    return stored_evidence(warehouse).plus([one for tuning in uploaded() for one in tuning.measurements])

@@ -10,10 +10,11 @@ from dashboard.ui.device_picker import device_query, pick_device
 from dashboard.ui.frame import Page, choose_version
 from dashboard.ui.link import update
 from dashboard.ui.tables import chart, labelled_table, table
-from dashboard.ui.text import caption, count, finding, method, plain
+from dashboard.ui.text import caption, finding, method, plain
 from etl.clblast.kernels import describe_parameter
 from etl.clblast.names import precision_label
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
+from etl.wording import count
 
 VIEWS = {"versions": "Two versions", "upgrade": "If I upgrade", "timeline": "One device over time", "growth": "Growth"}
 METHOD = """

@@ -15,7 +15,7 @@ from dashboard.ui import sidebar, uploads
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.tables import chart, table
-from dashboard.ui.text import caption, count, finding, method, plain
+from dashboard.ui.text import caption, finding, method, plain
 from etl.clblast.kernels import describe_parameter
 from etl.clblast.names import same_product
 from etl.errors import UnknownNameError
@@ -50,7 +50,7 @@ def show(page: Page) -> None:
         st.info("None of these devices has an entry here. Loosen the kernel or the precision filter.")
         return
     times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page.warehouse))
-    finding(_finding(result))
+    finding(comparing.finding(result))
     notes = []
     if len(devices) == 2 and DEFAULT not in (devices[0].device, devices[1].device) and same_product(*devices):
         notes.append(
@@ -117,19 +117,6 @@ def _choose(page: Page, filters: Filters) -> list[Device]:
         help="The vendor, type and architecture filters narrow this list. They never drop what you have chosen.",
     )
     return [by_label[label] for label in chosen]
-
-
-def _finding(result: Comparison) -> str:
-    if result.tables.empty:
-        return "No table lists two of these devices."
-    shared = count(len(result.tables), "shared entry", "shared entries")
-    if not result.differing:
-        return f"These devices agree in all of their {shared}."
-    most = result.tables.loc[result.tables["differing"].idxmax()]
-    return (
-        f"They differ in {result.differing} of {shared}, most of all in {most['kernel']} {most['precision']}: "
-        f"{most['differing']} of {count(most['parameters'], 'parameter')}."
-    )
 
 
 def _side_by_side(page: Page, result: Comparison) -> None:

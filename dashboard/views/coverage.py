@@ -10,9 +10,10 @@ from dashboard.ui import sidebar
 from dashboard.ui.frame import Page, go
 from dashboard.ui.link import update
 from dashboard.ui.tables import chart, table
-from dashboard.ui.text import caption, count, finding, method, plain
+from dashboard.ui.text import caption, finding, method, plain
 from etl.clblast.families import architecture_label
 from etl.records import DEFAULT
+from etl.wording import count
 
 VIEWS = {"map": "Map", "gpus": "TVM's GPUs", "next": "Tune next", "half": "Half precision"}
 MOST_MAP_ROWS = 250

@@ -12,12 +12,13 @@ from dashboard.ui import sidebar, uploads
 from dashboard.ui.device_picker import pick_device
 from dashboard.ui.frame import Page, go
 from dashboard.ui.tables import chart, glossary, table
-from dashboard.ui.text import caption, count, finding, method, plain
+from dashboard.ui.text import caption, finding, method, plain
 from etl.clblast.families import architecture_label
 from etl.clblast.lookup import as_searched, defaults_above
 from etl.clblast.routines import ROUTINES
 from etl.readers.device_reports import Report
 from etl.records import Device, parse_parameters
+from etl.wording import count
 
 VIEWS = {"gets": "What it gets", "faster": "What may be faster", "code": "Code to paste"}
 TOP = 3
@@ -56,7 +57,7 @@ def show(page: Page) -> None:
         st.info(plain(filters.to_loosen(everything)))
         return
 
-    finding(_finding(answers))
+    finding(lookup.finding(answers))
     for caution in lookup.cautions(page.warehouse, page.version, report):
         st.warning(plain(caution))
     if beyond := [f"{row.kernel} {row.precision}" for row in answers.itertuples() if row.beyond_limits]:
@@ -77,28 +78,6 @@ def show(page: Page) -> None:
     if len(kernels := answers["kernel"].unique()) == 1:
         glossary(kernels[0], parse_parameters(answers["parameters"].iloc[0]))
     method(METHOD)
-
-
-def _finding(answers: pd.DataFrame) -> str:
-    defaults = answers[answers["level"] != "device"]
-    tables = count(len(answers), "table")
-    if defaults.empty:
-        sentence = f"This device is tuned: it has its own entry in {'all ' * (len(answers) > 1)}{tables}"
-    else:
-        sources = defaults["answered_by"].replace("", "nothing").value_counts()
-        gets = " and ".join(f"the {name} in {number}" for name, number in sources.items())
-        own = len(answers) - len(defaults)
-        sentence = f"This device has its own entry in {own} of {tables}, and gets {gets}"
-        if not own:
-            sentence = f"This device has no entry of its own in {tables}, and gets {gets}"
-    slowdown = (answers["measured_ms"] / answers["best_ms"]).dropna()
-    if slowdown.empty:
-        return f"{sentence}."
-    if slowdown.max() == 1:
-        return f"{sentence}; where it was measured, nothing was faster."
-    worst = answers.loc[slowdown.idxmax()]
-    cost = f"up to {slowdown.max():.2f} times the best ({worst['kernel']} {worst['precision']})"
-    return f"{sentence}; measured, that takes {cost}."
 
 
 def _gets(page: Page, answers: pd.DataFrame, of_precision: pd.DataFrame, device: Device) -> None:

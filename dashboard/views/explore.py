@@ -11,8 +11,9 @@ from dashboard.charts import explore as charts
 from dashboard.ui import sidebar
 from dashboard.ui.frame import Page, go
 from dashboard.ui.tables import chart, glossary, parameter_help, table
-from dashboard.ui.text import caption, count, finding, method, plain
+from dashboard.ui.text import caption, finding, method, plain
 from etl.records import KEY_COLUMNS
+from etl.wording import count
 
 VIEWS = {"overview": "Overview", "values": "Parameter values", "space": "Parameter space"}
 METHOD = """

@@ -12,10 +12,11 @@ from dashboard.ui import sidebar, uploads
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.tables import chart, glossary, open_device, table
-from dashboard.ui.text import caption, count, finding, method, plain
+from dashboard.ui.text import caption, finding, method, plain
 from etl.clblast.kernels import describe_kernel
-from etl.errors import UnknownNameError, excerpt
+from etl.errors import UnknownNameError
 from etl.records import DEFAULT, KEY_COLUMNS
+from etl.wording import count, excerpt
 
 SHOW = ["all", "devices", "defaults"]
 METHOD = f"""

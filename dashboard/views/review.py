@@ -3,15 +3,16 @@
 import streamlit as st
 
 from dashboard.analysis import review_report
-from dashboard.analysis.review import Review, example_patch, review
+from dashboard.analysis.patching.example import example_patch
+from dashboard.analysis.review import Review, review
 from dashboard.charts.changes import change_counts
 from dashboard.ui import link as links
 from dashboard.ui.frame import Page
 from dashboard.ui.session import kept
 from dashboard.ui.tables import chart, download, labelled_table, table
 from dashboard.ui.text import caption, method, plain
-from etl.errors import excerpt
 from etl.readers.text import pasted
+from etl.wording import excerpt
 
 NEAREST, CHOSEN = "nearest", "chosen"
 METHOD = """

@@ -1,13 +1,10 @@
 """Runs: measured timings against what the library ships."""
 
-from itertools import groupby
-from typing import NamedTuple
-
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, runs
-from dashboard.analysis.measurements import Measurement, stored_evidence, stored_runs
+from dashboard.analysis import runs
+from dashboard.analysis.measurements import Measurement, Tuning, stored_tunings
 from dashboard.analysis.readiness import BLOCKS, readiness
 from dashboard.charts import runs as charts
 from dashboard.ui import sidebar, uploads
@@ -15,11 +12,9 @@ from dashboard.ui.device_picker import device_query
 from dashboard.ui.frame import Page, go
 from dashboard.ui.link import update
 from dashboard.ui.tables import chart, glossary, parameter_help, table
-from dashboard.ui.text import caption, count, finding, method, plain
-from etl import limits
+from dashboard.ui.text import caption, finding, method, plain
 from etl.clblast.names import same_product
-from etl.errors import TunescopeError, listing
-from etl.ingest.runs import Run
+from etl.wording import count, listing
 
 VIEWS = {"kernels": "All kernels", "kernel": "One kernel", "noise": "Against another run", "ready": "Ready to submit?"}
 METHOD = """
@@ -35,22 +30,14 @@ trust a speedup of a few percent.
 """
 
 
-class Choice(NamedTuple):
-    """One device's part of one run."""
-
-    run: Run
-    measurements: list[Measurement]
-
-
 def show(page: Page) -> None:
-    _uploader(page)
-    choices = _choices(page)
+    uploads.uploader(page.warehouse)
+    choices = runs.labelled([*uploads.uploaded(), *stored_tunings(page.warehouse)])
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = page.link.one("run", "Run", list(choices), next(iter(choices)), resets=["table", "other"])
-        run, measurements = choices[name]
-        device = measurements[0].device
+        run, device, measurements = choices[name]
         st.button("Open in My device", on_click=go, args=("device", device_query(device)))
-    if any(upload.run is run for upload in uploads.uploaded_runs()):
+    if any(upload.run is run for upload in uploads.uploaded()):
         caption("This run is your upload. A link shows it to no one else; tunescope add keeps a run for everyone.")
     if run.skipped:
         files = listing([f"{file}: {reason}" for file, reason in run.skipped], 5, "; ")
@@ -62,11 +49,7 @@ def show(page: Page) -> None:
         st.info(plain(filters.to_loosen(everything)))
         return
 
-    finding(
-        _finding(page, rows)
-        if all(device)
-        else "This device's architecture is not known, so neither is what ships for it."
-    )
+    finding(runs.finding(page.version, rows))
     shown = [measurements[place] for place in rows.index]
     view = page.link.view(VIEWS)
     if view == "kernels":
@@ -74,62 +57,11 @@ def show(page: Page) -> None:
     elif view == "kernel":
         _kernel(page, shown)
     elif view == "noise":
-        others = {
-            key: one for key, one in choices.items() if key != name and same_product(one.measurements[0].device, device)
-        }
+        others = {key: one for key, one in choices.items() if key != name and same_product(one.device, device)}
         _noise(page, shown, others)
     else:
-        _ready(run, measurements)
+        _ready(choices[name])
     method(METHOD)
-
-
-def _uploader(page: Page) -> None:
-    def changed() -> None:
-        try:
-            uploads.keep_runs(page.warehouse, st.session_state["_run_files"])
-        except TunescopeError as error:
-            st.session_state["_upload_error"] = str(error)
-        update(run=None, table=None, other=None)
-
-    with st.sidebar:
-        st.file_uploader(
-            "Your own results",
-            accept_multiple_files=True,
-            key="_run_files",
-            on_change=changed,
-            help="Tuner JSON, Kernel Tuner caches or database.json, loose or as zip, tar.gz or 7z. Only you see them, "
-            f"and they are not stored. Unpacked, at most {limits.UNPACKED_BYTES // limits.MB:,} MB and "
-            f"{limits.UNPACKED_FILES:,} files.",
-        )
-        if uploads.uploaded_runs() and not st.session_state["_run_files"]:
-            st.button("Forget my upload", type="tertiary", on_click=changed)
-    if error := st.session_state.pop("_upload_error", None):
-        st.error(plain(error))
-
-
-def _choices(page: Page) -> dict[str, Choice]:
-    stored = groupby(stored_evidence(page.warehouse).measurements, lambda one: one.run)
-    sources = [(upload.run, upload.measurements) for upload in uploads.uploaded_runs()]
-    sources += [(stored_runs(page.warehouse)[name], list(ones)) for name, ones in stored]
-    choices = {}
-    for run, measurements in sources:
-        for device, ones in groupby(measurements, lambda one: one.device):
-            names = [f"{run.name}: {spelling}" for spelling in catalog.spellings(device)]
-            choices[min(names, key=lambda name: name in choices)] = Choice(run, list(ones))
-    return choices
-
-
-def _finding(page: Page, rows: pd.DataFrame) -> str:
-    known = rows.dropna(subset="speedup")
-    if known.empty:
-        return f"This run did not time what {page.version} ships for the device, so no speedup is known."
-    most = known.loc[known["speedup"].idxmax()]
-    if most["speedup"] == 1:
-        return f"What {page.version} ships is the fastest measured in all {count(len(known), 'table')} that timed it."
-    return (
-        f"Tuning beats what {page.version} ships by up to {most['speedup']:.2f} times: {most['kernel']} "
-        f"{most['precision']} takes {most['best_ms']:.4g} ms instead of {most['shipped_ms']:.4g} ms."
-    )
 
 
 def _names(measurements: list[Measurement]) -> dict[str, Measurement]:
@@ -208,7 +140,7 @@ def _kernel(page: Page, measurements: list[Measurement]) -> None:
     glossary(one.kernel, part.names)
 
 
-def _noise(page: Page, measurements: list[Measurement], others: dict[str, Choice]) -> None:
+def _noise(page: Page, measurements: list[Measurement], others: dict[str, Tuning]) -> None:
     if not others:
         st.info("There is no second run of this device. Upload one to see how much is noise.")
         return
@@ -240,8 +172,8 @@ def _noise(page: Page, measurements: list[Measurement], others: dict[str, Choice
     )
 
 
-def _ready(run: Run, measurements: list[Measurement]) -> None:
-    found = readiness(measurements, run.skipped)
+def _ready(tuning: Tuning) -> None:
+    found = readiness(tuning)
     if blocking := int((found["severity"] == BLOCKS).sum()):
         st.error(f"Not yet: CLBlast's merge script would stumble over {count(blocking, 'thing')}.")
     else:

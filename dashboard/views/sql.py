@@ -8,9 +8,10 @@ from dashboard.analysis import sql
 from dashboard.ui.frame import Page
 from dashboard.ui.session import kept
 from dashboard.ui.tables import download
-from dashboard.ui.text import count, finding, method
+from dashboard.ui.text import finding, method
 from etl import limits
 from etl.errors import QueryError
+from etl.wording import count
 
 METHOD = f"""
 A query is one DuckDB `SELECT`. It runs in a process of its own, on a throw-away copy of the warehouse, with no access

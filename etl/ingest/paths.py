@@ -12,7 +12,7 @@ from etl.ingest.runs import Run
 from etl.ingest.versions import Report, merge_tables, read_versions, text_of
 from etl.readers.archives import Member, Unpacker
 from etl.readers.text import preview
-from etl.readers.timings import is_json
+from etl.readers.timing_json import is_json
 from etl.readers.tvm_tags import TAG_FILES, is_tag_file, read_tags
 from etl.records import Entry
 from etl.sources import Source, to_rows

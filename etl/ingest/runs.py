@@ -7,11 +7,14 @@ from itertools import takewhile
 import numpy as np
 import pyarrow as pa
 
-from etl.errors import InputError, listing
+from etl.errors import InputError
 from etl.readers.archives import Member
+from etl.readers.stage import Stage
 from etl.readers.text import decode, preview
-from etl.readers.timings import Stage, is_json, read_timings
+from etl.readers.timing_json import is_json
+from etl.readers.timings import read_timings
 from etl.sources import SCHEMAS, Source
+from etl.wording import listing
 
 _WRONG_ENDING = "does not end in .json, so the merge script does not see it"
 _WRONG_ENCODING = "has a byte-order mark or is UTF-16, so the merge script skips it"

@@ -6,12 +6,13 @@ from pathlib import PurePosixPath
 from etl import limits
 from etl.clblast.layout import TABLE_FOLDER, table_at
 from etl.clblast.names import PRECISIONS
-from etl.errors import InputError, LimitError, listing
+from etl.errors import InputError, LimitError
 from etl.readers.archives import Member
 from etl.readers.cpp_tables import has_table, read_tables
 from etl.readers.entries_csv import is_entries_csv, read_entries_csv
 from etl.readers.text import decode, preview
 from etl.records import Entry
+from etl.wording import count, listing
 
 Report = Callable[[str], None]
 
@@ -70,7 +71,7 @@ def read_versions(members: Sequence[Member], report: Report) -> list[tuple[str, 
         report(f"Passed over, with no table in them: {listing(others, 5)}")
     if exports:
         return [found for member in exports for found in read_entries_csv(text_of(member), member.name).items()]
-    report(f"Reading {len(tables)} table file{'s' * (len(tables) > 1)}")
+    report(f"Reading {count(len(tables), 'table file')}")
     entries = merge_tables((member.name, read_tables(text_of(member), member.name)) for member in tables)
     _warn_of_gaps(entries, report)
     return [("", entries)]

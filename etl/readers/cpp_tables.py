@@ -6,10 +6,11 @@ from functools import lru_cache
 
 from etl import limits
 from etl.clblast.names import NAME_LENGTH, PRECISIONS, TYPE_CONSTANTS
-from etl.errors import InputError, excerpt
+from etl.errors import InputError
 from etl.readers.cpp_source import STRING, string_value, without_comments
 from etl.readers.text import line_at, refuse_conflicts
 from etl.records import DEFAULT, Entry, format_parameters
+from etl.wording import excerpt
 
 _DEFINITION = re.compile(r"DatabaseEntry\s+\w+\s*=?\s*(?=\{)")
 # A list of values is one token, which makes a table four times fewer of them.

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from etl.clblast.names import device_type
 from etl.errors import InputError
-from etl.readers.timings import is_json, read_timings
+from etl.readers.timing_json import is_json
+from etl.readers.timings import read_timings
 from etl.records import Device
 
 

@@ -9,9 +9,10 @@ from functools import lru_cache
 from etl import limits
 from etl.clblast import names
 from etl.clblast.kernels import kernel_name
-from etl.errors import InputError, excerpt
+from etl.errors import InputError
 from etl.readers.text import refuse_conflicts
 from etl.records import Entry, format_parameters, parse_parameters
+from etl.wording import excerpt
 
 # An export puts an apostrophe before text that matches this, so that a spreadsheet does not run it.
 FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"

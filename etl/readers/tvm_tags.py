@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from etl import limits
 from etl.clblast.names import sm_architecture
-from etl.errors import InputError, LimitError, excerpt
+from etl.errors import InputError, LimitError
 from etl.readers.cpp_source import without_comments
 from etl.readers.text import line_at, refuse_conflicts
+from etl.wording import excerpt
 
 # Where the tags are in a checkout or a wheel, the newest place first.
 TAG_FILES = ("tvm/backend/cuda/target_tags.py", "tvm/target/tag_registry/cuda.py", "src/target/tag.cc")

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from etl.clblast.layout import VALUES
 from etl.clblast.names import NAME_LENGTH
-from etl.errors import excerpt
 from etl.readers.cpp_source import STRING, without_comments
 from etl.readers.patches import FileDiff
 from etl.readers.table_lines import read_line
 from etl.records import Entry
+from etl.wording import excerpt
 
 
 def _fault(text: str, following: str, most_values: int) -> str:

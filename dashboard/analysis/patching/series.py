@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from dashboard.analysis.catalog import TableKey
 from dashboard.analysis.patching.by_blob import KnownFiles
-from dashboard.analysis.patching.by_context import Placer
+from dashboard.analysis.patching.by_context import effect_of
 from dashboard.analysis.patching.effect import Effect
+from dashboard.analysis.patching.placing import Placer
 from etl.clblast.layout import table_at
 from etl.readers.patches import FileDiff
 from etl.records import Device
@@ -35,7 +36,7 @@ class Series:
         self.context_files += 1
         key = table_at(diff.path)
         effect = (
-            self.placer.effect(diff, *key)
+            effect_of(self.placer, diff, *key)
             if key
             else Effect(warnings=[f"{diff.path} cannot be placed without history."])
         )

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import pandas as pd
 
 from dashboard.analysis import catalog, changes, hardware
-from dashboard.analysis.coverage import level_of
 from etl.clblast.names import sm_architecture
 from etl.readers.patches import FileDiff
 from etl.readers.tvm_tags import mentioned_tags
@@ -28,7 +27,8 @@ def has_tags(diff: FileDiff) -> bool:
 
 
 def _gets(warehouse: Warehouse, version: str, device: Device) -> str:
-    levels = Counter(level_of(warehouse, version, key, device) for key in catalog.tables(warehouse, version))
+    tables = catalog.tables(warehouse, version)
+    levels = Counter(catalog.gets(tables, key, device)[0] for key in tables)
     parts = [
         f"{_LEVELS.get(level, f'the {level} default')} in {number} tables" for level, number in levels.most_common()
     ]

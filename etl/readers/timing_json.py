@@ -1,0 +1,87 @@
+"""JSON as tuners leave it: huge, with unescaped strings, or unfinished."""
+
+import gc
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from etl.errors import InputError
+from etl.readers.stage import PRECISION
+
+_TEXT_LINE = re.compile(r'^(\s*"\w+": ")(.*)("\s*,?\s*)$', re.MULTILINE)
+_NOT_A_NUMBER = re.compile(r'("time":\s*)-?(?:nan|inf|1\.#)[\w()#]*', re.IGNORECASE)
+
+UNESCAPED = "is not valid JSON (an unescaped string, or a time that is no number), so the merge script skips it"
+UNFINISHED = "is unfinished: the tuner was interrupted"
+
+
+class Result(NamedTuple):
+    kernel: str
+    names: tuple[str, ...]
+    values: str
+    precision: object
+    time: object
+
+
+@lru_cache(maxsize=256)
+def _sorted_names(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(key for key in keys if key != PRECISION))
+
+
+def _compact(item: dict[str, Any]) -> object:
+    """Shrinks each result as it is parsed; as dictionaries they take five times the memory."""
+    parameters = item.get("parameters")
+    if not isinstance(parameters, dict) or "time" not in item:
+        return item
+    names = _sorted_names(tuple(parameters))
+    values = ",".join([str(parameters[name]).removesuffix(".0") for name in names])
+    return Result(str(item.get("kernel", "")), names, values, parameters.get(PRECISION), item["time"])
+
+
+def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
+    """The text, then what it may have been meant as."""
+    yield text, []
+    escaped = _TEXT_LINE.sub(lambda line: line[1] + json.dumps(line[2])[1:-1] + line[3], text)
+    escaped = _NOT_A_NUMBER.sub(r"\1null", escaped)
+    remarks = [UNESCAPED] * (escaped != text)
+    if remarks:
+        yield escaped, remarks
+    if '"best_time"' not in text:  # a finished tuner file that ends early was cut off, and is refused
+        body = escaped.rstrip().removesuffix(",")
+        for ending in ("}}", "]}", "}") if body.endswith(("}", "]")) else ():
+            yield body + ending, [*remarks, UNFINISHED]
+
+
+def parse(text: str, file: str) -> tuple[Any, list[str]]:
+    """The document, with each result as a `Result`, and a remark for each repair that it needed."""
+    first = None
+    for attempt, remarks in _repairs(text):
+        try:
+            document = json.loads(attempt, object_hook=_compact)
+        except json.JSONDecodeError as error:
+            first = first or (error.msg, error.lineno, not text[error.pos :].count("}"))
+        except (RecursionError, ValueError):
+            raise InputError(file, "is JSON that is nested too deeply, or has too long a number") from None
+        else:
+            if UNFINISHED not in remarks or "sections" not in document:
+                return document, remarks
+    assert first
+    message, line, at_the_end = first
+    raise InputError(file, "is cut off" if at_the_end else f"is not valid JSON: {message}", line)
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """Millions of new lists hold no cycles, and searching them for some doubles the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def is_json(text: str) -> bool:
+    return re.match(r'\s*(\{|\[\s*[\]\[{"\d])', text) is not None

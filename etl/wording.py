@@ -1,0 +1,24 @@
+"""Pieces of sentences, for messages and findings alike."""
+
+import re
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    """Quote a piece of input for a message, on one line and of bounded length."""
+    return repr(text if len(text) <= length else text[:length] + "…")
+
+
+def listing(items: list[str], most: int = 8, separator: str = ", ") -> str:
+    """Join names for a message, counting those that do not fit."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return separator.join(items[:most]) + more
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def code_span(text: str) -> str:
+    """Markdown that shows one line of text as code, whatever backticks it holds."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}"
