@@ -47,7 +47,7 @@ def test_the_recipe_for_a_forks_ci_runs(tmp_path):
     git(fork, "init", "-q")
     git(fork, "update-ref", "refs/remotes/origin/master", commit(fork, "First", table_text(ENTRIES[1:])))
     commit(fork, "Add a device", table_text())
-    assert "placed exactly, from history: 1" in shell(blocks(ROOT / "docs/patch-review.md", "sh")[0], fork)
+    assert "1 table file placed exactly" in shell(blocks(ROOT / "docs/patch-review.md", "sh")[0], fork)
 
 
 @pytest.mark.parametrize("name", main.commands)

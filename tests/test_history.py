@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from benchmarks.driving import free_port
-from dashboard.analysis import catalog, changes, resolve, timeline
+from dashboard.analysis import catalog, changes, resolve, timeline, upgrade
 from etl.readers.device_reports import Report
 from etl.records import Device
 from tests.conftest import answer, git, page, refusal, run, words
@@ -97,7 +97,7 @@ def test_the_diff_of_the_last_two_releases():
 
 
 def test_an_unlisted_device_changes_with_its_vendors_defaults(warehouse):
-    found = changes.upgrade(warehouse, "1.6.3", "1.7.0", Report(Device("NVIDIA", "GPU", "SM9.0", "H100"))).rows
+    found = upgrade.upgrade(warehouse, "1.6.3", "1.7.0", Report(Device("NVIDIA", "GPU", "SM9.0", "H100")))
     moved = changes.diff(warehouse, "1.6.3", "1.7.0").query("vendor == 'NVIDIA' and architecture == 'default'")
     assert found.query("level_after == 'vendor'")["difference"].tolist() == moved["difference"].tolist() != []
     assert len(answer("lookup", "--device", "H100", "--since", "1.6.3")) == len(found)
@@ -109,3 +109,36 @@ def test_the_first_release_and_the_parameters_that_came(history):
     assert timeline.timeline(history, card)["change"].value_counts()["added"] == 60
     came = changes.parameter_changes(catalog.tables(history, "1.3.0"), catalog.tables(history, "1.4.0"))
     assert came.to_numpy().tolist() == [["added", "Xgemm", "GEMMK"], ["added", "Xgemm", "KREG"]]
+
+
+def test_our_cards_follows_each_card_as_its_driver_spells_it():
+    cards = ["NVIDIA GeForce RTX 3090 [SM8.6]", "H100", "AMD Radeon RX 6900 XT [gfx1030]", "NVIDIA TITAN RTX", "Nope"]
+    app = page("changes", view="cards", card=cards)
+    assert "change on 3 of 4 cards" in words(app)
+    assert "in 6 tables of precision 16 (half)" in words(app)
+    assert "No NVIDIA device is tuned in precision 16" in words(app)
+    assert "No known device is called 'Nope'" in app.warning[0].value
+    shown = app.dataframe[0].value
+    for card in ("H100", "NVIDIA TITAN RTX"):
+        expected = [row["difference"] for row in answer("lookup", "--device", card, "--since", "1.6.3")]
+        assert shown.loc[shown["card"] == card, "difference"].tolist() == expected
+    assert "nothing changes on these cards" in words(page("changes", view="cards", card=cards[2]))
+
+
+def test_an_upgrade_says_why_each_table_changes(tmp_path):
+    def causes(old, new):
+        for name, entries in (("old", old), ("new", new)):
+            run("add", write(tmp_path / f"{name}.hpp", table_text(entries)), "--replace")
+        device = ["--vendor", "Acme", "--architecture", "A1", "--device", ENTRIES[1].device]
+        return [row["cause"] for row in answer("lookup", *device, "--since", "old", "--at", "new")]
+
+    def retuned(place):
+        return [one._replace(parameters="WGS1=8 WGS2=8") if one == ENTRIES[place] else one for one in ENTRIES]
+
+    unlisted = [ENTRIES[0], *ENTRIES[2:]]
+    assert causes(unlisted, retuned(1)) == ["new own entry"]
+    assert causes(retuned(1), unlisted) == ["own entry removed"]
+    assert causes(ENTRIES, retuned(1)) == ["own entry retuned"]
+    assert causes(unlisted, retuned(2)[2:]) == ["default moved"]
+    assert causes(ENTRIES[3:], retuned(2)[2:]) == ["another default"]
+    assert causes(ENTRIES, retuned(2)) == []

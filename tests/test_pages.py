@@ -70,7 +70,7 @@ EVERY_VIEW = [
     *(("device", {"view": view}) for view in ("gets", "faster", "code")),
     *(("runs", {"view": view}) for view in ("kernels", "kernel", "noise", "ready")),
     ("compare", {"view": "hardware"}),
-    *(("changes", {"view": view}) for view in ("versions", "upgrade", "timeline", "growth")),
+    *(("changes", {"view": view}) for view in ("versions", "cards", "upgrade", "timeline", "growth")),
     *(("changes", {"show": part}) for part in ("devices", "affected", "parameters", "all")),
     ("review", {"base": "chosen", "all": "true"}),
     *(("coverage", {"view": view}) for view in ("map", "gpus", "next", "half")),
@@ -96,6 +96,7 @@ def test_every_view_works_at_any_version_and_draws_valid_charts(version, tmp_pat
     ("text", "markdown"),
     [
         ("Intel(R) Core(TM) i7-920", "Intel(R) Core(TM) i7-920"),
+        ("T4 [SM7.5] [a](b)", r"T4 \[SM7.5\] \[a\](b)"),
         ("COPY_VW _x_", r"COPY_VW \_x\_"),
         ("![a](//h/i) <b>", "` ![a](//h/i) ` ` <b> `"),
         ("www.a.b a@b.c :smile: $x$", "` www.a.b ` ` a@b.c ` ` :smile: ` ` $x$ `"),

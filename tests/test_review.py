@@ -163,9 +163,9 @@ def test_the_page_reviews_a_paste_and_its_link_carries_it(acme):
     app = page("review")
     assert "This is an example" in words(app)
     checked(app.text_area("_patch_text").input(PATCH).run())
-    assert "existing defaults moved: 1" in words(app)
+    assert "1 moved default, which devices outside the patch inherit" in words(app)
     packed = parse_qs(app.code[0].value)["patch"][0]
-    assert "existing defaults moved: 1" in words(page("review", patch=packed))
+    assert "1 moved default, which devices outside the patch inherit" in words(page("review", patch=packed))
     assert "cut off or damaged" in words(page("review", patch=packed[:-9]))
 
 

@@ -134,6 +134,14 @@ def tables(warehouse: Warehouse, version: str) -> dict[TableKey, Table]:
     return tables_of(entries(warehouse, version))
 
 
+@remembered(64)
+def untuned_precisions(warehouse: Warehouse, version: str, vendor: str) -> list[int]:
+    """Those in which a listed vendor has no entry at all, most likely because its driver lacks them."""
+    rows = entries(warehouse, version)
+    tuned = set(rows.loc[rows["vendor"] == vendor, "precision"].unique().tolist())
+    return sorted(set(rows["precision"].unique().tolist()) - tuned) if tuned else []
+
+
 def default_label(default: Device) -> str:
     if default.level == "global":
         return "global default"

@@ -3,8 +3,10 @@
 from dashboard.analysis import catalog, hardware, resolve
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import base_architecture, fold, product_key, same_product
+from etl.errors import UnknownNameError
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse, remembered
+from etl.wording import excerpt, listing
 
 
 @remembered(256)
@@ -77,6 +79,17 @@ def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:
     return named if len(named) == 1 and fold(named[0].device).endswith(fold(name)) else found
 
 
+def named(warehouse: Warehouse, version: str, name: str, advice: str) -> Device:
+    """The one device that a bare name means. `advice` says what to do if none is known."""
+    found = candidates(warehouse, version, name)
+    if not found:
+        raise UnknownNameError(f"No known device is called {excerpt(name)}. {advice}")
+    if len(found) > 1:
+        names = listing([catalog.spellings(one)[-1] for one in found], 20, "; ")
+        raise UnknownNameError(f"The device {excerpt(name)} is ambiguous. Candidates: {names}")
+    return found[0]
+
+
 @remembered(1024)
 def completed(warehouse: Warehouse, device: Device) -> Device:
     """Fills in the strings that a file leaves out, where all known devices of that product agree on them."""
@@ -104,6 +117,11 @@ def choices(warehouse: Warehouse, version: str) -> list[Device]:
 
 def choice_label(device: Device) -> str:
     return device.device if device.architecture in ("", DEFAULT) else f"{device.device} [{device.architecture}]"
+
+
+@remembered(8)
+def labelled_choices(warehouse: Warehouse, version: str) -> dict[str, Device]:
+    return {choice_label(device): device for device in choices(warehouse, version)}
 
 
 @remembered(1)

@@ -131,6 +131,13 @@ def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
     return found
 
 
+def doubtful_precisions(warehouse: Warehouse, version: str, vendor: str, rows: pd.DataFrame) -> str:
+    """In words, the precisions among the rows that the vendor's driver probably cannot run."""
+    found = [one for one in catalog.untuned_precisions(warehouse, version, vendor) if (rows["precision"] == one).any()]
+    numbers = " or ".join(map(str, found))
+    return f"No {vendor} device is tuned in precision {numbers}, so the driver probably lacks it." if found else ""
+
+
 def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
     """In words, the GEMM kernel that runs at a size, for each precision among the answers."""
     thresholds = answers[answers["parameters"].str.startswith(f"{THRESHOLD}=")]

@@ -8,7 +8,7 @@ import pandas as pd
 from dashboard.analysis import changes
 from dashboard.analysis.catalog import with_labels
 from dashboard.analysis.review import Review
-from etl.wording import code_span, listing
+from etl.wording import code_span, count, listing
 
 _MOST_MARKDOWN_ROWS = 60
 
@@ -17,24 +17,39 @@ class Section(NamedTuple):
     name: str
     title: str
     rows: pd.DataFrame
+    # `entry` stands for the device or default in words.
     columns: list[str]
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        return (with_labels(self.rows) if "entry" in self.columns else self.rows)[self.columns]
+
+
+def concerns(review: Review) -> list[str]:
+    """What to look at before merging, the gravest first."""
+    new = int((review.moved_defaults["change"] == "added").sum())
+    there = review.already_there
+    counts = [
+        (len(review.malformed), "malformed line", ""),
+        (len(review.broken), "broken constraint", ""),
+        (len(review.moved_defaults) - new, "moved default", ", which devices outside the patch inherit"),
+        (new, "new default", ", which unlisted devices get from now on"),
+        (len(review.new_outliers), "new outlier", ", worth a second tuning run"),
+        (len(review.similar_names), "near-identical name", ", which may be one product listed twice"),
+        (len(review.unplaced), "change", " that cannot be placed"),
+    ]
+    found = [f"{count(number, noun)}{remark}." for number, noun, remark in counts if number]
+    if len(there):
+        found.append(
+            f"{there['version'].iloc[0]} already has {len(there):,} of the added entries, "
+            f"{(there['difference'] != 'none').sum():,} with other values: the patch is merged, or out of date."
+        )
+    return found
 
 
 def verdict(review: Review) -> str:
-    moved = review.moved_defaults
-    counts = {
-        "malformed lines": len(review.malformed),
-        "broken constraints": len(review.broken),
-        "existing defaults moved": int((moved["change"] != "added").sum()),
-        "new defaults": int((moved["change"] == "added").sum()),
-        "new outliers": len(review.new_outliers),
-        "added entries that a loaded version already has": len(review.already_there),
-        "near-identical names": len(review.similar_names),
-        "changes that cannot be placed": len(review.unplaced),
-    }
-    found = "; ".join(f"{name}: {number:,}" for name, number in counts.items() if number)
     if review.fails:
-        return f"Do not merge this as it is ({found})."
+        return "Do not merge this as it is."
     if review.changes.empty and len(review.tags):
         first = review.tags.iloc[0]
         more = f" It changes {len(review.tags) - 1} more tags." * (len(review.tags) > 1)
@@ -43,21 +58,18 @@ def verdict(review: Review) -> str:
         )
     if review.changes.empty:
         return "This patch changes no entry of CLBlast's tables."
-    return f"No check fails, but look at these ({found})." if found else "No check fails, and no default moves."
+    return (
+        "No check fails, but look at these before merging."
+        if concerns(review)
+        else "No check fails, and no default moves."
+    )
 
 
 def notes(review: Review) -> list[str]:
     found = [changes.tally(review.changes)] if len(review.changes) else []
-    if len(there := review.already_there):
-        found.append(
-            f"{there['version'].iloc[0]} already has {len(there):,} of the added entries, "
-            f"{(there['difference'] != 'none').sum():,} with other values: the patch is merged, or out of date."
-        )
-    if review.exact_files or review.context_files:
-        found.append(
-            f"Table files placed exactly, from history: {review.exact_files}; by their hunks' context: "
-            f"{review.context_files}. What the patch does not show is taken from {review.version}."
-        )
+    ways = {"exactly": review.exact_files, "by context": review.context_files}
+    if placed := [f"{count(number, 'table file')} placed {way}" for way, number in ways.items() if number]:
+        found.append(f"{' and '.join(placed)}. What the patch does not show is taken from {review.version}.")
     if review.passed_over:
         found.append(f"Passed over, as they are no tables: {listing(review.passed_over, 20)}.")
     return found + review.warnings
@@ -71,15 +83,13 @@ def sections(review: Review) -> list[Section]:
         Section(
             "defaults",
             "Defaults that move",
-            with_labels(review.moved_defaults),
+            review.moved_defaults,
             ["change", *table, "entry", "difference", "inherited_by"],
         ),
         Section("devices", "Devices that gain entries", review.new_devices, [*device, "entries", "is_new"]),
-        Section("outliers", "New outliers", with_labels(review.new_outliers), ["score", *table, "entry", "reason"]),
-        Section("constraints", "Broken constraints", with_labels(review.broken), [*table, "entry", "reason"]),
-        Section(
-            "already", "Added, but already listed", with_labels(review.already_there), [*table, "entry", "difference"]
-        ),
+        Section("outliers", "New outliers", review.new_outliers, ["score", *table, "entry", "reason"]),
+        Section("constraints", "Broken constraints", review.broken, [*table, "entry", "reason"]),
+        Section("already", "Added, but already listed", review.already_there, [*table, "entry", "difference"]),
         Section("tags", "TVM tags", review.tags, ["change", "device", "architecture", "after", "in_clblast"]),
         Section("names", "Names that nearly match", review.similar_names, [*device, "similar_to", "in_architecture"]),
         Section(
@@ -103,13 +113,13 @@ def markdown(review: Review) -> str:
         "",
         f"**{_code(verdict(review))}**",
         "",
-        *(f"- {_code(note)}" for note in notes(review)),
+        *(f"- {_code(note)}" for note in (*concerns(review), *notes(review))),
     ]
     for section in sections(review):
         lines += ["", f"### {section.title} ({len(section.rows):,})", ""]
         lines.append("| " + " | ".join(column.replace("_", " ").capitalize() for column in section.columns) + " |")
         lines.append("|---" * len(section.columns) + "|")
-        shown = section.rows[section.columns].head(_MOST_MARKDOWN_ROWS).astype(object)
+        shown = section.shown.head(_MOST_MARKDOWN_ROWS).astype(object)
         lines += ["| " + " | ".join(map(_code, row)) + " |" for row in shown.to_numpy().tolist()]
         if more := len(section.rows) - len(shown):
             lines += ["", f"{more:,} more rows do not fit a comment; the Patch review page has them."]

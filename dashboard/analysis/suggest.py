@@ -14,6 +14,7 @@ from dashboard.analysis.filters import Filters
 from dashboard.analysis.lookup import beyond_limits
 from dashboard.analysis.measurements import Evidence, Measurement, timing
 from etl.clblast.constraints import broken_constraints, exposed_to_gemmk_bug
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
 from etl.clblast.lookup import answering, as_searched
 from etl.clblast.names import base_architecture, natural_key, same_product
 from etl.clblast.tuners import implied_parameters
@@ -117,10 +118,10 @@ class _Adviser:
         kin = [one for one in evidence.by_device if one[:2] == self.device[:2] and not same_product(one, self.device)]
         weights = similarity(self.device, kin)
         self.measured_kin = sorted(kin, key=lambda one: -weights[one])
-        entries = catalog.entries(warehouse, version)
-        tuned = set(entries.loc[entries["vendor"] == self.device.vendor, "precision"].unique().tolist())
-        # A precision in which none of a vendor's devices was ever tuned is one that its driver lacks.
-        self.precisions = (tuned or set(entries["precision"].unique().tolist())) - set(self.limits.lacks_precisions)
+        self.lacks = {
+            *catalog.untuned_precisions(warehouse, version, self.device.vendor),
+            *self.limits.lacks_precisions,
+        }
 
     def _peers(self, table: Table) -> list[Measurement]:
         found = (
@@ -155,7 +156,7 @@ class _Adviser:
             if measured := list(islice(self._usable(table, measured_here(telling, current)), 100)):
                 yield from measured
                 return
-        if (owner and owner.level == "device") or table.precision not in self.precisions:
+        if (owner and owner.level == "device") or table.precision in self.lacks:
             return
         respelled = (
             Candidate(table.parameters(one), f"This card's own entry, listed as '{one.device}'", OWN_ENTRY)
@@ -193,6 +194,8 @@ def suggest(
             same_run = [one for one in own if not now or one.run == now.run]
             then = timing(same_run, candidate.parameters)
             basis = candidate.basis + (". It is what the device gets now" if text == current else "")
+            if candidate.parameters.get(THRESHOLD) == THRESHOLD_SWEEP[-1]:
+                basis += f". {THRESHOLD_SWEEP[-1]} is the end of the tuner's sweep, so the best may lie higher"
             speedup = round(now.ms / then.ms, 3) if now and then else None
             rows.append(
                 (*key, rank, text, basis, candidate.evidence, text == current, then.ms if then else None, speedup)

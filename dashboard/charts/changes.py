@@ -1,11 +1,15 @@
 """The charts of the Changes and Patch review pages."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from dashboard.analysis import catalog
+from dashboard.analysis import catalog, upgrade
 from dashboard.charts import style
 from dashboard.charts.style import safe, vendor_colour
+from etl.clblast.names import PRECISIONS
 from etl.records import DEFAULT
 
 # Purple and teal, which no vendor has.
@@ -17,20 +21,45 @@ _KINDS = {
     ("removed", False): ("Device entry removed", "#6B6B6B"),
     ("removed", True): ("Default removed", "#BDBDBD"),
 }
+_CAUSES = {
+    upgrade.GAINED: ("added", False),
+    upgrade.OTHER_DEFAULT: ("added", True),
+    upgrade.RETUNED: ("changed", False),
+    upgrade.MOVED: ("changed", True),
+    upgrade.LOST: ("removed", False),
+}
 
 
 def change_counts(changes: pd.DataFrame, column: str, labels: list[str] | None = None) -> Figure:
     """Bars of changes per value of a column."""
     labels = labels or catalog.ordered(column, changes[column].unique().tolist())
-    is_default = changes["device"] == DEFAULT
-    counts = changes.groupby([changes["change"], is_default, changes[column]]).size().to_dict()
-    bars = [
-        {"type": "bar", "name": name, "x": [safe(label) for label in labels], "y": heights, "marker": {"color": colour}}
-        for kind, (name, colour) in _KINDS.items()
-        if any(heights := [counts.get((*kind, label), 0) for label in labels])
-    ]
-    axis = {"title": {"text": "Entries"}, "tickformat": ",d", **({"dtick": 1} if len(changes) < 12 else {})}
-    return style.columns(bars, [safe(label) for label in labels], 260, axis, barmode="stack")
+    kinds = zip(changes["change"].tolist(), (changes["device"] == DEFAULT).tolist(), strict=True)
+    return style.stacked_counts(Counter(zip(kinds, changes[column].tolist(), strict=True)), _KINDS, labels, "Entries")
+
+
+def causes(rows: pd.DataFrame) -> Figure:
+    """Why one device gets other parameters, kernel by kernel."""
+    series = {cause: (cause.capitalize(), _KINDS[kind][1]) for cause, kind in _CAUSES.items()}
+    counts = Counter(zip(rows["cause"], rows["kernel"], strict=True))
+    return style.stacked_counts(counts, series, catalog.ordered("kernel", rows["kernel"]), "Precisions")
+
+
+def cards_by_kernel(rows: pd.DataFrame, cards: Sequence[str], kernels: Sequence[str]) -> Figure:
+    changed: dict[tuple[str, str], list[str]] = {}
+    for row in rows.itertuples():
+        changed.setdefault((row.card, row.kernel), []).append(f"Precision {row.precision}: {row.cause}")
+    grid = [[changed.get((card, kernel), []) for kernel in kernels] for card in cards]
+    return style.heatmap(
+        kernels,
+        cards,
+        [[len(cell) for cell in row] for row in grid],
+        [[str(len(cell) or "") for cell in row] for row in grid],
+        [["<br>".join(cell) or "The same" for cell in row] for row in grid],
+        row_pixels=30,
+        showscale=False,
+        zmin=0,
+        zmax=len(PRECISIONS),
+    )
 
 
 def growth(rows: pd.DataFrame) -> Figure:

@@ -1,5 +1,6 @@
 """Which level of the lookup answers, as a grid."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ def _level_grid(
     ]
     scale = [[code / (len(_CODES) - 1), _COLOURS[level]] for level, code in _CODES.items()]
     look: dict[str, Any] = {"colorscale": scale, "zmin": 0, "zmax": len(_CODES) - 1, "showscale": False}
-    return style.heatmap(x, y, codes, row_pixels=row_pixels, legend=keys, **look, **cells)
+    return style.heatmap(x, y, codes, row_pixels=row_pixels, legend=keys, textfont={"size": 12}, **look, **cells)
 
 
 def _row_label(owner: Device) -> str:
@@ -59,16 +60,9 @@ def coverage_map(rows: pd.DataFrame) -> Figure:
 
 
 def gpus_by_level(targets: pd.DataFrame) -> Figure:
-    architectures = catalog.ordered("architecture", targets["architecture"].tolist())
-    counts = targets.groupby(["level", "architecture"]).size().to_dict()
-    bars = [
-        {"type": "bar", "name": _LEGEND[level], "x": [safe(architecture_label(one)) for one in architectures]}
-        | {"y": heights, "marker": {"color": colour}}
-        for level, colour in _COLOURS.items()
-        if any(heights := [counts.get((level, one), 0) for one in architectures])
-    ]
-    axis = {"title": {"text": "GPUs"}}
-    return style.columns(bars, [safe(architecture_label(one)) for one in architectures], 260, axis, barmode="stack")
+    labels = [architecture_label(one) for one in catalog.ordered("architecture", targets["architecture"].tolist())]
+    counts = Counter(zip(targets["level"], map(architecture_label, targets["architecture"]), strict=True))
+    return style.stacked_counts(counts, {one: (_LEGEND[one], _COLOURS[one]) for one in _COLOURS}, labels, "GPUs")
 
 
 def device_levels(answers: pd.DataFrame) -> Figure:

@@ -2,7 +2,7 @@
 
 import html
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from plotly.graph_objects import Figure
@@ -11,7 +11,8 @@ Trace = dict[str, Any]
 
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
 RED, PINK, YELLOW, GREY = "#D55E00", "#CC79A7", "#D9C93A", "#8C8C8C"
-SCALE = [[0, "#E3EEF6"], [0.5, "#6FB1DD"], [1, "#0B5A91"]]
+# Light enough throughout for black text.
+SCALE = [[0, "#EEF5FA"], [1, "#3693D1"]]
 # The page's style sheet shows text of just this grey in the theme's own colour.
 TEXT = "rgb(128, 128, 129)"
 
@@ -94,6 +95,21 @@ def columns(bars: Sequence[Trace], labels: Sequence[str], height: int, y_axis: d
     )
 
 
+def stacked_counts(
+    counts: Mapping[tuple[Any, str], int], series: Mapping[Any, tuple[str, str]], labels: Sequence[str], unit: str
+) -> Figure:
+    """`counts` is by series and label, and `series` gives each one's name and colour."""
+    shown = [safe(label) for label in labels]
+    bars = [
+        {"type": "bar", "name": name, "x": shown, "y": heights, "marker": {"color": colour}}
+        for key, (name, colour) in series.items()
+        if any(heights := [counts.get((key, label), 0) for label in labels])
+    ]
+    tallest = max(sum(counts.get((key, label), 0) for key in series) for label in labels)
+    axis = {"title": {"text": unit}, "tickformat": ",d", **({"dtick": 1} if tallest < 8 else {})}
+    return columns(bars, shown, 260, axis, barmode="stack")
+
+
 def heatmap(
     x: Sequence[object],
     y: Sequence[object],
@@ -112,7 +128,8 @@ def heatmap(
         "x": [safe(label) for label in x],
         "y": [safe(label) for label in y],
         "z": z,
-        **({"text": text, "texttemplate": "%{text}", "textfont": {"size": 12}, "hovertext": hover} if text else {}),
+        **({"text": text, "texttemplate": "%{text}", "hovertext": hover} if text else {}),
+        "textfont": {"size": 12, "color": "black"},
         "hoverinfo": "text",
         "hoverongaps": False,
         "colorscale": SCALE,

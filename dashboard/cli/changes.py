@@ -43,14 +43,14 @@ def review(patch: BinaryIO, check: bool, at: str | None, style: str) -> None:
     """
     warehouse = options.open_warehouse()
     result = reviewing.review(warehouse, *options.read_text(patch), resolve.version(warehouse, at) if at else None)
-    summary = [review_report.verdict(result), *review_report.notes(result)]
+    summary = [review_report.verdict(result), *review_report.concerns(result), *review_report.notes(result)]
     if style == "markdown":
         click.echo(printable(review_report.markdown(result)), nl=False)
     elif style == "table":
         click.echo(printable("\n".join(summary)))
         for section in review_report.sections(result):
             click.echo(f"\n{section.title}")
-            emit(section.rows, style, brief=section.columns)
+            emit(section.shown, style)
     else:
         emit(result.rows, style)
         broken = [f"{row.kernel} {row.precision}, {row.device}: {row.reason}" for row in result.broken.itertuples()]

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from dashboard.analysis import catalog, changes, hardware, identify, resolve, snippets
+from dashboard.analysis import catalog, hardware, identify, resolve, snippets, upgrade
 from dashboard.analysis import lookup as looking
 from dashboard.analysis import suggest as suggesting
 from dashboard.analysis.filters import Filters
@@ -14,11 +14,11 @@ from dashboard.cli import options
 from dashboard.cli.options import F, Typed
 from dashboard.cli.output import emit, note
 from etl.clblast.lookup import as_searched
-from etl.errors import TunescopeError, UnknownNameError
+from etl.errors import TunescopeError
 from etl.readers.device_reports import Report, read_reports
 from etl.records import Device
 from etl.warehouse import Warehouse
-from etl.wording import excerpt, listing
+from etl.wording import excerpt
 
 
 def device_flags(command: F) -> F:
@@ -46,16 +46,9 @@ _code = click.option("--code", type=click.Choice(list(snippets.FORMS)), help="Pr
 
 
 def _by_name(warehouse: Warehouse, version: str, name: str) -> Device:
-    found = identify.candidates(warehouse, version, name)
-    if len(found) == 1:
-        note(f"Taking {excerpt(name)} for {catalog.spellings(found[0])[-1]}.")
-        return found[0]
-    if not found:
-        raise UnknownNameError(
-            f"No known device is called {excerpt(name)}. Give --vendor, --type and --architecture too."
-        )
-    names = listing([catalog.spellings(one)[-1] for one in found], 20, "; ")
-    raise UnknownNameError(f"The device {excerpt(name)} is ambiguous. Candidates: {names}")
+    found = identify.named(warehouse, version, name, "Give --vendor, --type and --architecture too.")
+    note(f"Taking {excerpt(name)} for {catalog.spellings(found)[-1]}.")
+    return found
 
 
 def reported(
@@ -116,8 +109,9 @@ def lookup(size: tuple[int, int, int] | None, since: str | None, code: str | Non
     """
     warehouse, version, filters, report = _scope(**flags)
     if since:
-        moved = changes.upgrade(warehouse, resolve.version(warehouse, since), version, report).rows
-        emit(filters.apply(moved), style, brief=["kernel", "precision", "level_before", "level_after", "difference"])
+        moved = filters.apply(upgrade.upgrade(warehouse, resolve.version(warehouse, since), version, report))
+        emit(moved, style, brief=["kernel", "precision", "level_before", "level_after", "difference"])
+        note(f"This device {upgrade.finding(moved)}.")
         return
     answers = looking.lookup(warehouse, version, report, stored_evidence(warehouse))
     found = filters.apply(answers)
@@ -125,6 +119,8 @@ def lookup(size: tuple[int, int, int] | None, since: str | None, code: str | Non
         click.echo(snippets.snippet(code, found, as_searched(report.device)), nl=False)
     else:
         emit(found, style, brief=["kernel", "precision", "level", "devices_behind", "parameters", "measured"])
+    if len(found):
+        note(looking.finding(found))
     for row in found[found["beyond_limits"] != ""].itertuples():
         note(f"Warning: {row.kernel} {row.precision} needs {row.beyond_limits}.")
     if size:

@@ -10,6 +10,7 @@ from dashboard.ui.link import Query, update
 from dashboard.ui.text import caption, plain
 from etl.clblast.names import PRECISIONS
 from etl.errors import TunescopeError, UnknownNameError
+from etl.limits import MB, TEXT_BYTES
 from etl.readers.device_reports import Limits, Report, read_reports
 from etl.readers.text import pasted
 from etl.records import DEFAULT, Device
@@ -46,7 +47,7 @@ def _offer(page: Page, reports: list[Report]) -> None:
 
 
 def _finder(page: Page) -> None:
-    known = {identify.choice_label(device): device for device in identify.choices(page.warehouse, page.version)}
+    known = identify.labelled_choices(page.warehouse, page.version)
 
     def picked() -> None:
         if text := st.session_state["_find"]:
@@ -80,7 +81,10 @@ def _finder(page: Page) -> None:
             label = "Output of clinfo or clblast_test_diagnostics, [DEBUG] lines, or a tuner file"
             st.text_area(label, key="_paste", on_change=read, args=("_paste",), height=160, width=560)
             st.button("Read it", type="primary", on_click=read, args=("_paste",))
-            st.file_uploader("Or a file", key="_report_file", on_change=read, args=("_report_file",))
+            most = TEXT_BYTES // MB
+            st.file_uploader(
+                "Or a file", key="_report_file", on_change=read, args=("_report_file",), max_upload_size=most
+            )
     if error := st.session_state.pop("_paste_error", None):
         st.error(plain(error))
 
@@ -89,7 +93,7 @@ def _buttons(reports: list[Report], current: Device) -> None:
     with st.container(horizontal=True):
         for place, report in enumerate(reports[:_MOST_BUTTONS]):
             kind = "primary" if report.device == current else "secondary"
-            label = plain(identify.choice_label(report.device).replace("[", "(").replace("]", ")"))
+            label = plain(identify.choice_label(report.device))
             st.button(label, key=f"_choice_{place}", type=kind, on_click=_select, args=(report,))  # type: ignore[arg-type]
 
 

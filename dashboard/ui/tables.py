@@ -1,30 +1,27 @@
 """Tables that explain their columns, lead to each row's detail, and download whole."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 import streamlit as st
-from plotly.graph_objects import Figure
 
 from dashboard.analysis import catalog
-from dashboard.export import to_download
 from dashboard.ui.device_picker import device_query
+from dashboard.ui.downloads import download_csv
+from dashboard.ui.fitting import LINE, Fit, fit
 from dashboard.ui.frame import go
 from dashboard.ui.link import Query
-from dashboard.ui.text import folded, plain
-from etl.clblast.kernels import KERNELS, describe_kernel, describe_parameter
+from etl.clblast.kernels import KERNELS, describe_parameter
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
-from etl.wording import count
 
 Click = Callable[[pd.Series], None]
 
-_ROW_PIXELS = 33
 # Of a longer table, the browser gets the rows as they scroll into view.
 _ROWS_AT_ONCE = 1000
-# What a window of 1280 pixels leaves for a table.
-_TABLE_PIXELS = 935
+_HEIGHT = 450
+_LABELS = {"entry": "Device or default"}
+_NOUNS = {"device": "device", "entry": "device", "card": "card", "kernel": "kernel"}
 _HELP = {
     "kernel": "Click one to explore it.\n\n"
     + "\n".join(f"- **{name}**: {one.purpose}" for name, one in KERNELS.items()),
@@ -63,8 +60,24 @@ def _button(name: str, column: str, frame: pd.DataFrame, click: Click, **look: A
     )
 
 
+def _label(column: str) -> str:
+    return _LABELS.get(column) or (column.replace("_", " ").capitalize() if column.islower() else column)
+
+
 def parameter_help(kernel: str, names: Iterable[str]) -> dict[str, dict[str, Any]]:
     return {name: {"label": name, "help": describe_parameter(kernel, name)} for name in names}
+
+
+def _grid(rows: pd.DataFrame, config: Mapping[str, Any], row_pixels: int, height: int, **look: Any) -> None:
+    most = height // row_pixels
+    st.dataframe(
+        rows,
+        column_config=config,
+        hide_index=True,
+        row_height=row_pixels,
+        height="content" if len(rows) <= most else LINE + most * row_pixels + 3,
+        **look,
+    )
 
 
 def table(
@@ -75,80 +88,42 @@ def table(
     export: pd.DataFrame | None = None,
     columns: Mapping[str, Mapping[str, Any]] | None = None,
     clicks: Mapping[str, Click] | None = None,
-    most_rows: int = 12,
-    row_lines: int = 1,
+    height: int = _HEIGHT,
+    wrap: bool = True,
 ) -> None:
-    """Shows the `show` columns of `frame`, and offers all of it, or `export`, as tunescope-<name>.csv."""
+    """Shows the `show` columns of `frame`, and offers all of it, or `export`, as tunescope-<name>.csv.
+
+    A column `entry` need not be in the frame: it names each row's device or default. Long texts wrap, unless many
+    rows at a glance matter more.
+    """
     shown = [column for column in frame.columns if column != "version"] if show is None else list(show)
+    rows = catalog.with_labels(frame) if "entry" in shown else frame
     actions: dict[str, Click] = {"kernel": _open_kernel}
     if set(DEVICE_COLUMNS) <= set(frame.columns):
-        actions["device"] = open_device
+        actions |= {"device": open_device, "entry": open_device}
     actions |= clicks or {}
+    looks = {one: {"label": _label(one), "help": _HELP.get(one), **(columns or {}).get(one, {})} for one in shown}
+    labels = {column: str(look["label"]) for column, look in looks.items()}
+    widths, row_pixels = fit(rows, labels, actions) if wrap else Fit({})
     config = {}
-    for column in shown:
-        label = column.replace("_", " ").capitalize() if column.islower() else column
-        look = {"label": label, "help": _HELP.get(column), **(columns or {}).get(column, {})}
+    for column, look in looks.items():
+        look["width"] = widths.get(column)
         if column in actions:
             config[column] = _button(name, column, frame, actions[column], **look)
         elif column == "precision" or "format" in look:
             config[column] = st.column_config.NumberColumn(**{"format": "%d", **look})
         else:
             config[column] = st.column_config.Column(**look)
-    row_pixels = _ROW_PIXELS + 19 * (row_lines - 1)
-    st.dataframe(
-        frame[shown],
-        column_config=config,
-        hide_index=True,
-        lazy=len(frame) > _ROWS_AT_ONCE,
-        placeholder="",
-        row_height=row_pixels,
-        height="content" if len(frame) <= most_rows else _ROW_PIXELS + most_rows * row_pixels + 3,
-    )
+    _grid(rows[shown], config, row_pixels, height, lazy=len(frame) > _ROWS_AT_ONCE, placeholder="")
     with st.container(horizontal=True, vertical_alignment="center"):
-        download(frame if export is None else export, name)
-        nouns = {"device": "device", "entry": "device", "kernel": "kernel"}
-        if linked := [noun for column, noun in nouns.items() if column in actions and column in shown]:
+        download_csv(frame if export is None else export, name)
+        if linked := [noun for column, noun in _NOUNS.items() if column in actions and column in shown]:
             st.caption(f"Click a {' or a '.join(linked)} for its detail.", text_alignment="right")
 
 
-def labelled_table(frame: pd.DataFrame, name: str, show: Sequence[str], most_rows: int = 7) -> None:
-    """Entries with long texts beside them. One column, `entry`, names the device or default, and the texts wrap."""
-    widths = {"change": 75, "score": 55, "kernel": 105, "precision": 70, "entry": 235}
-    texts = [column for column in show if column not in widths]
-    room = _TABLE_PIXELS - sum(widths.get(column, 0) for column in show)
-    columns: dict[str, dict[str, Any]] = {column: {"width": widths.get(column, room // len(texts))} for column in show}
-    columns["entry"]["label"] = "Device or default"
-    columns.get("score", {})["format"] = "%.1f"
-    longest = max(frame[column].str.len().quantile(0.9) for column in texts)
-    table(
-        frame.assign(entry=[catalog.label(owner) for owner in catalog.owners(frame)]),
-        name,
-        export=frame.drop(columns="entry", errors="ignore"),
-        show=show,
-        columns=columns,
-        clicks={"entry": open_device},
-        most_rows=most_rows,
-        row_lines=1 if 7 * longest < room // len(texts) else 3 if len(texts) == 1 else 4,
-    )
-
-
-def download(frame: pd.DataFrame, name: str) -> None:
-    st.download_button(
-        f"Download CSV ({count(len(frame), 'row')})",
-        partial(to_download, frame),
-        file_name=f"tunescope-{name}.csv",
-        mime="text/csv",
-        key=f"_download_{name}",
-        on_click="ignore",
-        icon=":material/download:",
-        type="tertiary",
-    )
-
-
-def glossary(kernel: str, names: Iterable[str]) -> None:
-    lines = [f"- **{plain(name)}**: {describe_parameter(kernel, name)}" for name in names]
-    folded(plain(f"What {kernel} and its parameters mean"), "\n".join([describe_kernel(kernel), "", *lines]))
-
-
-def chart(figure: Figure) -> None:
-    st.plotly_chart(figure, theme=None, config={"displayModeBar": False}, height=figure.layout.height)
+def bare_table(frame: pd.DataFrame, name: str) -> None:
+    """Any rows under their own column names, with no links."""
+    widths, row_pixels = fit(frame, {column: column for column in frame.columns})
+    config = {column: st.column_config.Column(width=width) for column, width in widths.items()}
+    _grid(frame, config, row_pixels, _HEIGHT, lazy=True, placeholder="NULL")
+    download_csv(frame, name)

@@ -1,18 +1,20 @@
 """Text from files and links, shown as text wherever Streamlit would read Markdown."""
 
 import re
+from collections.abc import Iterable
 
 import streamlit as st
 
+from etl.clblast.kernels import describe_kernel, describe_parameter
 from etl.wording import code_span
 
 # Words that no Markdown extension turns into a link, an emoji, a formula or a colour.
-_HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w(),.;'’\"%×=+?…/-]*:?", re.IGNORECASE)
+_HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w()\[\],.;'’\"%×=+?…/-]*:?", re.IGNORECASE)
 
 
 def _word(word: str) -> str:
     if _HARMLESS.fullmatch(word):
-        return re.sub(r"(?<![^\W_])_|_(?![^\W_])|^[+=-]", r"\\\g<0>", word)
+        return re.sub(r"(?<![^\W_])_|_(?![^\W_])|^[+=-]|[\[\]]", r"\\\g<0>", word)
     return code_span(word)
 
 
@@ -32,10 +34,15 @@ def caption(text: str) -> None:
 
 def method(text: str) -> None:
     """How the page's answer was worked out. `text` is our own Markdown."""
-    folded("How this is worked out", text)
+    _folded("How this is worked out", text)
 
 
-def folded(title: str, markdown: str) -> None:
+def glossary(kernel: str, names: Iterable[str]) -> None:
+    lines = [f"- **{plain(name)}**: {describe_parameter(kernel, name)}" for name in names]
+    _folded(plain(f"What {kernel} and its parameters mean"), "\n".join([describe_kernel(kernel), "", *lines]))
+
+
+def _folded(title: str, markdown: str) -> None:
     """An expander whose text is sent only while it is open."""
     expander = st.expander(title, on_change="rerun")
     if expander.open:

@@ -3,27 +3,31 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, changes, resolve, timeline
+from dashboard.analysis import catalog, changes, resolve, timeline, upgrade
 from dashboard.charts import changes as charts
 from dashboard.ui import sidebar
-from dashboard.ui.device_picker import device_query, pick_device
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, choose_version
-from dashboard.ui.link import update
-from dashboard.ui.tables import chart, labelled_table, table
+from dashboard.ui.tables import table
 from dashboard.ui.text import caption, finding, method, plain
+from dashboard.views import upgrades
 from etl.clblast.kernels import describe_parameter
-from etl.clblast.names import precision_label
-from etl.records import DEFAULT, DEVICE_COLUMNS, Device
-from etl.wording import count
+from etl.records import DEFAULT
 
-VIEWS = {"versions": "Two versions", "upgrade": "If I upgrade", "timeline": "One device over time", "growth": "Growth"}
+VIEWS = {
+    "versions": "Two versions",
+    "cards": "Our cards",
+    "upgrade": "If I upgrade",
+    "timeline": "One device over time",
+    "growth": "Growth",
+}
 METHOD = """
 Entries are matched by kernel, precision, vendor, type, architecture and exact name. A renamed device is one removed
 and one added.
 
-**Who is affected** and **If I upgrade** run CLBlast's lookup in both versions and compare the parameters that come
-out, so they include what a device inherits, and work for devices that no table lists. The tables hold no timings: a
-change is not known to be faster or slower.
+**Who is affected**, **Our cards** and **If I upgrade** run CLBlast's lookup in both versions and compare the
+parameters that come out, so they include what a device inherits, and work for devices that no table lists. The tables
+hold no timings: a change is not known to be faster or slower.
 
 Three releases ship. `tunescope add upstream` loads every release and table-changing commit since 1.1.0.
 """
@@ -40,7 +44,7 @@ def show(page: Page) -> None:
         with st.sidebar:
             previous = timeline.previous_release(page.warehouse, page.version)
             old = choose_version(page.link, page.warehouse, "from", "Compared with", previous)
-        (_versions if view == "versions" else _upgrade)(page, old)
+        {"versions": _versions, "cards": upgrades.our_cards, "upgrade": upgrades.one_device}[view](page, old)
     method(METHOD)
 
 
@@ -57,7 +61,7 @@ def _versions(page: Page, old: str) -> None:
     finding(f"From {old} to {page.version}. {changes.tally(rows)}")
     chart(charts.change_counts(rows, "architecture" if filters.only("vendor") else "vendor"))
 
-    devices = filters.apply(changes.device_changes(page.warehouse, old, page.version))
+    devices = filters.apply(upgrade.affected_devices(page.warehouse, old, page.version))
     is_default, is_changed = rows["device"] == DEFAULT, rows["change"] == "changed"
     tables = (catalog.tables(page.warehouse, version) for version in (old, page.version))
     parts = {
@@ -77,42 +81,16 @@ def _versions(page: Page, old: str) -> None:
 
 
 def _part(part: str, rows: pd.DataFrame) -> None:
-    def upgrade(row: pd.Series) -> None:
-        update(view=["upgrade"], show=None, **device_query(Device(*row[DEVICE_COLUMNS])))
-
     if rows.empty:
         st.info("None between these versions, with these filters.")
     elif part in ("devices", "affected"):
         caption("The numbers count the tables, of any kernel and precision, in which the device gets other parameters.")
-        table(rows, part, clicks={"device": upgrade})
+        table(rows, part, clicks={"device": upgrades.open_upgrade})
     elif part == "parameters":
         table(rows.assign(meaning=list(map(describe_parameter, rows["kernel"], rows["parameter"]))), part)
     else:
         last = {"defaults": ["difference", "inherited_by"], "retuned": ["difference"], "all": ["change", "after"]}[part]
-        labelled_table(rows, "changes", ["kernel", "precision", "entry", *last])
-
-
-def _upgrade(page: Page, old: str) -> None:
-    filters = sidebar.filters(page, sidebar.TABLE_FACETS, known=catalog.keys_of_both(page.warehouse, old, page.version))
-    if not (report := pick_device(page, limits=False)):
-        return
-    result = changes.upgrade(page.warehouse, old, page.version, report)
-    rows, move = filters.apply(result.rows), f"From {old} to {page.version}"
-    if rows.empty:
-        finding(f"{move}, this device gets the same parameters{' in these tables' * bool(filters.chosen)}.")
-        return
-    inherited = int(((rows["level_before"] != "device") & (rows["level_after"] != "device")).sum())
-    precisions = ", ".join(precision_label(one) for one in sorted(rows["precision"].unique().tolist()))
-    finding(
-        f"{move}, this device gets other parameters in {count(len(rows), 'table')}"
-        f"{f' of {result.tables}' * (not filters.chosen)}, all in precision {precisions}: "
-        f"{inherited} through a default that moved, and {len(rows) - inherited} through an entry of its own."
-    )
-    own = (rows["level_before"] == "device") | (rows["level_after"] == "device")
-    kinds = rows["level_before"].map(lambda level: "changed" if level == "device" else "added").where(own, "changed")
-    chart(charts.change_counts(rows.assign(change=kinds, device=own.map({True: "own", False: DEFAULT})), "kernel"))
-    shown = ["kernel", "precision", "level_before", "level_after", "difference"]
-    table(rows, "upgrade", show=shown, columns={"difference": {"width": 560}}, most_rows=8, row_lines=3)
+        table(rows, "changes", show=["kernel", "precision", "entry", *last])
 
 
 def _timeline(page: Page) -> None:
@@ -139,8 +117,11 @@ def _timeline(page: Page) -> None:
     chart(charts.change_counts(rows.assign(device=owners[label].device), "version", rows["version"].unique().tolist()))
     dated = ["date", "subject"] * bool(rows["date"].notna().any())
     shown = ["version", *dated[:1], "change", "kernel", "precision", "difference", *dated[1:]]
-    look = {"difference": {"width": 300 if dated else 560}, "subject": {"width": 200}}
-    table(rows.iloc[::-1], "timeline", show=shown, columns=look, most_rows=8, row_lines=3)
+    table(
+        rows.iloc[::-1],
+        "timeline",
+        show=shown,
+    )
 
 
 def _growth(page: Page) -> None:

@@ -12,9 +12,10 @@ from dashboard.analysis.compare import Comparison
 from dashboard.analysis.filters import Filters
 from dashboard.charts import compare as charts
 from dashboard.ui import sidebar, uploads
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
-from dashboard.ui.tables import chart, table
+from dashboard.ui.tables import table
 from dashboard.ui.text import caption, finding, method, plain
 from etl.clblast.kernels import describe_parameter
 from etl.clblast.names import same_product
@@ -137,7 +138,7 @@ def _side_by_side(page: Page, result: Comparison) -> None:
     }
     columns = {name: {"label": label, "help": plain(name), "format": "%d"} for name, label in labels.items()}
     narrow = {"kernel": lambda row: update(kernel=[row["kernel"]], precision=[str(row["precision"])])}
-    table(rows, "comparison", show=shown, columns=columns, clicks=narrow)
+    table(rows, "comparison", show=shown, columns=columns, clicks=narrow, wrap=False)
 
 
 def _measured(times: pd.DataFrame) -> None:

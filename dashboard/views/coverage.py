@@ -7,9 +7,10 @@ from dashboard.analysis import catalog, coverage, hardware
 from dashboard.analysis.filters import Filters
 from dashboard.charts import levels as charts
 from dashboard.ui import sidebar
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, go
 from dashboard.ui.link import update
-from dashboard.ui.tables import chart, table
+from dashboard.ui.tables import table
 from dashboard.ui.text import caption, finding, method, plain
 from etl.clblast.families import architecture_label
 from etl.records import DEFAULT
@@ -126,12 +127,9 @@ def _next(page: Page, filters: Filters) -> None:
         show=["rank", "architecture", "family", "gpus", "missing_tables", "examples", "kernels"],
         columns={
             "gpus": {"label": "GPUs"},
-            "examples": {"width": 220},
-            "kernels": {"label": "Kernels (precisions)", "width": 250},
+            "kernels": {"label": "Kernels (precisions)"},
         },
         clicks={"architecture": lambda row: update(of=[row["architecture"]])},
-        most_rows=6,
-        row_lines=3,
     )
     _commands(page, rows)
 

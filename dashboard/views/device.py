@@ -10,9 +10,11 @@ from dashboard.analysis.filters import Filters
 from dashboard.charts.levels import device_levels
 from dashboard.ui import sidebar, uploads
 from dashboard.ui.device_picker import pick_device
+from dashboard.ui.downloads import download
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, go
-from dashboard.ui.tables import chart, glossary, table
-from dashboard.ui.text import caption, finding, method, plain
+from dashboard.ui.tables import table
+from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.clblast.families import architecture_label
 from etl.clblast.lookup import as_searched, defaults_above
 from etl.clblast.routines import ROUTINES
@@ -34,6 +36,14 @@ device supports the candidates near its own winner and nearer architectures coun
 device of another architecture rank after those entries. Every candidate meets the kernel's constraints and the
 known limits.
 """
+_COLUMNS = {
+    "measured_ms": {"label": "Measured", "format": "%.3f ms"},
+    "speedup": {"label": "Measured speedup", "format": "%.2f×"},
+    "threads": {"help": "The work-group size.", "format": "%d"},
+    "local_bytes": {"label": "Memory", "help": "Bytes of local memory per work-group.", "format": "%d"},
+    "devices_behind": {"label": "Based on", "help": "How many devices of this table the default stands for."},
+    "missed": {"label": "Tried first, and missed"},
+}
 
 
 def show(page: Page) -> None:
@@ -67,6 +77,7 @@ def show(page: Page) -> None:
     if answers["measured"].any():
         notes = ["A number is a measured time, as a multiple of the best in its run."]
     notes += [f"Precision {one} is left out: the driver lacks it." for one in report.limits.lacks_precisions]
+    notes.append(lookup.doubtful_precisions(page.warehouse, page.version, as_searched(report.device).vendor, answers))
     family = architecture_label(report.device.architecture)
     caption(" ".join([*notes, limits, f"The architecture is {family}." * (family != report.device.architecture)]))
 
@@ -83,41 +94,18 @@ def show(page: Page) -> None:
 def _gets(page: Page, answers: pd.DataFrame, of_precision: pd.DataFrame, device: Device) -> None:
     optional = ["beyond_limits"] * bool(answers["beyond_limits"].any())
     optional += ["measured_ms"] * bool(answers["measured"].any())
-    table(
-        answers,
-        "lookup",
-        show=[
-            "kernel",
-            "precision",
-            "level",
-            *optional,
-            "parameters",
-            "threads",
-            "local_bytes",
-            "devices_behind",
-            "missed",
-        ],
-        columns={
-            "beyond_limits": {"width": 190},
-            "measured_ms": {"label": "Measured", "format": "%.3f ms"},
-            "parameters": {"width": 265},
-            "threads": {"help": "The work-group size.", "format": "%d", "width": 65},
-            "local_bytes": {
-                "label": "Memory",
-                "help": "Bytes of local memory per work-group.",
-                "format": "%d",
-                "width": 65,
-            },
-            "devices_behind": {
-                "label": "Based on",
-                "help": "How many devices of this table the default stands for.",
-                "width": 70,
-            },
-            "missed": {"label": "Tried first, and missed", "width": 165},
-        },
-        most_rows=6,
-        row_lines=4,
-    )
+    shown = [
+        "kernel",
+        "precision",
+        "level",
+        *optional,
+        "parameters",
+        "threads",
+        "local_bytes",
+        "devices_behind",
+        "missed",
+    ]
+    table(answers, "lookup", show=shown, columns=_COLUMNS)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.markdown("**Which GEMM kernel runs at**", width="content")
         m, n, k = (page.link.number(name, name, 1024, width=140) or 1024 for name in "mnk")
@@ -131,34 +119,17 @@ def _gets(page: Page, answers: pd.DataFrame, of_precision: pd.DataFrame, device:
 
 def _better(page: Page, view: str, report: Report, filters: Filters, answers: pd.DataFrame) -> None:
     top = page.link.number("top", "Candidates per table", TOP, width=160) or TOP
-    shown = replace(filters, chosen={**filters.chosen, "precision": answers["precision"].unique().tolist()})
-    found = suggest.suggest(page.warehouse, page.version, report, uploads.evidence(page.warehouse), shown, top)
+    wanted = replace(filters, chosen={**filters.chosen, "precision": answers["precision"].unique().tolist()})
+    found = suggest.suggest(page.warehouse, page.version, report, uploads.evidence(page.warehouse), wanted, top)
     if view == "code":
         _code(page, found, answers, as_searched(report.device))
     elif found.empty:
         st.info(suggest.NONE)
     else:
         caption(suggest.CAUTION)
-        table(
-            found,
-            "suggestions",
-            show=[
-                "kernel",
-                "precision",
-                "rank",
-                "evidence",
-                *["speedup"] * bool(found["speedup"].any()),
-                "basis",
-                "parameters",
-            ],
-            columns={
-                "speedup": {"label": "Measured speedup", "format": "%.2f×"},
-                "basis": {"width": 230},
-                "parameters": {"width": 290},
-            },
-            most_rows=6,
-            row_lines=4,
-        )
+        speedup = ["speedup"] * bool(found["speedup"].any())
+        shown = ["kernel", "precision", "rank", "evidence", *speedup, "basis", "parameters"]
+        table(found, "suggestions", show=shown, columns=_COLUMNS)
 
 
 def _code(page: Page, found: pd.DataFrame, answers: pd.DataFrame, device: Device) -> None:
@@ -187,6 +158,4 @@ def _code(page: Page, found: pd.DataFrame, answers: pd.DataFrame, device: Device
     _, language, file_name, _ = snippets.FORMS[form]
     code = snippets.snippet(form, chosen, device)
     st.code(code, language=language, wrap_lines=True, height=420 if len(chosen) > 4 else "content")
-    st.download_button(
-        f"Download {file_name}", code, file_name, on_click="ignore", type="tertiary", icon=":material/download:"
-    )
+    download(f"Download {file_name}", lambda: code, file_name)

@@ -9,9 +9,10 @@ from dashboard.analysis import catalog, explore, sql
 from dashboard.analysis.filters import Filters, choices
 from dashboard.charts import explore as charts
 from dashboard.ui import sidebar
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, go
-from dashboard.ui.tables import chart, glossary, parameter_help, table
-from dashboard.ui.text import caption, finding, method, plain
+from dashboard.ui.tables import parameter_help, table
+from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.records import KEY_COLUMNS
 from etl.wording import count
 
@@ -79,7 +80,8 @@ def _parameters(page: Page, rows: pd.DataFrame, view: str) -> None:
 
 def _entries(rows: pd.DataFrame, one_kernel: bool) -> None:
     if not one_kernel:
-        table(rows, "entries")
+        caption("Click a kernel, or choose one in the sidebar, to get a column per parameter.")
+        table(rows, "entries", wrap=False)
         return
     wide, kernel = explore.with_parameter_columns(rows), rows["kernel"].iloc[0]
     names = list(wide.columns[len(rows.columns) :])

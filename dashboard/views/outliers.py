@@ -9,13 +9,14 @@ from dashboard.analysis.measurements import with_measured
 from dashboard.analysis.outliers import Outlier, Ranking
 from dashboard.charts.outliers import among_peers
 from dashboard.ui import sidebar, uploads
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
-from dashboard.ui.tables import chart, glossary, open_device, table
-from dashboard.ui.text import caption, finding, method, plain
+from dashboard.ui.tables import table
+from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.clblast.kernels import describe_kernel
 from etl.errors import UnknownNameError
-from etl.records import DEFAULT, KEY_COLUMNS
+from etl.records import DEFAULT, DEVICE_COLUMNS
 from etl.wording import count, excerpt
 
 SHOW = ["all", "devices", "defaults"]
@@ -56,10 +57,11 @@ def show(page: Page) -> None:
     view = page.link.view({"ranked": f"Ranked ({len(rows)})", **labels})
     if view != "ranked":
         caption(checks.CHECKS[view][1])
+        subject = DEVICE_COLUMNS if view == "names" else ["kernel", "precision", "entry"]
         if findings[view].empty:
             st.info("This check finds nothing among these entries.")
         else:
-            table(findings[view], view, show=[name for name in (*KEY_COLUMNS, "reason") if name in findings[view]])
+            table(findings[view], view, show=[*subject, "reason"])
     elif rows.empty:
         _nothing(filters, everything)
     else:
@@ -109,20 +111,11 @@ def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame, against: str) -> N
         why = f" Its {against} has too few peers, so it is held against a wider group." * went_up
         caption(f"{kernel}: {describe_kernel(kernel)}{why}")
     table(
-        rows.assign(chart="Show", entry=[catalog.label(owner) for owner in catalog.owners(rows)]),
+        rows.assign(chart="Show"),
         "outliers",
         export=rows,
         show=["chart", "score", "kernel", "precision", "entry", *["measured"] * bool(rows["measured"].any()), "reason"],
-        columns={
-            "chart": {"width": 55},
-            "score": {"format": "%.1f", "width": 55},
-            "precision": {"width": 70},
-            "kernel": {"width": 105},
-            "entry": {"label": "Device or default", "width": 270},
-            "reason": {"width": 385},
-        },
-        clicks={"chart": lambda row: update(entry=[_address(ranking.outliers[row.name])]), "entry": open_device},
-        most_rows=6,
-        row_lines=3,
+        columns={"score": {"format": "%.1f"}},
+        clicks={"chart": lambda row: update(entry=[_address(ranking.outliers[row.name])])},
     )
     glossary(kernel, chosen.table.names)

@@ -7,10 +7,13 @@ from dashboard.analysis.patching.example import example_patch
 from dashboard.analysis.review import Review, review
 from dashboard.charts.changes import change_counts
 from dashboard.ui import link as links
+from dashboard.ui.downloads import download, download_csv
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.session import kept
-from dashboard.ui.tables import chart, download, labelled_table, table
+from dashboard.ui.tables import table
 from dashboard.ui.text import caption, method, plain
+from etl import limits
 from etl.readers.text import pasted
 from etl.wording import excerpt
 
@@ -26,6 +29,7 @@ malformed line fails the check, as in `tunescope review --check`. The tables hol
 can still be slower.
 """
 _GIVEN = "_patch"
+_SCORE = {"score": {"format": "%.1f"}}
 
 
 def _take(key: str) -> None:
@@ -68,37 +72,28 @@ def show(page: Page) -> None:
     left.text_area(
         "Paste a patch", key="_patch_text", on_change=_take, args=("_patch_text",), placeholder=hint, height=125
     )
-    right.file_uploader("Or upload one", key="_patch_file", on_change=_take, args=("_patch_file",))
+    most = limits.TEXT_BYTES // limits.MB
+    right.file_uploader(
+        "Or upload one", key="_patch_file", on_change=_take, args=("_patch_file",), max_upload_size=most
+    )
     with st.sidebar:
         options = {NEAREST: "The nearest version", CHOSEN: "The version above"}
         base = page.link.one("base", "Judge against", list(options), NEAREST, format_func=options.get)
     result = _reviewed(page, *_patch(page), page.version if base == CHOSEN else None)
 
-    sections = review_report.sections(result)
-    (st.error if result.fails else st.info)(f"**{plain(review_report.verdict(result))}**")
+    lines = [
+        f"**{plain(review_report.verdict(result))}**",
+        *(f"- {plain(one)}" for one in review_report.concerns(result)),
+    ]
+    (st.error if result.fails else st.info)("\n".join(lines))
     caption(" ".join(review_report.notes(result)))
     with st.container(horizontal=True):
-        download(result.rows, "review")
-        st.download_button(
-            "Download Markdown for a pull request",
-            lambda: review_report.markdown(result),
-            "tunescope-review.md",
-            on_click="ignore",
-            type="tertiary",
-            icon=":material/download:",
-        )
-    for section in sections:
+        download_csv(result.rows, "review")
+        download("Download Markdown for a pull request", lambda: review_report.markdown(result), "tunescope-review.md")
+    for section in review_report.sections(result):
         st.subheader(f"{section.title} ({len(section.rows):,})", anchor=False)
-        if "entry" in section.columns:
-            labelled_table(section.rows, f"review-{section.name}", section.columns, most_rows=4)
-        else:
-            table(section.rows, f"review-{section.name}", show=section.columns, most_rows=6)
+        table(section.rows, f"review-{section.name}", show=section.columns, columns=_SCORE, height=360)
     if len(result.changes) and page.link.toggle("all", f"Show all changes ({len(result.changes):,})", False):
         chart(change_counts(result.changes, "architecture" if result.changes["vendor"].nunique() == 1 else "vendor"))
-        labelled_table(
-            result.changes,
-            "review-changes",
-            ["change", "kernel", "precision", "entry", "difference", "after"],
-            most_rows=5,
-        )
+        table(result.changes, "review-changes", show=["change", "kernel", "precision", "entry", "difference", "after"])
     method(METHOD)

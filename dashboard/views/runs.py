@@ -9,10 +9,11 @@ from dashboard.analysis.readiness import BLOCKS, readiness
 from dashboard.charts import runs as charts
 from dashboard.ui import sidebar, uploads
 from dashboard.ui.device_picker import device_query
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, go
 from dashboard.ui.link import update
-from dashboard.ui.tables import chart, glossary, parameter_help, table
-from dashboard.ui.text import caption, finding, method, plain
+from dashboard.ui.tables import parameter_help, table
+from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.clblast.names import same_product
 from etl.wording import count, listing
 
@@ -136,7 +137,11 @@ def _kernel(page: Page, measurements: list[Measurement]) -> None:
     if not one.is_timed:
         fastest = fastest.drop(columns="slowdown").rename(columns={"time_ms": "score"})
     look = {"time_ms": {"label": "Time, ms", "format": "%.3f"}, "slowdown": {"format": "%.2f×"}}
-    table(fastest, "configurations", columns=parameter_help(one.kernel, part.names) | look, most_rows=8)
+    table(
+        fastest,
+        "configurations",
+        columns=parameter_help(one.kernel, part.names) | look,
+    )
     glossary(one.kernel, part.names)
 
 
@@ -180,4 +185,7 @@ def _ready(tuning: Tuning) -> None:
         gaps = f" The set is partial ({count(len(found), 'gap')}), which is common." if len(found) else ""
         st.success(f"Nothing here is known to stop CLBlast's merge script.{gaps}")
     if len(found):
-        table(found, "readiness", columns={"finding": {"width": 540}}, row_lines=3 if blocking else 1)
+        table(
+            found,
+            "readiness",
+        )

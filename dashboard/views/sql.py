@@ -5,9 +5,10 @@ from functools import partial
 import streamlit as st
 
 from dashboard.analysis import sql
+from dashboard.ui.downloads import download
 from dashboard.ui.frame import Page
 from dashboard.ui.session import kept
-from dashboard.ui.tables import download
+from dashboard.ui.tables import bare_table, table
 from dashboard.ui.text import finding, method
 from etl import limits
 from etl.errors import QueryError
@@ -24,14 +25,8 @@ The tables hold all versions at once, so most queries need `WHERE version = ...`
 
 def show(page: Page) -> None:
     with st.sidebar:
-        for label, name, make in (
-            ("DuckDB", "tunescope.duckdb", sql.as_duckdb),
-            ("Parquet", "tunescope-parquet.zip", sql.as_parquet),
-        ):
-            data = partial(make, page.warehouse)
-            st.download_button(
-                f"Everything as {label}", data, name, on_click="ignore", icon=":material/download:", width="stretch"
-            )
+        download("Everything as DuckDB", partial(sql.as_duckdb, page.warehouse), "tunescope.duckdb")
+        download("Everything as Parquet", partial(sql.as_parquet, page.warehouse), "tunescope-parquet.zip")
     name = page.link.one(
         "example",
         "Start from an example",
@@ -53,8 +48,7 @@ def show(page: Page) -> None:
         st.code(str(refusal), language=None, wrap_lines=True)
     else:
         finding(f"{count(len(rows), 'row')}.")
-        st.dataframe(rows, hide_index=True, placeholder="NULL", lazy=True, height=365 if len(rows) > 10 else "content")
-        download(rows, "query")
+        bare_table(rows, "query")
     _schema(page)
     method(METHOD)
 
@@ -67,5 +61,4 @@ def _schema(page: Page) -> None:
     )
     own = columns[columns["relation"] == chosen]
     st.text(own["about"].iloc[0])
-    st.dataframe(own[["name", "type", "meaning"]], hide_index=True, height="content")
-    download(own.drop(columns="is_table"), "schema")
+    table(own.drop(columns="is_table"), "schema", show=["name", "type", "meaning"], height=600)

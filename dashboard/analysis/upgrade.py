@@ -1,0 +1,94 @@
+"""What moving from one version to another changes for a device, listed or not, through the lookup."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from dashboard.analysis import catalog
+from dashboard.analysis.catalog import TableKey
+from dashboard.analysis.changes import Tables, difference, keys_of
+from etl.clblast.lookup import as_searched
+from etl.clblast.names import precision_label
+from etl.readers.device_reports import Report
+from etl.records import DEVICE_COLUMNS, Device
+from etl.warehouse import Warehouse, remembered
+from etl.wording import count, listing
+
+GAINED, RETUNED, LOST = "new own entry", "own entry retuned", "own entry removed"
+MOVED, OTHER_DEFAULT = "default moved", "another default"
+_OWN = {(False, True): GAINED, (True, True): RETUNED, (True, False): LOST}
+_REASONS = {
+    GAINED: "through a new entry of its own",
+    RETUNED: "because its entry was retuned",
+    LOST: "because its entry was removed",
+    MOVED: "because a default moved",
+    OTHER_DEFAULT: "because another default now applies",
+}
+
+
+def _moves(was: Tables, now: Tables, keys: Sequence[TableKey], device: Device) -> Iterator[tuple[str | int, ...]]:
+    for key in keys:
+        (old_level, before), (new_level, after) = catalog.gets(was, key, device), catalog.gets(now, key, device)
+        if before != after:
+            cause = _OWN.get((old_level == "device", new_level == "device"))
+            yield (
+                *key,
+                old_level,
+                new_level,
+                before,
+                after,
+                cause or (MOVED if old_level == new_level else OTHER_DEFAULT),
+            )
+
+
+@remembered(64)
+def upgrade(warehouse: Warehouse, old: str, new: str, report: Report) -> pd.DataFrame:
+    """A row per table in which the device gets other parameters, in the precisions that it is not known to lack."""
+    device, was, now = as_searched(report.device), catalog.tables(warehouse, old), catalog.tables(warehouse, new)
+    keys = [key for key in keys_of(was, now) if key[1] not in report.limits.lacks_precisions]
+    columns = ["kernel", "precision", "level_before", "level_after", "before", "after", "cause"]
+    found = pd.DataFrame(_moves(was, now, keys, device), columns=columns)
+    found.insert(6, "difference", list(map(difference, found["before"], found["after"])))
+    return found.assign(old_version=old, new_version=new, **device._asdict())
+
+
+def of_cards(warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Device]) -> pd.DataFrame:
+    """The rows of `upgrade` for each card, with its name as `card`."""
+    parts = [upgrade(warehouse, old, new, Report(device)).assign(card=name) for name, device in cards.items()]
+    return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+
+
+@remembered(4)
+def affected_devices(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    """A row per device that either version lists, and that came, went or gets other parameters."""
+    before, after = (set(catalog.listed_devices(warehouse, version)) for version in (old, new))
+    was, now = catalog.tables(warehouse, old), catalog.tables(warehouse, new)
+    keys, rows = keys_of(was, now), []
+    for device in before | after:
+        own = [move[-1] in _OWN.values() for move in _moves(was, now, keys, device)]
+        change = "changed" if device in before and device in after else "added" if device in after else "removed"
+        if own or change != "changed":
+            rows.append((change, *device, own.count(True), own.count(False)))
+    found = pd.DataFrame(rows, columns=["change", *DEVICE_COLUMNS, "through_own_entries", "through_defaults"])
+    return catalog.in_order(found, ["change", *DEVICE_COLUMNS])
+
+
+def _tables(rows: pd.DataFrame) -> str:
+    precision, *others = rows["precision"].unique().tolist()
+    return count(len(rows), "table") + ("" if others else f" of precision {precision_label(precision)}")
+
+
+def finding(rows: pd.DataFrame) -> str:
+    """One device's rows in words, to follow its name."""
+    if rows.empty:
+        return "gets the same parameters"
+    causes = rows["cause"].value_counts()
+    reasons = [f"{number} " * (len(causes) > 1) + _REASONS[cause] for cause, number in causes.items()]
+    return f"gets other parameters in {_tables(rows)}{':' if len(causes) > 1 else ','} {', '.join(reasons)}"
+
+
+def finding_for_cards(rows: pd.DataFrame, cards: Sequence[str]) -> str:
+    changed = [f"{card} in {_tables(rows[rows['card'] == card])}" for card in rows["card"].value_counts().index]
+    if not changed:
+        return "nothing changes on these cards"
+    return f"the parameters change on {len(changed)} of {count(len(cards), 'card')}: {listing(changed, 4, '; ')}"

@@ -1,0 +1,26 @@
+"""Download buttons. A file is only made when its button is clicked."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from dashboard.export import to_download
+from etl.wording import count
+
+
+def download(label: str, make: Callable[[], str | bytes], file_name: str) -> None:
+    st.download_button(
+        label,
+        make,
+        file_name,
+        key=f"_download_{file_name}",
+        on_click="ignore",
+        icon=":material/download:",
+        type="tertiary",
+    )
+
+
+def download_csv(frame: pd.DataFrame, name: str) -> None:
+    download(f"Download CSV ({count(len(frame), 'row')})", partial(to_download, frame), f"tunescope-{name}.csv")
