@@ -14,9 +14,10 @@ import pyarrow as pa
 REFUSED = 3
 MEMORY, ROWS, BYTES = "memory", "rows", "bytes"
 
-_PLAIN_TYPES = {"boolean", "varchar", "date", "float", "double", "tinyint", "smallint", "integer", "bigint", "hugeint"}
+_PLAIN_TYPES = {"boolean", "varchar", "float", "double", "tinyint", "smallint", "integer", "bigint", "hugeint"}
 _PLAIN_TYPES |= {"utinyint", "usmallint", "uinteger", "ubigint"}
 _ONLY_SELECT = "Only one statement, and only one that reads, can run here."
+_LISTED_PIVOT = "A PIVOT must list its values, as in ON vendor IN ('AMD', 'ARM'). Without them it writes a type."
 
 
 def _confine(memory_bytes: int, seconds: int) -> None:
@@ -48,12 +49,21 @@ def _connect(file: str, memory_bytes: int) -> duckdb.DuckDBPyConnection:
     return connection
 
 
+def _without_semicolons(statement: str) -> str:
+    """The statement becomes a subquery, where one before a closing comment would be an error."""
+    text = bytearray(statement.encode())
+    for offset, _ in duckdb.tokenize(statement):
+        if text[offset : offset + 1] == b";":
+            text[offset] = ord(" ")
+    return text.decode()
+
+
 def _answer(connection: duckdb.DuckDBPyConnection, sql: str, most_rows: int, most_bytes: int) -> pa.Table | str:
-    statements = connection.extract_statements(sql)
-    if [statement.type.name for statement in statements] not in (["SELECT"], ["EXPLAIN"]):
-        return _ONLY_SELECT
-    result = connection.sql(sql)
-    # Lists, structs and the like become text, which a grid and a CSV can both hold.
+    kinds = [statement.type.name for statement in connection.extract_statements(sql)]
+    if kinds not in (["SELECT"], ["EXPLAIN"]):
+        return _LISTED_PIVOT if kinds == ["MULTI"] and "pivot" in sql.lower() else _ONLY_SELECT
+    result = connection.sql(_without_semicolons(sql))
+    # Lists, structs, dates and the like become text, which a grid and a CSV can both hold.
     casts = (
         f"#{place}" + ("" if kind.id in _PLAIN_TYPES else "::DOUBLE" if kind.id == "decimal" else "::VARCHAR")
         for place, kind in enumerate(result.types, 1)

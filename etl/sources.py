@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from etl.records import DEVICE_COLUMNS, Entry
+from etl.wording import count
 
 SCHEMAS = {
     "version": pa.schema([(name, pa.int32() if name == "precision" else pa.string()) for name in Entry._fields]),
@@ -37,8 +38,10 @@ class Source:
     @property
     def size(self) -> str:
         if self.kind == "run":
-            return f"{sum(map(len, self.rows['times_ms'])):,} timings"
-        return f"{self.rows.num_rows:,} {'tags' if self.kind == 'tags' else 'entries'}"
+            return count(sum(map(len, self.rows["times_ms"])), "timing")
+        return (
+            count(self.rows.num_rows, "tag") if self.kind == "tags" else count(self.rows.num_rows, "entry", "entries")
+        )
 
     def same_content(self, other: "Source") -> bool:
         if self.kind != other.kind or self.rows.num_rows != other.rows.num_rows:

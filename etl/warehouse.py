@@ -168,6 +168,11 @@ def current(home: Path | None = None) -> Warehouse:
         return _current
 
 
+def last_opened() -> Warehouse | None:
+    """What a server can still show when `current` fails."""
+    return _current
+
+
 def remembered(size: int) -> Callable[[Callable[Concatenate[Warehouse, P], R]], Callable[Concatenate[Warehouse, P], R]]:
     """Keeps a function's last `size` answers with the warehouse. They are shared: callers must not change them."""
 

@@ -69,3 +69,7 @@ def test_formulas_are_disarmed_in_cells_and_headers_but_numbers_are_not():
 def test_a_download_has_a_byte_order_mark_only_where_excel_needs_one():
     assert to_download(pd.DataFrame({"a": ["x"]})) == b"a\nx\n"
     assert to_download(pd.DataFrame({"a": ["×"]})).startswith(b"\xef\xbb\xbf")
+
+
+def test_default_in_another_letter_case_is_still_the_default():
+    assert read_entries_csv(TEXT.replace("default", "Default"), "f") == {"v": ENTRIES}

@@ -8,13 +8,17 @@ import sys
 import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.driving import TUNESCOPE
+from dashboard.ui import uploads
 from etl import limits, store
 from etl import warehouse as warehouses
+from etl.errors import LimitError
 from tests.conftest import ROOT, answer, checked, need, page, refusal, run, words
 from tests.samples import ENTRIES, seven_zipped, table_text, tarred, write, zipped
 
@@ -95,6 +99,38 @@ def test_no_room_for_the_warehouse_anywhere(kept, home):
     done = limited("RLIMIT_FSIZE", 20_000, "versions")
     assert (done.returncode, "free some disk space" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
     assert versions() == {"kept": 5}
+
+
+def test_a_server_keeps_its_data_while_there_is_no_room_to_rebuild(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    app = page("explore")
+    with monkeypatch.context() as patched:
+        patched.setattr(warehouses, "build", fail)
+        assert "free some disk space" in run("add", write(tmp_path / "new.hpp", table_text()), code=2).stderr
+        assert "12,231 entries" in words(checked(app.run()))
+        assert "the pages show the data as it was" in app.warning[0].value
+    assert "new" in checked(app.run()).selectbox("version").options
+    assert not app.warning
+
+
+def test_an_export_that_does_not_fit_leaves_no_file_and_spares_an_existing_one(tmp_path):
+    done = limited("RLIMIT_FSIZE", 20_000, "export", tmp_path / "a.duckdb")
+    assert (done.returncode, "cannot be written" in done.stderr) == (2, True)
+    assert not (tmp_path / "a.duckdb").exists()
+    assert "File exists" in refusal("export", write(tmp_path / "b.duckdb", "mine"))
+    assert (tmp_path / "b.duckdb").read_text() == "mine"
+
+
+def test_output_to_a_full_disk_is_an_error_and_to_a_closed_pipe_is_quiet():
+    need(sys.platform == "linux", "Linux's /dev/full")
+    with Path("/dev/full").open("wb") as full:
+        done = subprocess.run([*TUNESCOPE, "rows"], cwd=ROOT, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (2, "Error: [Errno 28] No space left on device\n")
+    with subprocess.Popen([*TUNESCOPE, "rows"], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as piped:
+        piped.stdout.close()
+        assert (piped.stderr.read(), piped.wait()) == (b"", 141)
 
 
 def test_two_adds_and_two_first_starts_at_once(tmp_path, monkeypatch):
@@ -225,8 +261,20 @@ def test_the_other_limits_are_named(name, command, content, tmp_path, monkeypatc
     assert "limit of 1 MB" in refusal(command, write(tmp_path / "file", content()))
 
 
+def test_files_that_together_exceed_an_upload_are_refused_unread(warehouse):
+    files = [SimpleNamespace(size=limits.UPLOAD_BYTES // 2 + 1)] * 2
+    with pytest.raises(LimitError, match="limit of 200 MB"):
+        uploads.keep_runs(warehouse, files)
+
+
 def test_an_archive_writes_nothing_wherever_its_names_point(tmp_path):
     for pack in (zipped, tarred):
         archive = write(tmp_path / "in/archive", pack({"../xdot_32.hpp": table_text(), f"{tmp_path}/planted": "x"}))
         run("add", archive)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "in"]
+
+
+def test_a_terminal_that_lacks_a_character_still_gets_the_table():
+    command = [*TUNESCOPE, "lookup", "--device", "H100", "--since", "1.6.3"]
+    printed = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"VWM 2\u21921" in printed

@@ -117,7 +117,8 @@ def test_our_cards_follows_each_card_as_its_driver_spells_it():
     assert "change on 3 of 4 cards" in words(app)
     assert "in 6 tables of precision 16 (half)" in words(app)
     assert "No NVIDIA device is tuned in precision 16" in words(app)
-    assert "No known device is called 'Nope'" in app.warning[0].value
+    assert "No known device is called 'Nope'" in words(app)
+    assert "NVIDIA TITAN RTX: Your card is tuned under another spelling" in words(app)
     shown = app.dataframe[0].value
     for card in ("H100", "NVIDIA TITAN RTX"):
         expected = [row["difference"] for row in answer("lookup", "--device", card, "--since", "1.6.3")]
@@ -142,3 +143,32 @@ def test_an_upgrade_says_why_each_table_changes(tmp_path):
     assert causes(unlisted, retuned(2)[2:]) == ["default moved"]
     assert causes(ENTRIES[3:], retuned(2)[2:]) == ["another default"]
     assert causes(ENTRIES, retuned(2)) == []
+    assert causes(ENTRIES[:1], unlisted) == ["new table"]
+    assert causes(unlisted, ENTRIES[:1]) == ["no entry any more"]
+
+
+def test_our_cards_takes_unknown_names_with_an_architecture_and_counts_a_card_once():
+    app = page("changes", view="cards", card=["NVIDIA L40S [sm_89]", "H100", "NVIDIA H100 80GB HBM3 [SM9.0]"])
+    strings = ["--vendor", "NVIDIA", "--architecture", "SM8.9", "--device", "NVIDIA L40S"]
+    expected = {"NVIDIA L40S [sm_89]": len(answer("lookup", *strings, "--since", "1.6.3")), "H100": 20}
+    assert app.dataframe[0].value["card"].value_counts().to_dict() == expected
+
+
+def test_an_upgrade_under_a_filter_claims_no_more_and_keeps_the_cautions():
+    table = {"kernel": "Invert", "precision": "32"}
+    assert "with these filters, nothing changes" in words(page("changes", view="cards", card="H100", **table))
+    assert "with these filters" in run("lookup", "--device", "H100", "--since", "1.6.3", "--kernel", "invert").stderr
+    assert "another spelling" in words(page("changes", view="upgrade", device="NVIDIA TITAN RTX"))
+    assert "neither --code" in refusal("lookup", "--device", "H100", "--since", "1.6.3", "--code", "c")
+
+
+def test_parameters_that_were_only_spelled_out_are_no_upgrade(history):
+    found = upgrade.upgrade(history, "1.3.0", "1.4.0", Report(Device("NVIDIA", "GPU", "SM9.0", "H100")))
+    assert len(found[found["kernel"] == "Xgemm"]) == 2
+
+
+def test_a_part_that_becomes_the_default_version_is_called_out(tmp_path):
+    said = run("add", write(tmp_path / "1.8.0.hpp", table_text(ENTRIES[:1]))).output
+    assert "Added 1.8.0: 1 entry." in said
+    assert "now open on it.\nWarning: it lacks the global default in 1 table." in said
+    assert "gets nothing in 1" in words(page("device"))

@@ -1,3 +1,4 @@
+import json
 import socket
 import threading
 import zipfile
@@ -106,3 +107,29 @@ def test_the_page_runs_the_linked_query_and_shows_a_refusal():
     assert app.dataframe[0].value["n"].tolist() == [42]
     checked(app.text_area("q").input("DROP TABLE entries").run())
     assert "gave no result" in words(app)
+
+
+@pytest.mark.parametrize(
+    ("query", "value"),
+    [
+        ("SELECT 'é;' AS x; -- done;", "é;"),
+        ("SELECT 1 AS x -- done", 1),
+        ("SELECT 'infinity'::DATE AS x", "infinity"),
+        ("SELECT DATE '2026-01-02' AS x", "2026-01-02"),
+        ("FROM (VALUES (18446744073709551615::UBIGINT), (NULL)) t(x)", 2**64 - 1),
+        ("SELECT 1e-12 AS x", 1e-12),
+        ("SELECT 'inf'::DOUBLE AS x", None),
+        ("SELECT true AS x", True),
+    ],
+)
+def test_odd_queries_keep_their_values(query, value):
+    assert json.loads(run("sql", query, "--format", "json").stdout)[0] == {"x": value}
+    assert not page("sql", q=query).error
+
+
+def test_a_pivot_is_told_to_list_its_values():
+    assert "must list its values" in refusal("sql", "PIVOT devices ON vendor USING count(*)")
+    assert answer("sql", "PIVOT devices ON vendor IN ('ARM') USING count(*) GROUP BY version")[0].keys() == {
+        "version",
+        "ARM",
+    }

@@ -1,5 +1,7 @@
 """From a name to a device: other spellings of one product, and what a bare name may mean."""
 
+import re
+
 from dashboard.analysis import catalog, hardware, resolve
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import base_architecture, fold, product_key, same_product
@@ -88,6 +90,16 @@ def named(warehouse: Warehouse, version: str, name: str, advice: str) -> Device:
         names = listing([catalog.spellings(one)[-1] for one in found], 20, "; ")
         raise UnknownNameError(f"The device {excerpt(name)} is ambiguous. Candidates: {names}")
     return found[0]
+
+
+def card(warehouse: Warehouse, version: str, text: str) -> Device:
+    """A known device's label or name, or any name with a known architecture after it: `NVIDIA L40S [SM8.9]`."""
+    if known := labelled_choices(warehouse, version).get(text):
+        return known
+    if not (match := re.fullmatch(r"(.+) \[(.+)\]", text.strip())):
+        return named(warehouse, version, text, "Put its architecture after it, as in NVIDIA L40S [SM8.9]")
+    groups = {one.architecture: one for one in choices(warehouse, version) if one.architecture != DEFAULT}
+    return groups[resolve.value("architecture", match[2], list(groups))]._replace(device=match[1])
 
 
 @remembered(1024)

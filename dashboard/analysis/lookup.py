@@ -70,8 +70,8 @@ def lookup(warehouse: Warehouse, version: str, report: Report, evidence: Evidenc
     own, tables = evidence.of(device), catalog.tables(warehouse, version)
     rows = [_row(table, device, report.limits, own.get(key, ())) for key, table in tables.items()]
     frame = pd.DataFrame([dict(zip(COLUMNS, row, strict=False)) for row in rows], columns=COLUMNS)
-    texts = dict.fromkeys(["beyond_limits", "measured"], "")
-    return frame.fillna(texts).astype({"devices_behind": "Int64", "measured_ms": float, "best_ms": float})
+    kinds = {"devices_behind": "Int64", "measured_ms": float, "best_ms": float, "beyond_limits": str, "measured": str}
+    return frame.astype(kinds).fillna({"beyond_limits": "", "measured": ""})
 
 
 def finding(answers: pd.DataFrame) -> str:
@@ -80,8 +80,8 @@ def finding(answers: pd.DataFrame) -> str:
     if defaults.empty:
         sentence = f"This device is tuned: it has its own entry in {'all ' * (len(answers) > 1)}{tables}"
     else:
-        sources = defaults["answered_by"].replace("", "nothing").value_counts()
-        gets = " and ".join(f"the {name} in {number}" for name, number in sources.items())
+        sources = defaults["answered_by"].value_counts()
+        gets = " and ".join(f"{f'the {name}' if name else 'nothing'} in {number}" for name, number in sources.items())
         own = len(answers) - len(defaults)
         sentence = f"This device has its own entry in {own} of {tables}, and gets {gets}"
         if not own:
@@ -96,23 +96,26 @@ def finding(answers: pd.DataFrame) -> str:
     return f"{sentence}; measured, that takes {cost}."
 
 
+def near_miss(warehouse: Warehouse, version: str, reported: Device) -> str:
+    """In words, the listed spellings of this card or its architecture that the library does not match it to."""
+    device = as_searched(reported)
+    if others := identify.other_spellings(warehouse, version, reported):
+        names = listing([f"'{one.device}'" + f" in {one.architecture}" * (one[2] != device[2]) for one in others])
+        if device in catalog.device_labels(warehouse, version):
+            return f"This card is also tuned under another spelling, with entries of its own: {names}."
+        return (
+            f"Your card is tuned under another spelling: {names}. CLBlast matches names exactly, so it does not "
+            "use those entries. They lead the suggestions for it."
+        )
+    if architectures := identify.other_architecture_spellings(warehouse, version, device):
+        return f"Your architecture is listed under another spelling, which CLBlast misses: {listing(architectures)}."
+    return ""
+
+
 def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
     """What a user should know beside the answer: near misses, and drivers that bypass the tables."""
-    device, found = as_searched(report.device), []
-    labels = catalog.device_labels(warehouse, version)
-    if others := identify.other_spellings(warehouse, version, report.device):
-        names = listing([f"'{one.device}'" + f" in {one.architecture}" * (one[2] != device[2]) for one in others])
-        if device in labels:
-            found.append(f"This card is also tuned under another spelling, with entries of its own: {names}.")
-        else:
-            found.append(
-                f"Your card is tuned under another spelling: {names}. CLBlast matches names exactly, so it does not "
-                "use those entries. They lead the suggestions."
-            )
-    elif architectures := identify.other_architecture_spellings(warehouse, version, device):
-        found.append(
-            f"Your architecture is listed under another spelling, which CLBlast misses: {listing(architectures)}."
-        )
+    device, labels = as_searched(report.device), catalog.device_labels(warehouse, version)
+    found = list(filter(None, [near_miss(warehouse, version, report.device)]))
     if device in labels and device.vendor == "NVIDIA" and not device.device.startswith("NVIDIA "):
         found.append(
             f"If your driver calls this card 'NVIDIA {device.device}', as newer ones may, it misses these entries."
@@ -123,7 +126,7 @@ def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
             f"No table has the vendor '{device.vendor}', so only global defaults apply. The tables have {known}."
         )
     elif device[:2] not in {one[:2] for one in labels}:
-        found.append(f"No table has a {device.vendor} device of the type '{device.device_type}'.")
+        found.append(f"No table has the type '{device.device_type}' for {device.vendor}.")
     if report.is_apple_cpu:
         found.append(f"{APPLE_CPU} This device is such a CPU, and gets none of the entries shown.")
     elif device.device_type == "CPU":

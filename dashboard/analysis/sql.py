@@ -13,8 +13,9 @@ from etl.build import sql_literal
 from etl.sandbox import run_query
 from etl.warehouse import Warehouse, remembered
 
-_NULLABLE = {pa.int8(): pd.Int64Dtype(), pa.int16(): pd.Int64Dtype(), pa.int32(): pd.Int64Dtype()}
-_NULLABLE |= {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+_NULLABLE = dict.fromkeys([pa.int8(), pa.int16(), pa.int32(), pa.int64()], pd.Int64Dtype())
+_NULLABLE |= dict.fromkeys([pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()], pd.UInt64Dtype())
+_NULLABLE |= {pa.bool_(): pd.BooleanDtype()}
 
 # {version} stands for the chosen version, as a literal.
 EXAMPLES = {

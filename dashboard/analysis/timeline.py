@@ -34,15 +34,19 @@ def everyone(warehouse: Warehouse) -> dict[Device, str]:
 
 
 @remembered(16)
-def timeline(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
-    """A row per version and table in which the entry of a device or a default changed."""
-    own = warehouse.query(
+def _entries_of(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
+    return warehouse.query(
         "SELECT version, kernel, precision, parameters FROM entries "
         "WHERE vendor = ? AND device_type = ? AND architecture = ? AND device = ?",
         *owner,
     )
+
+
+@remembered(16)
+def timeline(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
+    """A row per version and table in which the entry of a device or a default changed."""
     by_version: dict[str, dict[tuple[str, int], str]] = {}
-    for row in catalog.in_order(own, ["kernel", "precision"]).itertuples():
+    for row in catalog.in_order(_entries_of(warehouse, owner), ["kernel", "precision"]).itertuples():
         by_version.setdefault(row.version, {})[row.kernel, row.precision] = row.parameters
     rows, was = [], dict[tuple[str, int], str]()
     for version in catalog.versions(warehouse).query(_IN_TIME).itertuples():
@@ -60,10 +64,7 @@ def timeline(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
 def first_release(warehouse: Warehouse, owner: Device) -> str:
     """In words, the first loaded release that has a device or a default."""
     releases = catalog.versions(warehouse).query("kind == 'release'")["version"].tolist()
-    having = warehouse.query(
-        "SELECT DISTINCT version FROM entries WHERE vendor = ? AND device_type = ? AND architecture = ? AND device = ?",
-        *owner,
-    )["version"].tolist()
+    having = set(_entries_of(warehouse, owner)["version"])
     first = next((release for release in releases if release in having), None)
     if first is None:
         return f"No loaded release has {catalog.label(owner)} yet."

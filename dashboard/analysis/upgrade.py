@@ -7,15 +7,18 @@ import pandas as pd
 from dashboard.analysis import catalog
 from dashboard.analysis.catalog import TableKey
 from dashboard.analysis.changes import Tables, difference, keys_of
+from dashboard.analysis.filters import Filters
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import precision_label
+from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Report
-from etl.records import DEVICE_COLUMNS, Device
+from etl.records import DEVICE_COLUMNS, Device, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from etl.wording import count, listing
 
 GAINED, RETUNED, LOST = "new own entry", "own entry retuned", "own entry removed"
 MOVED, OTHER_DEFAULT = "default moved", "another default"
+NEW_TABLE, NO_ENTRY = "new table", "no entry any more"
 _OWN = {(False, True): GAINED, (True, True): RETUNED, (True, False): LOST}
 _REASONS = {
     GAINED: "through a new entry of its own",
@@ -23,22 +26,30 @@ _REASONS = {
     LOST: "because its entry was removed",
     MOVED: "because a default moved",
     OTHER_DEFAULT: "because another default now applies",
+    NEW_TABLE: "because nothing answered before",
+    NO_ENTRY: "because nothing answers any more",
 }
+
+
+def _cause(old_level: str, new_level: str) -> str:
+    if own := _OWN.get((old_level == "device", new_level == "device")):
+        return own
+    if "none" in (old_level, new_level):
+        return NEW_TABLE if old_level == "none" else NO_ENTRY
+    return MOVED if old_level == new_level else OTHER_DEFAULT
+
+
+def _in_effect(kernel: str, text: str) -> dict[str, int]:
+    """A parameter that an old table leaves unsaid does not change by being spelled out."""
+    parameters = parse_parameters(text)
+    return parameters | implied_parameters(kernel, parameters)
 
 
 def _moves(was: Tables, now: Tables, keys: Sequence[TableKey], device: Device) -> Iterator[tuple[str | int, ...]]:
     for key in keys:
         (old_level, before), (new_level, after) = catalog.gets(was, key, device), catalog.gets(now, key, device)
-        if before != after:
-            cause = _OWN.get((old_level == "device", new_level == "device"))
-            yield (
-                *key,
-                old_level,
-                new_level,
-                before,
-                after,
-                cause or (MOVED if old_level == new_level else OTHER_DEFAULT),
-            )
+        if before != after and _in_effect(key[0], before) != _in_effect(key[0], after):
+            yield *key, old_level, new_level, before, after, _cause(old_level, new_level)
 
 
 @remembered(64)
@@ -71,6 +82,11 @@ def affected_devices(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
             rows.append((change, *device, own.count(True), own.count(False)))
     found = pd.DataFrame(rows, columns=["change", *DEVICE_COLUMNS, "through_own_entries", "through_defaults"])
     return catalog.in_order(found, ["change", *DEVICE_COLUMNS])
+
+
+def opening(old: str, new: str, filters: Filters) -> str:
+    """What a finding is about, so that one under a filter claims no more."""
+    return f"From {old} to {new}{', with these filters' * bool(filters.chosen)}"
 
 
 def _tables(rows: pd.DataFrame) -> str:

@@ -22,11 +22,13 @@ _KINDS = {
     ("removed", True): ("Default removed", "#BDBDBD"),
 }
 _CAUSES = {
-    upgrade.GAINED: ("added", False),
-    upgrade.OTHER_DEFAULT: ("added", True),
-    upgrade.RETUNED: ("changed", False),
-    upgrade.MOVED: ("changed", True),
-    upgrade.LOST: ("removed", False),
+    upgrade.GAINED: "#35978F",
+    upgrade.OTHER_DEFAULT: "#A6DBD3",
+    upgrade.NEW_TABLE: "#DFC27D",
+    upgrade.RETUNED: "#C2A5CF",
+    upgrade.MOVED: "#8E44AD",
+    upgrade.LOST: "#6B6B6B",
+    upgrade.NO_ENTRY: "#BDBDBD",
 }
 
 
@@ -39,7 +41,7 @@ def change_counts(changes: pd.DataFrame, column: str, labels: list[str] | None =
 
 def causes(rows: pd.DataFrame) -> Figure:
     """Why one device gets other parameters, kernel by kernel."""
-    series = {cause: (cause.capitalize(), _KINDS[kind][1]) for cause, kind in _CAUSES.items()}
+    series = {cause: (cause.capitalize(), colour) for cause, colour in _CAUSES.items()}
     counts = Counter(zip(rows["cause"], rows["kernel"], strict=True))
     return style.stacked_counts(counts, series, catalog.ordered("kernel", rows["kernel"]), "Precisions")
 

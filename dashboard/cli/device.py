@@ -107,11 +107,15 @@ def lookup(size: tuple[int, int, int] | None, since: str | None, code: str | Non
 
     Example: tunescope lookup --vendor NVIDIA --type GPU --architecture SM7.5 --device "NVIDIA TITAN RTX"
     """
+    if since and (code or size):
+        raise TunescopeError("--since goes with neither --code nor --size.")
     warehouse, version, filters, report = _scope(**flags)
     if since:
-        moved = filters.apply(upgrade.upgrade(warehouse, resolve.version(warehouse, since), version, report))
-        emit(moved, style, brief=["kernel", "precision", "level_before", "level_after", "difference"])
-        note(f"This device {upgrade.finding(moved)}.")
+        old = resolve.version(warehouse, since)
+        moved = filters.apply(upgrade.upgrade(warehouse, old, version, report))
+        emit(moved, style, brief=["kernel", "precision", "cause", "level_before", "level_after", "difference"])
+        doubts = looking.doubtful_precisions(warehouse, version, as_searched(report.device).vendor, moved)
+        note(f"{upgrade.opening(old, version, filters)}, this device {upgrade.finding(moved)}. {doubts}".rstrip())
         return
     answers = looking.lookup(warehouse, version, report, stored_evidence(warehouse))
     found = filters.apply(answers)

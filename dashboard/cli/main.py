@@ -1,5 +1,7 @@
 """The `tunescope` command."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -8,14 +10,16 @@ from dashboard.cli import changes, coverage, device, manage, runs, serve, sql, t
 from dashboard.cli.output import note
 from etl.errors import TunescopeError
 
-BAD_INPUT = 2
+BAD_INPUT, CLOSED_PIPE = 2, 141
 
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except TunescopeError as error:
+        except BrokenPipeError:  # `head` has had enough; neither 0 nor 1, which would be a check's verdict
+            context.exit(CLOSED_PIPE)
+        except (TunescopeError, OSError) as error:
             note(f"Error: {error}")
             context.exit(BAD_INPUT)
 
@@ -25,6 +29,8 @@ class _Commands(click.Group):
 @click.pass_context
 def main(context: click.Context) -> None:
     """Explore, compare and check CLBlast's tuned kernel parameters."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has a code page that lacks "→"
+        sys.stdout.reconfigure(errors="backslashreplace")
     if context.invoked_subcommand is None:
         context.invoke(serve.serve, port=None, host=None, base_path=None, no_browser=False)
 

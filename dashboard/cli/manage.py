@@ -12,8 +12,12 @@ from etl.errors import TunescopeError
 from etl.ingest.history import UPSTREAM, history_name, read_history
 from etl.ingest.paths import read_sources
 from etl.readers import git
+from etl.records import GLOBAL_DEFAULT
+from etl.shipped import shipped_sources
 from etl.sources import Source
 from etl.store import Store
+from etl.warehouse import Warehouse
+from etl.wording import count
 
 
 @click.command()
@@ -44,7 +48,16 @@ def add(sources: tuple[str, ...], name: str | None, replace: bool, history: bool
             click.echo(f"Added {source.name}: {source.size}.")
     if added:
         note("Updating the warehouse")
-        options.open_warehouse()
+        _note_new_default(options.open_warehouse(), added)
+
+
+def _note_new_default(warehouse: Warehouse, added: list[Source]) -> None:
+    newest = catalog.newest_release(warehouse)
+    if any(source.name == newest and source.name not in {one.name for one in shipped_sources()} for source in added):
+        note(f"{newest} is named like the newest release, so pages and commands now open on it.")
+        tables = catalog.tables(warehouse, newest).values()
+        if partial := sum(GLOBAL_DEFAULT not in table.entries for table in tables):
+            note(f"Warning: it lacks the global default in {count(partial, 'table')}. Give a part another name.")
 
 
 def _add_history(store: Store, source: str, name: str | None) -> list[Source]:

@@ -1,5 +1,7 @@
 """Results to stdout; progress and warnings to stderr."""
 
+import json
+import math
 import re
 
 import click
@@ -39,12 +41,18 @@ def _table(frame: pd.DataFrame) -> str:
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
 
 
+def _json(frame: pd.DataFrame) -> str:
+    """pandas's own writer rounds to ten decimals."""
+    is_known = frame.notna() & ~frame.isin([math.inf, -math.inf])
+    return json.dumps(frame.astype(object).where(is_known, None).to_dict("records"), indent=2, default=str) + "\n"
+
+
 def emit(frame: pd.DataFrame, style: str, brief: list[str] | None = None) -> None:
     """Prints rows. `brief` names the columns worth a terminal's width; CSV and JSON always have all."""
     if style == "csv":
         text = to_csv(frame)
     elif style == "json":
-        text = frame.to_json(orient="records", indent=2, date_format="iso", default_handler=str) + "\n"
+        text = _json(frame)
     else:
         text = _table(frame[brief] if brief else frame)
     click.echo(text.encode() if style != "table" else text, nl=False)

@@ -11,6 +11,7 @@ from dashboard.analysis.runs import summary
 from dashboard.cli import options
 from dashboard.cli.options import Typed
 from dashboard.cli.output import emit, note
+from etl.errors import TunescopeError
 from etl.ingest.paths import group_runs, members_of
 
 _BRIEF = ["run", "architecture", "device", "kernel", "precision", "best_ms", "shipped_ms", "speedup", "best_parameters"]
@@ -29,6 +30,8 @@ def runs(paths: tuple[str, ...], ready: bool, at: str | None, style: str, **type
 
     Example: tunescope runs h100-run-1 --kernel xgemm
     """
+    if ready and (typed["kernel"] or typed["precision"]):
+        raise TunescopeError("--ready judges a device's whole set, so it takes neither --kernel nor --precision.")
     warehouse = options.open_warehouse()
     version, stored = resolve.version(warehouse, at), measurements.stored_runs(warehouse)
     named = [path for path in paths if path in stored and not Path(path).exists()]

@@ -1,6 +1,7 @@
 """Commands for working with the warehouse directly."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -39,5 +40,8 @@ def export(file: Path) -> None:
         with file.open("xb") as stream:
             stream.write(content)
     except OSError as error:
+        if not isinstance(error, FileExistsError):
+            with suppress(OSError):
+                file.unlink()
         raise InputError(str(file), f"cannot be written: {error.strerror}") from None
     click.echo(f"Wrote {file}.")

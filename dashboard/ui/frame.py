@@ -14,7 +14,7 @@ from dashboard.ui import link as links
 from dashboard.ui.link import Link, Query
 from dashboard.ui.text import plain
 from etl import warehouse as warehouses
-from etl.errors import TunescopeError
+from etl.errors import StoreError, TunescopeError
 from etl.warehouse import Warehouse
 
 _log = logging.getLogger(__name__)
@@ -74,6 +74,16 @@ def _kept_version() -> Query:
     return {name: values for name, values in links.current().items() if name == "version"}
 
 
+def _open_warehouse() -> tuple[Warehouse, list[str]]:
+    try:
+        warehouse = warehouses.current()
+    except StoreError as error:
+        if not (last := warehouses.last_opened()):
+            raise
+        return last, [f"{error} Until then, the pages show the data as it was.", *catalog.problems(last)]
+    return warehouse, catalog.problems(warehouse)
+
+
 def _show(view: View) -> None:
     st.html(_STYLE)
     _resume(view)
@@ -83,8 +93,8 @@ def _show(view: View) -> None:
         share = st.popover("Copy link", icon=":material/link:")
     notices = st.container()
     try:
-        warehouse = warehouses.current()
-        for problem in catalog.problems(warehouse):
+        warehouse, problems = _open_warehouse()
+        for problem in problems:
             notices.warning(plain(problem))
         with st.sidebar:
             version = choose_version(link, warehouse, "version", "CLBlast version", catalog.newest_release(warehouse))

@@ -67,7 +67,8 @@ def _map(page: Page, filters: Filters) -> None:
     with headline:
         what = "the device's own entry" if by == "device" else "the group's own default"
         noun = count(len(counts), "device" if by == "device" else "architecture group")
-        finding(f"Across {noun}, {own.mean():.0%} of the lookups find {what}; the rest fall to a wider default.")
+        rest = "" if own.all() else "; the rest fall to a wider default"
+        finding(f"Across {noun}, {own.mean():.0%} of the lookups find {what}{rest}.")
     if len(counts) > MOST_MAP_ROWS:
         caption(f"The map shows the first {MOST_MAP_ROWS} rows; the table has all. Narrow the filters for the others.")
     chart(charts.coverage_map(rows.head(MOST_MAP_ROWS * len(rows) // len(counts))))
@@ -76,7 +77,12 @@ def _map(page: Page, filters: Filters) -> None:
 
 
 def _gpus(page: Page, filters: Filters) -> None:
-    kernel, precision = filters.only("kernel") or "Xgemm", filters.only("precision") or 32
+    (kernel, *kernels), (precision, *precisions) = (
+        filters.chosen.get("kernel", ["Xgemm"]),
+        filters.chosen.get("precision", [32]),
+    )
+    if kernels or precisions:
+        st.caption("This view shows one table: the first kernel and the first precision that you chose.")
     everything = coverage.targets(page.warehouse, page.version, kernel, precision)
     rows = filters.apply(everything.assign(vendor=hardware.VENDOR, device_type="GPU"))[everything.columns]
     if rows.empty:

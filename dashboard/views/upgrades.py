@@ -13,7 +13,7 @@ from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.tables import table
-from dashboard.ui.text import caption, finding
+from dashboard.ui.text import caption, finding, plain
 from etl.records import DEVICE_COLUMNS, Device
 
 EXAMPLE = ("NVIDIA GeForce RTX 3090 [SM8.6]", "NVIDIA H100 80GB HBM3 [SM9.0]", "AMD Radeon RX 6900 XT [gfx1030]")
@@ -37,17 +37,16 @@ def _doubts(page: Page, rows: pd.DataFrame) -> str:
 def our_cards(page: Page, old: str) -> None:
     filters = _filters(page, old)
     known = identify.labelled_choices(page.warehouse, old) | identify.labelled_choices(page.warehouse, page.version)
-    offered = list(known)
+    spelled: dict[Device, str] = {}
 
     def find(text: str) -> str:
-        if text not in known:
-            known[text] = identify.named(page.warehouse, page.version, text, 'Describe it under "If I upgrade"')
-        return text
+        """Two ways to name one device are one card."""
+        return spelled.setdefault(known.get(text) or identify.card(page.warehouse, page.version, text), text)
 
     names = page.link.many(
         "card",
         "Our cards",
-        offered,
+        list(known),
         find,
         [name for name in EXAMPLE if name in known],
         accept_new_options=True,
@@ -60,8 +59,13 @@ def our_cards(page: Page, old: str) -> None:
         st.caption("These are examples. Pick your own, or type each name as its driver spells it; the link keeps them.")
     if not names:
         return
-    rows = filters.apply(upgrade.of_cards(page.warehouse, old, page.version, {name: known[name] for name in names}))
-    finding(f"From {old} to {page.version}, {upgrade.finding_for_cards(rows, names)}.")
+    typed = {name: device for device, name in spelled.items()}
+    cards = {name: typed.get(name) or known[name] for name in names}
+    rows = filters.apply(upgrade.of_cards(page.warehouse, old, page.version, cards))
+    finding(f"{upgrade.opening(old, page.version, filters)}, {upgrade.finding_for_cards(rows, names)}.")
+    for name, device in cards.items():
+        if near_miss := lookup.near_miss(page.warehouse, page.version, device):
+            st.warning(plain(f"{name}: {near_miss}"))
     if rows.empty:
         return
     keys = keys_of(catalog.tables(page.warehouse, old), catalog.tables(page.warehouse, page.version))
@@ -75,8 +79,9 @@ def one_device(page: Page, old: str) -> None:
     if not (report := pick_device(page, limits=False)):
         return
     rows = filters.apply(upgrade.upgrade(page.warehouse, old, page.version, report))
-    within = ", with these filters" * bool(filters.chosen)
-    finding(f"From {old} to {page.version}{within}, this device {upgrade.finding(rows)}.")
+    finding(f"{upgrade.opening(old, page.version, filters)}, this device {upgrade.finding(rows)}.")
+    for caution in lookup.cautions(page.warehouse, page.version, report):
+        st.warning(plain(caution))
     if len(rows):
         chart(charts.causes(rows))
         caption(f"{_UNMEASURED} {_doubts(page, rows)}")

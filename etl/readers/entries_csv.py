@@ -11,7 +11,7 @@ from etl.clblast import names
 from etl.clblast.kernels import kernel_name
 from etl.errors import InputError
 from etl.readers.text import refuse_conflicts
-from etl.records import Entry, format_parameters, parse_parameters
+from etl.records import DEFAULT, Entry, format_parameters, parse_parameters
 from etl.wording import excerpt
 
 # An export puts an apostrophe before text that matches this, so that a spreadsheet does not run it.
@@ -60,6 +60,11 @@ def _table(kernel: str, precision: str, device_type: str) -> tuple[str, int, str
     return kernel_name(kernel), number, names.device_type(device_type)
 
 
+def _name(cell: str) -> str:
+    """A name keeps its case, which the library matches exactly. A spreadsheet's "Default" is no name."""
+    return DEFAULT if cell.lower() == DEFAULT else cell
+
+
 def _rows(text: str, file: str) -> Iterator[tuple[int, dict[str, str]]]:
     """Each data row's line number and known cells."""
     found = _find_header(text)
@@ -106,7 +111,8 @@ def read_entries_csv(text: str, file: str) -> dict[str, list[Entry]]:
         except ValueError as error:
             raise InputError(file, str(error), line) from None
         version = row.get("version", "")
-        entry = Entry(kernel, precision, row["vendor"], device_type, row["architecture"], row["device"], parameters)
+        vendor, architecture, device = (_name(row[column]) for column in ("vendor", "architecture", "device"))
+        entry = Entry(kernel, precision, vendor, device_type, architecture, device, parameters)
         if (first := lines.setdefault((version, *entry[:-1]), line)) != line:
             raise InputError(file, f"{excerpt(entry.device)} is listed twice, first on line {first}", line)
         first, expected = first_of_table.setdefault((version, kernel, precision), (line, parameter_names))
