@@ -33,6 +33,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing; the first time takes about a minute."
 	$(BIN)/pip install --quiet -c constraints.txt -e .
 	touch $@
 

@@ -114,13 +114,14 @@ def test_the_first_release_and_the_parameters_that_came(history):
 def test_our_cards_follows_each_card_as_its_driver_spells_it():
     cards = ["NVIDIA GeForce RTX 3090 [SM8.6]", "H100", "AMD Radeon RX 6900 XT [gfx1030]", "NVIDIA TITAN RTX", "Nope"]
     app = page("changes", view="cards", card=cards)
-    assert "change on 3 of 4 cards" in words(app)
-    assert "in 6 tables of precision 16 (half)" in words(app)
+    assert "change on 2 of 4 cards" in words(app)
+    assert "6900 XT \\[gfx1030\\], apart from precision 16" in words(app)
+    assert "Nope" in app.multiselect("card").value
     assert "No NVIDIA device is tuned in precision 16" in words(app)
     assert "No known device is called 'Nope'" in words(app)
     assert "NVIDIA TITAN RTX: Your card is tuned under another spelling" in words(app)
     shown = app.dataframe[0].value
-    for card in ("H100", "NVIDIA TITAN RTX"):
+    for card in ("NVIDIA H100 80GB HBM3 [SM9.0]", "NVIDIA TITAN RTX"):
         expected = [row["difference"] for row in answer("lookup", "--device", card, "--since", "1.6.3")]
         assert shown.loc[shown["card"] == card, "difference"].tolist() == expected
     assert "nothing changes on these cards" in words(page("changes", view="cards", card=cards[2]))
@@ -150,7 +151,10 @@ def test_an_upgrade_says_why_each_table_changes(tmp_path):
 def test_our_cards_takes_unknown_names_with_an_architecture_and_counts_a_card_once():
     app = page("changes", view="cards", card=["NVIDIA L40S [sm_89]", "H100", "NVIDIA H100 80GB HBM3 [SM9.0]"])
     strings = ["--vendor", "NVIDIA", "--architecture", "SM8.9", "--device", "NVIDIA L40S"]
-    expected = {"NVIDIA L40S [sm_89]": len(answer("lookup", *strings, "--since", "1.6.3")), "H100": 20}
+    expected = {
+        "NVIDIA L40S [sm_89]": len(answer("lookup", *strings, "--since", "1.6.3")),
+        "NVIDIA H100 80GB HBM3 [SM9.0]": 20,
+    }
     assert app.dataframe[0].value["card"].value_counts().to_dict() == expected
 
 
@@ -172,3 +176,11 @@ def test_a_part_that_becomes_the_default_version_is_called_out(tmp_path):
     assert "Added 1.8.0: 1 entry." in said
     assert "now open on it.\nWarning: it lacks the global default in 1 table." in said
     assert "gets nothing in 1" in words(page("device"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"), [("Intel Arc A770", "Arc(TM) A770"), ("AMD RX 7900 XTX", "Radeon RX 7900 XTX")]
+)
+def test_a_card_is_found_by_its_words(typed, name):
+    (card,) = page("changes", view="cards", card=typed).multiselect("card").value
+    assert name in card

@@ -172,3 +172,16 @@ def test_the_page_reviews_a_paste_and_its_link_carries_it(acme):
 def test_a_patch_that_adds_what_already_ships_is_called_out_of_date(shared):
     printed = run("review", shared / "upstream/patches/tesla-t4.txt").stdout
     assert "1.7.0 already has 4 of the added entries, 3 with other values" in printed
+
+
+@pytest.mark.parametrize(
+    ("threads", "said"),
+    [
+        (3200, "would not run on its GPU.\nBeyond the GPU's limits: Card, Xdot 32: 3,200 threads, above 1,024"),
+        (33, "look at these before merging.\nA value that no release has: Card, Xdot 32: WGS1=33."),
+        (0, "Do not merge this as it is.\nBreaks a constraint: Card, Xdot 32: WGS1 must be at least 1"),
+    ],
+)
+def test_the_verdict_names_an_entry_that_no_tuner_would_write(threads, said):
+    card = Entry("Xdot", 32, "NVIDIA", "GPU", "SM6.0", "Card", f"WGS1={threads} WGS2=32")
+    assert said in run("review", stdin=patch(table_text(ENTRIES[-1:]), table_text([card, ENTRIES[-1]]))).stdout

@@ -24,7 +24,7 @@ def test_the_h100_ships_and_shows_what_the_default_costs():
         "SM9.0",
         "0.095",
         "0.144",
-        "1.516",
+        "1.515789",
     )
     (scored,) = answer("runs", "--kernel", "gemm_routine")
     assert (scored["best_parameters"], scored["best_ms"], scored["speedup"]) == ("XGEMM_MIN_INDIRECT_SIZE=960", "", "")
@@ -46,7 +46,7 @@ def test_the_adrenos_winners_are_what_ships(shared):
 
 def test_a_kernel_tuner_cache_gets_its_architecture_from_the_tables(shared):
     (row,) = answer("runs", shared / "upstream/kernel-tuner/RTX_3090.json.gz")
-    assert (row["architecture"], row["shipped_level"], row["speedup"]) == ("SM8.6", "device", "1.251")
+    assert (row["architecture"], row["shipped_level"], row["speedup"]) == ("SM8.6", "device", "1.251354")
 
 
 @pytest.mark.parametrize("pack", [zipped, tarred, seven_zipped])

@@ -28,7 +28,7 @@ def suggested(warehouse, report, version="1.7.0"):
 
 def test_own_measurements_lead_and_only_they_claim_a_speedup():
     rows = {row["precision"]: row for row in answer("suggest", *H100, "--kernel", "xgemm", "--top", "1")}
-    assert (rows["32"]["evidence"], rows["32"]["speedup"]) == ("measured", "1.516")
+    assert (rows["32"]["evidence"], rows["32"]["speedup"]) == ("measured", "1.515789")
     assert (rows["64"]["evidence"], rows["64"]["speedup"]) == ("inferred", "")
     assert "16" not in rows
 

@@ -212,5 +212,5 @@ def measured(warehouse: Warehouse, version: str, result: Comparison, evidence: E
                 and owner in tables[key].entries
                 and (found := timing(measurements, tables[key].parameters(owner)))
             ):
-                rows.append((*key, label, measurements[0].device.device, found.ms, round(found.slowdown, 3), found.run))
+                rows.append((*key, label, measurements[0].device.device, found.ms, round(found.slowdown, 6), found.run))
     return pd.DataFrame(rows, columns=["kernel", "precision", "entry_of", "measured_on", "time_ms", "slowdown", "run"])

@@ -88,6 +88,7 @@ def _tags_for(warehouse: Warehouse, device: Device) -> tuple[pd.DataFrame, bool]
     return (own, True) if len(own) else (same, False)
 
 
+@remembered(1024)
 def with_known_limits(warehouse: Warehouse, report: Report) -> tuple[Report, str]:
     """Fills in the limits that a report lacks from TVM's, and says in words which those are."""
     found, is_own = _tags_for(warehouse, as_searched(report.device))

@@ -77,6 +77,7 @@ def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:
         return [one._replace(device=name) if is_full_name else one for one in aliased]
     # Part of one tuned device's name means that device, whatever else TVM knows.
     found = resolve.matches(name, {one: catalog.spellings(one)[1:] for one in devices}, partly=True)
+    found = found or resolve.matches(name, {one: [f"{one.vendor} {one.device}"] for one in devices}, partly=True)
     named = [one for one in found if one in _named_devices(warehouse)]
     return named if len(named) == 1 and fold(named[0].device).endswith(fold(name)) else found
 

@@ -1,6 +1,7 @@
 """From what a person typed to the name that the data has. An exact spelling always wins."""
 
 import difflib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -23,7 +24,12 @@ _EXACT_TESTS: tuple[Callable[[str, str], bool], ...] = (
 _PARTIAL_TESTS: tuple[Callable[[str, str], bool], ...] = (
     lambda typed, known: typed.strip() != "" and typed.strip() in known,
     lambda typed, known: names.fold(typed) != "" and names.fold(typed) in names.fold(known),
+    lambda typed, known: set() < _words(typed) <= _words(known),
 )
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def matches(typed: str, known: Mapping[T, Sequence[str]], *, partly: bool = False) -> list[T]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dashboard.analysis import catalog, changes, checks, outliers
 from dashboard.analysis.catalog import Table, TableKey
+from dashboard.analysis.patching import doubts
 from dashboard.analysis.patching.effect import UNKNOWN
 from dashboard.analysis.patching.series import Seen, Series
 from dashboard.analysis.patching.tags import has_tags, tag_changes
@@ -24,6 +25,8 @@ class Review:
     new_devices: pd.DataFrame
     new_outliers: pd.DataFrame
     broken: pd.DataFrame
+    too_large: pd.DataFrame
+    unseen_values: pd.DataFrame
     similar_names: pd.DataFrame
     tags: pd.DataFrame
     # Entries that the patch adds, but that the newest release, or the chosen version, already has.
@@ -151,9 +154,13 @@ def _similar_names(gaining: set[Device], devices: list[Device]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*DEVICE_COLUMNS, "similar_to", "in_architecture"])
 
 
-def _broken(found: pd.DataFrame) -> pd.DataFrame:
-    written = found[(found["after"] != "") & ~found["after"].str.startswith(UNKNOWN)]
-    checked = checks.check_entries(written[KEY_COLUMNS].assign(parameters=written["after"]))
+def _written(found: pd.DataFrame) -> pd.DataFrame:
+    rows = found[(found["after"] != "") & ~found["after"].str.startswith(UNKNOWN)]
+    return rows[KEY_COLUMNS].assign(parameters=rows["after"])
+
+
+def _broken(written: pd.DataFrame) -> pd.DataFrame:
+    checked = checks.check_entries(written)
     return checked[checked["check"] == "constraints"].drop(columns="check")
 
 
@@ -169,14 +176,16 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
     existing = {*catalog.listed_devices(warehouse, base), *_devices_in(old)}
     devices = sorted(existing | _devices_in(new))
     found = _changes(series, changes.between(old, new, devices))
-    gaining = _gaining(found, existing)
+    gaining, written = _gaining(found, existing), _written(found)
     others = (diff.path for diff in diffs if not is_table_path(diff.path) and not has_tags(diff))
     return Review(
         version=base,
         changes=found,
         new_devices=gaining,
         new_outliers=_new_outliers(old, new, devices),
-        broken=_broken(found),
+        broken=_broken(written),
+        too_large=doubts.too_large(warehouse, written),
+        unseen_values=doubts.unseen_values(warehouse, written),
         similar_names=_similar_names(set(catalog.owners(gaining)), devices),
         tags=tag_changes(warehouse, base, [diff for diff in diffs if has_tags(diff)]),
         already_there=_already_there(warehouse, version or catalog.newest_release(warehouse), found),

@@ -25,31 +25,44 @@ class Section(NamedTuple):
         return (with_labels(self.rows) if "entry" in self.columns else self.rows)[self.columns]
 
 
+def _first(rows: pd.DataFrame) -> str:
+    return "".join(
+        f"{row.entry}, {row.kernel} {row.precision}: {row.reason}" for row in with_labels(rows[:1]).itertuples()
+    )
+
+
 def concerns(review: Review) -> list[str]:
     """What to look at before merging, the gravest first."""
-    new = int((review.moved_defaults["change"] == "added").sum())
-    there = review.already_there
-    counts = [
-        (len(review.malformed), "malformed line", ""),
-        (len(review.broken), "broken constraint", ""),
-        (len(review.moved_defaults) - new, "moved default", ", which devices outside the patch inherit"),
-        (new, "new default", ", which unlisted devices get from now on"),
-        (len(review.new_outliers), "new outlier", ", worth a second tuning run"),
-        (len(review.similar_names), "near-identical name", ", which may be one product listed twice"),
-        (len(review.unplaced), "change", " that cannot be placed"),
+    faults = [
+        (len(review.malformed), "Malformed", "".join(review.malformed[:1])),
+        (len(review.broken), "Breaks a constraint", _first(review.broken)),
+        (len(review.too_large), "Beyond the GPU's limits", _first(review.too_large)),
+        (len(review.unseen_values), "A value that no release has", _first(review.unseen_values)),
     ]
-    found = [f"{count(number, noun)}{remark}." for number, noun, remark in counts if number]
-    if len(there):
+    found = [
+        f"{title}: {first}{f' (and {number - 1:,} more)' * (number > 1)}." for number, title, first in faults if number
+    ]
+    if len(there := review.already_there):
         found.append(
             f"{there['version'].iloc[0]} already has {len(there):,} of the added entries, "
             f"{(there['difference'] != 'none').sum():,} with other values: the patch is merged, or out of date."
         )
-    return found
+    new = int((review.moved_defaults["change"] == "added").sum())
+    counts = [
+        (len(review.moved_defaults) - new, "moved default", ", which devices outside the patch inherit"),
+        (new, "new default", ", which unlisted devices get"),
+        (len(review.new_outliers), "new outlier", ", worth a second tuning run"),
+        (len(review.similar_names), "near-identical name", ", which may be one product listed twice"),
+        (len(review.unplaced), "change", " that cannot be placed"),
+    ]
+    return found + [f"{count(number, noun)}{remark}." for number, noun, remark in counts if number]
 
 
 def verdict(review: Review) -> str:
     if review.fails:
         return "Do not merge this as it is."
+    if len(review.too_large):
+        return "No constraint is broken, but part of this would not run on its GPU."
     if review.changes.empty and len(review.tags):
         first = review.tags.iloc[0]
         more = f" It changes {len(review.tags) - 1} more tags." * (len(review.tags) > 1)
@@ -80,6 +93,8 @@ def sections(review: Review) -> list[Section]:
     table, device = ["kernel", "precision"], ["vendor", "architecture", "device"]
     found = [
         Section("malformed", "Malformed", pd.DataFrame({"problem": review.malformed}), ["problem"]),
+        Section("constraints", "Broken constraints", review.broken, [*table, "entry", "reason"]),
+        Section("limits", "Beyond the GPU's limits", review.too_large, [*table, "entry", "reason"]),
         Section(
             "defaults",
             "Defaults that move",
@@ -88,7 +103,7 @@ def sections(review: Review) -> list[Section]:
         ),
         Section("devices", "Devices that gain entries", review.new_devices, [*device, "entries", "is_new"]),
         Section("outliers", "New outliers", review.new_outliers, ["score", *table, "entry", "reason"]),
-        Section("constraints", "Broken constraints", review.broken, [*table, "entry", "reason"]),
+        Section("values", "Values that no release has", review.unseen_values, [*table, "entry", "reason"]),
         Section("already", "Added, but already listed", review.already_there, [*table, "entry", "difference"]),
         Section("tags", "TVM tags", review.tags, ["change", "device", "architecture", "after", "in_clblast"]),
         Section("names", "Names that nearly match", review.similar_names, [*device, "similar_to", "in_architecture"]),

@@ -48,7 +48,7 @@ def summary(warehouse: Warehouse, version: str, measurements: Iterable[Measureme
     for one in measurements:
         owner, parameters = shipped(warehouse, version, one)
         best, theirs = one.best_time, one.time_of(parameters)
-        times = (best, theirs, round(theirs / best, 3) if best and theirs else None) if one.is_timed else (None,) * 3
+        times = (best, theirs, round(theirs / best, 6) if best and theirs else None) if one.is_timed else (None,) * 3
         rows.append(
             (
                 *(one.run, *one.device, one.kernel, one.precision, format_parameters(one.best), *times),
@@ -82,7 +82,7 @@ def finding(version: str, rows: pd.DataFrame) -> str:
 def fastest(part: Part, percent: float) -> pd.DataFrame:
     """The fastest share of the configurations: time_ms, slowdown, and a column per parameter."""
     rows = max(1, ceil(len(part.times) * percent / 100))
-    times = pd.DataFrame({"time_ms": part.times[:rows], "slowdown": (part.times[:rows] / part.times[0]).round(3)})
+    times = pd.DataFrame({"time_ms": part.times[:rows], "slowdown": (part.times[:rows] / part.times[0]).round(6)})
     return pd.concat(
         [times, part.frame(rows).rename(columns=lambda name: f"{name}_" if name in times else name)], axis=1
     )
@@ -127,7 +127,7 @@ def noise(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> pd.Data
         if other and one.is_timed and other.best_time and len(pairs := paired_times(one, other)):
             again = other.time_of(one.best)
             moved = float(np.median(pairs.max(axis=1) / pairs.min(axis=1))) - 1
-            held = round(again / other.best_time, 3) if again else None
+            held = round(again / other.best_time, 6) if again else None
             bests = one.best_time, other.best_time, one.best == other.best
             rows.append((one.kernel, one.precision, *bests, held, round(100 * moved, 1)))
     columns = ["kernel", "precision", "best_ms", "other_best_ms", "same_winner", "winner_slowdown_in_other"]

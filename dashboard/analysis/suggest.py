@@ -69,7 +69,9 @@ def borrowed(table: Table, device: Device) -> Iterator[Candidate]:
         winners = sorted((voters[row] for row in np.flatnonzero(chose == place)), key=lambda one: -weights[one])
         kin = device.vendor if voters[0][:2] == device[:2] else "other vendors'"
         names = listing([one.device for one in winners], 1)
-        basis = f"Support {support[place] / support.max():.0%} among {len(voters)} {kin} devices; won on {names}"
+        basis = (
+            f"Won on {names}; relative support {support[place] / support.max():.2f} among {len(voters)} {kin} devices"
+        )
         yield Candidate(dict(zip(table.names, values[place].tolist(), strict=True)), basis, INFERRED)
 
 
@@ -84,7 +86,7 @@ def measured_here(one: Measurement, current: Mapping[str, int]) -> Iterator[Cand
             if not place:
                 yield Candidate(dict(current), f"Measured on this device ({one.run}): nothing was faster", MEASURED)
             return
-        result = f"{time:.4g} ms" if one.is_timed else f"a score of {time:.4g}"
+        result = f"{time:.4g} ms" if one.is_timed else f"a score of {time:.4g}, which is no time; lower is better"
         if one.is_timed and now and round(now - time, 9) <= _RESOLUTION_MS:
             result += ", a gain within the timer's resolution"
         yield Candidate(parameters, f"Measured on this device ({one.run}): {result}", MEASURED)
@@ -196,7 +198,7 @@ def suggest(
             basis = candidate.basis + (". It is what the device gets now" if text == current else "")
             if candidate.parameters.get(THRESHOLD) == THRESHOLD_SWEEP[-1]:
                 basis += f". {THRESHOLD_SWEEP[-1]} is the end of the tuner's sweep, so the best may lie higher"
-            speedup = round(now.ms / then.ms, 3) if now and then else None
+            speedup = round(now.ms / then.ms, 6) if now and then else None
             rows.append(
                 (*key, rank, text, basis, candidate.evidence, text == current, then.ms if then else None, speedup)
             )

@@ -9,7 +9,6 @@ from dashboard.analysis.catalog import TableKey
 from dashboard.analysis.changes import Tables, difference, keys_of
 from dashboard.analysis.filters import Filters
 from etl.clblast.lookup import as_searched
-from etl.clblast.names import precision_label
 from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Report
 from etl.records import DEVICE_COLUMNS, Device, parse_parameters
@@ -60,13 +59,23 @@ def upgrade(warehouse: Warehouse, old: str, new: str, report: Report) -> pd.Data
     columns = ["kernel", "precision", "level_before", "level_after", "before", "after", "cause"]
     found = pd.DataFrame(_moves(was, now, keys, device), columns=columns)
     found.insert(6, "difference", list(map(difference, found["before"], found["after"])))
-    return found.assign(old_version=old, new_version=new, **device._asdict())
+    found["is_tuned_precision"] = ~found["precision"].isin(catalog.untuned_precisions(warehouse, new, device.vendor))
+    return _counted_first(found.assign(old_version=old, new_version=new, **device._asdict()))
+
+
+def _counted_first(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sort_values("is_tuned_precision", ascending=False, kind="stable", ignore_index=True)
+
+
+def counted(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the precisions that the device's driver probably lacks."""
+    return rows[rows["is_tuned_precision"]]
 
 
 def of_cards(warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Device]) -> pd.DataFrame:
     """The rows of `upgrade` for each card, with its name as `card`."""
     parts = [upgrade(warehouse, old, new, Report(device)).assign(card=name) for name, device in cards.items()]
-    return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    return _counted_first(pd.concat([part for part in parts if len(part)] or parts))
 
 
 @remembered(4)
@@ -89,22 +98,30 @@ def opening(old: str, new: str, filters: Filters) -> str:
     return f"From {old} to {new}{', with these filters' * bool(filters.chosen)}"
 
 
-def _tables(rows: pd.DataFrame) -> str:
-    precision, *others = rows["precision"].unique().tolist()
-    return count(len(rows), "table") + ("" if others else f" of precision {precision_label(precision)}")
+def _apart_from(rows: pd.DataFrame) -> str:
+    precisions = sorted(rows.loc[~rows["is_tuned_precision"], "precision"].unique().tolist())
+    return f", apart from precision {' and '.join(map(str, precisions))}" if precisions else ""
 
 
 def finding(rows: pd.DataFrame) -> str:
     """One device's rows in words, to follow its name."""
-    if rows.empty:
-        return "gets the same parameters"
-    causes = rows["cause"].value_counts()
+    causes = counted(rows)["cause"].value_counts()
+    if causes.empty:
+        return f"gets the same parameters{_apart_from(rows)}"
     reasons = [f"{number} " * (len(causes) > 1) + _REASONS[cause] for cause, number in causes.items()]
-    return f"gets other parameters in {_tables(rows)}{':' if len(causes) > 1 else ','} {', '.join(reasons)}"
+    return (
+        f"gets other parameters in {count(causes.sum(), 'table')}{':' if len(causes) > 1 else ','} {', '.join(reasons)}"
+    )
 
 
 def finding_for_cards(rows: pd.DataFrame, cards: Sequence[str]) -> str:
-    changed = [f"{card} in {_tables(rows[rows['card'] == card])}" for card in rows["card"].value_counts().index]
-    if not changed:
-        return "nothing changes on these cards"
-    return f"the parameters change on {len(changed)} of {count(len(cards), 'card')}: {listing(changed, 4, '; ')}"
+    tables = counted(rows)["card"].value_counts()
+    if tables.empty:
+        return f"nothing changes on these cards{_apart_from(rows)}"
+    changed = listing([f"{card} in {count(number, 'table')}" for card, number in tables.items()], 4, "; ")
+    sentence = f"the parameters change on {len(tables)} of {count(len(cards), 'card')}: {changed}"
+    same = [card for card in cards if card not in tables]
+    return (
+        sentence
+        + f". Nothing changes on {listing(same, 4, '; ')}{_apart_from(rows[rows['card'].isin(same)])}" * bool(same)
+    )

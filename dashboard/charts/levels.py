@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
@@ -56,7 +57,9 @@ def coverage_map(rows: pd.DataFrame) -> Figure:
     axis = {"tickmode": "array", "tickvals": middles.tolist(), "ticktext": [safe(kernel) for kernel in middles.index]}
     # With gaps, Plotly paints each of the thousands of cells by itself.
     hover = {"hoverinfo": "x+y", "xgap": 0, "ygap": 0}
-    return _level_grid(columns, labels, codes, 15, x_axis=axis if len(columns) > len(middles) > 1 else {}, **hover)
+    starts = np.flatnonzero(~tables["kernel"].duplicated())[1:].tolist()
+    grouped = {"x_axis": axis, "dividers": starts} if len(columns) > len(middles) > 1 else {}
+    return _level_grid(columns, labels, codes, 15, **hover, **grouped)
 
 
 def gpus_by_level(targets: pd.DataFrame) -> Figure:

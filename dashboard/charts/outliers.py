@@ -12,28 +12,28 @@ from etl.clblast.kernels import VARIANT, describe_parameter
 from etl.records import DEFAULT
 from etl.wording import listing
 
+# More would push the list of outliers off the screen.
+MOST_SIZES = 5
+
 
 def among_peers(outlier: Outlier) -> Figure:
-    """A row per size on a base-2 axis: the peers as bubbles, with the default and the entry on top."""
+    """A row for each of the farthest sizes, on a base-2 axis: the peers as bubbles, under the default and the entry."""
     table = outlier.table
     names, values = scoring.sizes(table)
     if outlier.parameter == VARIANT:  # the sizes of the two kernels do not compare
         names, values = [VARIANT], log_scale(scoring.variants(table))[:, None]
-    order = sorted(range(len(names)), key=lambda column: names[column] != outlier.parameter)
+    apart = np.abs(values[table.row_of[outlier.owner]] - np.median(values[outlier.peer_rows], axis=0))
+    order = sorted(range(len(names)), key=lambda column: (names[column] != outlier.parameter, -apart[column]))[
+        :MOST_SIZES
+    ]
     labels = [safe(names[column]) for column in order]
     peers, bubbles = outlier.peers, []
     for label, column in zip(labels, order, strict=True):
         found = values[outlier.peer_rows, column]
         for value in np.unique(found).tolist():
             who = [safe(peers[place].device) for place in np.flatnonzero(found == value)]
-            bubbles.append(
-                (
-                    value,
-                    label,
-                    len(who),
-                    f"{len(who)} with {label}={int(2**value + 0.25)}:<br>{listing(who, 8, '<br>')}",
-                )
-            )
+            about = f"{len(who)} with {label}={int(2**value + 0.25)}:<br>{listing(who, 8, '<br>')}"
+            bubbles.append((value, label, len(who), about))
     x, y, counts, hover = map(list, zip(*bubbles, strict=True))
     sizes = [7 + 19 * (count / len(peers)) ** 0.5 for count in counts]
     traces: list[Trace] = [
@@ -64,7 +64,7 @@ def among_peers(outlier: Outlier) -> Figure:
     ticks = list(range(int(np.floor(min(everywhere))), int(np.ceil(max(everywhere))) + 1))
     return style.figure(
         [trace | {"type": "scatter", "mode": "markers", "hoverinfo": "text"} for trace in traces],
-        110 + 30 * len(labels),
+        75 + 28 * len(labels),
         xaxis={
             "tickvals": ticks,
             "ticktext": [str(int(2**tick)) for tick in ticks],

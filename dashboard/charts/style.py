@@ -11,8 +11,8 @@ Trace = dict[str, Any]
 
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
 RED, PINK, YELLOW, GREY = "#D55E00", "#CC79A7", "#D9C93A", "#8C8C8C"
-# Light enough throughout for black text.
-SCALE = [[0, "#EEF5FA"], [1, "#3693D1"]]
+# It fades into either theme's background, and leaves that theme's text legible.
+SCALE = [[0, "rgba(40,140,215,0.08)"], [1, "rgba(40,140,215,0.8)"]]
 # The page's style sheet shows text of just this grey in the theme's own colour.
 TEXT = "rgb(128, 128, 129)"
 
@@ -110,6 +110,11 @@ def stacked_counts(
     return columns(bars, shown, 260, axis, barmode="stack")
 
 
+def _lines(places: Sequence[float]) -> dict[str, Any]:
+    path = " ".join(f"M {place},0 L {place},1" for place in places)
+    return {"type": "path", "path": path, "xref": "paper", "yref": "paper", "line": {"color": "#333", "width": 1}}
+
+
 def heatmap(
     x: Sequence[object],
     y: Sequence[object],
@@ -120,16 +125,17 @@ def heatmap(
     row_pixels: int = 25,
     legend: Sequence[Trace] = (),
     x_axis: dict[str, Any] | None = None,
+    dividers: Sequence[int] = (),
     **trace: Any,
 ) -> Figure:
-    """A labelled grid. `hover` is markup, and the caller makes its parts safe."""
+    """A labelled grid, with a line before each column in `dividers`. `hover` is markup, which the caller makes safe."""
     cells = {
         "type": "heatmap",
         "x": [safe(label) for label in x],
         "y": [safe(label) for label in y],
         "z": z,
         **({"text": text, "texttemplate": "%{text}", "hovertext": hover} if text else {}),
-        "textfont": {"size": 12, "color": "black"},
+        "textfont": {"size": 12, "color": TEXT},
         "hoverinfo": "text",
         "hoverongaps": False,
         "colorscale": SCALE,
@@ -145,6 +151,7 @@ def heatmap(
         top + max(row_pixels * len(y), 110 * bar) + 10,
         margin={"l": label_pixels(y), "r": 10 + 60 * bar + slant // 2, "t": top, "b": 10, "autoexpand": False},
         showlegend=bool(legend),
+        shapes=[_lines([column / len(x) for column in dividers])] if dividers else [],
         xaxis=across | {"tickangle": -45 if slant else 0},
         yaxis=categories(range=[len(y) - 0.5, -0.5], automargin=False),
     )

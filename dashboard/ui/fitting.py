@@ -11,7 +11,7 @@ LINE = 33
 
 _PADDING, _BUTTON_PADDING, _NUMBER = 20, 32, 56
 # Shorter texts stay on one line. Of longer ones, such as a list of names, only the start gets room.
-_WRAPS_FROM, _LONGEST = 200, 900
+_WRAPS_FROM, _LONGEST, _LEAST_SPARE = 200, 900, 40
 # The grid wraps only in rows of more than 60 pixels.
 _ROW_PIXELS = {2: 61, 3: 71, 4: 90}
 
@@ -38,15 +38,15 @@ def fit(frame: pd.DataFrame, labels: Mapping[str, str], buttons: Container[str] 
         cell = min(_pixels(text), _LONGEST) + (_BUTTON_PADDING if column in buttons else _PADDING)
         widths[column] = max(cell, _pixels(label) + _PADDING, _NUMBER)
         if cell > _WRAPS_FROM and " " in text and column not in buttons:
-            long[column] = _pixels(text)
-    wanted = sum(widths[column] for column in long)
-    room = ROOM - (sum(widths.values()) - wanted)
-    if not long or wanted <= room or room < 0.8 * _WRAPS_FROM * len(long):
+            long[column] = text
+    # Each long text gets its longest word, and a share of the room that is left.
+    least = {column: _PADDING + max(map(_pixels, [labels[column], *text.split()])) for column, text in long.items()}
+    spare = ROOM - sum((widths | least).values())
+    wanted = sum(widths[column] - least[column] for column in long)
+    if not long or wanted <= spare or spare < _LEAST_SPARE * len(long):
         return Fit({})
-    # A line seldom breaks at its very end, so each column loses about half a word to it.
-    lost = 2.2 * _PADDING
-    share = (room - lost * len(long)) / wanted
-    needed = max(pixels / (share * widths[column]) for column, pixels in long.items())
+    widths |= {column: least[column] + (widths[column] - least[column]) * spare / wanted for column in long}
+    # A line seldom breaks at its very end.
+    needed = max(_pixels(text) / (widths[column] - 2.2 * _PADDING) for column, text in long.items())
     lines = next((lines for lines in _ROW_PIXELS if lines >= needed), max(_ROW_PIXELS))
-    widths |= {column: lost + share * widths[column] for column in long}
     return Fit({column: int(width) for column, width in widths.items()}, _ROW_PIXELS[lines])

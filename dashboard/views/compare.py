@@ -55,7 +55,7 @@ def show(page: Page) -> None:
     notes = []
     if len(devices) == 2 and DEFAULT not in (devices[0].device, devices[1].device) and same_product(*devices):
         notes.append(
-            "These are one product, tuned twice under two spellings. CLBlast matches names exactly, so your driver's "
+            "By their names these are one product, tuned twice. CLBlast matches names exactly, so your driver's "
             "spelling decides which you get, and tuning runs often pick different winners."
         )
     notes.append("Timings are under Measured." if len(times) else "No timings are loaded to say which is faster.")
@@ -66,7 +66,7 @@ def show(page: Page) -> None:
         with row.container():
             chart(charts.difference_map(result.tables))
             caption(
-                "Parameters that differ."
+                "The text counts the parameters that differ; the colour shows how far, in doublings and flips."
                 + " A star marks different GEMM kernels." * bool(result.tables["other_kernel"].any())
             )
         if context:

@@ -29,9 +29,9 @@ The features come from compiling one operation per target with LLVM. Image handl
 are stated in LLVM's NVPTXSubtarget.cpp of mid-2023, and hold for the CUDA driver interface only.
 """
 HALF = """
-**Running the tuner will not help.** CLBlast's OpenCL back end needs the `cl_khr_fp16` extension for precision 16, and
-the NVIDIA driver that we measured (580, on an H100) does not offer it: the tuner refused that precision there. The
-arithmetic is in the hardware, but OpenCL cannot reach it. `clinfo` shows whether your driver has the extension.
+**Running the tuner will not help, unless `clinfo` shows `cl_khr_fp16` for your driver.** CLBlast's OpenCL back end
+needs that extension for precision 16, and the NVIDIA driver that we measured (580, on an H100) does not offer it: the
+tuner refused that precision there. The arithmetic is in the hardware, but OpenCL cannot reach it.
 """
 _FLAGS = {"has_fp16": "Half", "has_bf16": "Bf16", "has_f64_atomics": "F64 atom.", "has_image_handles": "Images"}
 

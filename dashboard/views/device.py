@@ -32,9 +32,9 @@ is looked up on its own.
 
 Candidates come in order of evidence: configurations **measured** on this device; its own entry under another
 spelling; configurations measured on other devices of its vendor; and the entries of similar devices, where each
-device supports the candidates near its own winner and nearer architectures count more. Timings from just one
-device of another architecture rank after those entries. Every candidate meets the kernel's constraints and the
-known limits.
+device supports the candidates near its own winner and nearer architectures count more. The best-supported has a
+**relative support** of 1. Timings from just one device of another architecture rank after those entries. Every
+candidate meets the kernel's constraints and the known limits.
 """
 _COLUMNS = {
     "measured_ms": {"label": "Measured", "format": "%.3f ms"},
@@ -105,6 +105,8 @@ def _gets(page: Page, answers: pd.DataFrame, of_precision: pd.DataFrame, device:
         "devices_behind",
         "missed",
     ]
+    untuned = catalog.untuned_precisions(page.warehouse, page.version, device.vendor)
+    answers = answers.sort_values("precision", key=lambda precisions: precisions.isin(untuned), kind="stable")
     table(answers, "lookup", show=shown, columns=_COLUMNS)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.markdown("**Which GEMM kernel runs at**", width="content")
@@ -143,8 +145,10 @@ def _code(page: Page, found: pd.DataFrame, answers: pd.DataFrame, device: Device
         placeholder="The first candidate of each table, where it differs from what the device gets",
     )
     chosen = rows.iloc[[names.index(name) for name in picked]] if picked else snippets.worth_overriding(found)
-    if (chosen["evidence"] == suggest.MEASURED).any() and page.link.toggle("measured", "Only measured ones", False):
-        chosen = chosen[chosen["evidence"] == suggest.MEASURED]
+    measured = chosen[chosen["evidence"] == suggest.MEASURED]
+    label = f"Only what was measured on this device ({len(measured)} of {len(chosen)})"
+    if 0 < len(measured) < len(chosen) and page.link.toggle("measured", label, not picked):
+        chosen = measured
     form = page.link.one(
         "form", "As", list(snippets.FORMS), "cpp", buttons=True, format_func=lambda one: snippets.FORMS[one][0]
     )

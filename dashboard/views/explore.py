@@ -75,7 +75,9 @@ def _parameters(page: Page, rows: pd.DataFrame, view: str) -> None:
     else:
         by = page.link.one("by", "Group by", ["vendor", "architecture"], "vendor", buttons=True)
         chart(charts.parameter_space(kernel, explore.parameter_space(rows, by)))
-        caption("Each group's median, with its number of entries. Darker is higher within the parameter's range.")
+        caption(
+            "Each group's median, with its number of entries. A stronger blue is higher within the parameter's range."
+        )
 
 
 def _entries(rows: pd.DataFrame, one_kernel: bool) -> None:

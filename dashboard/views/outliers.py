@@ -7,14 +7,14 @@ from dashboard.analysis import catalog, checks, outliers, scoring
 from dashboard.analysis.filters import Filters
 from dashboard.analysis.measurements import with_measured
 from dashboard.analysis.outliers import Outlier, Ranking
-from dashboard.charts.outliers import among_peers
+from dashboard.charts.outliers import MOST_SIZES, among_peers
 from dashboard.ui import sidebar, uploads
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.tables import table
 from dashboard.ui.text import caption, finding, glossary, method, plain
-from etl.clblast.kernels import describe_kernel
+from etl.clblast.kernels import VARIANT, describe_kernel
 from etl.errors import UnknownNameError
 from etl.records import DEFAULT, DEVICE_COLUMNS
 from etl.wording import count, excerpt
@@ -109,7 +109,9 @@ def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame, against: str) -> N
         chart(among_peers(chosen))
         went_up = chosen.owner.device != DEFAULT and chosen.group.level != against
         why = f" Its {against} has too few peers, so it is held against a wider group." * went_up
-        caption(f"{kernel}: {describe_kernel(kernel)}{why}")
+        is_cut = chosen.parameter != VARIANT and len(scoring.sizes(chosen.table)[0]) > MOST_SIZES
+        cut = f" These are its {MOST_SIZES} sizes that lie farthest from the peers." * is_cut
+        caption(f"{kernel}: {describe_kernel(kernel)}{why}{cut}")
     table(
         rows.assign(chart="Show"),
         "outliers",

@@ -15,7 +15,6 @@ from dashboard.ui.tables import table
 from dashboard.ui.text import caption, method, plain
 from etl import limits
 from etl.readers.text import pasted
-from etl.wording import excerpt
 
 NEAREST, CHOSEN = "nearest", "chosen"
 METHOD = """
@@ -25,8 +24,8 @@ that it names, or by matching a known version of the table. What that leaves ope
 
 Heirs, peers and known names come from the loaded version nearest to the patch, or from the one you choose. An entry
 is a **new outlier** if the patch writes it and the Outliers page would then flag it. Only a broken constraint or a
-malformed line fails the check, as in `tunescope review --check`. The tables hold no timings, so a patch that passes
-can still be slower.
+malformed line fails the check, as in `tunescope review --check`. An NVIDIA entry is also held against TVM's limits for
+its GPU. The tables hold no timings, so a patch that passes can still be slower.
 """
 _GIVEN = "_patch"
 _SCORE = {"score": {"format": "%.1f"}}
@@ -50,7 +49,7 @@ def _patch(page: Page) -> tuple[str, str]:
         caption("This is the patch in the link.")
     elif given := st.session_state.get(_GIVEN):
         name, text = given[0], pasted(given[1], given[0])
-        caption(f"This reviews what you last gave: {name}, which starts {excerpt(text.strip())}.")
+        caption(f"This reviews what you last gave: {name}.")
     else:
         text, what = example_patch(page.warehouse)
         caption(f"This is an example: {what}. Paste or upload your own.")

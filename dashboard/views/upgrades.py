@@ -14,6 +14,7 @@ from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.tables import table
 from dashboard.ui.text import caption, finding, plain
+from etl.errors import UnknownNameError
 from etl.records import DEVICE_COLUMNS, Device
 
 EXAMPLE = ("NVIDIA GeForce RTX 3090 [SM8.6]", "NVIDIA H100 80GB HBM3 [SM9.0]", "AMD Radeon RX 6900 XT [gfx1030]")
@@ -29,24 +30,30 @@ def _filters(page: Page, old: str) -> Filters:
     return sidebar.filters(page, sidebar.TABLE_FACETS, known=catalog.keys_of_both(page.warehouse, old, page.version))
 
 
-def _doubts(page: Page, rows: pd.DataFrame) -> str:
-    vendors = rows.groupby("vendor")
-    return " ".join(lookup.doubtful_precisions(page.warehouse, page.version, *vendor) for vendor in vendors)
+def _note(page: Page, rows: pd.DataFrame) -> str:
+    doubts = [lookup.doubtful_precisions(page.warehouse, page.version, *vendor) for vendor in rows.groupby("vendor")]
+    return " ".join([_UNMEASURED, *doubts, "Those rows come last, and are not counted." * any(doubts)])
 
 
-def our_cards(page: Page, old: str) -> None:
-    filters = _filters(page, old)
+def _choose_cards(page: Page, old: str) -> dict[str, Device]:
     known = identify.labelled_choices(page.warehouse, old) | identify.labelled_choices(page.warehouse, page.version)
-    spelled: dict[Device, str] = {}
+    offered, unknown = list(known), {}
 
     def find(text: str) -> str:
-        """Two ways to name one device are one card."""
-        return spelled.setdefault(known.get(text) or identify.card(page.warehouse, page.version, text), text)
+        """A known card takes its label, which shows what the text was taken for. An unknown one stays in the list."""
+        try:
+            device = known.get(text) or identify.card(page.warehouse, page.version, text)
+        except UnknownNameError as error:
+            unknown[text] = str(error)
+            return text
+        label = next((label for label, other in known.items() if other == device), text)
+        known[label] = device
+        return label
 
     names = page.link.many(
         "card",
         "Our cards",
-        list(known),
+        offered,
         find,
         [name for name in EXAMPLE if name in known],
         accept_new_options=True,
@@ -57,20 +64,26 @@ def our_cards(page: Page, old: str) -> None:
     )
     if "card" not in page.link.query:
         st.caption("These are examples. Pick your own, or type each name as its driver spells it; the link keeps them.")
-    if not names:
+    for problem in unknown.values():
+        st.error(plain(f"Left out below. {problem}."))
+    return {name: known[name] for name in names if name not in unknown}
+
+
+def our_cards(page: Page, old: str) -> None:
+    filters = _filters(page, old)
+    if not (cards := _choose_cards(page, old)):
         return
-    typed = {name: device for device, name in spelled.items()}
-    cards = {name: typed.get(name) or known[name] for name in names}
     rows = filters.apply(upgrade.of_cards(page.warehouse, old, page.version, cards))
-    finding(f"{upgrade.opening(old, page.version, filters)}, {upgrade.finding_for_cards(rows, names)}.")
+    finding(f"{upgrade.opening(old, page.version, filters)}, {upgrade.finding_for_cards(rows, list(cards))}.")
     for name, device in cards.items():
         if near_miss := lookup.near_miss(page.warehouse, page.version, device):
             st.warning(plain(f"{name}: {near_miss}"))
     if rows.empty:
         return
     keys = keys_of(catalog.tables(page.warehouse, old), catalog.tables(page.warehouse, page.version))
-    chart(charts.cards_by_kernel(rows, names, list(dict.fromkeys(key[0] for key in keys if filters.allows(*key)))))
-    caption(f"A number counts the precisions that change. {_UNMEASURED} {_doubts(page, rows)}")
+    kernels = list(dict.fromkeys(key[0] for key in keys if filters.allows(*key)))
+    chart(charts.cards_by_kernel(upgrade.counted(rows), list(cards), kernels))
+    caption(f"A number counts the precisions that change. {_note(page, rows)}")
     table(rows, "our-cards", show=["card", "kernel", "precision", "cause", "difference"], clicks={"card": open_upgrade})
 
 
@@ -82,7 +95,8 @@ def one_device(page: Page, old: str) -> None:
     finding(f"{upgrade.opening(old, page.version, filters)}, this device {upgrade.finding(rows)}.")
     for caution in lookup.cautions(page.warehouse, page.version, report):
         st.warning(plain(caution))
+    if len(counted := upgrade.counted(rows)):
+        chart(charts.causes(counted))
     if len(rows):
-        chart(charts.causes(rows))
-        caption(f"{_UNMEASURED} {_doubts(page, rows)}")
+        caption(_note(page, rows))
         table(rows, "upgrade", show=["kernel", "precision", "cause", "level_before", "level_after", "difference"])

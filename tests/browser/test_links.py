@@ -82,3 +82,23 @@ def test_a_device_in_a_long_table_opens(server, visit):
     expect(page.get_by_test_id("glide-cell-5-1")).to_be_attached()
     click_cell(page, 540, 1)
     expect(page.get_by_role("textbox", name="Name")).to_have_value("AMD Radeon RX 480")
+
+
+def test_a_charts_text_takes_the_colour_of_either_theme(server, visit):
+    colours = set()
+    for scheme in ("light", "dark"):
+        page = visit(server, color_scheme=scheme)
+        colour = page.locator("h1").evaluate("title => getComputedStyle(title).color")
+        expect(page.locator(".xtick text").first).to_have_css("fill", colour)
+        colours.add(colour)
+    assert len(colours) == 2
+
+
+def test_a_card_that_is_typed_joins_the_link_under_its_known_name(server, visit):
+    page = visit(f"{server}/changes?view=cards&card=T4")
+    field = page.get_by_role("combobox", name="Our cards")
+    field.fill("Intel Arc A770")
+    field.press("Enter")
+    says(page, "Intel(R) Arc(TM) A770 Graphics in 21 tables")
+    page.keyboard.press("Escape")
+    says(visit(copied_link(page)), "change on 1 of 2 cards")
