@@ -7,21 +7,19 @@ from statistics import median
 from playwright.sync_api import Browser
 
 from benchmarks import driving, inputs
-from benchmarks.clicks import CLICKS, click_through, open_page, typical
+from benchmarks.clicks import CLICKS, Wait, click_through, open_page, typical
 from benchmarks.driving import APP, TUNESCOPE
 from benchmarks.loading import once
 
-_SHIPPED = "what ships"
+_SHIPPED, _ROUNDS = "what ships", 3
 
 
-def _first_view_ms(browser: Browser, home: Path, path: str) -> float:
-    """On a server that has drawn nothing yet, so that no answer is kept."""
-    with driving.streamlit(APP, home) as server:
-        start = time.perf_counter()
-        page = open_page(browser, f"{server.url}/{path}")
-        page.wait_for_selector(f"{driving.IDLE} canvas", state="attached", timeout=120_000)
-        wait = 1000 * (time.perf_counter() - start)
-        page.close()
+def _first_view_ms(browser: Browser, url: str) -> float:
+    start = time.perf_counter()
+    page = open_page(browser, url)
+    page.wait_for_selector(f"{driving.IDLE} canvas", state="attached", timeout=120_000)
+    wait = 1000 * (time.perf_counter() - start)
+    page.close()
     return wait
 
 
@@ -54,11 +52,13 @@ def main(shared: Path, scratch: Path) -> None:
         once([*TUNESCOPE, *command], scratch / name)
     with driving.chromium() as browser:
         for path, click in CLICKS.items():
-            views = {name: median(_first_view_ms(browser, scratch / name, path) for _ in range(3)) for name in commands}
-            _report(f"First view of {path or 'explore'}", views)
-            waits = {}
-            for name in commands:
+            views: dict[str, list[float]] = {name: [] for name in commands}
+            clicks: dict[str, list[Wait]] = {name: [] for name in commands}
+            for name in [*commands] * _ROUNDS:
+                # A new server each time, so that the first view finds no answer kept.
                 with driving.streamlit(APP, scratch / name) as server:
-                    waits[name] = typical(click_through(browser, f"{server.url}/{path}", *click)).drawn_ms
-            _report(f"Click on {path or 'explore'}", waits)
+                    views[name].append(_first_view_ms(browser, f"{server.url}/{path}"))
+                    clicks[name] += click_through(browser, f"{server.url}/{path}", *click)
+            _report(f"First view of {path or 'explore'}", {name: median(found) for name, found in views.items()})
+            _report(f"Click on {path or 'explore'}", {name: typical(found).drawn_ms for name, found in clicks.items()})
         _long_run(browser, scratch)

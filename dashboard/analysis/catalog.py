@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from etl.clblast.kernels import kernel_key
 from etl.clblast.lookup import answering, defaults_above
-from etl.clblast.names import natural_key
+from etl.clblast.names import PRECISION_EXTENSIONS, natural_key
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, parse_parameters
 from etl.warehouse import Warehouse, remembered
 
@@ -136,10 +136,10 @@ def tables(warehouse: Warehouse, version: str) -> dict[TableKey, Table]:
 
 @remembered(64)
 def untuned_precisions(warehouse: Warehouse, version: str, vendor: str) -> list[int]:
-    """Those in which a listed vendor has no entry at all, most likely because its driver lacks them."""
+    """The optional ones in which a listed vendor has no entry at all, most likely because its driver lacks them."""
     rows = entries(warehouse, version)
     tuned = set(rows.loc[rows["vendor"] == vendor, "precision"].unique().tolist())
-    return sorted(set(rows["precision"].unique().tolist()) - tuned) if tuned else []
+    return sorted(PRECISION_EXTENSIONS.keys() & set(rows["precision"].unique().tolist()) - tuned) if tuned else []
 
 
 def default_label(default: Device) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from dashboard.analysis import catalog, hardware
 from dashboard.analysis.catalog import TableKey
 from etl.clblast.families import family
-from etl.clblast.names import natural_key, product_key
+from etl.clblast.names import PRECISION_EXTENSIONS, natural_key, product_key
 from etl.clblast.tuners import tuner_command
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 from etl.warehouse import Warehouse, remembered
@@ -26,8 +26,6 @@ TARGET_COLUMNS = [
     *("target_min_ptx", "has_f64_atomics", "has_image_handles", "max_threads", "shared_bytes", "registers"),
     *("disagreement", "source"),
 ]
-# Every OpenCL driver has these.
-_ALWAYS = {32, 3232}
 
 
 def _architectures(warehouse: Warehouse, version: str) -> list[Device]:
@@ -96,9 +94,8 @@ def tune_next(warehouse: Warehouse, version: str, keys: Sequence[TableKey]) -> p
             continue
         own = {precision for (_, precision), table in tables.items() if group in table.entries}
         vendors = {key[1] for key, table in tables.items() if group._replace(architecture=DEFAULT) in table.entries}
-        if missing := [
-            key for key in tunable if key[1] in (own or vendors) | _ALWAYS and group not in tables[key].entries
-        ]:
+        lacks = PRECISION_EXTENSIONS.keys() - (own or vendors)
+        if missing := [key for key in tunable if key[1] not in lacks and group not in tables[key].entries]:
             kernels = listing(
                 [f"{kernel} ({number})" for kernel, number in Counter(key[0] for key in missing).items()], 4
             )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dashboard.analysis.measurements import Measurement, Tuning
 from etl.clblast.kernels import KERNELS
-from etl.clblast.names import PRECISIONS, precision_label
+from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS, precision_label
 from etl.clblast.tuners import TUNERS, tuner_command, unusual_arguments
 from etl.wording import listing
 
@@ -35,7 +35,7 @@ def _missing(measurements: Sequence[Measurement]) -> Iterator[_Finding]:
     done = {(stage.stage, one.precision) for one in measurements for stage in one.stages}
     for precision in PRECISIONS:
         if all(one.precision != precision for one in measurements):
-            excuse = "" if precision in (32, 3232) else " That is fine if the device's driver lacks it."
+            excuse = " That is fine if the device's driver lacks it." * (precision in PRECISION_EXTENSIONS)
             yield INCOMPLETE, f"Nothing is tuned in precision {precision_label(precision)}.{excuse}", "make alltuners"
             continue
         for kernel, tuner in TUNERS.items():

@@ -23,6 +23,8 @@ PRECISIONS = {
     3232: Precision("complex single", "kComplexSingle", 8, ("complex64", "c")),
     6464: Precision("complex double", "kComplexDouble", 16, ("complex128", "z")),
 }
+# The OpenCL extension that a precision needs. Every driver has the others.
+PRECISION_EXTENSIONS = {16: "cl_khr_fp16", 64: "cl_khr_fp64", 6464: "cl_khr_fp64"}
 TYPE_CONSTANTS = {
     "kDeviceTypeGPU": "GPU",
     "kDeviceTypeCPU": "CPU",

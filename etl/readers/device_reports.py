@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from etl.clblast.names import device_type
+from etl.clblast.names import PRECISION_EXTENSIONS, device_type
 from etl.errors import InputError
 from etl.readers.timing_json import is_json
 from etl.readers.timings import read_timings
@@ -102,14 +102,12 @@ def _report(block: dict[str, str]) -> Report:
             architecture, name = name, block["board"]
         elif vendor == "QUALCOMM" and kind == "GPU":
             architecture = block.get("language", "")
-    needs = {16: "cl_khr_fp16", 64: "cl_khr_fp64", 6464: "cl_khr_fp64"}
+    lacks = [one for one, extension in PRECISION_EXTENSIONS.items() if extension not in extensions]
     limits = Limits(
         next(iter(_numbers(block.get("threads", ""))), None),
         next(iter(_numbers(block.get("local", ""))), None),  # bytes, also where the diagnostics print "KB"
         _numbers(" ".join(block.get(field, "") for field in ("shape", "shape0", "shape1", "shape2"))),
-        tuple(
-            precision for precision, extension in needs.items() if "cl_" in extensions and extension not in extensions
-        ),
+        tuple(lacks) if "cl_" in extensions else (),
     )
     return Report(Device(vendor, kind, architecture, name), limits, kind == "CPU" and "cl_APPLE_" in extensions)
 
