@@ -80,14 +80,15 @@ def test_a_full_disk_harms_nothing_and_says_what_to_do(kept, tmp_path, monkeypat
     assert versions() == {"kept": 5}
 
 
-def limited(kind, amount, *arguments):
+def limited(kind, amount, *arguments, stdout=subprocess.PIPE):
     need(sys.platform == "linux", "Linux's resource limits")
     import resource
 
     return subprocess.run(
         [*TUNESCOPE, *map(str, arguments)],
         cwd=ROOT,
-        capture_output=True,
+        stdout=stdout,
+        stderr=subprocess.PIPE,
         text=True,
         timeout=120,
         preexec_fn=lambda: resource.setrlimit(getattr(resource, kind), (amount, amount)),
@@ -131,6 +132,15 @@ def test_output_to_a_full_disk_is_an_error_and_to_a_closed_pipe_is_quiet():
     with subprocess.Popen([*TUNESCOPE, "rows"], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as piped:
         piped.stdout.close()
         assert (piped.stderr.read(), piped.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("command", [["rows", "--format", "csv"], ["versions"]])
+def test_output_that_only_partly_fits_is_an_error(command, unbuffered, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    with (tmp_path / "out").open("wb") as file:
+        done = limited("RLIMIT_FSIZE", 100, *command, stdout=file)
+    assert (done.returncode, done.stderr) == (2, "Error: [Errno 27] File too large\n")
 
 
 def test_two_adds_and_two_first_starts_at_once(tmp_path, monkeypatch):

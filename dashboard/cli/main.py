@@ -1,13 +1,11 @@
 """The `tunescope` command."""
 
-import io
-import sys
 from typing import Any
 
 import click
 
 from dashboard.cli import changes, coverage, device, manage, runs, serve, sql, tables
-from dashboard.cli.output import note
+from dashboard.cli.output import drop_stdout, note, prepare_stdout
 from etl.errors import TunescopeError
 
 BAD_INPUT, CLOSED_PIPE = 2, 141
@@ -18,9 +16,11 @@ class _Commands(click.Group):
         try:
             return super().invoke(context)
         except BrokenPipeError:  # `head` has had enough; neither 0 nor 1, which would be a check's verdict
+            drop_stdout()
             context.exit(CLOSED_PIPE)
         except (TunescopeError, OSError) as error:
             note(f"Error: {error}")
+            drop_stdout()
             context.exit(BAD_INPUT)
 
 
@@ -29,8 +29,7 @@ class _Commands(click.Group):
 @click.pass_context
 def main(context: click.Context) -> None:
     """Explore, compare and check CLBlast's tuned kernel parameters."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has a code page that lacks "→"
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_stdout()
     if context.invoked_subcommand is None:
         context.invoke(serve.serve, port=None, host=None, base_path=None, no_browser=False)
 

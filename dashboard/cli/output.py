@@ -1,8 +1,11 @@
 """Results to stdout; progress and warnings to stderr."""
 
+import io
 import json
 import math
+import os
 import re
+import sys
 
 import click
 import pandas as pd
@@ -16,6 +19,21 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 def printable(text: str) -> str:
     """Text from a file must not steer the terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def prepare_stdout() -> None:
+    """Unbuffered, Python loses the rest of a write that only partly fits the disk. And a code page may lack "→"."""
+    if (stdout := sys.__stdout__) and stdout is sys.stdout and not stdout.isatty():
+        buffered = io.BufferedWriter(io.FileIO(stdout.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(buffered, stdout.encoding, "backslashreplace", line_buffering=True)
+
+
+def drop_stdout() -> None:
+    """Gives up on what cannot be written, which Python would try again as it exits, with another exit code."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def note(message: str) -> None:
