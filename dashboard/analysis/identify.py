@@ -78,8 +78,8 @@ def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:
     # Part of one tuned device's name means that device, whatever else TVM knows.
     found = resolve.matches(name, {one: catalog.spellings(one)[1:] for one in devices}, partly=True)
     found = found or resolve.matches(name, {one: [f"{one.vendor} {one.device}"] for one in devices}, partly=True)
-    named = [one for one in found if one in _named_devices(warehouse)]
-    return named if len(named) == 1 and fold(named[0].device).endswith(fold(name)) else found
+    tuned = [one for one in found if one in _named_devices(warehouse)]
+    return tuned if len(tuned) == 1 and fold(tuned[0].device).endswith(fold(name)) else found
 
 
 def named(warehouse: Warehouse, version: str, name: str, advice: str) -> Device:
@@ -94,9 +94,7 @@ def named(warehouse: Warehouse, version: str, name: str, advice: str) -> Device:
 
 
 def card(warehouse: Warehouse, version: str, text: str) -> Device:
-    """A known device's label or name, or any name with a known architecture after it: `NVIDIA L40S [SM8.9]`."""
-    if known := labelled_choices(warehouse, version).get(text):
-        return known
+    """A known device's name, or any name with a known architecture after it: `NVIDIA L40S [SM8.9]`."""
     if not (match := re.fullmatch(r"(.+) \[(.+)\]", text.strip())):
         return named(warehouse, version, text, "Put its architecture after it, as in NVIDIA L40S [SM8.9]")
     groups = {one.architecture: one for one in choices(warehouse, version) if one.architecture != DEFAULT}

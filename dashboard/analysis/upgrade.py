@@ -8,6 +8,7 @@ from dashboard.analysis import catalog
 from dashboard.analysis.catalog import TableKey
 from dashboard.analysis.changes import Tables, difference, keys_of
 from dashboard.analysis.filters import Filters
+from dashboard.analysis.lookup import doubtful_precisions
 from etl.clblast.lookup import as_searched
 from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Report
@@ -96,6 +97,12 @@ def affected_devices(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
 def opening(old: str, new: str, filters: Filters) -> str:
     """What a finding is about, so that one under a filter claims no more."""
     return f"From {old} to {new}{', with these filters' * bool(filters.chosen)}"
+
+
+def uncounted(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> str:
+    """In words, why `counted` leaves some rows out; empty if it leaves none."""
+    doubts = [doubtful_precisions(warehouse, version, vendor, own) for vendor, own in rows.groupby("vendor")]
+    return " ".join([*filter(None, doubts), "Those rows come last, and are not counted."]) if any(doubts) else ""
 
 
 def _apart_from(rows: pd.DataFrame) -> str:

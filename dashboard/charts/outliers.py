@@ -23,9 +23,8 @@ def among_peers(outlier: Outlier) -> Figure:
     if outlier.parameter == VARIANT:  # the sizes of the two kernels do not compare
         names, values = [VARIANT], log_scale(scoring.variants(table))[:, None]
     apart = np.abs(values[table.row_of[outlier.owner]] - np.median(values[outlier.peer_rows], axis=0))
-    order = sorted(range(len(names)), key=lambda column: (names[column] != outlier.parameter, -apart[column]))[
-        :MOST_SIZES
-    ]
+    ranked = sorted(range(len(names)), key=lambda column: (names[column] != outlier.parameter, -apart[column]))
+    order = ranked[:MOST_SIZES]
     labels = [safe(names[column]) for column in order]
     peers, bubbles = outlier.peers, []
     for label, column in zip(labels, order, strict=True):

@@ -43,14 +43,7 @@ def safe(text: object) -> str:
 
 
 def categories(**axis: Any) -> dict[str, Any]:
-    return {
-        "type": "category",
-        "automargin": True,
-        "dtick": 1,
-        "showgrid": False,
-        "fixedrange": True,
-        "ticks": "",
-    } | axis
+    return {"type": "category", "dtick": 1, "showgrid": False, "fixedrange": True, "ticks": ""} | axis
 
 
 def label_pixels(labels: Iterable[object]) -> int:

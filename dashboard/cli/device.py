@@ -114,10 +114,9 @@ def lookup(size: tuple[int, int, int] | None, since: str | None, code: str | Non
         old = resolve.version(warehouse, since)
         moved = filters.apply(upgrade.upgrade(warehouse, old, version, report))
         emit(moved, style, brief=["kernel", "precision", "cause", "level_before", "level_after", "difference"])
-        doubts = looking.doubtful_precisions(warehouse, version, as_searched(report.device).vendor, moved)
         note(f"{upgrade.opening(old, version, filters)}, this device {upgrade.finding(moved)}.")
-        if doubts:
-            note(f"{doubts} Those rows come last, and are not counted.")
+        if why := upgrade.uncounted(warehouse, version, moved):
+            note(why)
         return
     answers = looking.lookup(warehouse, version, report, stored_evidence(warehouse))
     found = filters.apply(answers)

@@ -13,7 +13,6 @@ from etl.ingest.history import UPSTREAM, history_name, read_history
 from etl.ingest.paths import read_sources
 from etl.readers import git
 from etl.records import GLOBAL_DEFAULT
-from etl.shipped import shipped_sources
 from etl.sources import Source
 from etl.store import Store
 from etl.warehouse import Warehouse
@@ -53,7 +52,8 @@ def add(sources: tuple[str, ...], name: str | None, replace: bool, history: bool
 
 def _note_new_default(warehouse: Warehouse, added: list[Source]) -> None:
     newest = catalog.newest_release(warehouse)
-    if any(source.name == newest and source.name not in {one.name for one in shipped_sources()} for source in added):
+    is_shipped = catalog.versions(warehouse).set_index("version").at[newest, "is_shipped"]
+    if not is_shipped and any(source.name == newest for source in added):
         note(f"{newest} is named like the newest release, so pages and commands now open on it.")
         tables = catalog.tables(warehouse, newest).values()
         if partial := sum(GLOBAL_DEFAULT not in table.entries for table in tables):

@@ -36,11 +36,13 @@ def export(file: Path) -> None:
     if file.suffix not in _WRITERS:
         raise TunescopeError("The file's name must end in .duckdb or, for Parquet, in .zip.")
     content = _WRITERS[file.suffix](options.open_warehouse())
+    is_ours = False
     try:
         with file.open("xb") as stream:
+            is_ours = True
             stream.write(content)
     except OSError as error:
-        if not isinstance(error, FileExistsError):
+        if is_ours:
             with suppress(OSError):
                 file.unlink()
         raise InputError(str(file), f"cannot be written: {error.strerror}") from None

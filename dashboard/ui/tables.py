@@ -39,7 +39,7 @@ def _open_kernel(row: pd.Series) -> None:
     go("explore", _table_of(row))
 
 
-def open_device(row: pd.Series) -> None:
+def _open_device(row: pd.Series) -> None:
     device = Device(*row[DEVICE_COLUMNS])
     if device.device == DEFAULT:
         group = {name: [text] for name, text in zip(("vendor", "type"), device, strict=False) if text != DEFAULT}
@@ -100,7 +100,7 @@ def table(
     rows = catalog.with_labels(frame) if "entry" in shown else frame
     actions: dict[str, Click] = {"kernel": _open_kernel}
     if set(DEVICE_COLUMNS) <= set(frame.columns):
-        actions |= {"device": open_device, "entry": open_device}
+        actions |= {"device": _open_device, "entry": _open_device}
     actions |= clicks or {}
     looks = {one: {"label": _label(one), "help": _HELP.get(one), **(columns or {}).get(one, {})} for one in shown}
     labels = {column: str(look["label"]) for column, look in looks.items()}

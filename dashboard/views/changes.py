@@ -117,11 +117,7 @@ def _timeline(page: Page) -> None:
     chart(charts.change_counts(rows.assign(device=owners[label].device), "version", rows["version"].unique().tolist()))
     dated = ["date", "subject"] * bool(rows["date"].notna().any())
     shown = ["version", *dated[:1], "change", "kernel", "precision", "difference", *dated[1:]]
-    table(
-        rows.iloc[::-1],
-        "timeline",
-        show=shown,
-    )
+    table(rows.iloc[::-1], "timeline", show=shown)
 
 
 def _growth(page: Page) -> None:

@@ -137,11 +137,7 @@ def _kernel(page: Page, measurements: list[Measurement]) -> None:
     if not one.is_timed:
         fastest = fastest.drop(columns="slowdown").rename(columns={"time_ms": "score"})
     look = {"time_ms": {"label": "Time, ms", "format": "%.3f"}, "slowdown": {"format": "%.2f×"}}
-    table(
-        fastest,
-        "configurations",
-        columns=parameter_help(one.kernel, part.names) | look,
-    )
+    table(fastest, "configurations", columns=parameter_help(one.kernel, part.names) | look)
     glossary(one.kernel, part.names)
 
 
@@ -185,7 +181,4 @@ def _ready(tuning: Tuning) -> None:
         gaps = f" The set is partial ({count(len(found), 'gap')}), which is common." if len(found) else ""
         st.success(f"Nothing here is known to stop CLBlast's merge script.{gaps}")
     if len(found):
-        table(
-            found,
-            "readiness",
-        )
+        table(found, "readiness")

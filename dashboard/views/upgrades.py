@@ -31,8 +31,7 @@ def _filters(page: Page, old: str) -> Filters:
 
 
 def _note(page: Page, rows: pd.DataFrame) -> str:
-    doubts = [lookup.doubtful_precisions(page.warehouse, page.version, *vendor) for vendor in rows.groupby("vendor")]
-    return " ".join([_UNMEASURED, *doubts, "Those rows come last, and are not counted." * any(doubts)])
+    return f"{_UNMEASURED} {upgrade.uncounted(page.warehouse, page.version, rows)}"
 
 
 def _choose_cards(page: Page, old: str) -> dict[str, Device]:
