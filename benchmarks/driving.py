@@ -15,7 +15,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 ROOT = Path(__file__).resolve().parent.parent
 APP = ROOT / "dashboard" / "app.py"
-TUNESCOPE = [sys.executable, "-c", "from dashboard.cli.main import main; main()"]
+TUNESCOPE = [sys.executable, "-c", "from tunescope.cli.main import main; main()"]
 IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]

@@ -3,12 +3,13 @@
 import random
 from pathlib import Path
 
-from dashboard.analysis import catalog, outliers
-from dashboard.analysis.catalog import Table
 from etl import warehouse as warehouses
 from etl.clblast.kernels import SWITCHES
 from etl.records import DEFAULT, format_parameters
 from etl.warehouse import Warehouse
+from tunescope import catalog
+from tunescope.catalog import Table
+from tunescope.tables import outliers
 
 
 def detection_rate(warehouse: Warehouse, version: str, baseline: str, trials: int) -> float:

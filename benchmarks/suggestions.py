@@ -7,10 +7,6 @@ from statistics import geometric_mean as mean_of
 
 import pandas as pd
 
-from dashboard.analysis import catalog
-from dashboard.analysis.filters import Filters
-from dashboard.analysis.measurements import Evidence, Measurement, merge, stored_evidence
-from dashboard.analysis.suggest import suggest
 from etl import library, warehouse
 from etl.clblast.names import same_product
 from etl.ingest.paths import members_of
@@ -19,6 +15,10 @@ from etl.readers.device_reports import Report
 from etl.records import DEFAULT, Entry, parse_parameters
 from etl.sources import Source, to_rows
 from etl.store import Store
+from tunescope import catalog
+from tunescope.devices.suggest import suggest
+from tunescope.filters import Filters
+from tunescope.timings.measurements import Evidence, Measurement, merge, stored_evidence
 
 SCENARIOS = ("tables only", "as shipped", "with the other cards' timings")
 _TABLE = Filters({"kernel": ["Xgemm"], "precision": [32]})

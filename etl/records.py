@@ -7,6 +7,8 @@ DEFAULT = "default"
 LEVELS = ("device", "architecture", "vendor", "global")
 
 Parameters = Mapping[str, int]
+# A kernel and a precision.
+TableKey = tuple[str, int]
 
 
 class Device(NamedTuple):
@@ -25,6 +27,18 @@ class Device(NamedTuple):
             return "architecture"
         return "vendor" if self.vendor != DEFAULT else "global"
 
+    @property
+    def is_default(self) -> bool:
+        return self.device == DEFAULT
+
+    @property
+    def group(self) -> "Device":
+        """The default of its architecture, which also stands for all devices of that architecture."""
+        return self._replace(device=DEFAULT)
+
+    def same_vendor_and_type(self, other: "Device") -> bool:
+        return (self.vendor, self.device_type) == (other.vendor, other.device_type)
+
 
 class Entry(NamedTuple):
     """One line of a table."""
@@ -40,6 +54,15 @@ class Entry(NamedTuple):
     @property
     def owner(self) -> Device:
         return Device(self.vendor, self.device_type, self.architecture, self.device)
+
+    @property
+    def table(self) -> TableKey:
+        return self.kernel, self.precision
+
+    @property
+    def key(self) -> tuple[str, int, str, str, str, str]:
+        """What tells it from the other entries of its version: the values of `KEY_COLUMNS`."""
+        return self.kernel, self.precision, self.vendor, self.device_type, self.architecture, self.device
 
 
 GLOBAL_DEFAULT = Device(DEFAULT, DEFAULT, DEFAULT, DEFAULT)

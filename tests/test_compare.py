@@ -2,11 +2,12 @@ import json
 
 import pytest
 
-from dashboard.analysis import catalog, compare, resolve
-from dashboard.analysis.distance import steps
-from dashboard.analysis.filters import Filters
 from etl.clblast.names import natural_key
 from tests.conftest import answer, refusal, run
+from tunescope import catalog, resolve
+from tunescope.distance import steps
+from tunescope.filters import Filters
+from tunescope.tables import compare
 
 UPPER, LOWER = "NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super"
 

@@ -3,12 +3,14 @@ from collections import Counter
 
 import pytest
 
-from dashboard.analysis import coverage, hardware, resolve
 from etl import remake
 from etl.errors import InputError
 from etl.readers.tvm_tags import Tag, read_tags
 from tests.conftest import ROOT, answer, page, refusal, rows_of, run, words
 from tests.samples import write
+from tunescope import resolve
+from tunescope.devices import hardware
+from tunescope.tables import coverage
 
 CPP = """#include "tag.h"
 TVM_REGISTER_TARGET_TAG("board/cpu").set_config({{"kind", String("llvm")}});

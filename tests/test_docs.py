@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from dashboard.analysis import sql
-from dashboard.cli.main import main
 from tests.conftest import ROOT, git, run
 from tests.samples import ENTRIES, table_text
 from tests.test_history import commit
+from tunescope import sql
+from tunescope.cli.main import main
 
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -21,7 +21,7 @@ def blocks(page, language):
 
 
 def shell(script, folder):
-    start = f'tunescope() {{ {shlex.quote(sys.executable)} -c "from dashboard.cli.main import main; main()" "$@"; }}'
+    start = f'tunescope() {{ {shlex.quote(sys.executable)} -c "from tunescope.cli.main import main; main()" "$@"; }}'
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     return subprocess.check_output(["bash", "-ec", f"{start}\n{script}"], cwd=folder, env=environment, text=True)
 

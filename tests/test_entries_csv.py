@@ -6,11 +6,11 @@ import re
 import pandas as pd
 import pytest
 
-from dashboard.export import to_csv, to_download
 from etl.errors import InputError
 from etl.readers.entries_csv import read_entries_csv
 from etl.readers.text import decode
 from tests.samples import ENTRIES, random_entries
+from tunescope.export import to_csv, to_download
 
 
 def exported(entries):

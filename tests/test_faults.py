@@ -34,7 +34,7 @@ def watch(event, arguments):
         left -= 1
         if left < 0:
             os._exit(9)
-from dashboard.cli.main import main
+from tunescope.cli.main import main
 sys.addaudithook(watch)
 main()
 """

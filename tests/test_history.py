@@ -3,11 +3,12 @@ from itertools import pairwise
 import pytest
 
 from benchmarks.driving import free_port
-from dashboard.analysis import catalog, changes, resolve, timeline, upgrade
 from etl.readers.device_reports import Report
 from etl.records import Device
 from tests.conftest import answer, git, page, refusal, run, words
 from tests.samples import ENTRIES, table_text, write
+from tunescope import catalog, resolve
+from tunescope.history import changes, timeline, upgrade
 
 TABLE = "src/database/kernels/xdot/xdot_32.hpp"
 RELEASES = "1.1.0 1.2.0 1.3.0 1.4.0 1.4.1 1.5.0 1.5.1 1.5.2 1.5.3 1.6.0 1.6.1 1.6.2 1.6.3 1.7.0"
@@ -67,7 +68,7 @@ def test_a_bundle_and_a_url_need_no_flag(fork, tmp_path):
 
 
 def test_upstream_says_so_when_it_cannot_be_reached(monkeypatch):
-    monkeypatch.setattr("dashboard.cli.manage.UPSTREAM", f"http://user:secret@127.0.0.1:{free_port()}/CLBlast.git")
+    monkeypatch.setattr("tunescope.cli.manage.UPSTREAM", f"http://user:secret@127.0.0.1:{free_port()}/CLBlast.git")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     result = run("add", "upstream", code=2)
     assert "cannot be reached. Are you offline?" in result.stderr

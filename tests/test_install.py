@@ -25,7 +25,7 @@ def test_a_wheel_runs_from_any_folder_with_its_data_and_theme(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site)
     assert (site / "dashboard/.streamlit/config.toml").is_file()
-    script = "from etl import paths; print(paths.DATA); from dashboard.cli.main import main; main(['versions'])"
+    script = "from etl import paths; print(paths.DATA); from tunescope.cli.main import main; main(['versions'])"
     environment = os.environ | {"PYTHONPATH": str(site), "TUNESCOPE_HOME": str(tmp_path / "new")}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True)
     assert printed.startswith(str(site))

@@ -2,7 +2,6 @@ import random
 
 import pytest
 
-from dashboard.analysis import catalog, identify
 from etl.clblast.lookup import answering, as_searched
 from etl.clblast.routines import gemm_kernel
 from etl.errors import InputError
@@ -10,6 +9,8 @@ from etl.readers.device_reports import Limits, Report, read_reports
 from etl.records import Device
 from tests.conftest import answer, checked, page, refusal, rows_of, run, words
 from tests.samples import tuner_file, write
+from tunescope import catalog
+from tunescope.devices import identify
 
 TITAN = ["--vendor", "NVIDIA Corporation", "--type", "GPU", "--architecture", "SM7.5", "--device", "NVIDIA TITAN RTX"]
 

@@ -8,13 +8,14 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from dashboard.analysis import catalog, changes
-from dashboard.analysis.review import review
 from etl.errors import InputError
 from etl.readers.patches import read_patch
 from etl.records import Entry
 from tests.conftest import answer, checked, git, page, refusal, run, words
 from tests.samples import ENTRIES, table_text, write
+from tunescope import catalog
+from tunescope.history import changes
+from tunescope.review.review import review
 
 PATH = "src/database/kernels/xdot/xdot_32.hpp"
 NEW = [

@@ -5,7 +5,6 @@ import random
 import numpy as np
 import pytest
 
-from dashboard.analysis import measurements, runs
 from etl.errors import InputError
 from etl.ingest.paths import members_of
 from etl.ingest.runs import read_run
@@ -13,6 +12,7 @@ from etl.readers.timings import read_timings
 from etl.records import format_parameters
 from tests.conftest import answer, page, refusal, rows_of, run, words
 from tests.samples import seven_zipped, table_text, tarred, tuner_file, write, zipped
+from tunescope.timings import measurements, runs
 
 FIRST = tuner_file([({"WGS1": 64}, 0.0), ({"WGS1": 128}, 2.0), ({"WGS1": 256}, 3.0), ({"WGS1": 512}, 3.4e38)])
 SECOND = tuner_file([({"WGS2": 32}, 1.5), ({"WGS2": 64}, 1.0)], "xdot_2", "XdotEpilogue")

@@ -8,10 +8,10 @@ import duckdb
 import pandas as pd
 import pytest
 
-from dashboard.analysis import catalog, sql
-from dashboard.analysis.filters import Filters
 from etl import limits, sandbox
 from tests.conftest import answer, checked, page, refusal, run, words
+from tunescope import catalog, sql
+from tunescope.filters import Filters
 
 
 def test_a_query_keeps_its_types_and_both_columns_of_one_name():

@@ -8,9 +8,6 @@ import pandas as pd
 import pytest
 
 from benchmarks import suggestions
-from dashboard.analysis import snippets, suggest
-from dashboard.analysis.filters import Filters
-from dashboard.analysis.measurements import stored_evidence
 from etl.clblast.constraints import broken_constraints, exposed_to_gemmk_bug
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.readers.cpp_tables import read_tables
@@ -18,6 +15,9 @@ from etl.readers.device_reports import Limits, Report
 from etl.records import Device, format_parameters, parse_parameters
 from tests.conftest import answer, need, run
 from tests.samples import ENTRIES, HOSTILE, table_text, write
+from tunescope.devices import snippets, suggest
+from tunescope.filters import Filters
+from tunescope.timings.measurements import stored_evidence
 
 H100 = ["--vendor", "NVIDIA", "--type", "GPU", "--architecture", "SM9.0", "--device", "NVIDIA H100 80GB HBM3"]
 

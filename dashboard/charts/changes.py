@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from dashboard.analysis import catalog, upgrade
 from dashboard.charts import style
 from dashboard.charts.style import safe, vendor_colour
 from etl.clblast.names import PRECISIONS
 from etl.records import DEFAULT
+from tunescope import catalog
+from tunescope.history import upgrade
 
 # Purple and teal, which no vendor has.
 _KINDS = {

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from dashboard.analysis import catalog
-from dashboard.analysis.compare import Context
 from dashboard.charts import style
 from dashboard.charts.style import safe
 from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
+from tunescope import catalog
+from tunescope.tables.compare import Context
 
 
 def difference_map(tables: pd.DataFrame) -> Figure:

@@ -3,14 +3,15 @@
 import numpy as np
 from plotly.graph_objects import Figure
 
-from dashboard.analysis import catalog, scoring
-from dashboard.analysis.distance import log_scale
-from dashboard.analysis.outliers import Outlier
 from dashboard.charts import style
 from dashboard.charts.style import Trace, safe
 from etl.clblast.kernels import VARIANT, describe_parameter
 from etl.records import DEFAULT
 from etl.wording import listing
+from tunescope import catalog
+from tunescope.distance import log_scale
+from tunescope.tables import scoring
+from tunescope.tables.outliers import Outlier
 
 # More would push the list of outliers off the screen.
 MOST_SIZES = 5

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from dashboard.analysis import catalog
-from dashboard.analysis.distance import Floats
 from dashboard.charts import style
 from dashboard.charts.style import safe
 from etl.clblast.kernels import describe_kernel, describe_parameter
 from etl.clblast.names import precision_label
+from tunescope import catalog
+from tunescope.distance import Floats
 
 _PRECISION_COLOURS = {16: "#C6DBEF", 32: "#2C7FB8", 64: "#7FCDBB", 3232: "#8073AC", 6464: "#B8A9D9"}
 _MOST_POINTS = 2000

@@ -4,7 +4,6 @@ import re
 
 import streamlit as st
 
-from dashboard.analysis import identify
 from dashboard.ui.frame import Page
 from dashboard.ui.link import Query, update
 from dashboard.ui.text import caption, plain
@@ -15,6 +14,7 @@ from etl.readers.device_reports import Limits, Report, read_reports
 from etl.readers.text import pasted
 from etl.records import DEFAULT, Device
 from etl.wording import excerpt
+from tunescope.devices import identify
 
 _STRINGS = {"vendor": "Vendor", "type": "Device type", "architecture": "Architecture", "device": "Name"}
 _DESCRIBING = (*_STRINGS, "threads", "local", "shape", "lacks", "apple")

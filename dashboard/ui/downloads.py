@@ -6,8 +6,8 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from dashboard.export import to_download
 from etl.wording import count
+from tunescope.export import to_download
 
 
 def download(label: str, make: Callable[[], str | bytes], file_name: str) -> None:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from dashboard.analysis import catalog, resolve
 from dashboard.ui import link as links
 from dashboard.ui.link import Link, Query
 from dashboard.ui.text import plain
 from etl import warehouse as warehouses
 from etl.errors import StoreError, TunescopeError
 from etl.warehouse import Warehouse
+from tunescope import catalog, resolve
 
 _log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from dashboard.analysis import resolve
 from etl.errors import UnknownNameError
 from etl.wording import excerpt
+from tunescope import resolve
 
 T = TypeVar("T")
 Query = dict[str, list[str]]

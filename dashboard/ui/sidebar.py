@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, resolve
-from dashboard.analysis.filters import FACETS, Filters, choices
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.text import caption
 from etl.clblast.families import architecture_label
 from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
+from tunescope import catalog, resolve
+from tunescope.filters import FACETS, Filters, choices
 
 DEVICE_FACETS = ("vendor", "device_type", "architecture")
 TABLE_FACETS = ("kernel", "precision")

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog
 from dashboard.ui.device_picker import device_query
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.fitting import LINE, Fit, fit
@@ -14,6 +13,7 @@ from dashboard.ui.frame import go
 from dashboard.ui.link import Query
 from etl.clblast.kernels import KERNELS, describe_parameter
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
+from tunescope import catalog
 
 Click = Callable[[pd.Series], None]
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from dashboard.analysis.measurements import Evidence, Tuning, stored_evidence, tunings
 from dashboard.ui.link import update
 from dashboard.ui.text import plain
 from etl import limits
@@ -16,6 +15,7 @@ from etl.ingest.paths import default_name
 from etl.ingest.runs import Run, read_run, why_empty
 from etl.readers.archives import Member, Unpacker
 from etl.warehouse import Warehouse
+from tunescope.timings.measurements import Evidence, Tuning, stored_evidence, tunings
 
 _RUNS, _FILES, _ERROR = "_uploaded_runs", "_run_files", "_upload_error"
 # Reading takes many times the memory that is kept, so visitors' uploads take turns.

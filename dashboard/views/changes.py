@@ -3,7 +3,6 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, changes, resolve, timeline, upgrade
 from dashboard.charts import changes as charts
 from dashboard.ui import sidebar
 from dashboard.ui.figures import chart
@@ -13,6 +12,8 @@ from dashboard.ui.text import caption, finding, method, plain
 from dashboard.views import upgrades
 from etl.clblast.kernels import describe_parameter
 from etl.records import DEFAULT
+from tunescope import catalog, resolve
+from tunescope.history import changes, timeline, upgrade
 
 VIEWS = {
     "versions": "Two versions",

@@ -6,10 +6,6 @@ from itertools import takewhile
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, hardware, resolve
-from dashboard.analysis import compare as comparing
-from dashboard.analysis.compare import Comparison
-from dashboard.analysis.filters import Filters
 from dashboard.charts import compare as charts
 from dashboard.ui import sidebar, uploads
 from dashboard.ui.figures import chart
@@ -21,6 +17,11 @@ from etl.clblast.kernels import describe_parameter
 from etl.clblast.names import same_product
 from etl.errors import UnknownNameError
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
+from tunescope import catalog, resolve
+from tunescope.devices import hardware
+from tunescope.filters import Filters
+from tunescope.tables import compare as comparing
+from tunescope.tables.compare import Comparison
 
 EXAMPLE = ("NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super")
 METHOD = f"""

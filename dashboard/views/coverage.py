@@ -3,8 +3,6 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, coverage, hardware
-from dashboard.analysis.filters import Filters
 from dashboard.charts import levels as charts
 from dashboard.ui import sidebar
 from dashboard.ui.figures import chart
@@ -15,6 +13,10 @@ from dashboard.ui.text import caption, finding, method, plain
 from etl.clblast.families import architecture_label
 from etl.records import DEFAULT
 from etl.wording import count
+from tunescope import catalog
+from tunescope.devices import hardware
+from tunescope.filters import Filters
+from tunescope.tables import coverage
 
 VIEWS = {"map": "Map", "gpus": "TVM's GPUs", "next": "Tune next", "half": "Half precision"}
 MOST_MAP_ROWS = 250

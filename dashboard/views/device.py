@@ -5,8 +5,6 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, hardware, lookup, resolve, snippets, suggest
-from dashboard.analysis.filters import Filters
 from dashboard.charts.levels import device_levels
 from dashboard.ui import sidebar, uploads
 from dashboard.ui.device_picker import pick_device
@@ -21,6 +19,9 @@ from etl.clblast.routines import ROUTINES
 from etl.readers.device_reports import Report
 from etl.records import Device, parse_parameters
 from etl.wording import count
+from tunescope import catalog, resolve
+from tunescope.devices import hardware, lookup, snippets, suggest
+from tunescope.filters import Filters
 
 VIEWS = {"gets": "What it gets", "faster": "What may be faster", "code": "Code to paste"}
 TOP = 3

@@ -5,8 +5,6 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, explore, sql
-from dashboard.analysis.filters import Filters, choices
 from dashboard.charts import explore as charts
 from dashboard.ui import sidebar
 from dashboard.ui.figures import chart
@@ -15,6 +13,9 @@ from dashboard.ui.tables import parameter_help, table
 from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.records import KEY_COLUMNS
 from etl.wording import count
+from tunescope import catalog, sql
+from tunescope.filters import Filters, choices
+from tunescope.tables import explore
 
 VIEWS = {"overview": "Overview", "values": "Parameter values", "space": "Parameter space"}
 METHOD = """

@@ -3,10 +3,6 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, checks, outliers, scoring
-from dashboard.analysis.filters import Filters
-from dashboard.analysis.measurements import with_measured
-from dashboard.analysis.outliers import Outlier, Ranking
 from dashboard.charts.outliers import MOST_SIZES, among_peers
 from dashboard.ui import sidebar, uploads
 from dashboard.ui.figures import chart
@@ -18,6 +14,11 @@ from etl.clblast.kernels import VARIANT, describe_kernel
 from etl.errors import UnknownNameError
 from etl.records import DEFAULT, DEVICE_COLUMNS
 from etl.wording import count, excerpt
+from tunescope import catalog
+from tunescope.filters import Filters
+from tunescope.tables import checks, outliers, scoring
+from tunescope.tables.outliers import Outlier, Ranking
+from tunescope.timings.measurements import with_measured
 
 SHOW = ["all", "devices", "defaults"]
 METHOD = f"""

@@ -2,9 +2,6 @@
 
 import streamlit as st
 
-from dashboard.analysis import review_report
-from dashboard.analysis.patching.example import example_patch
-from dashboard.analysis.review import Review, review
 from dashboard.charts.changes import change_counts
 from dashboard.ui import link as links
 from dashboard.ui.downloads import download, download_csv
@@ -15,6 +12,9 @@ from dashboard.ui.tables import table
 from dashboard.ui.text import caption, method, plain
 from etl import limits
 from etl.readers.text import pasted
+from tunescope.review import report as review_report
+from tunescope.review.example import example_patch
+from tunescope.review.review import Review, review
 
 NEAREST, CHOSEN = "nearest", "chosen"
 METHOD = """

@@ -3,9 +3,6 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import runs
-from dashboard.analysis.measurements import Measurement, Tuning, stored_tunings
-from dashboard.analysis.readiness import BLOCKS, readiness
 from dashboard.charts import runs as charts
 from dashboard.ui import sidebar, uploads
 from dashboard.ui.device_picker import device_query
@@ -16,6 +13,9 @@ from dashboard.ui.tables import parameter_help, table
 from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.clblast.names import same_product
 from etl.wording import count, listing
+from tunescope.timings import runs
+from tunescope.timings.measurements import Measurement, Tuning, stored_tunings
+from tunescope.timings.readiness import BLOCKS, readiness
 
 VIEWS = {"kernels": "All kernels", "kernel": "One kernel", "noise": "Against another run", "ready": "Ready to submit?"}
 METHOD = """

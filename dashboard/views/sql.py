@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from dashboard.analysis import sql
 from dashboard.ui.downloads import download
 from dashboard.ui.frame import Page
 from dashboard.ui.session import kept
@@ -13,6 +12,7 @@ from dashboard.ui.text import finding, method
 from etl import limits
 from etl.errors import QueryError
 from etl.wording import count
+from tunescope import sql
 
 METHOD = f"""
 A query is one DuckDB `SELECT`. It runs in a process of its own, on a throw-away copy of the warehouse, with no access

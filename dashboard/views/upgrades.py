@@ -3,9 +3,6 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard.analysis import catalog, identify, lookup, upgrade
-from dashboard.analysis.changes import keys_of
-from dashboard.analysis.filters import Filters
 from dashboard.charts import changes as charts
 from dashboard.ui import sidebar
 from dashboard.ui.device_picker import device_query, pick_device
@@ -16,6 +13,11 @@ from dashboard.ui.tables import table
 from dashboard.ui.text import caption, finding, plain
 from etl.errors import UnknownNameError
 from etl.records import DEVICE_COLUMNS, Device
+from tunescope import catalog
+from tunescope.devices import identify, lookup
+from tunescope.filters import Filters
+from tunescope.history import upgrade
+from tunescope.history.changes import keys_of
 
 EXAMPLE = ("NVIDIA GeForce RTX 3090 [SM8.6]", "NVIDIA H100 80GB HBM3 [SM9.0]", "AMD Radeon RX 6900 XT [gfx1030]")
 MOST_CARDS = 40

@@ -26,6 +26,10 @@ class Report(NamedTuple):
     device: Device
     limits: Limits = Limits()
     is_apple_cpu: bool = False
+    # The fields of `device` that the text leaves open. An empty architecture that is not among them means none.
+    unknown: tuple[str, ...] = ()
+    # The OpenCL platform's name, as a clue to those fields.
+    platform: str = ""
 
 
 # Each field's label in clinfo, clinfo --raw, AMD's clinfo and clblast_test_diagnostics.

@@ -1,1 +1,0 @@
-"""One module per question: the warehouse and plain arguments in, a DataFrame or dataclass out."""

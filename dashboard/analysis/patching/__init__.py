@@ -1,1 +1,0 @@
-"""From the hunks of a patch to the entries that it changes."""

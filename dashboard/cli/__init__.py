@@ -1,1 +1,0 @@
-"""The same questions as the pages, in a terminal."""

@@ -1,0 +1,1 @@
+"""Answers questions about CLBlast's tuned parameters."""

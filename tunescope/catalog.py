@@ -1,0 +1,184 @@
+"""What the warehouse holds: its versions, and each version's entries, tables and devices."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from etl.clblast.kernels import kernel_key
+from etl.clblast.lookup import answering, defaults_above
+from etl.clblast.names import PRECISION_EXTENSIONS, natural_key
+from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, parse_parameters
+from etl.warehouse import Warehouse, remembered
+
+ROW_COLUMNS = ["version", *KEY_COLUMNS, "parameters"]
+TableKey = tuple[str, int]
+Rows = NDArray[np.intp]
+
+_SORT_KEYS: dict[str, Callable[[Any], Any]] = {"kernel": kernel_key, "precision": int}
+
+
+def ordered(column: str, values: Iterable[Any]) -> list[Any]:
+    """The distinct values of a column, in the order that people expect."""
+    return sorted(set(values), key=_SORT_KEYS.get(column, natural_key))
+
+
+def in_order(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    def rank(values: pd.Series) -> pd.Series:
+        codes, distinct = pd.factorize(values)
+        places = {value: place for place, value in enumerate(ordered(values.name, distinct))}
+        return pd.Series(np.array([places[value] for value in distinct], dtype=int)[codes])
+
+    return frame.sort_values(columns, key=rank, ignore_index=True)
+
+
+def owners(frame: pd.DataFrame) -> list[Device]:
+    """The device or default of each row."""
+    return [Device(*key) for key in zip(*(frame[column].tolist() for column in DEVICE_COLUMNS), strict=True)]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The entries of one kernel and precision."""
+
+    kernel: str
+    precision: int
+    entries: dict[Device, str]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(parse_parameters(next(iter(self.entries.values()))))
+
+    @cached_property
+    def values(self) -> NDArray[np.int64]:
+        """A row per entry, a column per name."""
+        parsed = {text: list(parse_parameters(text).values()) for text in set(self.entries.values())}
+        return np.array([parsed[text] for text in self.entries.values()], dtype=np.int64)
+
+    @cached_property
+    def row_of(self) -> dict[Device, int]:
+        return {owner: row for row, owner in enumerate(self.entries)}
+
+    @cached_property
+    def members(self) -> dict[Device, Rows]:
+        """The rows of the devices that each default stands for, whether or not the table has that default."""
+        members: dict[Device, list[int]] = {}
+        for row, owner in enumerate(self.entries):
+            if owner.device != DEFAULT:
+                for default in defaults_above(owner):
+                    members.setdefault(default, []).append(row)
+        return {default: np.array(rows) for default, rows in members.items()}
+
+    def parameters(self, owner: Device) -> dict[str, int]:
+        return parse_parameters(self.entries[owner])
+
+
+def level_and_parameters(tables: Mapping[TableKey, Table], key: TableKey, device: Device) -> tuple[str, str]:
+    """The level that answers for a device in one table, and its parameters; "none" and "" if nothing does."""
+    owner = answering(device, tables[key].entries) if key in tables else None
+    return (owner.level, tables[key].entries[owner]) if owner else ("none", "")
+
+
+def tables_of(frame: pd.DataFrame) -> dict[TableKey, Table]:
+    found: dict[TableKey, dict[Device, str]] = {}
+    keys = zip(frame["kernel"].tolist(), frame["precision"].tolist(), strict=True)
+    for key, owner, text in zip(keys, owners(frame), frame["parameters"].tolist(), strict=True):
+        found.setdefault(key, {})[owner] = text
+    return {key: Table(*key, entries) for key, entries in found.items()}
+
+
+@remembered(1)
+def versions(warehouse: Warehouse) -> pd.DataFrame:
+    return warehouse.query(
+        "SELECT version, entries, kind, date::VARCHAR AS date, subject, is_shipped, commit_id FROM versions "
+        "ORDER BY position"
+    )
+
+
+@remembered(1)
+def newest_release(warehouse: Warehouse) -> str:
+    known = versions(warehouse)
+    return str(known.loc[known["kind"] == "release", "version"].iloc[-1])
+
+
+@remembered(1)
+def version_labels(warehouse: Warehouse) -> dict[str, str]:
+    """Newest first, and commits last: with history loaded, dozens of them would bury the releases."""
+    rows = sorted(versions(warehouse).iloc[::-1].itertuples(), key=lambda row: row.kind == "commit")
+    return {row.version: row.version + f" · {row.date} · {row.subject}" * (row.kind == "commit") for row in rows}
+
+
+@remembered(1)
+def problems(warehouse: Warehouse) -> list[str]:
+    return list(warehouse.query("SELECT problem FROM problems")["problem"])
+
+
+@remembered(8)
+def entries(warehouse: Warehouse, version: str) -> pd.DataFrame:
+    return in_order(warehouse.query("SELECT * FROM entries WHERE version = ?", version), KEY_COLUMNS)
+
+
+@remembered(2)
+def keys_of_both(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    """What a filter may name when two versions are compared."""
+    return pd.concat([entries(warehouse, version)[KEY_COLUMNS] for version in (old, new)])
+
+
+@remembered(8)
+def tables(warehouse: Warehouse, version: str) -> dict[TableKey, Table]:
+    return tables_of(entries(warehouse, version))
+
+
+@remembered(64)
+def untuned_precisions(warehouse: Warehouse, version: str, vendor: str) -> list[int]:
+    """The optional ones in which a listed vendor has no entry at all, most likely because its driver lacks them."""
+    rows = entries(warehouse, version)
+    tuned = set(rows.loc[rows["vendor"] == vendor, "precision"].unique().tolist())
+    return sorted(PRECISION_EXTENSIONS.keys() & set(rows["precision"].unique().tolist()) - tuned) if tuned else []
+
+
+def default_label(default: Device) -> str:
+    if default.level == "global":
+        return "global default"
+    group = [default.vendor, default.device_type, default.architecture]
+    if default.level == "architecture" and default.device_type == "GPU":
+        del group[1]
+    return " ".join(word for word in group if word != DEFAULT) + " default"
+
+
+def label(owner: Device) -> str:
+    """A device or default in a sentence."""
+    return default_label(owner) if owner.device == DEFAULT else owner.device
+
+
+def with_labels(rows: pd.DataFrame) -> pd.DataFrame:
+    """With a column `entry`, which names each row's device or default."""
+    return rows.assign(entry=[label(owner) for owner in owners(rows)])
+
+
+def spellings(owner: Device) -> list[str]:
+    """Ever longer ways to name a device; the last is always unique."""
+    architecture = "no architecture" if owner.architecture == DEFAULT else owner.architecture
+    return [label(owner), f"{label(owner)} [{architecture}]", f"{label(owner)} [{', '.join(owner[:3])}]"]
+
+
+def labels_of(rows: pd.DataFrame) -> dict[Device, str]:
+    """Every device and default in the rows, with the shortest spelling that no other has."""
+    found = owners(in_order(rows[DEVICE_COLUMNS].drop_duplicates(), DEVICE_COLUMNS))
+    uses = Counter(spelling for owner in found for spelling in spellings(owner))
+    return {owner: min(spellings(owner), key=lambda spelling: uses[spelling] > 1) for owner in found}
+
+
+@remembered(8)
+def device_labels(warehouse: Warehouse, version: str) -> dict[Device, str]:
+    return labels_of(entries(warehouse, version))
+
+
+@remembered(8)
+def listed_devices(warehouse: Warehouse, version: str) -> list[Device]:
+    return [owner for owner in device_labels(warehouse, version) if owner.device != DEFAULT]

@@ -1,0 +1,40 @@
+"""The `tunescope` command."""
+
+from typing import Any
+
+import click
+
+from etl.errors import TunescopeError
+from tunescope.cli import changes, coverage, device, manage, runs, serve, sql, tables
+from tunescope.cli.output import drop_stdout, note, prepare_stdout
+
+BAD_INPUT, CLOSED_PIPE = 2, 141
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:  # `head` has had enough; neither 0 nor 1, which would be a check's verdict
+            drop_stdout()
+            context.exit(CLOSED_PIPE)
+        except (TunescopeError, OSError) as error:
+            note(f"Error: {error}")
+            drop_stdout()
+            context.exit(BAD_INPUT)
+
+
+@click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tunescope")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Explore, compare and check CLBlast's tuned kernel parameters."""
+    prepare_stdout()
+    if context.invoked_subcommand is None:
+        context.invoke(serve.serve, port=None, host=None, base_path=None, no_browser=False)
+
+
+for _module in (serve, manage, tables, device, runs, changes, coverage, sql):
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            main.add_command(_command)

@@ -1,0 +1,1 @@
+"""Which device is meant, what it gets, and what may be faster."""

@@ -1,0 +1,84 @@
+"""What differs between two sets of tables, and who is affected."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from etl.clblast.kernels import kernel_key
+from etl.records import DEFAULT, KEY_COLUMNS, Device, parse_parameters
+from etl.warehouse import Warehouse, remembered
+from tunescope import catalog
+from tunescope.catalog import Table, TableKey
+from tunescope.inheritance import heirs
+
+COLUMNS = ["change", *KEY_COLUMNS, "before", "after", "difference", "inherited_by"]
+Tables = Mapping[TableKey, Table]
+
+
+def difference(before: str, after: str) -> str:
+    """The parameters that differ: `WGS2 256→128`. One that came or went has a dash on its other side."""
+    if not before or not after:
+        return ""
+    old, new = parse_parameters(before), parse_parameters(after)
+    moved = [name for name in sorted(old | new) if old.get(name) != new.get(name)]
+    return ", ".join(f"{name} {old.get(name, '–')}→{new.get(name, '–')}" for name in moved)
+
+
+def kind_of(before: str, after: str) -> str:
+    return "changed" if before and after else "added" if after else "removed"
+
+
+def _entries(tables: Tables, key: TableKey) -> dict[Device, str]:
+    return tables[key].entries if key in tables else {}
+
+
+def keys_of(old: Tables, new: Tables) -> list[TableKey]:
+    return sorted({*old, *new}, key=lambda key: (kernel_key(key[0]), key[1]))
+
+
+def between(old: Tables, new: Tables, devices: Iterable[Device]) -> pd.DataFrame:
+    """A row per entry that was added, removed or changed. A default's row says who inherits it among `devices`."""
+    rows, listed = [], list(devices)
+    for key in keys_of(old, new):
+        was, now = _entries(old, key), _entries(new, key)
+        # Only a device without an entry can inherit, and most have one.
+        lacking = {False: [one for one in listed if one not in was], True: [one for one in listed if one not in now]}
+        for owner in sorted({*now, *was}):
+            before, after = was.get(owner, ""), now.get(owner, "")
+            if before != after:
+                inherited_by = (
+                    heirs(owner, now if after else was, lacking[bool(after)]).in_words()
+                    if owner.device == DEFAULT
+                    else ""
+                )
+                rows.append(
+                    (kind_of(before, after), *key, *owner, before, after, difference(before, after), inherited_by)
+                )
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+@remembered(4)
+def diff(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    return between(
+        catalog.tables(warehouse, old), catalog.tables(warehouse, new), catalog.listed_devices(warehouse, new)
+    )
+
+
+def tally(changes: pd.DataFrame) -> str:
+    """The counts of a diff in words."""
+    parts = []
+    for change in ("added", "changed", "removed"):
+        rows = changes[changes["change"] == change]
+        if len(rows):
+            defaults = int((rows["device"] == DEFAULT).sum())
+            parts.append(
+                f"{len(rows):,} {change} ({defaults:,} of them {'a default' if defaults == 1 else 'defaults'})"
+            )
+    return f"Entries: {', '.join(parts)}." if parts else "No entry differs."
+
+
+def parameter_changes(old: Tables, new: Tables) -> pd.DataFrame:
+    """A row per kernel and parameter that came or went."""
+    was, now = ({(table.kernel, name) for table in tables.values() for name in table.names} for tables in (old, new))
+    rows = [("added" if pair in now else "removed", *pair) for pair in sorted(was ^ now)]
+    return pd.DataFrame(rows, columns=["change", "kernel", "parameter"])

@@ -1,0 +1,1 @@
+"""From the hunks of a patch to the entries that it changes, and a verdict on them."""

@@ -1,0 +1,175 @@
+"""Which vendor and architecture a hunk starts in, told from the devices and tables that are known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
+
+from etl.clblast.layout import body_lines
+from etl.readers.patches import FileDiff, Hunk, HunkLine
+from etl.readers.table_lines import Line, read_line
+from etl.records import DEFAULT, Device, parse_parameters
+from etl.warehouse import Warehouse, remembered
+from tunescope import catalog
+from tunescope.review.effect import UNKNOWN
+
+# The lines that every vendor has, in order.
+_VENDOR_CYCLE = ("{", "vendor", "architecture", "entry", "}},", "}", "},")
+_BODY = ("entry", "architecture", "vendor", "bracket")
+
+
+class Place(NamedTuple):
+    vendor: str = UNKNOWN
+    device_type: str = UNKNOWN
+    architecture: str = UNKNOWN
+
+
+def _squeezed(name: str) -> str:
+    return " ".join(name.split())
+
+
+@remembered(1)
+def _known_owners(warehouse: Warehouse) -> list[Device]:
+    return catalog.owners(warehouse.query("SELECT DISTINCT vendor, device_type, architecture, device FROM entries"))
+
+
+@dataclass(frozen=True)
+class KnownTable:
+    entries: dict[Device, str]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(parse_parameters(next(iter(self.entries.values()))))
+
+    @cached_property
+    def lines(self) -> list[tuple[Line, Device]]:
+        return [(read_line(text), owner) for text, owner in body_lines(self.entries)]
+
+
+@remembered(200)
+def known_tables(warehouse: Warehouse, kernel: str, precision: int) -> list[KnownTable]:
+    """One table in every version, newest first."""
+    rows = warehouse.query(
+        "SELECT entries.* FROM entries JOIN versions USING (version) WHERE kernel = ? AND precision = ? "
+        "ORDER BY kind = 'added', position DESC",
+        kernel,
+        precision,
+    )
+    by_version: dict[str, dict[Device, str]] = {}
+    for version, owner, text in zip(
+        rows["version"].tolist(), catalog.owners(rows), rows["parameters"].tolist(), strict=True
+    ):
+        by_version.setdefault(version, {})[owner] = text
+    return [KnownTable(entries) for entries in by_version.values()]
+
+
+def _key(line: Line, with_values: bool) -> tuple[str, ...]:
+    if line.kind != "entry":
+        return line
+    return _squeezed(line.name), line.detail.rstrip("0,") if with_values else ""
+
+
+def _stays_in_vendor(previous: Hunk, hunk: Hunk) -> bool:
+    """Whether the lines between two hunks are too few to hold the start of another vendor."""
+    if not previous.side("-") or not hunk.side("-"):
+        return False
+    lines = read_line(previous.side("-")[-1].text), read_line(hunk.side("-")[0].text)
+    last, first = (line.name if line.kind == "bracket" else line.kind for line in lines)
+    if last not in _VENDOR_CYCLE or first not in _VENDOR_CYCLE:
+        return False
+    size = len(_VENDOR_CYCLE)
+    to_vendor, from_vendor = (-_VENDOR_CYCLE.index(last)) % size + 1, (_VENDOR_CYCLE.index(first) - 2) % size
+    return hunk.old_start - previous.old_start - previous.old_count < to_vendor + from_vendor
+
+
+def _agreed(places: set[Place]) -> Place:
+    """What all of the places have in common."""
+    groups = {place[:2] for place in places}
+    if len(groups) != 1:
+        return Place()
+    return min(places) if len(places) == 1 else Place(*min(groups))
+
+
+class Placer:
+    """Places the diffs of one patch. It learns from each, so that a series can build on its earlier patches."""
+
+    def __init__(self, warehouse: Warehouse) -> None:
+        self.warehouse = warehouse
+        self.by_name: dict[str, set[Device]] = {}
+        self.by_architecture: dict[str, set[tuple[str, str]]] = {}
+        self.learn(_known_owners(warehouse))
+
+    def learn(self, owners: Sequence[Device]) -> None:
+        for owner in owners:
+            if owner.device != DEFAULT:
+                self.by_name.setdefault(_squeezed(owner.device), set()).add(owner)
+            if owner.architecture != DEFAULT:
+                self.by_architecture.setdefault(owner.architecture, set()).add(owner[:2])
+
+    def _by_names(self, lines: Sequence[Line]) -> set[Place]:
+        """The places that fit every known device and architecture before the hunk's first vendor line."""
+        lines = list(takewhile(lambda line: line.kind != "vendor", lines))
+        clues = [self.by_architecture.get(line.name) for line in lines if line.kind == "architecture"]
+        clues += [
+            {one[:2] for one in self.by_name.get(_squeezed(line.name), ())} for line in lines if line.kind == "entry"
+        ]
+        known = [clue for clue in clues if clue]
+        groups = set.intersection(*known) if known else set()
+        first_run = list(takewhile(lambda line: line.kind == "entry", lines))
+        homes = [
+            {Place(*one[:3]) for one in self.by_name[name]}
+            for line in first_run
+            if (name := _squeezed(line.name)) in self.by_name
+        ]
+        places = {place for place in set.intersection(*homes) if place[:2] in groups} if homes else set()
+        # Architectures are sorted, so the first run's comes before the next one named.
+        following = next((line.name for line in lines if line.kind == "architecture"), None)
+        places = {place for place in places if following is None or place.architecture < following}
+        return places or {Place(*group) for group in groups}
+
+    @staticmethod
+    def _by_likeness(lines: Sequence[Line], tables: Sequence[KnownTable], with_values: bool) -> set[Place]:
+        """The places where a known version of the table has just these lines."""
+        wanted = [_key(line, with_values) for line in lines]
+        found = set()
+        for table in tables if wanted else ():
+            keys = [_key(line, with_values) for line, _ in table.lines]
+            found |= {
+                Place(*table.lines[start][1][:3])
+                for start, key in enumerate(keys)
+                if key == wanted[0] and keys[start : start + len(wanted)] == wanted
+            }
+        return found
+
+    def start(self, hunk: Hunk, tables: Sequence[KnownTable], before: Place, previous: Hunk | None) -> Place:
+        """Where a hunk starts, given where the previous one ended."""
+        old = [line for text in hunk.side("-") if (line := read_line(text.text)).kind in _BODY]
+        named = self._by_names(old) or self._by_names([read_line(line.text) for line in hunk.side("+")])
+        if previous and _stays_in_vendor(previous, hunk) and before.vendor != UNKNOWN:
+            named = {place for place in named if place[:2] == before[:2]} or {Place(*before[:2])}
+        place = _agreed(named)
+        needs_architecture = any(
+            line.mark != " " for line in takewhile(lambda line: read_line(line.text).kind == "entry", hunk.lines)
+        )
+        if place.vendor != UNKNOWN and (place.architecture != UNKNOWN or not needs_architecture):
+            return place
+        for with_values in (True, False):
+            alike = self._by_likeness(old, tables, with_values)
+            if named:
+                alike = {one for one in alike if one in named or Place(*one[:2]) in named}
+            # Lines without names look alike under several vendors, so the hunk before has to agree.
+            if (found := _agreed(alike)).vendor != UNKNOWN and (named or found[:2] == before[:2]):
+                return found
+        return place
+
+    def _respelled(self, source: HunkLine) -> HunkLine:
+        line = read_line(source.text)
+        known = {owner.device for owner in self.by_name.get(line.name, ())} if line.kind == "entry" else set()
+        if len(known) != 1 or line.name in known or "  " in source.text.strip():
+            return source
+        return source._replace(text=source.text.replace(line.name, min(known), 1))
+
+    def respelled(self, diff: FileDiff) -> FileDiff:
+        """Gives known names back the runs of spaces that a web page collapsed."""
+        return replace(diff, hunks=[replace(hunk, lines=list(map(self._respelled, hunk.lines))) for hunk in diff.hunks])

@@ -1,0 +1,47 @@
+"""Entries that meet the tuner's constraints, and still do not look like a tuner's result."""
+
+import pandas as pd
+
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
+from etl.readers.device_reports import Report
+from etl.records import parse_parameters
+from etl.warehouse import Warehouse, remembered
+from tunescope import catalog
+from tunescope.devices import hardware
+from tunescope.devices.lookup import beyond_limits
+
+
+@remembered(1)
+def _known_values(warehouse: Warehouse) -> dict[tuple[str, str], set[int]]:
+    """What any release has for each kernel and parameter."""
+    rows = warehouse.query(
+        "SELECT DISTINCT kernel, parameters FROM entries JOIN versions USING (version) WHERE kind = 'release'"
+    )
+    known = {("GemmRoutine", THRESHOLD): {0, *THRESHOLD_SWEEP}}
+    for kernel, text in zip(rows["kernel"].tolist(), rows["parameters"].tolist(), strict=True):
+        for name, value in parse_parameters(text).items():
+            known.setdefault((kernel, name), set()).add(value)
+    return known
+
+
+def _with_reasons(rows: pd.DataFrame, reasons: list[str]) -> pd.DataFrame:
+    return rows.assign(reason=reasons).loc[[bool(reason) for reason in reasons]]
+
+
+def too_large(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
+    """Entries beyond the limits that TVM gives for their NVIDIA GPU. No other vendor's limits are known."""
+    reasons = []
+    for owner, row in zip(catalog.owners(rows), rows.itertuples(), strict=True):
+        limits = hardware.with_known_limits(warehouse, Report(owner))[0].limits
+        reasons.append(beyond_limits(row.kernel, row.precision, parse_parameters(row.parameters), limits))
+    return _with_reasons(rows, reasons)
+
+
+def unseen_values(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
+    known, reasons = _known_values(warehouse), []
+    for row in rows.itertuples():
+        pairs = parse_parameters(row.parameters).items()
+        reasons.append(
+            " ".join(f"{name}={one}" for name, one in pairs if one not in known.get((row.kernel, name), [one]))
+        )
+    return _with_reasons(rows, reasons)

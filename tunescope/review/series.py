@@ -1,0 +1,58 @@
+"""The net effect of a patch, or of a series of them."""
+
+from collections.abc import Sequence
+
+from etl.clblast.layout import table_at
+from etl.readers.patches import FileDiff
+from etl.records import Device
+from etl.warehouse import Warehouse
+from tunescope.catalog import TableKey
+from tunescope.review.by_blob import KnownFiles
+from tunescope.review.by_context import effect_of
+from tunescope.review.effect import Effect
+from tunescope.review.placing import Placer
+
+Seen = dict[TableKey, dict[Device, str]]
+
+
+class Series:
+    """The diffs of a patch in turn, summed up: each entry's first and last state. "" stands for absent."""
+
+    def __init__(self, warehouse: Warehouse, diffs: Sequence[FileDiff]) -> None:
+        self.files, self.placer = KnownFiles(warehouse, (diff.old_blob for diff in diffs)), Placer(warehouse)
+        self.first: Seen = {}
+        self.last: Seen = {}
+        self.whole: set[TableKey] = set()
+        self.rest = Effect()
+        self.exact_files = self.context_files = 0
+        for diff in diffs:
+            self._add(self._effect(self.placer.respelled(diff)))
+
+    def _effect(self, diff: FileDiff) -> Effect:
+        exact = self.files.effect(diff)
+        if isinstance(exact, Effect):
+            self.exact_files += 1
+            return exact
+        self.context_files += 1
+        key = table_at(diff.path)
+        effect = (
+            effect_of(self.placer, diff, *key)
+            if key
+            else Effect(warnings=[f"{diff.path} cannot be placed without history."])
+        )
+        if exact and not effect.malformed:
+            effect.malformed.append(f"once patched, {exact}")
+        return effect
+
+    def _add(self, effect: Effect) -> None:
+        before, after = ({entry[:-1]: entry.parameters for entry in side} for side in (effect.before, effect.after))
+        for entry in (*effect.before, *effect.after):
+            key = entry.kernel, entry.precision
+            if effect.is_whole and key not in self.first:
+                self.whole.add(key)
+            self.first.setdefault(key, {}).setdefault(entry.owner, before.get(entry[:-1], ""))
+            self.last.setdefault(key, {})[entry.owner] = after.get(entry[:-1], "")
+        self.placer.learn([entry.owner for entry in effect.after if entry[:-1] not in before])
+        self.rest.unplaced += effect.unplaced
+        self.rest.malformed += effect.malformed
+        self.rest.warnings += effect.warnings

@@ -1,0 +1,54 @@
+"""What a patch does to TVM's tags, and what CLBlast gives those GPUs."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import pandas as pd
+
+from etl.clblast.names import sm_architecture
+from etl.readers.patches import FileDiff
+from etl.readers.tvm_tags import mentioned_tags
+from etl.records import DEVICE_COLUMNS, Device
+from etl.warehouse import Warehouse
+from tunescope import catalog
+from tunescope.devices import hardware
+from tunescope.history import changes
+
+_LEVELS = {"device": "its own entry", "none": "nothing"}
+
+
+def _tags(diffs: Sequence[FileDiff], mark: str) -> dict[str, str]:
+    texts = ("\n".join(line.text for line in hunk.side(mark)) for diff in diffs for hunk in diff.hunks)
+    return {tag: value for text in texts for tag, value in mentioned_tags(text).items()}
+
+
+def has_tags(diff: FileDiff) -> bool:
+    return (
+        diff.path.endswith((".cc", ".py")) and "test" not in diff.path and bool(_tags([diff], "-") | _tags([diff], "+"))
+    )
+
+
+def _gets(warehouse: Warehouse, version: str, device: Device) -> str:
+    tables = catalog.tables(warehouse, version)
+    levels = Counter(catalog.level_and_parameters(tables, key, device)[0] for key in tables)
+    parts = [
+        f"{_LEVELS.get(level, f'the {level} default')} in {number} tables" for level, number in levels.most_common()
+    ]
+    listed = (
+        f"lists it as '{device.device}'" if device in catalog.device_labels(warehouse, version) else "does not list it"
+    )
+    return f"CLBlast {version} {listed}, where it gets {', '.join(parts)}."
+
+
+def tag_changes(warehouse: Warehouse, version: str, diffs: Sequence[FileDiff]) -> pd.DataFrame:
+    old, new = _tags(diffs, "-"), _tags(diffs, "+")
+    listed, rows = hardware.by_tag_key(catalog.listed_devices(warehouse, version)), []
+    for tag in new | old:
+        before, after = old.get(tag, ""), new.get(tag, "")
+        if before != after:
+            target = (after or before).split()[0]
+            device = hardware.device_of_tag(tag, sm_architecture(target) or target, listed)
+            rows.append(
+                (changes.kind_of(before, after), *device[:3], tag, before, after, _gets(warehouse, version, device))
+            )
+    return pd.DataFrame(rows, columns=["change", *DEVICE_COLUMNS, "before", "after", "in_clblast"])

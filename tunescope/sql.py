@@ -1,0 +1,131 @@
+"""Typed SQL over the documented tables, and the warehouse as files for a notebook."""
+
+import io
+import zipfile
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from etl.build import sql_literal
+from etl.sandbox import run_query
+from etl.warehouse import Warehouse, remembered
+from tunescope.catalog import ROW_COLUMNS
+from tunescope.filters import Filters
+
+_NULLABLE = dict.fromkeys([pa.int8(), pa.int16(), pa.int32(), pa.int64()], pd.Int64Dtype())
+_NULLABLE |= dict.fromkeys([pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()], pd.UInt64Dtype())
+_NULLABLE |= {pa.bool_(): pd.BooleanDtype()}
+
+# {version} stands for the chosen version, as a literal.
+EXAMPLES = {
+    "tiles": (
+        "The most common single-precision GEMM tiles",
+        """SELECT vendor, value AS MWG, count(*) AS devices
+FROM parameter_values
+WHERE version = {version} AND kernel = 'Xgemm' AND precision = 32
+  AND parameter = 'MWG' AND NOT is_default
+GROUP BY ALL
+ORDER BY devices DESC, vendor, MWG""",
+    ),
+    "shared": (
+        "Devices with identical Xgemm entries",
+        """SELECT count(*) AS devices, string_agg(device, ', ' ORDER BY device) AS names, parameters
+FROM entries
+WHERE version = {version} AND kernel = 'Xgemm' AND precision = 32 AND NOT is_default
+GROUP BY parameters
+HAVING count(*) > 2
+ORDER BY devices DESC, names""",
+    ),
+    "fastest": (
+        "The fastest configuration of each measured kernel",
+        """SELECT run, kernel, precision, min(time_ms) AS best_ms, arg_min(parameters, time_ms) AS parameters
+FROM timings
+WHERE time_ms > 0
+GROUP BY run, vendor, architecture, device, kernel, precision, stage, arguments
+ORDER BY ALL""",
+    ),
+    "untuned": (
+        "TVM's architectures that CLBlast lacks",
+        """SELECT architecture, has_fp16, has_bf16, count(*) AS gpus
+FROM tvm_tags
+JOIN nvptx_features USING (architecture)
+WHERE is_base_target
+  AND architecture NOT IN (SELECT architecture FROM entries WHERE version = {version})
+GROUP BY ALL
+ORDER BY gpus DESC, architecture""",
+    ),
+}
+
+
+def example(name: str, version: str) -> str:
+    return EXAMPLES[name][1].replace("{version}", sql_literal(version))
+
+
+def entries_query(version: str, filters: Filters) -> str:
+    """The query for what `Filters.apply` leaves of a version's entries."""
+    conditions = [f"version = {sql_literal(version)}"]
+    for column, values in filters.chosen.items():
+        literals = (str(value) if isinstance(value, int) else sql_literal(value) for value in values)
+        conditions.append(f"{column} IN ({', '.join(literals)})")
+    conditions += [f"contains(lower(device), {sql_literal(word)})" for word in filters.search.lower().split()]
+    conditions += ["NOT is_default"] * (not filters.defaults)
+    where = "\n  AND ".join(conditions)
+    return f"SELECT {', '.join(ROW_COLUMNS)}\nFROM entries\nWHERE {where}\nORDER BY ALL"
+
+
+def answer(warehouse: Warehouse, sql: str) -> pd.DataFrame:
+    result, names = run_query(warehouse, sql), list[str]()
+    for name in result.column_names:  # a join can return one name twice
+        while name in names:
+            name += "_"
+        names.append(name)
+    columns = [_whole(column) if pa.types.is_decimal(column.type) else column for column in result.columns]
+    return pa.table(columns, names).to_pandas(types_mapper=_NULLABLE.get)
+
+
+def _whole(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A sum of integers arrives as a decimal."""
+    try:
+        return column.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return column.cast(pa.string())
+
+
+@remembered(len(EXAMPLES))
+def example_answer(warehouse: Warehouse, name: str, version: str) -> pd.DataFrame:
+    """Our own queries need no sandbox, so the page opens at once."""
+    return warehouse.query(example(name, version))
+
+
+@remembered(1)
+def schema(warehouse: Warehouse) -> pd.DataFrame:
+    """A row per column of every table and view."""
+    return warehouse.query(
+        """WITH relations AS (
+            SELECT table_name, comment, true AS is_table FROM duckdb_tables() WHERE database_name = current_database()
+            UNION ALL
+            SELECT view_name, comment, false FROM duckdb_views()
+            WHERE database_name = current_database() AND NOT internal
+        )
+        SELECT table_name AS relation, relations.comment AS about, is_table,
+            column_name AS name, data_type AS type, coalesce(columns.comment, '') AS meaning
+        FROM duckdb_columns() columns JOIN relations USING (table_name)
+        WHERE database_name = current_database()
+        ORDER BY table_name, column_index"""
+    )
+
+
+def as_duckdb(warehouse: Warehouse) -> bytes:
+    warehouse.repair()
+    return warehouse.file.read_bytes()
+
+
+def as_parquet(warehouse: Warehouse) -> bytes:
+    """A zip with a Parquet file per table and view."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for relation in schema(warehouse)["relation"].unique():
+            with archive.open(f"{relation}.parquet", "w", force_zip64=True) as file:
+                pq.write_table(warehouse.arrow(f"SELECT * FROM {relation}"), file, compression="zstd")
+    return packed.getvalue()

@@ -1,0 +1,129 @@
+"""The entries that lie far from their default and their peers, each with its reason in words."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP, VARIANT, kernel_key
+from etl.records import DEFAULT, KEY_COLUMNS, LEVELS, Device
+from etl.warehouse import Warehouse, remembered
+from tunescope import catalog
+from tunescope.catalog import Table
+from tunescope.inheritance import heirs
+from tunescope.tables import scoring
+
+BASELINES = LEVELS[1:]
+SENSITIVITIES = {"low": 4.0, "normal": 3.0, "high": 2.0}
+COLUMNS = [*KEY_COLUMNS, "parameters", "score", "reason", "parameter", "against", "peers", "inherited_by"]
+
+
+@dataclass(frozen=True)
+class Outlier:
+    table: Table
+    owner: Device
+    score: float
+    reason: str
+    parameter: str
+    group: Device
+    peer_rows: catalog.Rows
+    # The summed excess of all sizes, which breaks ties.
+    spread: float = 0.0
+    inherited_by: str = ""
+
+    @property
+    def peers(self) -> list[Device]:
+        everyone = list(self.table.entries)
+        return [everyone[row] for row in self.peer_rows]
+
+
+def group_name(default: Device) -> str:
+    """The devices that a default stands for, as an adjective: "NVIDIA SM7.5"."""
+    return "listed" if default.level == "global" else catalog.label(default).removesuffix(" default")
+
+
+def _amount(name: str, logarithm: float) -> str:
+    value = int(2**logarithm + 0.25)
+    return f"{value} or more" if name == THRESHOLD and value == THRESHOLD_SWEEP[-1] else str(value)
+
+
+def _reason(name: str, value: float, scores: scoring.Scores, at: tuple[int, int], peers: int, is_device: bool) -> str:
+    low, high, reference = (_amount(name, bound[at]) for bound in (scores.low, scores.high, scores.reference))
+    middle = low if low == high else f"{low} to {high}"
+    found = f"{name} is {_amount(name, value)}"
+    if not is_device:
+        return f"{found}, but the middle half of the {peers} devices that it stands for have {middle}."
+    others = f"the middle half of {peers} other {group_name(scores.group)} devices have {middle}"
+    if scores.from_default:
+        return f"{found}; the {catalog.label(scores.group)} has {reference}, and {others}."
+    return f"{found}; {others}. The table has no comparable {catalog.label(scores.group)}."
+
+
+def _far_in_size(table: Table, baseline: str, least: float) -> Iterator[Outlier]:
+    names, values = scoring.sizes(table)
+    everyone = list(table.entries)
+    for scores in scoring.score_table(table, baseline):
+        for place in np.flatnonzero(scores.excess.max(axis=1).round(2) >= least).tolist():
+            row, column = scores.rows[place], int(scores.excess[place].argmax())
+            owner, name, peers = everyone[row], names[column], scores.members[scores.members != row]
+            reason = _reason(name, values[row, column], scores, (place, column), len(peers), owner.device != DEFAULT)
+            if also := [
+                other for other, far in zip(names, scores.excess[place], strict=True) if far >= 2 and other != name
+            ]:
+                reason += f" Also far: {', '.join(also)}."
+            score, spread = round(float(scores.excess[place, column]), 2), float(scores.excess[place].sum())
+            yield Outlier(table, owner, score, reason, name, scores.group, peers, spread)
+
+
+def _on_other_kernel(table: Table) -> Iterator[Outlier]:
+    for default, rows, agreeing in scoring.minority_defaults(table):
+        reason = (
+            f"{VARIANT} is {table.parameters(default)[VARIANT]}, a GEMM kernel that is the best for "
+            f"{f'only {agreeing}' if agreeing else 'none'} of the {len(rows)} devices that it stands for."
+        )
+        score = round(scoring.VARIANT_SCORE * (1 - agreeing / len(rows)), 2)
+        yield Outlier(table, default, score, reason, VARIANT, default, rows)
+
+
+def find(tables: Iterable[Table], devices: Sequence[Device], baseline: str, least: float) -> list[Outlier]:
+    """The outliers with a score of at least `least`, the highest first; one per entry."""
+    found = []
+    for table in tables:
+        candidates = [*_far_in_size(table, baseline, least), *_on_other_kernel(table)]
+        for outlier in {one.owner: one for one in sorted(candidates, key=lambda one: one.score)}.values():
+            if outlier.score < least:
+                continue
+            if outlier.owner.device == DEFAULT:
+                inheriting = heirs(outlier.owner, table.entries, devices)
+                reason = f"{outlier.reason} Inherited by {inheriting.in_words(2)}."
+                outlier = replace(outlier, inherited_by=inheriting.in_words(), reason=reason)
+            found.append(outlier)
+    return sorted(found, key=lambda one: (-one.score, kernel_key(one.table.kernel), -one.spread))
+
+
+def as_frame(found: Sequence[Outlier]) -> pd.DataFrame:
+    """A row per outlier; the index is its place in `found`."""
+    rows = [
+        (
+            *(one.table.kernel, one.table.precision, *one.owner, one.table.entries[one.owner]),
+            *(one.score, one.reason, one.parameter, one.group.level, len(one.peer_rows), one.inherited_by),
+        )
+        for one in found
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"score": float})
+
+
+@dataclass(frozen=True)
+class Ranking:
+    outliers: list[Outlier]
+    rows: pd.DataFrame
+
+
+@remembered(12)
+def ranking(warehouse: Warehouse, version: str, baseline: str = "architecture", sensitivity: str = "normal") -> Ranking:
+    tables, devices = catalog.tables(warehouse, version), catalog.listed_devices(warehouse, version)
+    found = find(tables.values(), devices, baseline, SENSITIVITIES[sensitivity])
+    rows = as_frame(found)
+    rows.insert(0, "version", version)
+    return Ranking(found, rows)

@@ -1,0 +1,112 @@
+"""The outlier score of every entry in one table. docs/outliers.md explains the method."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etl.clblast.kernels import SWITCHES, VARIANT
+from etl.clblast.lookup import defaults_above
+from etl.clblast.resources import WORK_GROUP_SHAPES
+from etl.records import DEFAULT, GLOBAL_DEFAULT, LEVELS, Device
+from tunescope.catalog import Rows, Table
+from tunescope.distance import Floats, log_scale
+
+LEAST_PEERS = 4
+# The share of values ignored at each end of a range, so that other odd entries cannot hide one.
+PEER_TRIM, TABLE_TRIM = 0.25, 0.025
+# A default on the other Xgemm kernel than all of its devices scores this; than half of them, half of it.
+VARIANT_SCORE = 6.0
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Entries that share their peers. The arrays have a row per entry and a column per size, in log2."""
+
+    rows: Rows
+    # The default whose devices are the peers, and all of those devices; an entry is never its own peer.
+    group: Device
+    members: Rows
+    # What the entries were measured from: the group's default, or else the peers' median.
+    from_default: bool
+    reference: Floats
+    low: Floats
+    high: Floats
+    excess: Floats
+
+
+def sizes(table: Table) -> tuple[list[str], Floats]:
+    """The scored quantities: every size, and the work-group size where two parameters make it."""
+    columns = {name: table.values[:, place] for place, name in enumerate(table.names) if name not in SWITCHES}
+    shape = WORK_GROUP_SHAPES.get(table.kernel, ())
+    if len(set(shape)) > 1 and set(shape) <= columns.keys():
+        columns["×".join(shape)] = np.asarray(prod(columns[name] for name in shape))
+    return list(columns), log_scale(list(columns.values())).T.reshape(len(table.entries), len(columns))
+
+
+def variants(table: Table) -> NDArray[np.int64]:
+    return table.values[:, table.names.index(VARIANT)] if VARIANT in table.names else np.zeros(len(table.entries), int)
+
+
+def _range(values: Floats, ranked: Floats, trim: float, among: bool) -> tuple[Floats, Floats]:
+    """The trimmed range of sorted peers. Where `values` are among them, each is left out of its own range."""
+    cut = int((len(ranked) - among) * trim)
+    low, high = ranked[cut], ranked[-1 - cut]
+    if among:  # taking out a value at or beyond an end moves that end inward by one place
+        low, high = np.where(values <= low, ranked[cut + 1], low), np.where(values >= high, ranked[-2 - cut], high)
+    return np.broadcast_to(low, values.shape), np.broadcast_to(high, values.shape)
+
+
+def _beyond(values: Floats, low: Floats, high: Floats, reference: Floats) -> Floats:
+    """How much farther from the reference a value lies than a range reaches on that side."""
+    outside = np.maximum(values - np.maximum(high, reference), np.minimum(low, reference) - values)
+    return np.asarray(np.maximum(outside, 0))
+
+
+def _assign_groups(table: Table, level: str, members: dict[Device, Rows]) -> dict[tuple[Device, bool], list[int]]:
+    """Each entry's peers: the narrowest group, from `level` up, with enough other devices."""
+    allowed = LEVELS[LEVELS.index(level) :]
+    large = {group for group, rows in members.items() if group.level in allowed and len(rows) > LEAST_PEERS}
+    groups: dict[tuple[Device, bool], list[int]] = {}
+    for row, owner in enumerate(table.entries):
+        if owner.device == DEFAULT:  # a default is only ever held against the devices that it stands for
+            if len(members.get(owner, ())) >= LEAST_PEERS:
+                groups[owner, False] = [row]
+        elif group := next(filter(large.__contains__, defaults_above(owner)), None):
+            groups.setdefault((group, True), []).append(row)
+    return groups
+
+
+def score_table(table: Table, level: str) -> Iterator[Scores]:
+    """Scores for every entry that has enough peers. Peers always run the same Xgemm kernel as the entry."""
+    _, values = sizes(table)
+    variant = variants(table)
+    for kind in np.unique(variant) if values.size else ():
+        members = {default: rows[variant[rows] == kind] for default, rows in table.members.items()}
+        everyone = np.sort(values[members.get(GLOBAL_DEFAULT, [])], axis=0)
+        for (group, is_device), listed in _assign_groups(table, level, members).items():
+            rows = np.array([row for row in listed if variant[row] == kind], dtype=np.intp)
+            if not len(rows):
+                continue
+            own, peers = values[rows], np.sort(values[members[group]], axis=0)
+            from_default = is_device and group in table.row_of and variant[table.row_of[group]] == kind
+            if from_default:
+                reference = np.broadcast_to(values[table.row_of[group]], own.shape)
+            else:
+                reference = np.minimum(*_range(own, peers, 0.5, is_device))
+            low, high = _range(own, peers, PEER_TRIM, is_device)
+            widest = _range(own, everyone, TABLE_TRIM, is_device)
+            excess = _beyond(own, low, high, reference) + _beyond(own, *widest, reference)
+            yield Scores(rows, group, members[group], bool(from_default), reference, low, high, excess)
+
+
+def minority_defaults(table: Table) -> Iterator[tuple[Device, Rows, int]]:
+    """Defaults that run the other Xgemm kernel than most of their devices, those devices, and how many agree."""
+    variant = variants(table)
+    for default, rows in table.members.items():
+        if default in table.row_of and len(rows) >= LEAST_PEERS:
+            agreeing = int((variant[rows] == variant[table.row_of[default]]).sum())
+            if 2 * agreeing < len(rows):
+                yield default, rows, agreeing

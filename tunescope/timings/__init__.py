@@ -1,0 +1,1 @@
+"""Measured timings: runs, their winners, and whether they are ready to submit."""
