@@ -5,10 +5,10 @@ from pathlib import Path
 
 from etl import warehouse as warehouses
 from etl.clblast.kernels import SWITCHES
+from etl.clblast.table import Table
 from etl.records import DEFAULT, format_parameters
 from etl.warehouse import Warehouse
 from tunescope import catalog
-from tunescope.catalog import Table
 from tunescope.tables import outliers
 
 

@@ -2,18 +2,19 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from etl import paths
+from etl import paths, streams
 from etl.clblast.kernels import KERNELS, SWITCHES
 from etl.shipped import nvptx_features, shipped_sources
 from etl.sources import SCHEMAS, Source
 from etl.store import Contents
 
 # The file then opens in the DuckDB 1.x that a notebook may have.
-_STORAGE_VERSION = "v1.2.0"
+WRITING: dict[str, Any] = {"storage_compatibility_version": "v1.2.0"}
 
 
 def sql_literal(text: str) -> str:
@@ -39,6 +40,7 @@ def _staging(stored: Contents) -> dict[str, pa.Table]:
             "sequence": sequence,
             "is_shipped": source.name in shipped,
             "row_count": source.rows.num_rows,
+            "stored_in": source.stored_in or "",
             "details": json.dumps(source.details),
         }
         for sequence, source in enumerate(sources)
@@ -53,13 +55,18 @@ def _staging(stored: Contents) -> dict[str, pa.Table]:
         "raw_parameters": pa.Table.from_pylist(parameters),
         "raw_nvptx": nvptx_features(),
         "raw_problems": pa.table({"problem": pa.array(stored.problems, pa.string())}),
-        **{f"raw_{kind}": _rows_of(kind, sources) for kind in SCHEMAS},
+        **{f"raw_{kind}": _rows_of(kind, sources) for kind in SCHEMAS if kind != "run"},
+        "raw_stages": pa.concat_tables(
+            streams.stage_rows(source.name, source.rows) for source in sources if source.kind == "run"
+        ),
+        "streamed_stages": streams.STAGES.empty_table(),
+        "streamed_scores": streams.SCORES.empty_table(),
     }
 
 
 def build(file: Path, stored: Contents) -> None:
     """Runs every file of etl/sql, in the order of their names, into a new database."""
-    with duckdb.connect(file, config={"storage_compatibility_version": _STORAGE_VERSION}) as connection:
+    with duckdb.connect(file, config=WRITING) as connection:
         for name, rows in _staging(stored).items():
             connection.register(name, rows)
         scripts = "\n".join(script.read_text(encoding="utf-8") for script in sorted(paths.SQL.glob("*.sql")))

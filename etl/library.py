@@ -42,7 +42,7 @@ def add(store: Store, sources: Sequence[Source], *, overwrite: bool = False) -> 
     outcome = Outcome([], [])
     with store.changing():
         shipped = {source.name: source for source in shipped_sources()}
-        present = shipped | {source.name: source for source in store.read().sources}
+        present = shipped | {source.name: source for source in store.read(names).sources}
         taken = {*present, *store.names()}
         for source in sources:
             old = present.get(source.name)
@@ -63,7 +63,7 @@ def add(store: Store, sources: Sequence[Source], *, overwrite: bool = False) -> 
 
 def loaded_commits(store: Store) -> set[tuple[str, str]]:
     """The name and commit of each version that came from a history."""
-    versions = [source for source in store.read().sources if "commit" in source.details]
+    versions = [source for source in store.outline().sources if "commit" in source.details]
     return {(source.details.get("tag", source.name), source.details["commit"]) for source in versions}
 
 
@@ -72,7 +72,7 @@ def add_history(store: Store, sources: Sequence[Source], report: Callable[[str],
     *versions, history = sources
     _check_name(history.name)
     with store.changing():
-        present = {source.name: source for source in (*shipped_sources(), *store.read().sources)}
+        present = {source.name: source for source in (*shipped_sources(), *store.outline().sources)}
         if old := present.get(history.name):
             if old.kind != "history":
                 raise TunescopeError(f"'{history.name}' is already the name of a {old.kind}. Use --as for another.")
@@ -100,13 +100,11 @@ def remove(store: Store, name: str) -> None:
     """Drops a source; a history takes its versions with it."""
     with store.changing():
         names = store.names()
-        stored = {source.name: source for source in store.read().sources}
         shipped = next((source for source in shipped_sources() if source.name == name), None)
-        if shipped and (name not in names or (name in stored and stored[name].same_content(shipped))):
+        if shipped and (name not in names or any(map(shipped.same_content, store.read([name]).sources))):
             raise TunescopeError(f"'{name}' ships with Tunescope and cannot be removed.")
-        if name in names:
-            own = [one.name for one in stored.values() if "commit" in one.details and one.details["origin"] == name]
-            store.delete([*own, name])
-        else:
+        if name not in names:
             known = f"Added so far: {listing(names)}." if names else "Nothing has been added."
             raise UnknownNameError(f"Nothing is named {excerpt(name)}. {known}")
+        commits = [source for source in store.outline().sources if "commit" in source.details]
+        store.delete([*(commit.name for commit in commits if commit.details["origin"] == name), name])

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pyarrow as pa
@@ -45,12 +46,13 @@ def _watched(child: subprocess.Popen[bytes], request: bytes) -> tuple[bytes, byt
 
 
 def _run(warehouse: Warehouse, sql: str) -> pa.Table | None:
-    request = {"file": str(warehouse.file), "sql": sql, "seconds": limits.QUERY_SECONDS, "rows": limits.QUERY_ROWS}
+    request: dict[str, object] = {"file": str(warehouse.file), "store": str(warehouse.store.folder), "sql": sql}
+    request |= {"seconds": limits.QUERY_SECONDS, "rows": limits.QUERY_ROWS}
     request |= {"memory_bytes": limits.QUERY_MEMORY_BYTES, "result_bytes": limits.QUERY_RESULT_BYTES}
     pipe = subprocess.PIPE
-    with subprocess.Popen(
-        [sys.executable, "-P", sandbox_child.__file__], stdin=pipe, stdout=pipe, stderr=pipe
-    ) as child:
+    # From the folder that holds `etl`, which in a clone is not installed.
+    command, root = [sys.executable, "-m", sandbox_child.__name__], Path(__file__).resolve().parent.parent
+    with subprocess.Popen(command, cwd=root, stdin=pipe, stdout=pipe, stderr=pipe) as child:
         try:
             output, errors = _watched(child, json.dumps(request).encode())
         finally:

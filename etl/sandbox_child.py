@@ -1,15 +1,19 @@
-"""Runs one visitor's query, in a process of its own: `python -P sandbox_child.py`, with a JSON request on stdin.
+"""Runs one visitor's query, in a process of its own: `python -m etl.sandbox_child`, with a JSON request on stdin.
 
-It imports nothing of Tunescope, to start quickly. The result is an Arrow stream on stdout; a refusal is exit
+It does not import pandas, to start quickly. The result is an Arrow stream on stdout; a refusal is exit
 code 3 with the reason there instead.
 """
 
 import json
 import os
 import sys
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+
+from etl import streams
+from etl.errors import StoreError
 
 REFUSED = 3
 MEMORY, ROWS, BYTES = "memory", "rows", "bytes"
@@ -32,7 +36,7 @@ def _confine(memory_bytes: int, seconds: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (3 * memory_bytes, 3 * memory_bytes))
 
 
-def _connect(file: str, memory_bytes: int) -> duckdb.DuckDBPyConnection:
+def _connect(file: str, store: Path, memory_bytes: int) -> duckdb.DuckDBPyConnection:
     settings: dict[str, str | bool | int | float | list[str]] = {"threads": 1, "memory_limit": f"{memory_bytes}B"}
     # The default for secrets is a path in the server's home, which a query could list.
     settings |= {"temp_directory": "", "secret_directory": "none"}
@@ -42,10 +46,9 @@ def _connect(file: str, memory_bytes: int) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(config=settings)
     # A copy in memory: an attached file would show its path, and stay readable as a file.
     quoted = file.replace("'", "''")
-    connection.execute(f"ATTACH '{quoted}' AS stored (READ_ONLY); COPY FROM DATABASE stored TO memory; DETACH stored")
-    connection.execute(
-        "SET enable_progress_bar = false; SET enable_external_access = false; SET lock_configuration = true"
-    )
+    with streams.cursor_of(connection, "memory", store) as cursor:
+        cursor.execute(f"ATTACH '{quoted}' AS stored (READ_ONLY); COPY FROM DATABASE stored TO memory; DETACH stored")
+    connection.execute("SET enable_external_access = false; SET lock_configuration = true")
     return connection
 
 
@@ -81,9 +84,13 @@ def _answer(connection: duckdb.DuckDBPyConnection, sql: str, most_rows: int, mos
 def main() -> int:
     request = json.load(sys.stdin)
     _confine(request["memory_bytes"], request["seconds"])
-    connection = _connect(request["file"], request["memory_bytes"])
+    store = Path(request["store"])
+    connection = _connect(request["file"], store, request["memory_bytes"])
     try:
-        answer = _answer(connection, request["sql"], request["rows"], request["result_bytes"])
+        with streams.cursor_of(connection, "memory", store) as cursor:
+            answer = _answer(cursor, request["sql"], request["rows"], request["result_bytes"])
+    except StoreError as error:
+        answer = str(error)
     except duckdb.PermissionException:
         answer = "A query cannot read or write files, or reach the network."
     except (duckdb.Error, pa.ArrowException, OSError, MemoryError) as error:

@@ -9,6 +9,11 @@ import pyarrow as pa
 from etl.records import DEVICE_COLUMNS, Entry
 from etl.wording import count
 
+_RUN_COLUMNS_OF_FORMAT_2 = {
+    **dict.fromkeys(["driver", "library_version", "date"], pa.string()),
+    "spreads": pa.list_(pa.float64()),
+    "failures": pa.list_(pa.string()),
+}
 SCHEMAS = {
     "version": pa.schema([(name, pa.int32() if name == "precision" else pa.string()) for name in Entry._fields]),
     "history": pa.schema(dict.fromkeys(["blob_id", "path", "content"], pa.string())),
@@ -23,9 +28,12 @@ SCHEMAS = {
             **dict.fromkeys(["stage", "arguments", "file"], pa.string()),
             **dict.fromkeys(["remarks", "parameter_names", "configurations"], pa.list_(pa.string())),
             "times_ms": pa.list_(pa.float64()),
+            **_RUN_COLUMNS_OF_FORMAT_2,
         }
     ),
 }
+# The columns of a run that hold a value per result. They are nearly all of its size.
+RESULT_COLUMNS = ("configurations", "times_ms", "spreads", "failures")
 
 
 @dataclass(frozen=True)
@@ -34,20 +42,24 @@ class Source:
     name: str
     rows: pa.Table
     details: dict[str, Any] = field(default_factory=dict)
+    # For a run whose results were left in the store: its file there. Its rows then have no `RESULT_COLUMNS`.
+    stored_in: str | None = None
 
     @property
     def size(self) -> str:
         if self.kind == "run":
             return count(sum(map(len, self.rows["times_ms"])), "timing")
-        return (
-            count(self.rows.num_rows, "tag") if self.kind == "tags" else count(self.rows.num_rows, "entry", "entries")
-        )
+        if self.kind == "tags":
+            return count(self.rows.num_rows, "tag")
+        return count(self.rows.num_rows, "entry", "entries")
 
     def same_content(self, other: "Source") -> bool:
+        """A run that format 1 stored is the same as one read from the same files today."""
         if self.kind != other.kind or self.rows.num_rows != other.rows.num_rows:
             return False
-        order = [(name, "ascending") for name in self.rows.column_names if not pa.types.is_list(self.rows[name].type)]
-        return bool(self.rows.sort_by(order).equals(other.rows.sort_by(order)))
+        columns = [name for name in self.rows.column_names if name not in (*_RUN_COLUMNS_OF_FORMAT_2, "remarks")]
+        order = [(name, "ascending") for name in columns if not pa.types.is_list(self.rows[name].type)]
+        return bool(self.rows.select(columns).sort_by(order).equals(other.rows.select(columns).sort_by(order)))
 
 
 def to_rows(kind: str, records: Iterable[Sequence[object]]) -> pa.Table:

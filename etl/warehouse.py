@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache, lru_cache, wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar, cast
@@ -15,10 +15,11 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 import duckdb
 import pandas as pd
 import pyarrow as pa
+from cachetools import LRUCache
 from filelock import FileLock
 
-from etl import paths
-from etl.build import build, sql_literal
+from etl import paths, streams
+from etl.build import WRITING, build, sql_literal
 from etl.errors import StoreError
 from etl.store import Store
 
@@ -26,6 +27,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _log = logging.getLogger(__name__)
+_NAME = "tunescope"
 
 
 @cache
@@ -45,9 +47,12 @@ def _stamp(file: Path) -> tuple[str, int, int] | None:
     return file.name, status.st_size, status.st_mtime_ns
 
 
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
 def _fingerprint(store: Store) -> str:
-    stamps = [(file.parent.name, _stamp(file)) for file in store.files()]
-    return hashlib.sha256(repr((_product_digest(), stamps)).encode()).hexdigest()[:16]
+    return _digest(_product_digest(), [(file.parent.name, _stamp(file)) for file in store.files()])
 
 
 @cache
@@ -60,7 +65,7 @@ def _spare_folder() -> Path:
 def _attach(file: Path) -> duckdb.DuckDBPyConnection:
     # A fresh instance: connecting by path would return a replaced file's old data.
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    connection.execute(f"ATTACH {sql_literal(str(file))} AS tunescope (READ_ONLY)")
+    connection.execute(f"ATTACH {sql_literal(str(file))} AS {_NAME} (READ_ONLY)")
     return connection
 
 
@@ -97,12 +102,22 @@ class Warehouse:
             aside = folder / "building.duckdb"
             try:
                 self._delete(folder, "building.*")
-                build(aside, self.store.read())
+                self._build(aside)
                 aside.replace(self.file)
             finally:
                 self._delete(folder, "building.*")
             self._connection = _attach(self.file)
             self._delete(folder, "warehouse-*")
+
+    def _build(self, file: Path) -> None:
+        """Reading a large run through for damage is slow, so the files that have passed are noted."""
+        record = file.with_name("checked.txt")
+        passed = set(record.read_text(errors="replace").split()) if record.exists() else set()
+        digests = {stored: _digest(stored.parent.name, _stamp(stored)) for stored in self.store.files()}
+        contents = self.store.outline({stored for stored, digest in digests.items() if digest not in passed})
+        build(file, contents)
+        sound = {self.store.folder / source.stored_in for source in contents.sources if source.stored_in}
+        record.write_text("\n".join(digest for stored, digest in digests.items() if stored in sound))
 
     def _delete(self, folder: Path, pattern: str) -> None:
         for file in folder.glob(pattern):
@@ -120,21 +135,34 @@ class Warehouse:
     def repair(self) -> bool:
         """For readers of the file itself: builds it again if it is gone or damaged, and says whether it was."""
         try:
-            with _attach(self.file) as connection:
-                connection.execute("COPY FROM DATABASE tunescope TO memory")
+            with _attach(self.file) as connection, streams.cursor_of(connection, _NAME, self.store.folder) as cursor:
+                cursor.execute(f"COPY FROM DATABASE {_NAME} TO memory")
         except duckdb.Error:
             self._open(rebuild=True)
             return True
         return False
 
+    def cursor(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        return streams.cursor_of(self._connection, _NAME, self.store.folder)
+
+    def copy_to(self, file: Path) -> None:
+        """Writes a database that stands alone: what this one streams, it holds."""
+        self.repair()
+        shutil.copyfile(self.file, file)
+        with duckdb.connect(file, config=WRITING) as copy, self.cursor() as cursor:
+            for view in streams.VIEWS:
+                copy.register("streamed", cursor.sql(f"FROM {view}").to_arrow_reader(100))
+                copy.execute(f"DROP VIEW {view}; CREATE TABLE {view} AS FROM streamed")
+
     def _run(self, sql: str, arguments: Sequence[object], frames: Mapping[str, pd.DataFrame]) -> pa.Table:
-        with self._connection.cursor() as cursor:  # threads that share a connection get each other's rows
+        with self.cursor() as cursor:
             for name, frame in frames.items():
                 cursor.register(name, frame)
-            return cursor.execute("USE tunescope").sql(sql, params=arguments).to_arrow_table()
+            return cursor.sql(sql, params=arguments).to_arrow_table()
 
     def query(self, sql: str, *arguments: object, **frames: pd.DataFrame) -> pd.DataFrame:
-        return self.arrow(sql, *arguments, **frames).to_pandas()
+        rows: pd.DataFrame = self.arrow(sql, *arguments, **frames).to_pandas()
+        return rows
 
     def arrow(self, sql: str, *arguments: object, **frames: pd.DataFrame) -> pa.Table:
         try:
@@ -148,29 +176,26 @@ class Warehouse:
 
 
 _lock = threading.Lock()
-_current: Warehouse | None = None
+# By home: a program may have several open.
+_open: LRUCache[Path, Warehouse] = LRUCache(4)
 
 
 def current(home: Path | None = None) -> Warehouse:
     """The warehouse for what is stored now. Cheap to call when nothing has changed."""
-    global _current
     store = Store(home or paths.home())
     with _lock:
-        wanted = store.home, _fingerprint(store)
-        if (
-            not _current
-            or (_current.store.home, _current.fingerprint) != wanted
-            or _current.stamp != _stamp(_current.file)
-        ):
-            old, _current = _current, Warehouse(store, wanted[1])
+        fingerprint, old = _fingerprint(store), _open.get(store.home)
+        if not old or old.fingerprint != fingerprint or old.stamp != _stamp(old.file):
+            _open[store.home] = Warehouse(store, fingerprint)
             if old:  # its answers refer to it, and would keep it until Python next looks for cycles
                 old.answers.clear()
-        return _current
+        return _open[store.home]
 
 
 def last_opened() -> Warehouse | None:
     """What a server can still show when `current` fails."""
-    return _current
+    with _lock:
+        return _open.get(paths.home())
 
 
 def remembered(size: int) -> Callable[[Callable[Concatenate[Warehouse, P], R]], Callable[Concatenate[Warehouse, P], R]]:
@@ -179,8 +204,10 @@ def remembered(size: int) -> Callable[[Callable[Concatenate[Warehouse, P], R]], 
     def decorate(function: Callable[Concatenate[Warehouse, P], R]) -> Callable[Concatenate[Warehouse, P], R]:
         @wraps(function)
         def answer(warehouse: Warehouse, /, *args: P.args, **kwargs: P.kwargs) -> R:
-            kept = warehouse.answers.get(function) or warehouse.answers.setdefault(function, lru_cache(size)(function))
-            return cast(R, kept(warehouse, *args, **kwargs))
+            cached = warehouse.answers.get(function)
+            if cached is None:
+                cached = warehouse.answers.setdefault(function, lru_cache(size)(function))
+            return cast(R, cached(warehouse, *args, **kwargs))
 
         return answer
 

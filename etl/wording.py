@@ -2,6 +2,8 @@
 
 import re
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
 
 def excerpt(text: str, length: int = 60) -> str:
     """Quote a piece of input for a message, on one line and of bounded length."""
@@ -22,3 +24,8 @@ def code_span(text: str) -> str:
     """Markdown that shows one line of text as code, whatever backticks it holds."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}"
+
+
+def one_line(text: str) -> str:
+    """With its control characters spelled out, so that text from a file cannot steer a terminal or forge a line."""
+    return _CONTROL.sub(lambda match: repr(match[0]).strip("'"), text)

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from etl.clblast.distance import steps
 from etl.clblast.names import natural_key
 from tests.conftest import answer, refusal, run
 from tunescope import catalog, resolve
-from tunescope.distance import steps
 from tunescope.filters import Filters
 from tunescope.tables import compare
 

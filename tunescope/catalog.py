@@ -2,23 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from etl.clblast.kernels import kernel_key
-from etl.clblast.lookup import answering, defaults_above
+from etl.clblast.lookup import answering
 from etl.clblast.names import PRECISION_EXTENSIONS, natural_key
-from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, parse_parameters
+from etl.clblast.table import Table, as_tables
+from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, Entry, TableKey
 from etl.warehouse import Warehouse, remembered
 
 ROW_COLUMNS = ["version", *KEY_COLUMNS, "parameters"]
-TableKey = tuple[str, int]
-Rows = NDArray[np.intp]
 
 _SORT_KEYS: dict[str, Callable[[Any], Any]] = {"kernel": kernel_key, "precision": int}
 
@@ -31,7 +27,7 @@ def ordered(column: str, values: Iterable[Any]) -> list[Any]:
 def in_order(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     def rank(values: pd.Series) -> pd.Series:
         codes, distinct = pd.factorize(values)
-        places = {value: place for place, value in enumerate(ordered(values.name, distinct))}
+        places = {value: place for place, value in enumerate(ordered(str(values.name), distinct))}
         return pd.Series(np.array([places[value] for value in distinct], dtype=int)[codes])
 
     return frame.sort_values(columns, key=rank, ignore_index=True)
@@ -42,54 +38,24 @@ def owners(frame: pd.DataFrame) -> list[Device]:
     return [Device(*key) for key in zip(*(frame[column].tolist() for column in DEVICE_COLUMNS), strict=True)]
 
 
-@dataclass(frozen=True)
-class Table:
-    """The entries of one kernel and precision."""
-
-    kernel: str
-    precision: int
-    entries: dict[Device, str]
-
-    @cached_property
-    def names(self) -> list[str]:
-        return list(parse_parameters(next(iter(self.entries.values()))))
-
-    @cached_property
-    def values(self) -> NDArray[np.int64]:
-        """A row per entry, a column per name."""
-        parsed = {text: list(parse_parameters(text).values()) for text in set(self.entries.values())}
-        return np.array([parsed[text] for text in self.entries.values()], dtype=np.int64)
-
-    @cached_property
-    def row_of(self) -> dict[Device, int]:
-        return {owner: row for row, owner in enumerate(self.entries)}
-
-    @cached_property
-    def members(self) -> dict[Device, Rows]:
-        """The rows of the devices that each default stands for, whether or not the table has that default."""
-        members: dict[Device, list[int]] = {}
-        for row, owner in enumerate(self.entries):
-            if owner.device != DEFAULT:
-                for default in defaults_above(owner):
-                    members.setdefault(default, []).append(row)
-        return {default: np.array(rows) for default, rows in members.items()}
-
-    def parameters(self, owner: Device) -> dict[str, int]:
-        return parse_parameters(self.entries[owner])
-
-
 def level_and_parameters(tables: Mapping[TableKey, Table], key: TableKey, device: Device) -> tuple[str, str]:
     """The level that answers for a device in one table, and its parameters; "none" and "" if nothing does."""
     owner = answering(device, tables[key].entries) if key in tables else None
     return (owner.level, tables[key].entries[owner]) if owner else ("none", "")
 
 
+def entries_of(frame: pd.DataFrame) -> list[Entry]:
+    """The rows of a frame that has the columns of an entry, as typed records."""
+    return list(map(Entry._make, zip(*(frame[column].tolist() for column in Entry._fields), strict=True)))
+
+
+def table_keys(frame: pd.DataFrame) -> list[TableKey]:
+    """The table of each row."""
+    return list(zip(frame["kernel"].tolist(), frame["precision"].tolist(), strict=True))
+
+
 def tables_of(frame: pd.DataFrame) -> dict[TableKey, Table]:
-    found: dict[TableKey, dict[Device, str]] = {}
-    keys = zip(frame["kernel"].tolist(), frame["precision"].tolist(), strict=True)
-    for key, owner, text in zip(keys, owners(frame), frame["parameters"].tolist(), strict=True):
-        found.setdefault(key, {})[owner] = text
-    return {key: Table(*key, entries) for key, entries in found.items()}
+    return as_tables(entries_of(frame))
 
 
 @remembered(1)
@@ -109,8 +75,19 @@ def newest_release(warehouse: Warehouse) -> str:
 @remembered(1)
 def version_labels(warehouse: Warehouse) -> dict[str, str]:
     """Newest first, and commits last: with history loaded, dozens of them would bury the releases."""
-    rows = sorted(versions(warehouse).iloc[::-1].itertuples(), key=lambda row: row.kind == "commit")
-    return {row.version: row.version + f" · {row.date} · {row.subject}" * (row.kind == "commit") for row in rows}
+    rows = warehouse.arrow(
+        """SELECT version, if(kind = 'commit', concat_ws(' · ', version, date, subject), version) AS label
+        FROM versions ORDER BY kind = 'commit', position DESC"""
+    )
+    return dict(zip(rows["version"].to_pylist(), rows["label"].to_pylist(), strict=True))
+
+
+@remembered(64)
+def has_gemm_fix(warehouse: Warehouse, version: str) -> bool:
+    """Whether a version is known to have 1.6.3's fix for wrong GEMM results. A fork or a checkout may lack it."""
+    known = versions(warehouse).set_index("version")
+    names = known.index.tolist()
+    return known.at[version, "kind"] != "added" and names.index(version) >= names.index("1.6.3")
 
 
 @remembered(1)

@@ -1,7 +1,9 @@
 """Typed SQL over the documented tables, and the warehouse as files for a notebook."""
 
 import io
+import tempfile
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -39,10 +41,15 @@ ORDER BY devices DESC, names""",
     ),
     "fastest": (
         "The fastest configuration of each measured kernel",
-        """SELECT run, kernel, precision, min(time_ms) AS best_ms, arg_min(parameters, time_ms) AS parameters
-FROM timings
-WHERE time_ms > 0
-GROUP BY run, vendor, architecture, device, kernel, precision, stage, arguments
+        """SELECT run, kernel, precision, problem, best_ms, best_parameters
+FROM best_timings
+ORDER BY ALL""",
+    ),
+    "moved": (
+        "The defaults that moved since the version before",
+        """SELECT old_version, kernel, precision, vendor, architecture, before, after
+FROM changes
+WHERE new_version = {version} AND is_consecutive AND change = 'changed' AND device = 'default'
 ORDER BY ALL""",
     ),
     "untuned": (
@@ -80,11 +87,12 @@ def answer(warehouse: Warehouse, sql: str) -> pd.DataFrame:
         while name in names:
             name += "_"
         names.append(name)
-    columns = [_whole(column) if pa.types.is_decimal(column.type) else column for column in result.columns]
-    return pa.table(columns, names).to_pandas(types_mapper=_NULLABLE.get)
+    columns = [_as_integers(column) if pa.types.is_decimal(column.type) else column for column in result.columns]
+    rows: pd.DataFrame = pa.table(columns, names).to_pandas(types_mapper=_NULLABLE.get)
+    return rows
 
 
-def _whole(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _as_integers(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A sum of integers arrives as a decimal."""
     try:
         return column.cast(pa.int64())
@@ -111,21 +119,29 @@ def schema(warehouse: Warehouse) -> pd.DataFrame:
         SELECT table_name AS relation, relations.comment AS about, is_table,
             column_name AS name, data_type AS type, coalesce(columns.comment, '') AS meaning
         FROM duckdb_columns() columns JOIN relations USING (table_name)
-        WHERE database_name = current_database()
+        WHERE database_name = current_database() AND schema_name = 'main'
         ORDER BY table_name, column_index"""
     )
 
 
 def as_duckdb(warehouse: Warehouse) -> bytes:
-    warehouse.repair()
-    return warehouse.file.read_bytes()
+    """A database that stands alone, with every stored timing in it."""
+    with tempfile.TemporaryDirectory(prefix="tunescope-") as folder:
+        file = Path(folder, "copy.duckdb")
+        warehouse.copy_to(file)
+        return file.read_bytes()
 
 
 def as_parquet(warehouse: Warehouse) -> bytes:
     """A zip with a Parquet file per table and view."""
     packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
+    with zipfile.ZipFile(packed, "w") as archive, warehouse.cursor() as cursor:
         for relation in schema(warehouse)["relation"].unique():
-            with archive.open(f"{relation}.parquet", "w", force_zip64=True) as file:
-                pq.write_table(warehouse.arrow(f"SELECT * FROM {relation}"), file, compression="zstd")
+            batches = cursor.sql(f"FROM {relation}").to_arrow_reader(100_000)
+            with (
+                archive.open(f"{relation}.parquet", "w", force_zip64=True) as file,
+                pq.ParquetWriter(file, batches.schema, compression="zstd") as writer,
+            ):
+                for batch in batches:
+                    writer.write_batch(batch)
     return packed.getvalue()

@@ -8,10 +8,10 @@ from plotly.graph_objects import Figure
 
 from dashboard.charts import style
 from dashboard.charts.style import Trace, safe, vendor_colour
+from etl.clblast.distance import log_scale
 from etl.clblast.kernels import THRESHOLD, describe_kernel, describe_parameter
 from etl.records import DEFAULT, Device
 from tunescope import catalog
-from tunescope.distance import log_scale
 
 
 def _vendor_name(vendor: str) -> str:

@@ -5,12 +5,12 @@ from plotly.graph_objects import Figure
 
 from dashboard.charts import style
 from dashboard.charts.style import Trace, safe
+from etl import scoring
+from etl.clblast.distance import log_scale
 from etl.clblast.kernels import VARIANT, describe_parameter
 from etl.records import DEFAULT
 from etl.wording import listing
 from tunescope import catalog
-from tunescope.distance import log_scale
-from tunescope.tables import scoring
 from tunescope.tables.outliers import Outlier
 
 # More would push the list of outliers off the screen.

@@ -9,15 +9,17 @@ import pyarrow as pa
 
 from etl.errors import InputError
 from etl.readers.archives import Member
-from etl.readers.stage import Stage
-from etl.readers.text import decode, preview
+from etl.readers.stage import Conditions, Stage
+from etl.readers.text import decode, encoding_of, preview
 from etl.readers.timing_json import is_json
 from etl.readers.timings import read_timings
 from etl.sources import SCHEMAS, Source
 from etl.wording import listing
 
 _WRONG_ENDING = "does not end in .json, so the merge script does not see it"
-_WRONG_ENCODING = "has a byte-order mark or is UTF-16, so the merge script skips it"
+_WRONG_ENCODING = "has a byte-order mark or is not UTF-8, so the merge script skips it"
+# The fields of a stage that are stored with no conversion.
+_AS_THEY_ARE = [name for name in Stage._fields if name not in ("configurations", "times_ms", "conditions")]
 
 
 @dataclass
@@ -40,12 +42,16 @@ def read_run(name: str, members: Sequence[Member]) -> Run:
                 raise member.error
             if not is_json(preview(member.data, 4096)):
                 raise InputError(file, "is not JSON" if member.data.strip() else "is empty")
-            stages = read_timings(decode(member.data, file), file)
+            encoding = encoding_of(member.data)
+            stages = read_timings(decode(member.data, file, encoding), file)
         except InputError as error:
             run.skipped.append((file, f"line {error.line}: {error.cause}" if error.line else error.cause))
             continue
-        remarks = [_WRONG_ENDING] * (not file.endswith(".json"))
-        remarks += [_WRONG_ENCODING] * (member.data[:2] in (b"\xef\xbb", b"\xff\xfe", b"\xfe\xff", b"{\0"))
+        remarks = []
+        if not file.endswith(".json"):
+            remarks.append(_WRONG_ENDING)
+        if encoding != "utf-8":
+            remarks.append(_WRONG_ENCODING)
         run.stages += [stage._replace(remarks=stage.remarks + remarks) for stage in stages]
     return run
 
@@ -55,28 +61,37 @@ def why_empty(run: Run) -> str:
 
 
 def joined(name: str, runs: Iterable[Run]) -> Run:
-    whole = Run(name)
+    combined = Run(name)
     for run in runs:
-        whole.stages += run.stages
-        whole.skipped += run.skipped
-    return whole
+        combined.stages += run.stages
+        combined.skipped += run.skipped
+    return combined
 
 
 def to_source(run: Run) -> Source:
-    schema = SCHEMAS["run"]
-    *scalars, configurations, times = zip(*run.stages, strict=True)
-    offsets = pa.array(np.cumsum([0, *map(len, times)]), pa.int32())
-    columns = [
-        *(pa.array(values, column.type) for values, column in zip(scalars, schema, strict=False)),
-        pa.ListArray.from_arrays(offsets, pa.concat_arrays(configurations)),
-        pa.ListArray.from_arrays(offsets, pa.array(np.concatenate(times), from_pandas=True)),
-    ]
+    stages, schema = run.stages, SCHEMAS["run"]
+    offsets = pa.array(np.cumsum([0, *(len(stage.times_ms) for stage in stages)]), pa.int32())
+    configurations = pa.concat_arrays([stage.configurations for stage in stages])
+    times = pa.array(np.concatenate([stage.times_ms for stage in stages]), from_pandas=True)
+    columns = {name: [getattr(stage, name) for stage in stages] for name in _AS_THEY_ARE}
+    columns |= {name: [getattr(stage.conditions, name) or None for stage in stages] for name in Conditions._fields}
+    columns["configurations"] = pa.ListArray.from_arrays(offsets, configurations)
+    columns["times_ms"] = pa.ListArray.from_arrays(offsets, times)
     return Source("run", run.name, pa.table(columns, schema=schema), {"skipped": run.skipped})
 
 
 def stages_of(rows: pa.Table) -> list[Stage]:
     """The inverse of `to_source`. The configurations are not copied."""
-    scalars = [rows[name].to_pylist() for name in Stage._fields[:-2]]
-    configurations = [cell.values for cell in rows["configurations"]]
-    times = [cell.values.to_numpy(zero_copy_only=False) for cell in rows["times_ms"]]
-    return [Stage(*fields) for fields in zip(*scalars, configurations, times, strict=True)]
+    plain = rows.select(_AS_THEY_ARE).to_pylist()
+    conditions = rows.select(Conditions._fields).to_pylist()
+    return [
+        Stage(
+            **fields,
+            configurations=configurations.values,
+            times_ms=times.values.to_numpy(zero_copy_only=False),
+            conditions=Conditions(**{name: text or "" for name, text in given.items()}),
+        )
+        for fields, given, configurations, times in zip(
+            plain, conditions, rows["configurations"], rows["times_ms"], strict=True
+        )
+    ]

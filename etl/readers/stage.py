@@ -13,13 +13,23 @@ from etl.clblast import names as spelling
 from etl.clblast.kernels import KERNELS, kernel_name
 from etl.clblast.lookup import as_searched
 from etl.clblast.tuners import implied_parameters
+from etl.problems import Problem, problem_of
 from etl.records import Device
 from etl.wording import excerpt
 
 PRECISION = "PRECISION"
 # A failure is written as the largest float, or as 1e20.
-_FAILED_FROM_MS = 1e15
+FAILED_FROM_MS = 1e15
 _NUMBER = re.compile(r"\d+\.\d+")
+
+
+class Conditions(NamedTuple):
+    """What a run was made with. Each is empty where its file does not say."""
+
+    driver: str = ""
+    library_version: str = ""
+    # As 2026-12-25.
+    date: str = ""
 
 
 class Stage(NamedTuple):
@@ -39,6 +49,18 @@ class Stage(NamedTuple):
     # Per result: its values, separated by commas, and its time, which is NaN for a failure.
     configurations: pa.Array
     times_ms: NDArray[np.float64]
+    conditions: Conditions = Conditions()
+    # Per result, where the file says: (slowest - fastest) / median over its repeats, and why it failed.
+    spreads: Sequence[float | None] | None = None
+    failures: Sequence[str | None] | None = None
+
+    @property
+    def owner(self) -> Device:
+        return Device(self.vendor, self.device_type, self.architecture, self.device)
+
+    @property
+    def problem(self) -> Problem:
+        return problem_of(self.arguments)
 
 
 def _times(values: Sequence[object]) -> NDArray[np.float64]:
@@ -50,7 +72,7 @@ def _times(values: Sequence[object]) -> NDArray[np.float64]:
         )
     if times.ndim != 1:
         raise ValueError("a time is a list, not a number")
-    return np.where((times >= 0) & (times < _FAILED_FROM_MS), times, np.nan)
+    return np.where((times >= 0) & (times < FAILED_FROM_MS), times, np.nan)
 
 
 def _configurations(kernel: str, names: Sequence[str], values: Sequence[str]) -> tuple[list[str], pa.Array]:
@@ -96,7 +118,8 @@ def _device(header: dict[str, Any]) -> Device:
 
 def _arguments(header: dict[str, Any]) -> str:
     """One spelling for what tuners write as 2.00 or 2.000000."""
-    given = {key.removeprefix("arg_"): "".join(str(header[key]).split()) for key in sorted(header) if key[:4] == "arg_"}
+    keys = sorted(key for key in header if key.startswith("arg_"))
+    given = {key.removeprefix("arg_"): "".join(str(header[key]).split()) for key in keys}
     return " ".join(f"{key}={_NUMBER.sub(lambda n: f'{float(n[0]):.12g}', value)}" for key, value in given.items())
 
 
@@ -110,4 +133,17 @@ def make_stage(
     kernel = launched if launched in KERNELS else kernel_name(re.sub(r"_\d+", "", family))
     device, precision = _device(header), _precision(header["precision"])
     wanted, configurations = _configurations(kernel, names, values)
-    return Stage(*device, kernel, precision, family, _arguments(header), "", [], wanted, configurations, _times(times))
+    conditions = Conditions(driver=str(header.get("platform_version") or ""))
+    return Stage(
+        *device,
+        kernel,
+        precision,
+        family,
+        _arguments(header),
+        "",
+        [],
+        wanted,
+        configurations,
+        _times(times),
+        conditions,
+    )

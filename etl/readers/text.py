@@ -1,30 +1,19 @@
 """Bytes to text, however an editor, a shell or a spreadsheet saved them."""
 
-import codecs
 import re
+
+import chardet
 
 from etl import limits
 from etl.errors import InputError, LimitError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:200]
-    for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high_bytes.count(0) > 0.8 * len(high_bytes):
-            return encoding
-    return "utf-8"
+def encoding_of(data: bytes) -> str:
+    """chardet names no encoding for text with many control characters, such as a coloured log."""
+    return chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"] or "utf-8"
 
 
 def _tidied(text: str) -> str:
@@ -37,18 +26,17 @@ def _tidied(text: str) -> str:
 
 def preview(data: bytes, size: int = 65536) -> str:
     """The start of a file as text, for telling what it is. Never fails."""
-    return _tidied(data[:size].decode(_encoding(data), errors="replace"))
+    start = data[:size]
+    return _tidied(start.decode(encoding_of(start), errors="replace"))
 
 
-def decode(data: bytes, file: str) -> str:
+def decode(data: bytes, file: str, encoding: str = "") -> str:
     """The text of a file, with `\\n` ending its lines."""
-    encoding = _encoding(data)
+    encoding = encoding or encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            raise InputError(file, f"is cut off or damaged at byte {error.start}: not valid {encoding}") from None
-        text = data.decode("cp1252", errors="replace")
+        raise InputError(file, f"is not a text file, or is cut off: byte {error.start} is not {encoding}") from None
     if "\0" in text:
         raise InputError(file, "is not a text file: it has a NUL byte", line_at(text, text.index("\0")))
     return _tidied(text)

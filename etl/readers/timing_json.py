@@ -46,7 +46,7 @@ def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
     yield text, []
     escaped = _TEXT_LINE.sub(lambda line: line[1] + json.dumps(line[2])[1:-1] + line[3], text)
     escaped = _NOT_A_NUMBER.sub(r"\1null", escaped)
-    remarks = [UNESCAPED] * (escaped != text)
+    remarks = [UNESCAPED] if escaped != text else []
     if remarks:
         yield escaped, remarks
     if '"best_time"' not in text:  # a finished tuner file that ends early was cut off, and is refused

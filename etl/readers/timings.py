@@ -1,12 +1,15 @@
 """Timings as JSON: tuner files, CLBlast's raw database, and Kernel Tuner caches."""
 
+import re
 from collections.abc import Iterator
+from math import isnan
 from operator import itemgetter
+from statistics import median
 from typing import Any
 
 from etl.clblast.kernels import KERNELS
 from etl.errors import InputError
-from etl.readers.stage import PRECISION, Stage, make_stage
+from etl.readers.stage import FAILED_FROM_MS, PRECISION, Conditions, Stage, make_stage
 from etl.readers.text import refuse_conflicts
 from etl.readers.timing_json import Result, no_collection, parse
 from etl.wording import excerpt
@@ -19,6 +22,8 @@ NO_PRECISION = "has results without PRECISION, on which the merge script crashes
 NO_VARIANT = "lacks GEMMK and KREG (from before 1.4.0), which the merge script needs"
 FOREIGN = "is a Kernel Tuner cache, which the merge script does not read"
 
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
 
 def _tuner_stages(document: dict[str, Any]) -> Iterator[Stage]:
     results = document["results"]
@@ -27,7 +32,7 @@ def _tuner_stages(document: dict[str, Any]) -> Iterator[Stage]:
     for number, result in enumerate(results, 1):
         if not isinstance(result, Result):
             raise ValueError(f"result {number} lacks its time or its parameters")
-        if result[:2] != results[0][:2]:
+        if (result.kernel, result.names) != (results[0].kernel, results[0].names):
             raise ValueError(f"result {number} has another kernel or other parameters than the first")
     stage = make_stage(
         document, results[0].kernel, results[0].names, [one.values for one in results], [one.time for one in results]
@@ -55,6 +60,14 @@ def _database_stages(document: dict[str, Any]) -> Iterator[Stage]:
             raise ValueError(f"section {number}: {_cause(error)}") from None
 
 
+def _spread(repeats: object) -> float | None:
+    if not isinstance(repeats, list) or len(repeats) < 2:
+        return None
+    if not all(isinstance(time, int | float) and 0 < time < FAILED_FROM_MS for time in repeats):
+        return None
+    return round(float((max(repeats) - min(repeats)) / median(repeats)), 6)
+
+
 def _cache_stages(document: dict[str, Any]) -> Iterator[Stage]:
     keys, launched = list(document["tune_params_keys"]), str(document["kernel_name"])
     fitting = [name for name, kernel in KERNELS.items() if set(keys) - {PRECISION} <= kernel.parameters.keys()]
@@ -70,8 +83,20 @@ def _cache_stages(document: dict[str, Any]) -> Iterator[Stage]:
     for precision, values in by_precision.items():
         header = {"kernel_family": kernel, "precision": precision, "device": document["device_name"]}
         header["arg_problem_size"] = "x".join(map(str, size)) if isinstance(size, list) else size
-        stage = make_stage(header, kernel, keys, values, [document["cache"][key].get("time") for key in values])
-        yield stage._replace(stage="kernel_tuner", remarks=[FOREIGN])
+        results = [document["cache"][key] for key in values]
+        times = [result.get("time") for result in results]
+        stage = make_stage(header, kernel, keys, values, times)
+        dates = (_DATE.match(str(result.get("timestamp"))) for result in results)
+        yield stage._replace(
+            stage="kernel_tuner",
+            remarks=[FOREIGN],
+            conditions=Conditions(date=next((date[0] for date in dates if date), "")),
+            spreads=[_spread(result.get("times")) for result in results],
+            failures=[
+                excerpt(given).strip("'") if isinstance(given, str) and isnan(time) else None
+                for given, time in zip(times, stage.times_ms, strict=True)
+            ],
+        )
 
 
 _FORMATS = {"sections": _database_stages, "tune_params_keys": _cache_stages, "kernel_family": _tuner_stages}
@@ -92,7 +117,8 @@ def read_timings(text: str, file: str) -> list[Stage]:
             raise InputError(file, "is JSON, but not a tuner file, a Kernel Tuner cache or CLBlast's database")
         try:
             stages = [stage._replace(file=file, remarks=remarks + stage.remarks) for stage in reader(document)]
-            "".join(text for stage in stages for text in (*stage[:5], *stage[6:8])).encode()  # no lone surrogates
+            for stage in stages:  # JSON can spell half of a character, which cannot be stored
+                "".join([*stage.owner, stage.kernel, stage.stage, stage.arguments, *stage.conditions]).encode()
         except (ValueError, KeyError, IndexError, TypeError, AttributeError) as error:
             raise InputError(file, _cause(error)) from None
     if not stages:

@@ -42,7 +42,7 @@ SELECT
 FROM placed
 ORDER BY position;
 
-COMMENT ON TABLE versions IS 'One row per version: one state of all of CLBlast''s tables.';
+COMMENT ON TABLE versions IS 'One row per version: one state of all of CLBlast''s tables. Key: version.';
 COMMENT ON COLUMN versions.version IS 'Its name; unique.';
 COMMENT ON COLUMN versions.kind IS 'release (named like 1.7.0), commit, or added.';
 COMMENT ON COLUMN versions.position IS 'Its place in time, from 1. Other added versions come last.';

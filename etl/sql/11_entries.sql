@@ -18,7 +18,7 @@ SELECT
     device = 'default' AS is_default
 FROM raw_version;
 
-COMMENT ON TABLE entries IS 'One row per version, kernel, precision and device or default.';
+COMMENT ON TABLE entries IS 'One row per version, kernel, precision and device or default. Key: version, kernel, precision, vendor, device_type, architecture, device.';
 COMMENT ON COLUMN entries.version IS 'See versions.';
 COMMENT ON COLUMN entries.kernel IS 'As CLBlast spells it: Xgemm, GemmRoutine.';
 COMMENT ON COLUMN entries.precision IS '16, 32, 64, 3232 (complex single) or 6464 (complex double).';

@@ -6,7 +6,7 @@ JOIN raw_sources ON raw_sources.name = raw_tags.source
 QUALIFY row_number() OVER (PARTITION BY tag ORDER BY sequence DESC) = 1
 ORDER BY tag;
 
-COMMENT ON TABLE tvm_tags IS 'One row per TVM tag of an NVIDIA GPU. An added tag file overrides what ships.';
+COMMENT ON TABLE tvm_tags IS 'One row per TVM tag of an NVIDIA GPU. An added tag file overrides what ships. Key: tag.';
 COMMENT ON COLUMN tvm_tags.tag IS 'Such as nvidia/rtx-a6000.';
 COMMENT ON COLUMN tvm_tags.target IS 'As TVM spells it: sm_90a.';
 COMMENT ON COLUMN tvm_tags.architecture IS 'As CLBlast spells it: SM9.0.';

@@ -3,7 +3,7 @@ CREATE TABLE nvptx_features AS
 SELECT *, regexp_full_match(target, 'sm_[0-9]+') AS is_base_target
 FROM raw_nvptx;
 
-COMMENT ON TABLE nvptx_features IS 'One row per LLVM NVPTX target. Join on architecture where is_base_target.';
+COMMENT ON TABLE nvptx_features IS 'One row per LLVM NVPTX target. Join on architecture where is_base_target. Key: target.';
 COMMENT ON COLUMN nvptx_features.has_fp16 IS 'Native half-precision arithmetic; found by compiling.';
 COMMENT ON COLUMN nvptx_features.has_bf16 IS 'Native bfloat16 arithmetic; found by compiling.';
 COMMENT ON COLUMN nvptx_features.has_f64_atomics IS 'A double-precision atomic add; found by compiling.';

@@ -2,5 +2,5 @@
 CREATE TABLE problems AS
 SELECT problem FROM raw_problems;
 
-COMMENT ON TABLE problems IS 'One row per stored source that is left out. Normally empty.';
+COMMENT ON TABLE problems IS 'One row per stored source that is left out. Normally empty. Key: problem.';
 COMMENT ON COLUMN problems.problem IS 'Which, why, and what to do.';

@@ -39,7 +39,7 @@ def _named_devices(warehouse: Warehouse) -> list[Device]:
     """Every device that a release or a run names in full."""
     rows = warehouse.query(
         """SELECT vendor, device_type, architecture, device FROM devices WHERE version = ?
-        UNION SELECT vendor, device_type, architecture, device FROM stages WHERE architecture != '' ORDER BY ALL""",
+        UNION SELECT vendor, device_type, architecture, device FROM runs WHERE architecture != '' ORDER BY ALL""",
         catalog.newest_release(warehouse),
     )
     return catalog.owners(rows)
@@ -139,4 +139,6 @@ def labelled_choices(warehouse: Warehouse, version: str) -> dict[str, Device]:
 @remembered(1)
 def example(warehouse: Warehouse) -> Device:
     """A device to open on: the one whose timings ship."""
-    return catalog.owners(warehouse.query("SELECT vendor, device_type, architecture, device FROM stages LIMIT 1"))[0]
+    return catalog.owners(
+        warehouse.query("SELECT vendor, device_type, architecture, device FROM internal.known_stages LIMIT 1")
+    )[0]

@@ -9,12 +9,12 @@ from etl.clblast.kernels import THRESHOLD
 from etl.clblast.lookup import answering, as_searched, search_path
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.routines import gemm_kernel
+from etl.clblast.table import Table
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device, Parameters, parse_parameters
 from etl.warehouse import Warehouse
 from etl.wording import count, listing
 from tunescope import catalog
-from tunescope.catalog import Table
 from tunescope.devices import identify
 from tunescope.timings.measurements import Evidence, Measurement, timing
 

@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from etl.clblast.constraints import broken_constraints, exposed_to_gemmk_bug
+from etl.clblast.distance import steps
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
 from etl.clblast.lookup import answering, as_searched
 from etl.clblast.names import base_architecture, natural_key, same_product
+from etl.clblast.table import Table
 from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Report
 from etl.records import DEFAULT, Device, format_parameters
 from etl.warehouse import Warehouse
 from etl.wording import listing
 from tunescope import catalog
-from tunescope.catalog import Table
 from tunescope.devices import identify
 from tunescope.devices.lookup import beyond_limits
-from tunescope.distance import steps
 from tunescope.filters import Filters
 from tunescope.timings.measurements import Evidence, Measurement, timing
 

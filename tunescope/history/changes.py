@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from etl.clblast.kernels import kernel_key
-from etl.records import DEFAULT, KEY_COLUMNS, Device, parse_parameters
+from etl.clblast.table import Table
+from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
-from tunescope.catalog import Table, TableKey
 from tunescope.inheritance import heirs
 
 COLUMNS = ["change", *KEY_COLUMNS, "before", "after", "difference", "inherited_by"]

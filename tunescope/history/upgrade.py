@@ -7,11 +7,10 @@ import pandas as pd
 from etl.clblast.lookup import as_searched
 from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Report
-from etl.records import DEVICE_COLUMNS, Device, parse_parameters
+from etl.records import DEVICE_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from etl.wording import count, listing
 from tunescope import catalog
-from tunescope.catalog import TableKey
 from tunescope.devices.lookup import doubtful_precisions
 from tunescope.filters import Filters
 from tunescope.history.changes import Tables, difference, keys_of

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from etl.clblast.distance import Floats, distance
 from etl.clblast.kernels import VARIANT
 from etl.clblast.lookup import answering, defaults_above
 from etl.errors import TunescopeError
@@ -13,7 +14,6 @@ from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 from etl.warehouse import Warehouse, remembered
 from etl.wording import count
 from tunescope import catalog
-from tunescope.distance import Floats, distance
 from tunescope.filters import Filters
 from tunescope.timings.measurements import Evidence, timing
 

@@ -9,11 +9,10 @@ import pandas as pd
 from etl.clblast.families import family
 from etl.clblast.names import PRECISION_EXTENSIONS, natural_key, product_key
 from etl.clblast.tuners import tuner_command
-from etl.records import DEFAULT, DEVICE_COLUMNS, Device
+from etl.records import DEFAULT, DEVICE_COLUMNS, Device, TableKey
 from etl.warehouse import Warehouse, remembered
 from etl.wording import listing
 from tunescope import catalog
-from tunescope.catalog import TableKey
 from tunescope.devices import hardware
 
 GROUPINGS = ("architecture", "device")

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from etl import scoring
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP, VARIANT, kernel_key
+from etl.clblast.table import Rows, Table
 from etl.records import DEFAULT, KEY_COLUMNS, LEVELS, Device
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
-from tunescope.catalog import Table
 from tunescope.inheritance import heirs
-from tunescope.tables import scoring
 
 BASELINES = LEVELS[1:]
 SENSITIVITIES = {"low": 4.0, "normal": 3.0, "high": 2.0}
@@ -27,7 +27,7 @@ class Outlier:
     reason: str
     parameter: str
     group: Device
-    peer_rows: catalog.Rows
+    peer_rows: Rows
     # The summed excess of all sizes, which breaks ties.
     spread: float = 0.0
     inherited_by: str = ""

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from etl.clblast.distance import Floats
 from etl.clblast.kernels import kernel_key
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import same_product
@@ -21,7 +22,6 @@ from etl.records import Device, Parameters, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from tunescope.catalog import owners
 from tunescope.devices.identify import completed
-from tunescope.distance import Floats
 
 
 @dataclass(frozen=True, eq=False)

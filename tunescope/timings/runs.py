@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from etl.clblast.distance import Floats
 from etl.clblast.lookup import answering, as_searched
 from etl.records import DEVICE_COLUMNS, Device, format_parameters
 from etl.warehouse import Warehouse
 from etl.wording import count
 from tunescope import catalog
-from tunescope.distance import Floats
 from tunescope.timings.measurements import Measurement, Part, Tuning
 
 NEAR_BEST = 1.05

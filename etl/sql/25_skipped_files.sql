@@ -6,8 +6,9 @@ WITH skipped AS (
     WHERE kind = 'run'
 )
 
-SELECT run, pair[1] AS file, pair[2] AS reason
-FROM skipped;
+SELECT DISTINCT run, pair[1] AS file, pair[2] AS reason
+FROM skipped
+ORDER BY ALL;
 
-COMMENT ON TABLE skipped_files IS 'One row per stray or broken file that came with a run.';
+COMMENT ON TABLE skipped_files IS 'One row per stray or broken file that came with a run. Key: run, file, reason.';
 COMMENT ON COLUMN skipped_files.reason IS 'Why it gave no timings.';

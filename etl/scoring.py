@@ -3,22 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from etl.clblast.distance import Floats, log_scale
 from etl.clblast.kernels import SWITCHES, VARIANT
 from etl.clblast.lookup import defaults_above
 from etl.clblast.resources import WORK_GROUP_SHAPES
-from etl.records import DEFAULT, GLOBAL_DEFAULT, LEVELS, Device
-from tunescope.catalog import Rows, Table
-from tunescope.distance import Floats, log_scale
+from etl.clblast.table import Rows, Table
+from etl.records import GLOBAL_DEFAULT, LEVELS, Device
 
 LEAST_PEERS = 4
 # The share of values ignored at each end of a range, so that other odd entries cannot hide one.
 PEER_TRIM, TABLE_TRIM = 0.25, 0.025
 # A default on the other Xgemm kernel than all of its devices scores this; than half of them, half of it.
 VARIANT_SCORE = 6.0
+# The least score of an outlier.
+SENSITIVITIES = {"low": 4.0, "normal": 3.0, "high": 2.0}
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class Scores:
     low: Floats
     high: Floats
     excess: Floats
+
+    @property
+    def scores(self) -> Floats:
+        """Each entry scores as its farthest size does."""
+        return np.asarray(self.excess.max(axis=1).round(2))
 
 
 def sizes(table: Table) -> tuple[list[str], Floats]:
@@ -71,7 +79,7 @@ def _assign_groups(table: Table, level: str, members: dict[Device, Rows]) -> dic
     large = {group for group, rows in members.items() if group.level in allowed and len(rows) > LEAST_PEERS}
     groups: dict[tuple[Device, bool], list[int]] = {}
     for row, owner in enumerate(table.entries):
-        if owner.device == DEFAULT:  # a default is only ever held against the devices that it stands for
+        if owner.is_default:  # a default is only ever held against the devices that it stands for
             if len(members.get(owner, ())) >= LEAST_PEERS:
                 groups[owner, False] = [row]
         elif group := next(filter(large.__contains__, defaults_above(owner)), None):
@@ -110,3 +118,31 @@ def minority_defaults(table: Table) -> Iterator[tuple[Device, Rows, int]]:
             agreeing = int((variant[rows] == variant[table.row_of[default]]).sum())
             if 2 * agreeing < len(rows):
                 yield default, rows, agreeing
+
+
+def variant_score(agreeing: int, devices: int) -> float:
+    return round(VARIANT_SCORE * (1 - agreeing / devices), 2)
+
+
+class Score(NamedTuple):
+    score: float
+    # What stands out most; None where nothing does.
+    parameter: str | None
+    # The level of the default whose devices are the peers.
+    against: str
+    peers: int
+
+
+def entry_scores(table: Table, level: str) -> dict[Device, Score]:
+    """The score of every entry that has enough peers."""
+    owners, (names, _) = list(table.entries), sizes(table)
+    scored = {}
+    for group in score_table(table, level):
+        for row, score, column in zip(group.rows, group.scores.tolist(), group.excess.argmax(axis=1), strict=True):
+            peers = int((group.members != row).sum())
+            scored[owners[row]] = Score(score, names[column] if score else None, group.group.level, peers)
+    for default, rows, agreeing in minority_defaults(table):
+        score = variant_score(agreeing, len(rows))
+        if default not in scored or score >= scored[default].score:
+            scored[default] = Score(score, VARIANT, default.level, len(rows))
+    return scored

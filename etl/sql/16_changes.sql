@@ -1,0 +1,56 @@
+-- One row is one entry that differs between an earlier and a later version.
+CREATE VIEW changes AS
+WITH pairs AS NOT MATERIALIZED (
+    SELECT
+        earlier.version AS old_version,
+        later.version AS new_version,
+        later.position = earlier.position + 1 AS is_consecutive
+    FROM versions AS earlier
+    JOIN versions AS later ON earlier.position < later.position
+),
+
+-- Two halves and no full join, so that a filter on the versions reaches the entries.
+sides AS (
+    SELECT pairs.*, new_entries.* EXCLUDE (parameters), old_entries.parameters AS before, new_entries.parameters AS after
+    FROM pairs
+    JOIN entries AS new_entries ON new_entries.version = new_version
+    LEFT JOIN entries AS old_entries
+        ON old_entries.version = old_version
+        AND old_entries.kernel = new_entries.kernel AND old_entries.precision = new_entries.precision
+        AND old_entries.vendor = new_entries.vendor AND old_entries.device_type = new_entries.device_type
+        AND old_entries.architecture = new_entries.architecture AND old_entries.device = new_entries.device
+
+    UNION ALL
+
+    SELECT pairs.*, old_entries.* EXCLUDE (parameters), old_entries.parameters, NULL
+    FROM pairs
+    JOIN entries AS old_entries ON old_entries.version = old_version
+    ANTI JOIN entries AS new_entries
+        ON new_entries.version = new_version
+        AND old_entries.kernel = new_entries.kernel AND old_entries.precision = new_entries.precision
+        AND old_entries.vendor = new_entries.vendor AND old_entries.device_type = new_entries.device_type
+        AND old_entries.architecture = new_entries.architecture AND old_entries.device = new_entries.device
+)
+
+SELECT
+    old_version,
+    new_version,
+    CASE WHEN before IS NULL THEN 'added' WHEN after IS NULL THEN 'removed' ELSE 'changed' END AS change,
+    kernel,
+    precision,
+    vendor,
+    device_type,
+    architecture,
+    device,
+    before,
+    after,
+    is_consecutive
+FROM sides
+WHERE before IS DISTINCT FROM after;
+
+COMMENT ON VIEW changes IS 'One row per pair of versions and entry that differs between them. Key: old_version, new_version, kernel, precision, vendor, device_type, architecture, device.';
+COMMENT ON COLUMN changes.old_version IS 'Any version before new_version; see versions.position.';
+COMMENT ON COLUMN changes.change IS 'added, removed or changed.';
+COMMENT ON COLUMN changes.before IS 'The parameters in old_version; NULL if the entry was added.';
+COMMENT ON COLUMN changes.after IS 'The parameters in new_version; NULL if the entry was removed.';
+COMMENT ON COLUMN changes.is_consecutive IS 'Whether no loaded version lies between the two.';
