@@ -50,7 +50,7 @@ def read_run(name: str, members: Sequence[Member]) -> Run:
         remarks = []
         if not file.endswith(".json"):
             remarks.append(_WRONG_ENDING)
-        if encoding != "utf-8":
+        if encoding not in ("ascii", "utf-8"):
             remarks.append(_WRONG_ENCODING)
         run.stages += [stage._replace(remarks=stage.remarks + remarks) for stage in stages]
     return run
