@@ -1,0 +1,101 @@
+"""Which routines can compute wrong values with an Xgemm parameter set, though CLBlast reports success.
+
+The tuners check the bare kernel at one round size, so they see none of these faults.
+"""
+
+from typing import NamedTuple
+
+from etl.clblast.kernels import VARIANT
+from etl.records import Parameters
+
+# The release that mended GEMM and what is built on it. It left the other routines as they were.
+FIXED_IN = "1.6.3"
+NEWEST_CHECKED = "1.7.0"
+
+_BUILT_ON_GEMM = ("GEMM", "SYMM", "HEMM", "TRMM", "TRSM")
+_BATCHED = ("GEMMBATCHED", "GEMMSTRIDEDBATCHED")
+_RANK_UPDATES = ("SYRK", "HERK", "SYR2K", "HER2K")
+
+
+class _Fault(NamedTuple):
+    routines: tuple[str, ...]
+    # The parameters whose values bring it about.
+    causes: tuple[str, ...]
+    ends_with_fix: bool = False
+
+
+def _has_unequal_tiles(parameters: Parameters) -> bool:
+    return parameters.get(VARIANT) == 1 and parameters.get("MWG") != parameters.get("NWG")
+
+
+def _misplaced_options(parameters: Parameters) -> list[str]:
+    """Options of one GEMM kernel that break the other (xgemm_part3.opencl). No tuner combines them."""
+    if parameters.get(VARIANT) != 1:
+        # The loop over k steps by KREG, and this kernel takes one value per step.
+        return ["KREG"] if parameters.get("KREG", 1) > 1 else []
+    # This kernel stores with a stride what it loaded without one. With one thread or one vector, the orders agree.
+    options = []
+    for stride, tile, threads, width in (("STRM", "MWG", "MDIMC", "VWM"), ("STRN", "NWG", "NDIMC", "VWN")):
+        thread_count = parameters.get(threads, 1)
+        has_several_vectors = parameters.get(tile, 1) > thread_count * parameters.get(width, 1)
+        if parameters.get(stride) == 1 and thread_count > 1 and has_several_vectors:
+            options.append(stride)
+    return options
+
+
+def _batched_padding_causes(parameters: Parameters) -> list[str]:
+    """Why the kernel and the buffers of a batch disagree on a size (xgemmbatched.cpp, xgemmstridedbatched.cpp)."""
+    causes = []
+    if _has_unequal_tiles(parameters):
+        # The kernel is told of n padded to NWG, but works in tiles of MWG along n.
+        causes += ["MWG", "NWG"]
+    if parameters.get("KREG", 1) > 1:
+        # k is padded to KWG, but read in steps of KWG×KREG.
+        causes.append("KREG")
+    vector_width = parameters.get("VWM", 1)
+    if "KWG" in parameters and vector_width > 1 and parameters["KWG"] % vector_width:
+        # The kernel is told of k padded to KWG and then to VWM, but the buffers are padded to KWG only.
+        causes += ["KWG", "VWM"]
+    return causes
+
+
+def _faults(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> list[_Fault]:
+    """No routine is in more than one."""
+    if kernel != "Xgemm":
+        return []
+    if options := _misplaced_options(parameters):
+        return [_Fault((*_BUILT_ON_GEMM, *_BATCHED, *_RANK_UPDATES), (VARIANT, *options))]
+    faults = []
+    if _has_unequal_tiles(parameters) and not has_gemm_fix:
+        faults.append(_Fault(_BUILT_ON_GEMM, (VARIANT, "MWG", "NWG"), ends_with_fix=True))
+    if causes := _batched_padding_causes(parameters):
+        faults.append(_Fault(_BATCHED, (VARIANT, *causes)))
+    if parameters.get(VARIANT) == 1:
+        # This kernel holds C transposed, but xsyrk.cpp and xherk.cpp still have it skip the tiles of the untransposed
+        # triangle. Those are the wanted ones, as soon as C is more than two tiles wide.
+        faults.append(_Fault(_RANK_UPDATES, (VARIANT,)))
+    return faults
+
+
+def affected_routines(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> tuple[str, ...]:
+    """Empty if the parameters are safe. `has_gemm_fix` is true of `FIXED_IN` and later."""
+    return tuple(routine for fault in _faults(kernel, parameters, has_gemm_fix) for routine in fault.routines)
+
+
+def _describe(fault: _Fault, parameters: Parameters) -> str:
+    *others, last = fault.routines
+    values = " ".join(f"{name}={parameters[name]}" for name in fault.causes if name in parameters)
+    return f"in {', '.join(others)} and {last} ({values})"
+
+
+def warning(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> str:
+    """One or two sentences with the routines, versions and values; empty if safe. ASCII, to fit in code comments."""
+    faults = _faults(kernel, parameters, has_gemm_fix)
+    if not faults:
+        return ""
+    mended = " and ".join(_describe(fault, parameters) for fault in faults if fault.ends_with_fix)
+    lasting = " and ".join(_describe(fault, parameters) for fault in faults if not fault.ends_with_fix)
+    lasting += f", in every CLBlast up to at least {NEWEST_CHECKED}"
+    if mended:
+        return f"May give wrong results {mended}, in CLBlast before {FIXED_IN}. Also {lasting}."
+    return f"May give wrong results {lasting}."
