@@ -1,0 +1,36 @@
+"""A program's console output, without what terminals, loggers, mail and chats put around its lines."""
+
+import re
+from typing import NamedTuple
+
+_ESCAPE = re.compile(r"(?:\x1b|\^\[|\\033|[␛←\ufffd])\[[0-9;?]{0,30}[A-Za-z]|\[[0-9;]{1,12}m")
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+_PREFIXES = (
+    r" {0,4}>",  # a quotation
+    # A time, a log level, or the device tag of clinfo --raw. The old tuners' [ RESULT ] is part of the message.
+    r" {0,4}\[(?! *RESULT)[^\]\[]{1,60}\]",
+    rf"\d\d-\d\d {_CLOCK} +\d+ +\d+ [VDIWE] [^:]{{1,40}}:",  # Android's logcat
+    r"[VDIWE]/[^:]{1,40}:",
+    rf"[A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \S{{1,64}} [^\s:]{{1,64}}:",  # syslog
+    rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T ])?{_CLOCK}(?:Z| ?[+-]\d\d:?\d\d)?:?",
+    r"[a-z][\w.-]{0,60}[-_]\d{1,3} +\|",  # docker compose
+)
+_PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)}) ?){{1,8}}")
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    # The width with its prefix, since that is what a terminal or a mail program wraps.
+    width: int
+
+
+def console_lines(text: str) -> list[Line]:
+    lines = []
+    for number, coloured in enumerate(text.split("\n"), 1):
+        plain = _ESCAPE.sub("", coloured.rstrip("\r")).replace("\xa0", " ")
+        prefix = _PREFIX.match(plain)
+        content = plain[prefix.end() :] if prefix else plain
+        is_fence = content.lstrip().startswith("```") and " " not in content.strip()
+        lines.append(Line(number, "" if is_fence else content, len(plain)))
+    return lines

@@ -1,0 +1,64 @@
+"""The rows of a CSV file with a header, also after a spreadsheet has saved it again."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from etl.clblast.names import fold
+from etl.errors import InputError
+
+# An export puts an apostrophe before text that matches this, so that a spreadsheet does not run it.
+FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
+
+_DELIMITERS = ",;\t|"
+_HEADER_SEARCH_LINES = 50
+_GUARDED = re.compile(f"'{FORMULA}")
+
+
+class Header(NamedTuple):
+    lines_above: int
+    delimiter: str
+    # Without case, spaces or punctuation.
+    titles: set[str]
+
+
+def find_header(text: str, is_header: Callable[[set[str]], bool]) -> Header | None:
+    """The first line whose folded cells pass the test, with the delimiter that makes the most cells of it."""
+    for index, line in enumerate(text.split("\n", _HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES]):
+        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+            titles = {fold(cell) for cell in line[:10_000].split(delimiter)}
+            if is_header(titles):
+                return Header(index, delimiter, titles)
+    return None
+
+
+def read_rows(
+    text: str, file: str, header: Header, columns: Mapping[str, str], required: Sequence[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each data row's line number and known cells. `columns` gives the column that each folded title means."""
+    skipped, delimiter = header.lines_above, header.delimiter
+    body = text.split("\n", skipped)[-1]
+    # Spaces before a device name are part of it, unless the header shows that every cell is padded.
+    padded = f"{delimiter} " in body.partition("\n")[0]
+    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=padded, strict=not padded)
+    try:
+        titles = next(reader)
+        known = [(columns[key], index) for index, cell in enumerate(titles) if (key := fold(cell)) in columns]
+        places = dict(known)
+        if missing := [column for column in required if column not in places]:
+            raise InputError(file, f"lacks the column {', '.join(missing)}", skipped + 1)
+        if len(places) < len(known):
+            raise InputError(file, "names one of its columns twice", skipped + 1)
+        for cells in reader:
+            line = skipped + reader.line_num
+            if cells == titles or not "".join(cells).strip():
+                continue
+            if len(cells) <= max(places.values()) or "".join(cells[len(titles) :]).strip():
+                raise InputError(file, f"has {len(cells)} cells where the header has {len(titles)}", line)
+            row = {column: cells[index].strip() for column, index in known}
+            row["device"] = cells[places["device"]].rstrip()
+            yield line, {key: cell[1:] if _GUARDED.match(cell) else cell for key, cell in row.items()}
+    except csv.Error as error:
+        raise InputError(file, f"is not valid CSV: {error}", skipped + reader.line_num) from None

@@ -1,0 +1,1 @@
+"""The formats in which programs describe an OpenCL device. `etl.readers.device_reports` reads them all."""

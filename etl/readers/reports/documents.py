@@ -1,0 +1,60 @@
+"""Devices in JSON: the output of `clinfo --json`, and files of timings."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from etl.errors import InputError
+from etl.readers.reports.report import Limits, Mention, platform_text
+from etl.readers.timings import read_timings
+from etl.records import DEFAULT
+
+
+def _clinfo_device(device: dict[str, Any], platform: dict[str, Any]) -> Mention:
+    architecture = None
+    if isinstance(major := device.get("CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV"), int):
+        architecture = f"SM{major}.{device['CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV']}"
+    return Mention(
+        line=1,
+        name=str(device["CL_DEVICE_NAME"]),
+        vendor=str(device["CL_DEVICE_VENDOR"]),
+        type_bits=", ".join(device["CL_DEVICE_TYPE"]["type"]),
+        architecture=architecture,
+        board=str(device.get("CL_DEVICE_BOARD_NAME_AMD", "")),
+        language=str(device.get("CL_DEVICE_OPENCL_C_VERSION", "")),
+        extensions=str(device.get("CL_DEVICE_EXTENSIONS", "")),
+        limits=Limits(
+            threads=int(device["CL_DEVICE_MAX_WORK_GROUP_SIZE"]),
+            local_bytes=int(device["CL_DEVICE_LOCAL_MEM_SIZE"]),
+            shape=tuple(map(int, device["CL_DEVICE_MAX_WORK_ITEM_SIZES"])),
+        ),
+        platform=platform_text(
+            str(platform["CL_PLATFORM_NAME"]), str(platform["CL_PLATFORM_VENDOR"]), str(platform["CL_PLATFORM_VERSION"])
+        ),
+    )
+
+
+def _clinfo_devices(text: str, file: str) -> list[Mention]:
+    try:
+        document = json.loads(text)
+        return [
+            _clinfo_device(device, platform)
+            for platform, devices in zip(document["platforms"], document["devices"], strict=True)
+            for device in devices.get("online", [])
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
+        cause = "is not the whole output of `clinfo --json`. Run `clinfo` without options and give its output."
+        raise InputError(file, cause) from None
+
+
+def _timed_devices(text: str, file: str) -> Iterator[Mention]:
+    for stage in read_timings(text, file):
+        # A stage has `default` for no architecture, and nothing for one that its file does not give.
+        architecture = "" if stage.architecture == DEFAULT else stage.architecture or None
+        yield Mention(1, stage.device, stage.vendor, stage.device_type, architecture)
+
+
+def json_devices(text: str, file: str) -> list[Mention]:
+    if '"CL_PLATFORM_NAME"' in text:
+        return _clinfo_devices(text, file)
+    return list(_timed_devices(text, file))

@@ -1,0 +1,151 @@
+"""The labelled lines of clinfo in its several forms, of CLBlast's diagnostics and of Leela Zero's log."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from etl.readers.console import Line
+from etl.readers.reports.wrapping import joint, may_continue, overflows, wrapped_error
+
+_LABELS = {
+    # Headings.
+    "null_platform": r"NULL platform behavior",
+    "opencl_naming": r"--- OpenCL device naming",
+    "clblast_naming": r"--- CLBlast device naming",
+    "heading": r"Number of (?:platforms|devices)|ICD loader properties",
+    # Platforms.
+    "platform_name": r"Platform Name|CL_PLATFORM_NAME|Platform #\d+(?=:)",
+    "platform_vendor": r"Platform Vendor|CL_PLATFORM_VENDOR",
+    "platform_version": r"Platform Version|CL_PLATFORM_VERSION",
+    # Devices.
+    "name": r"Device Name|CL_DEVICE_NAME",
+    "listed_name": r"(?:[`'+|\\]?-- ?)?Device #\d+(?=:)",
+    "short_name": r"Name(?=:)",
+    "vendor": r"Device Vendor(?! ID)|CL_DEVICE_VENDOR|Vendor(?=:)",
+    "type": r"Device Type|CL_DEVICE_TYPE",
+    "architecture": r"Device architecture",
+    "capability": r"(?:NVIDIA )?Compute Capability(?: \(NV\))?",
+    "major": r"CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV",
+    "minor": r"CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV",
+    "board": r"Device Board Name \(AMD\)|CL_DEVICE_BOARD_NAME_AMD|Board name",
+    "language": r"Device OpenCL C Version|CL_DEVICE_OPENCL_C_VERSION",
+    "threads": r"Max work group size(?! \()|CL_DEVICE_MAX_WORK_GROUP_SIZE",
+    "shape": r"Max work item sizes|CL_DEVICE_MAX_WORK_ITEM_SIZES",
+    **{f"shape{axis}": rf"Max work items\[{axis}\]|- Max work item size #{axis}" for axis in range(3)},
+    "local": r"Local memory size(?! per)|CL_DEVICE_LOCAL_MEM_SIZE",
+    "extensions": r"(?:Device )?Extensions(?! with)|CL_DEVICE_EXTENSIONS",
+}
+_FIELD = re.compile(
+    r"\s*+(?:[*-] )?(?:"
+    + "|".join(f"(?P<{key}>{label})" for key, label in _LABELS.items())
+    + r")(?P<gap>\s*+:\s*+|\s++|$)",
+    re.IGNORECASE,
+)
+HEADINGS = ("null_platform", "opencl_naming", "clblast_naming", "heading")
+NAMES = ("name", "listed_name", "short_name")
+# clinfo and the diagnostics align their values at least this far from the labels.
+ALIGNED_FROM_COLUMN = 30
+_IDENTIFYING = (*NAMES, "board", "vendor", "language", "architecture")
+# What clinfo prints for a query that failed, a name in quotes (which logs.py reads), and the rest of a sentence.
+_NO_VALUE = re.compile(r"<|\(n/a\)|'")
+_SENTENCE = re.compile(r"[a-z]+ ")
+_OWN_LABEL = re.compile(r"\S(?:  |\t)\s*\S|\w: |^(?:Device|Driver|Platform) ")
+_EXTENSION_WORDS = re.compile(r"[\w ]+")
+
+
+class Field(NamedTuple):
+    key: str
+    # With any spaces at its end.
+    value: str
+    # What stands between the label and the value, and how far the value is from the label's start.
+    gap: str
+    column: int
+    line: Line
+
+
+def parse_field(line: Line) -> Field | None:
+    match = _FIELD.match(line.text)
+    if not match:
+        return None
+    key = next(key for key in _LABELS if match[key])
+    value = line.text[match.end() :]
+    if _NO_VALUE.match(value) or (match["gap"] == " " and _SENTENCE.match(value)):
+        return None
+    return Field(key, value, match["gap"], match.end() - match.start(key), line)
+
+
+def _is_clinfo(field: Field) -> bool:
+    return field.column >= ALIGNED_FROM_COLUMN or field.key == "listed_name" or "\t" in field.gap or not field.value
+
+
+def _continues(line: Line, following: Line) -> bool:
+    lost_indentation = line.text.startswith(" ") and not following.text[0].isspace()
+    return lost_indentation or not _OWN_LABEL.search(following.text.strip())
+
+
+def _with_extensions(field: Field, below: list[Line]) -> Field:
+    """The list is only searched for names, so it does not matter where its lines broke."""
+    parts = [field.value]
+    for line in below:
+        if not _EXTENSION_WORDS.fullmatch(line.text.strip()) or _OWN_LABEL.search(line.text.strip()):
+            break
+        parts.append(line.text.strip())
+    return field._replace(value="".join(parts))
+
+
+def _rejoined(field: Field, below: list[Line], width: int, is_last: bool, file: str) -> Field | None:
+    """A field with the rest of its line, if that is among the unlabelled lines below it. None if that is unsure."""
+    parts, line = [field.value], field.line
+    for position, following in enumerate(below, 1):
+        if not _continues(field.line, following):
+            break
+        lacks_name = field.key == "name" and not any(parts)
+        if not lacks_name and not overflows(line, following, width):
+            # clinfo prints nothing between a name and the next field, so a stray line there is suspect at any width.
+            is_lone_stray = len(below) == 1 and not is_last
+            if is_lone_stray and field.key in ("name", "board") and field.column >= ALIGNED_FROM_COLUMN:
+                raise wrapped_error(file, line)
+            break
+        between = joint(line, following, width) if any(parts) else ""
+        # Below the last field the text may be the writer's own, and in a log it may be another message.
+        may_be_other_text = (is_last and position == len(below)) or not _is_clinfo(field)
+        if between is None or may_be_other_text:
+            if field.key in _IDENTIFYING:
+                raise wrapped_error(file, line)
+            return field if may_be_other_text and line.width < width else None
+        parts += [between, following.text.lstrip()]
+        line = following
+    return field._replace(value="".join(parts))
+
+
+def _is_padded(fields: list[Field]) -> bool:
+    """Whether copying put spaces at the end of every line, so that those after a name mean nothing."""
+    witnesses = [field for field in fields if field.key in ("vendor", "type", "platform_name") and field.value]
+    return any(field.value[-1].isspace() for field in witnesses)
+
+
+def _trimmed(line: Line) -> Line:
+    text = line.text.rstrip()
+    return Line(line.number, text, line.width - (len(line.text) - len(text)))
+
+
+def read_fields(lines: list[Line], file: str) -> Iterator[Field]:
+    fields = [field for line in lines if (field := parse_field(line))]
+    if not fields:
+        return
+    if _is_padded(fields):
+        lines = [_trimmed(line) for line in lines]
+        fields = [field._replace(value=field.value.rstrip(), line=_trimmed(field.line)) for field in fields]
+    width = max(field.line.width for field in fields)
+    ends = [field.line.number - 1 for field in fields[1:]] + [len(lines)]
+    for field, end in zip(fields, ends, strict=True):
+        below = lines[field.line.number : end]
+        whole: Field | None = field
+        if field.key == "extensions":
+            whole = _with_extensions(field, below)
+        elif field.key not in HEADINGS:
+            is_last = field is fields[-1] and not any(_OWN_LABEL.search(line.text.strip()) for line in below)
+            whole = _rejoined(field, list(takewhile(may_continue, below)), width, is_last, file)
+        if whole:
+            yield whole

@@ -1,0 +1,62 @@
+"""One report for each device, however often and however fully a text mentions it."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from etl.clblast.names import ARCHITECTURE_RENAMES, VENDOR_RENAMES
+from etl.readers.reports.report import Limits, Mention, Report, to_report
+
+# Vendor, type, architecture and name, with None for what is open.
+_Key = tuple[str | None, str | None, str | None, str]
+
+
+def _key(report: Report) -> _Key:
+    """Equal for the driver's spelling of a device and the library's."""
+    device = report.device
+    architecture = ARCHITECTURE_RENAMES.get(device.architecture, device.architecture)
+    name = device.device.replace("pthread-", "", 1).strip()
+    return (
+        VENDOR_RENAMES.get(device.vendor, device.vendor) or None,
+        device.device_type or None,
+        None if "architecture" in report.unknown else architecture,
+        ARCHITECTURE_RENAMES.get(name, name),
+    )
+
+
+def _vaguer_keys(report: Report) -> Iterator[_Key]:
+    """The keys of all mentions that add nothing to this report's four strings."""
+    vendor, kind, architecture, name = _key(report)
+    yield from product((vendor, None), (kind, None), (architecture, None), (name,))
+    if architecture:
+        # AMD's driver gives the architecture as the device's name.
+        yield from product((vendor, None), (kind, None), (None,), (architecture,))
+
+
+def _completed(report: Report, other: Report) -> Report:
+    return report._replace(
+        limits=other.limits if report.limits == Limits() else report.limits,
+        is_apple_cpu=report.is_apple_cpu or other.is_apple_cpu,
+        platform=max(report.platform, other.platform, key=len) if report.unknown else "",
+        remarks=tuple(dict.fromkeys(report.remarks + other.remarks)),
+    )
+
+
+def merged_reports(mentions: list[Mention]) -> list[Report]:
+    """The devices that a program selected come first, and then the others in the order of the text."""
+    described = [(to_report(mention), mention) for mention in mentions]
+    described.sort(key=lambda pair: (len(pair[0].unknown), pair[1].line))
+    reports: list[Report] = []
+    ranks: list[tuple[bool, int]] = []
+    places: dict[_Key, int] = {}
+    for report, mention in described:
+        rank = (not mention.is_selected, mention.line)
+        place = places.get(_key(report))
+        if place is None:
+            for key in _vaguer_keys(report):
+                places.setdefault(key, len(reports))
+            reports.append(report)
+            ranks.append(rank)
+        else:
+            reports[place] = _completed(reports[place], report)
+            ranks[place] = min(ranks[place], rank)
+    return [reports[place] for place in sorted(range(len(reports)), key=ranks.__getitem__)]

@@ -1,0 +1,152 @@
+"""From what a text says about a device to the strings that the library would get."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from etl.clblast.names import PRECISION_EXTENSIONS, device_type
+from etl.records import DEFAULT, Device
+
+# For formats that do not show where a vendor ends or a name starts. Longer spellings come first.
+KNOWN_VENDORS = (
+    "NVIDIA Corporation",
+    "Advanced Micro Devices, Inc.",
+    "Intel(R) Corporation",
+    "Intel Inc.",
+    "Imagination Technologies",
+    "GenuineIntel",
+    "AuthenticAMD",
+    "NVIDIA",
+    "AMD",
+    "Intel",
+    "Apple",
+    "ARM",
+    "QUALCOMM",
+)
+
+_AMD_EXTENSION = "cl_amd_device_attribute_query"
+_NVIDIA_EXTENSION = "cl_nv_device_attribute_query"
+_TYPE_BIT = re.compile(r"(?<![a-z])(?:gpu|cpu|accelerator|default|custom)(?![a-z])")
+_AMD_OR_NVIDIA = re.compile(r"nvidia|amd\b|ati\b|advanced micro", re.IGNORECASE)
+_OWN_DRIVERS = ("NVIDIA Corporation", "Advanced Micro Devices, Inc.")
+_PLATFORM_WITHOUT_ARCHITECTURES = re.compile(r"Clover|rusticl|Apple")
+_MESA_NAME = re.compile(r"\(radeonsi\b|\bDRM \d")
+
+
+class Limits(NamedTuple):
+    """What a device allows; None or empty where that is not known."""
+
+    threads: int | None = None
+    local_bytes: int | None = None
+    shape: tuple[int, ...] = ()
+    lacks_precisions: tuple[int, ...] = ()
+
+
+class Report(NamedTuple):
+    """A device, in the strings that the library would get for it."""
+
+    device: Device
+    limits: Limits = Limits()
+    is_apple_cpu: bool = False
+    # The fields of `device` that the text leaves open. An empty architecture that is not among them means none.
+    unknown: tuple[str, ...] = ()
+    # As a clue to those fields: the OpenCL platform's name, then vendor and versions in parentheses, where given.
+    platform: str = ""
+    # The text was one line that may be a name, or may be anything else.
+    is_bare_name: bool = False
+    # Whole sentences on what is surprising about the strings.
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass
+class Mention:
+    """What one place in a text says about a device. What it does not say is empty, or None."""
+
+    line: int
+    name: str
+    vendor: str = ""
+    type_bits: str = ""
+    # As the library sees it, where "" means that it sees none.
+    architecture: str | None = None
+    board: str = ""
+    language: str = ""
+    extensions: str = ""
+    limits: Limits = field(default_factory=Limits)
+    platform: str = ""
+    is_selected: bool = False
+    remarks: tuple[str, ...] = ()
+
+
+def platform_text(name: str, *details: str) -> str:
+    return " ".join(part for part in [name, *(f"({detail.strip()})" for detail in details if detail)] if part)
+
+
+def library_type(type_bits: str) -> str:
+    """The library compares the whole bit field, so any mixture of types is `default`. Empty if no type is named."""
+    bits = set(_TYPE_BIT.findall(type_bits.lower()))
+    if len(bits) > 1 or "custom" in bits:
+        return DEFAULT
+    return device_type(bits.pop()) if bits else ""
+
+
+def _runs_on_another_driver(mention: Mention) -> bool:
+    """Whether an AMD or NVIDIA card lacks its maker's extension, through which the library asks for an architecture."""
+    if _PLATFORM_WITHOUT_ARCHITECTURES.match(mention.platform) or _MESA_NAME.search(mention.name):
+        return True
+    # The makers' own drivers always have it, so there a list without it was cut.
+    if mention.vendor in _OWN_DRIVERS or "cl_" not in mention.extensions:
+        return False
+    return _AMD_EXTENSION not in mention.extensions and _NVIDIA_EXTENSION not in mention.extensions
+
+
+def _architecture_and_name(mention: Mention, kind: str) -> tuple[str | None, str]:
+    """The architecture is None where the text leaves it open."""
+    if mention.architecture is not None:
+        return mention.architecture, mention.name
+    if mention.board and not _runs_on_another_driver(mention):
+        return mention.name.strip() or None, mention.board
+    name = mention.name or mention.board
+    if not mention.vendor:
+        return None, name
+    if kind == "CPU":
+        return "", name
+    if mention.vendor.upper() == "QUALCOMM" and kind in ("GPU", ""):
+        return mention.language or None, name
+    if _AMD_OR_NVIDIA.match(mention.vendor) and not _runs_on_another_driver(mention):
+        return None, name
+    return "", name
+
+
+def _remarks(mention: Mention, device: Device) -> tuple[str, ...]:
+    remarks = list(mention.remarks)
+    if device.device_type == DEFAULT and mention.type_bits.lower() != DEFAULT:
+        remarks.append(
+            f"The driver gives the device type as '{mention.type_bits}'. CLBlast knows only a type that is exactly "
+            "GPU, CPU or accelerator, so it takes this one for 'default' and passes over the vendor's entries."
+        )
+    if device.device != device.device.strip():
+        remarks.append(
+            "The device's name starts or ends with a space, and CLBlast does not trim it before comparing. "
+            "If the space came from copying and not from the driver, remove it."
+        )
+    return tuple(remarks)
+
+
+def to_report(mention: Mention) -> Report:
+    kind = library_type(mention.type_bits)
+    architecture, name = _architecture_and_name(mention, kind)
+    device = Device(mention.vendor, kind, architecture or "", name)
+    is_open = {"vendor": not mention.vendor, "device_type": not kind, "architecture": architecture is None}
+    unknown = tuple(column for column in is_open if is_open[column])
+    limits = mention.limits
+    if "cl_" in mention.extensions:
+        lacking = [precision for precision, needed in PRECISION_EXTENSIONS.items() if needed not in mention.extensions]
+        limits = limits._replace(lacks_precisions=tuple(lacking))
+    return Report(
+        device,
+        limits,
+        is_apple_cpu=kind == "CPU" and ("cl_APPLE_" in mention.extensions or mention.platform.startswith("Apple")),
+        unknown=unknown,
+        platform=mention.platform if unknown else "",
+        remarks=_remarks(mention, device),
+    )

@@ -1,0 +1,51 @@
+"""Lines that a terminal or a mail program broke, which can turn an RTX 3080 Ti into an RTX 3080."""
+
+import re
+
+from etl.errors import InputError
+from etl.readers.console import Line
+
+# Nothing wraps at fewer columns and leaves a report readable.
+_NARROWEST = 50
+_PROMPT = re.compile(r"[$#%~]\s|[$#%]$|(?:PS )?[A-Z]:\\|(?:\(\w+\) )?[\w.-]+@[\w.-]+|</?\w+>")
+# Two plain words in a row. Names have only one, as in "with Max-Q Design".
+_PROSE = re.compile(r"(?<!\S)(?!with )[a-z]++ (?!with\b)[a-z]++(?![\w(-])")
+_NEW_MESSAGE = re.compile(r": |=|[a-z]\.$")
+
+
+def wrapped_error(file: str, line: Line) -> InputError:
+    cause = (
+        "this line seems to be wrapped or cut off, so the device's name is not certain. "
+        "Save the output to a file, as in `clinfo > device.txt`, and give that file unchanged."
+    )
+    return InputError(file, cause, line.number)
+
+
+def may_continue(following: Line) -> bool:
+    text = following.text.strip()
+    return bool(text) and not _PROMPT.match(text) and not _PROSE.search(text)
+
+
+def overflows(line: Line, following: Line, width: int) -> bool:
+    """Whether the next line's first word would not have fitted on this one."""
+    first_word = following.text.split(maxsplit=1)[0]
+    return line.width + 1 + len(first_word) > max(width, _NARROWEST)
+
+
+def message_may_be_wrapped(line: Line, following: Line, width: int) -> bool:
+    """For a line of a log, where any other message may follow and so the lines cannot be rejoined."""
+    is_new_message = _NEW_MESSAGE.search(following.text.strip())
+    return may_continue(following) and not is_new_message and overflows(line, following, width)
+
+
+def joint(line: Line, following: Line, width: int) -> str | None:
+    """What stood between the two halves of a line, or None if the break may as well be inside a word."""
+    if line.text.endswith(" "):
+        return ""
+    if line.width >= width and not following.text.startswith(" "):
+        return None
+    return "" if line.text.endswith("-") else " "
+
+
+def is_cut(name: str) -> bool:
+    return name.count("(") > name.count(")") or name.rstrip().endswith(("...", "…"))
