@@ -27,3 +27,14 @@ class QueryError(TunescopeError):
 
 class UnknownNameError(TunescopeError):
     """A name that matches nothing, or several things."""
+
+
+class DeviceNeededError(TunescopeError):
+    """Timings that do not say which device they were measured on."""
+
+    def __init__(self, file: str) -> None:
+        super().__init__(
+            f"{file} is a tuner's console output, which does not say which device it ran on. "
+            "Name the device with --device."
+        )
+        self.file = file

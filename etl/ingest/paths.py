@@ -13,11 +13,12 @@ from etl.ingest.versions import Report, merge_tables, read_versions, text_of
 from etl.readers.archives import Member, Unpacker
 from etl.readers.text import preview
 from etl.readers.timing_json import is_json
+from etl.readers.tuner_log import is_tuner_log
 from etl.readers.tvm_tags import TAG_FILES, is_tag_file, read_tags
-from etl.records import Entry
+from etl.records import Device, Entry
 from etl.sources import Source, to_rows
 
-_ENDINGS = re.compile(r"(\.(hpp|cc|py|whl|csv|tsv|txt|json|zip|7z|tar|tgz|gz|bz2|xz))+$", re.IGNORECASE)
+_ENDINGS = re.compile(r"(\.(hpp|cc|py|whl|csv|tsv|txt|log|json|zip|7z|tar|tgz|gz|bz2|xz))+$", re.IGNORECASE)
 
 
 def default_name(file_name: str) -> str:
@@ -38,12 +39,14 @@ def _is_one_file(path: Path, members: Sequence[Member]) -> bool:
 def _nothing_in(path: Path, members: Sequence[Member], run: Run) -> InputError:
     if not _is_one_file(path, members):
         return InputError(str(path), f"holds no CLBlast tables and no timings ({runs.why_empty(run)})")
-    if members[0].error or is_json(preview(members[0].data)) or not text_of(members[0]).strip():
+    (member,) = members
+    start = preview(member.data)
+    if member.error or is_json(start) or is_tuner_log(start) or not text_of(member).strip():
         return InputError(str(path), run.skipped[0][1])
     return InputError(str(path), "holds no CLBlast table, no CSV header of entries, no timings and no TVM tags", 1)
 
 
-def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report) -> list[Run]:
+def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report, device: Device | None = None) -> list[Run]:
     """A run per folder or archive. Loose files that lie in one folder, as a shell's * gives them, are one run."""
     groups: dict[Path, list[tuple[Path, list[Member]]]] = {}
     for path, members in found:
@@ -53,7 +56,7 @@ def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report) -> li
     for place, group in groups.items():
         path, members = group[0]
         named = (place.parent if len(group) > 1 and place.name == "*" else path).resolve().name
-        run = runs.read_run(default_name(named), [member for _, files in group for member in files])
+        run = runs.read_run(default_name(named), [member for _, files in group for member in files], device)
         if not run.stages:
             raise _nothing_in(path, members, run)
         for file, cause in run.skipped:
@@ -87,8 +90,11 @@ def _tags(members: Sequence[Member], origin: str) -> list[Source]:
     return []
 
 
-def read_sources(paths: Sequence[Path], name: str | None, report: Report) -> list[Source]:
-    """Each path under a name of its own, or all of them as one source called `name`."""
+def read_sources(paths: Sequence[Path], name: str | None, report: Report, device: Device | None = None) -> list[Source]:
+    """Each path under a name of its own, or all of them as one source called `name`.
+
+    `device` is for a tuner's console output that names none.
+    """
     sources: list[Source] = []
     rest: list[tuple[Path, list[Member]]] = []
     for path in paths:
@@ -100,7 +106,7 @@ def read_sources(paths: Sequence[Path], name: str | None, report: Report) -> lis
         ] or _tags(members, origin)
         sources += found
         rest += [] if found else [(path, members)]
-    measured = group_runs(rest, report)
+    measured = group_runs(rest, report, device)
     if name is None:
         return sources + [runs.to_source(run) for run in measured]
     if (sources and measured) or (len(sources) > 1 and any(source.kind != "version" for source in sources)):

@@ -2,22 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
 
-from etl.errors import InputError
+from etl.errors import DeviceNeededError, InputError
 from etl.readers.archives import Member
 from etl.readers.stage import Conditions, Stage
 from etl.readers.text import decode, encoding_of, preview
 from etl.readers.timing_json import is_json
 from etl.readers.timings import read_timings
+from etl.readers.tuner_log import UNNAMED, is_tuner_log, read_tuner_log
+from etl.records import Device
 from etl.sources import SCHEMAS, Source
 from etl.wording import listing
 
 _WRONG_ENDING = "does not end in .json, so the merge script does not see it"
 _WRONG_ENCODING = "has a byte-order mark or is not UTF-8, so the merge script skips it"
+_ALREADY_WRITTEN = "is console output of stages whose JSON files are there too, with more exact times"
+_NAMES_NO_DEVICE = "is console output that names no device; to load it too, name the device with --device"
 # The fields of a stage that are stored with no conversion.
 _AS_THEY_ARE = [name for name in Stage._fields if name not in ("configurations", "times_ms", "conditions")]
 
@@ -30,29 +33,76 @@ class Run:
     skipped: list[tuple[str, str]] = field(default_factory=list)
 
 
-def read_run(name: str, members: Sequence[Member]) -> Run:
-    """Files are named without the folders that they share, so that a run never holds a path of this machine."""
+def _without_shared_folders(members: Sequence[Member]) -> list[Member]:
+    """So that a run never holds a path of this machine."""
+    folder = members[0].name if members else ""
+    while folder and not all(member.name.startswith(f"{folder}/") for member in members):
+        folder = folder.rpartition("/")[0]
+    return [member._replace(name=member.name.removeprefix(f"{folder}/")) for member in members]
+
+
+def _is_log(member: Member) -> bool:
+    return not member.data.startswith(b"{") and is_tuner_log(preview(member.data))
+
+
+def _log_stages(member: Member, device: Device | None) -> list[Stage]:
+    """For the device that the log names, else for the given one, else for UNNAMED."""
+    text = decode(member.data, member.name)
+    stages = read_tuner_log(text, member.name)
+    if device and stages[0].device == UNNAMED.device:
+        return read_tuner_log(text, member.name, device)
+    return stages
+
+
+def _json_stages(member: Member) -> list[Stage]:
+    if member.error:
+        raise member.error
+    if not is_json(preview(member.data, 4096)):
+        raise InputError(member.name, "is not JSON or a tuner's console output" if member.data.strip() else "is empty")
+    encoding = encoding_of(member.data)
+    stages = read_timings(decode(member.data, member.name, encoding), member.name)
+    remarks = []
+    if not member.name.endswith(".json"):
+        remarks.append(_WRONG_ENDING)
+    if encoding not in ("ascii", "utf-8"):
+        remarks.append(_WRONG_ENCODING)
+    return [stage._replace(remarks=stage.remarks + remarks) for stage in stages]
+
+
+def _is_written_down(logged: Stage, stages: Sequence[Stage]) -> bool:
+    """Whether a JSON file holds the same stage. The console's rounded times would otherwise beat the exact ones."""
+    return any(
+        (stage.stage, stage.precision, stage.problem.sizes) == (logged.stage, logged.precision, logged.problem.sizes)
+        and logged.device in (stage.device, UNNAMED.device)
+        for stage in stages
+    )
+
+
+def read_run(name: str, members: Sequence[Member], device: Device | None = None) -> Run:
+    """`device` is for console output that names none. If such output is all there is, it must be given."""
     run = Run(name)
-    folders = zip(*(member.name.split("/")[:-1] for member in members), strict=False)
-    shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, folders))
-    for member in members:
-        file = "/".join(member.name.split("/")[shared:])
+    logs: list[tuple[str, list[Stage]]] = []
+    for member in _without_shared_folders(members):
         try:
-            if member.error:
-                raise member.error
-            if not is_json(preview(member.data, 4096)):
-                raise InputError(file, "is not JSON" if member.data.strip() else "is empty")
-            encoding = encoding_of(member.data)
-            stages = read_timings(decode(member.data, file, encoding), file)
+            if _is_log(member):
+                logs.append((member.name, _log_stages(member, device)))
+            else:
+                run.stages += _json_stages(member)
         except InputError as error:
-            run.skipped.append((file, f"line {error.line}: {error.cause}" if error.line else error.cause))
-            continue
-        remarks = []
-        if not file.endswith(".json"):
-            remarks.append(_WRONG_ENDING)
-        if encoding not in ("ascii", "utf-8"):
-            remarks.append(_WRONG_ENCODING)
-        run.stages += [stage._replace(remarks=stage.remarks + remarks) for stage in stages]
+            run.skipped.append((member.name, f"line {error.line}: {error.cause}" if error.line else error.cause))
+    written = list(run.stages)
+    unnamed_files = []
+    for file, logged in logs:
+        new_stages = [stage for stage in logged if not _is_written_down(stage, written)]
+        if not new_stages:
+            run.skipped.append((file, _ALREADY_WRITTEN))
+        elif new_stages[0].device == UNNAMED.device:
+            run.skipped.append((file, _NAMES_NO_DEVICE))
+            unnamed_files.append(file)
+        else:
+            run.stages += new_stages
+    if unnamed_files and not run.stages:
+        raise DeviceNeededError(unnamed_files[0])
     return run
 
 

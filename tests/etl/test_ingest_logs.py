@@ -1,0 +1,57 @@
+import pytest
+
+from etl.errors import DeviceNeededError, InputError
+from etl.ingest.paths import read_sources
+from etl.ingest.runs import read_run, stages_of
+from etl.readers.archives import Member
+from etl.records import Device
+from tests.conftest import ROOT
+from tests.samples import tuner_file, write
+
+LOG = ROOT / "tests/cases/runs/interrupted-tuner.log"
+CARD = Device("NVIDIA", "GPU", "SM8.9", "NVIDIA GeForce RTX 4070")
+WINNER = {"PADTRA_TILE": 16, "PADTRA_WPT": 1, "PADTRA_PAD": 1}
+
+
+def log_beside(text):
+    return [Member("r/a.json", text.encode()), Member("r/tuner.log", LOG.read_bytes())]
+
+
+def test_a_hung_tuners_output_is_a_run_of_the_named_device():
+    (source,) = read_sources([LOG], None, print, device=CARD)
+    (stage,) = stages_of(source.rows)
+    assert (source.name, source.size) == ("interrupted-tuner", "19 timings")
+    assert (stage.owner, stage.kernel, stage.times_ms.min()) == (CARD, "Padtranspose", 0.13)
+
+
+def test_output_that_names_no_device_asks_for_one():
+    with pytest.raises(DeviceNeededError, match=r"interrupted-tuner\.log .* Name the device with --device"):
+        read_sources([LOG], None, print)
+
+
+def test_the_device_in_a_log_is_not_replaced():
+    report = (ROOT / "tests/cases/devices/debug-repeated.log").read_bytes()
+    (stage,) = read_run("r", [Member("f", report + LOG.read_bytes())], device=CARD).stages
+    assert stage.vendor == "QUALCOMM"
+
+
+def test_a_log_without_a_device_does_not_stop_the_files_beside_it():
+    members = log_beside(tuner_file([({"WGS1": 64}, 1.0)]))
+    run = read_run("r", members)
+    assert [stage.kernel for stage in run.stages] == ["Xdot"]
+    assert [(file, "--device" in reason) for file, reason in run.skipped] == [("tuner.log", True)]
+    assert [stage.kernel for stage in read_run("r", members, device=CARD).stages] == ["Xdot", "Padtranspose"]
+
+
+@pytest.mark.parametrize("device", [None, Device("Acme", "GPU", "A1", "Rocket Two")])
+def test_rounded_times_do_not_compete_with_the_file_that_the_tuner_wrote(device):
+    written = tuner_file([(WINNER, 0.134)], "padtranspose", "TransposePadMatrix", arg_m="256", arg_n="2048")
+    run = read_run("r", log_beside(written), device=device)
+    assert [stage.times_ms.tolist() for stage in run.stages] == [[0.134]]
+    assert [(file, "JSON files are there too" in reason) for file, reason in run.skipped] == [("tuner.log", True)]
+
+
+def test_output_without_results_says_so(tmp_path):
+    start = LOG.read_text().partition("|   ID")[0]
+    with pytest.raises(InputError, match="the tuner stopped before its first result"):
+        read_sources([write(tmp_path / "t.log", start)], None, print, device=CARD)
