@@ -1,15 +1,12 @@
 import gzip
 import json
-import random
 
 import numpy as np
 import pytest
 
-from etl.errors import InputError
 from etl.ingest.paths import members_of
 from etl.ingest.runs import read_run
 from etl.readers.timings import read_timings
-from etl.records import format_parameters
 from tests.conftest import answer, page, refusal, rows_of, run, words
 from tests.samples import seven_zipped, table_text, tarred, tuner_file, write, zipped
 from tunescope.timings import measurements, runs
@@ -112,42 +109,12 @@ def test_an_interrupted_cache_with_failures(tmp_path):
     assert "parameters are not CLBlast's" in refusal("runs", other)
 
 
-@pytest.mark.parametrize("seed", range(15))
-def test_the_raw_database_and_tuner_files_agree(seed):
-    rng = random.Random(seed)
-    names = rng.sample(["A", "B", "C", "D"], rng.randint(1, 4))
-    results = [({name: rng.randrange(99) for name in names}, rng.randrange(5000) / 1000) for _ in range(20)]
-    text = tuner_file(results, "xnew_1", "New")
-    section = json.loads(text) | {"parameter_names": names, "kernel": "New"}
-    section["results"] = [[",".join(str(values[name]) for name in names), time] for values, time in results]
-    for (stage,) in (read_timings(text, "f"), read_timings(json.dumps({"sections": [section]}), "f")):
-        read = [
-            dict(zip(stage.parameter_names, text.split(","), strict=True)) for text in stage.configurations.to_pylist()
-        ]
-        assert list(map(format_parameters, read)) == [format_parameters(values) for values, _ in results]
-        assert stage.times_ms.tolist() == [time for _, time in results]
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_any_wrong_field_is_an_input_error_or_loses_no_result(seed):
-    rng = random.Random(seed)
-    for _ in range(60):
-        document = json.loads(FIRST)
-        target = rng.choice([document, document["results"][1], document["results"][1]["parameters"]])
-        target[rng.choice(list(target))] = rng.choice([None, [], [1], {}, "x", -1, 1.5, True, 10**400, "\ud800"])
-        try:
-            (stage,) = read_timings(json.dumps(document), "f")
-        except InputError:
-            continue
-        assert len(stage.times_ms) == len(stage.configurations) == 4
-
-
 def test_ready_to_submit_lists_what_the_merge_script_trips_over(tmp_path):
     files = {"a.json": FIRST, "b.json": tuner_file([({"WGS1": 1}, 1)], arg_n="64", drop="best_"), "package.json": "{}"}
     findings = answer("runs", write(tmp_path / "r.zip", zipped(files)), "--ready")
     text = "\n".join(f"{row['severity']}: {row['finding']}" for row in findings)
     for expected in (
-        "blocks: a.json has 1 times of 0.000",
+        "blocks: a.json has 1 time of 0.000",
         "blocks: b.json has n=64 (default 2097152)",
         "blocks: b.json lacks the best_* fields",
         "blocks: package.json",

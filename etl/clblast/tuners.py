@@ -1,8 +1,10 @@
 """CLBlast's tuner programs: the stages that they write, and their default arguments."""
 
+import re
+from collections.abc import Set
 from typing import NamedTuple
 
-from etl.clblast.kernels import VARIANT
+from etl.clblast.kernels import KERNELS, VARIANT
 from etl.records import Parameters
 
 
@@ -40,20 +42,68 @@ TUNERS = {
 }
 # Its results are scores of a switching point, not times.
 SCORED_KERNEL = "GemmRoutine"
+# What that kernel's tuner writes when it is given -m, -n and -k: the times of both GEMM kernels at that size.
+SINGLE_SIZE_STAGE = "gemm_routine_single_size"
+# The tuners accept these precisions, and then write nothing.
+_TABLES_WITHOUT_TUNER = {("TrsvRoutine", 16), ("Xconvgemm", 3232), ("Xconvgemm", 6464)}
+# The OpenCL functions whose names do not start with that of their table.
+_FUNCTIONS = {"Pad": "CopyPadMatrix", "Padtranspose": "TransposePadMatrix", "Invert": "TripleMatMul"}
+# Work-group size, work per thread and vector width are called so far beyond CLBlast.
+_COMMON_PARAMETERS = ("WGS", "WPT", "VW")
+
+
+def family_of(stage: str) -> str:
+    """The merge script drops a stage's number: xgemm_1 and xgemm_12 are both xgemm."""
+    return re.sub(r"_\d+", "", stage)
+
+
+def has_tuner(kernel: str, precision: int) -> bool:
+    return kernel in TUNERS and (kernel, precision) not in _TABLES_WITHOUT_TUNER
 
 
 def tuner_command(kernel: str, precision: int) -> str:
-    return f"clblast_tuner_{TUNERS[kernel].program} -precision {precision}" if kernel in TUNERS else ""
+    if not has_tuner(kernel, precision):
+        return ""
+    return f"clblast_tuner_{TUNERS[kernel].program} -precision {precision}"
 
 
 def unusual_arguments(kernel: str, precision: int, arguments: str) -> list[str]:
     """The arguments of a stage that are not its tuner's defaults, each with the default."""
     scalar = "2+0.5i" if precision in (3232, 6464) else "2"
-    usual = {"alpha": scalar, "beta": scalar, **(TUNERS[kernel].arguments if kernel in TUNERS else {})}
-    given = (pair.partition("=") for pair in arguments.split())
+    defaults: dict[str, object] = {"alpha": scalar, "beta": scalar}
+    if kernel in TUNERS:
+        defaults |= TUNERS[kernel].arguments
+    if kernel == SCORED_KERNEL:
+        defaults |= dict.fromkeys("mnk", "none")
     return [
-        f"{name}={value} (default {usual[name]})" for name, _, value in given if str(usual.get(name, value)) != value
+        f"{name}={value} (default {defaults[name]})"
+        for name, value in _values(arguments).items()
+        if name in defaults and value != str(defaults[name])
     ]
+
+
+def missing_arguments(kernel: str, arguments: str) -> list[str]:
+    """The sizes that the kernel's tuner records, and a stage does not."""
+    return [name for name in TUNERS[kernel].arguments if name not in _values(arguments)]
+
+
+def _values(arguments: str) -> dict[str, str]:
+    return {name: value for name, _, value in (pair.partition("=") for pair in arguments.split())}
+
+
+def tuned_kernel(function: str, parameters: Set[str]) -> str | None:
+    """The CLBlast kernel that another tuner timed, given the name of the OpenCL function and of its parameters."""
+    candidates = [name for name, kernel in KERNELS.items() if parameters <= kernel.parameters.keys()]
+    for name in candidates:
+        if function.lower().startswith((name.lower(), _FUNCTIONS.get(name, name).lower())):
+            return name
+    # Under another name, only a whole set of parameters that no other project would choose gives it away.
+    if all(name.startswith(_COMMON_PARAMETERS) for name in parameters):
+        return None
+    for name in candidates:
+        if KERNELS[name].parameters.keys() <= {*parameters, *implied_parameters(name, {})}:
+            return name
+    return None
 
 
 def implied_parameters(kernel: str, parameters: Parameters) -> dict[str, int]:

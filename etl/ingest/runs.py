@@ -8,17 +8,20 @@ import pyarrow as pa
 
 from etl.errors import DeviceNeededError, InputError
 from etl.readers.archives import Member
+from etl.readers.entries_csv import is_entries_csv
 from etl.readers.stage import Conditions, Stage
 from etl.readers.text import decode, encoding_of, preview
-from etl.readers.timing_json import is_json
+from etl.readers.timing_json import has_timing_fields, is_json
 from etl.readers.timings import read_timings
 from etl.readers.tuner_log import UNNAMED, is_tuner_log, read_tuner_log
 from etl.records import Device
 from etl.sources import SCHEMAS, Source
 from etl.wording import listing
 
-_WRONG_ENDING = "does not end in .json, so the merge script does not see it"
-_WRONG_ENCODING = "has a byte-order mark or is not UTF-8, so the merge script skips it"
+NEEDS_RENAMING = "does not end in .json, so the merge script does not see it"
+NEEDS_SAVING_AGAIN = "has a byte-order mark or is not UTF-8, so the merge script skips it"
+_PASTED = "has the code fence or the non-breaking spaces of a chat, which the merge script does not remove"
+_STRAY_CSV = "is a CSV file, not timings; if it lists entries, add it by itself"
 _ALREADY_WRITTEN = "is console output of stages whose JSON files are there too, with more exact times"
 _NAMES_NO_DEVICE = "is console output that names no device; to load it too, name the device with --device"
 # The fields of a stage that are stored with no conversion.
@@ -45,6 +48,11 @@ def _is_log(member: Member) -> bool:
     return not member.data.startswith(b"{") and is_tuner_log(preview(member.data))
 
 
+def has_timings(member: Member) -> bool:
+    """A quick look at its start. Only `read_run` finds out whether they can be read."""
+    return has_timing_fields(preview(member.data)) or _is_log(member)
+
+
 def _log_stages(member: Member, device: Device | None) -> list[Stage]:
     """For the device that the log names, else for the given one, else for UNNAMED."""
     text = decode(member.data, member.name)
@@ -57,15 +65,22 @@ def _log_stages(member: Member, device: Device | None) -> list[Stage]:
 def _json_stages(member: Member) -> list[Stage]:
     if member.error:
         raise member.error
-    if not is_json(preview(member.data, 4096)):
-        raise InputError(member.name, "is not JSON or a tuner's console output" if member.data.strip() else "is empty")
+    if not member.data.strip():
+        raise InputError(member.name, "is empty")
+    start = preview(member.data, 4096)
+    if not is_json(start):
+        raise InputError(
+            member.name, _STRAY_CSV if is_entries_csv(start) else "is not JSON or a tuner's console output"
+        )
     encoding = encoding_of(member.data)
     stages = read_timings(decode(member.data, member.name, encoding), member.name)
     remarks = []
     if not member.name.endswith(".json"):
-        remarks.append(_WRONG_ENDING)
+        remarks.append(NEEDS_RENAMING)
     if encoding not in ("ascii", "utf-8"):
-        remarks.append(_WRONG_ENCODING)
+        remarks.append(NEEDS_SAVING_AGAIN)
+    elif member.data.startswith(b"```") or "\xa0".encode() in member.data:
+        remarks.append(_PASTED)
     return [stage._replace(remarks=stage.remarks + remarks) for stage in stages]
 
 

@@ -12,7 +12,7 @@ from etl.readers.text import refuse_conflicts
 from etl.records import DEFAULT, Entry, format_parameters, parse_parameters
 from etl.wording import excerpt
 
-__all__ = ["FORMULA", "is_entries_csv", "read_entries_csv"]
+__all__ = ["FORMULA", "has_all_columns", "is_entries_csv", "read_entries_csv"]
 
 _COLUMNS = {names.fold(column): column for column in ("version", *Entry._fields)} | {"type": "device_type"}
 _PAIR = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=([0-9]{1,18})")
@@ -31,6 +31,12 @@ def _find_header(text: str) -> Header | None:
 
 def is_entries_csv(text: str) -> bool:
     return _find_header(text) is not None
+
+
+def has_all_columns(text: str) -> bool:
+    """Other results of Tunescope have a kernel and a precision too, but no parameters or no device."""
+    header = _find_header(text)
+    return header is not None and {_COLUMNS.get(title) for title in header.titles} >= set(Entry._fields)
 
 
 @lru_cache(maxsize=65536)
@@ -91,7 +97,7 @@ def read_entries_csv(text: str, file: str) -> dict[str, list[Entry]]:
             raise InputError(file, str(error), line) from None
         vendor, architecture, device = (_name(row[column]) for column in ("vendor", "architecture", "device"))
         entry = Entry(kernel, precision, vendor, device_type, architecture, device, parameters)
-        if (first := lines.setdefault((version, *entry[:-1]), line)) != line:
+        if (first := lines.setdefault((version, *entry.key), line)) != line:
             raise InputError(file, f"{excerpt(entry.device)} is listed twice, first on line {first}", line)
         first, expected = first_of_table.setdefault((version, kernel, precision), (line, parameter_names))
         if parameter_names != expected:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from etl.clblast import names as spelling
 from etl.clblast.kernels import KERNELS, kernel_name
 from etl.clblast.lookup import as_searched
-from etl.clblast.tuners import implied_parameters
+from etl.clblast.tuners import SCORED_KERNEL, SINGLE_SIZE_STAGE, family_of, implied_parameters
 from etl.problems import Problem, problem_of
 from etl.records import Device
 from etl.wording import excerpt
@@ -63,16 +64,32 @@ class Stage(NamedTuple):
         return problem_of(self.arguments)
 
 
-def _times(values: Sequence[object]) -> NDArray[np.float64]:
+def _time(value: object) -> float:
+    """A time may be a number in quotes. A failure may be a word, or null."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return nan
     try:
-        times = np.array(values, dtype=np.float64)
-    except (ValueError, TypeError, OverflowError):  # some failures are words
-        times = np.array(
-            [one if isinstance(one, int | float) and abs(one) < 1e300 else np.nan for one in values], float
-        )
-    if times.ndim != 1:
+        return float(value)
+    except (ValueError, OverflowError):
+        return nan
+
+
+def _times(values: Sequence[object]) -> NDArray[np.float64]:
+    types = set(map(type, values))
+    if types == {list}:
         raise ValueError("a time is a list, not a number")
+    # Nearly every file has plain numbers only, which need no look at each of its many results.
+    times = np.array(values if types == {float} else [_time(value) for value in values], dtype=np.float64)
     return np.where((times >= 0) & (times < FAILED_FROM_MS), times, np.nan)
+
+
+def _failures(values: Sequence[object], times: NDArray[np.float64]) -> list[str | None] | None:
+    """The words that stand in place of times, or None if there are none."""
+    failures: list[str | None] = [None] * len(values)
+    for index in np.flatnonzero(np.isnan(times)).tolist():
+        if isinstance(word := values[index], str):
+            failures[index] = excerpt(word).strip("'")
+    return failures if any(failures) else None
 
 
 def _configurations(kernel: str, names: Sequence[str], values: Sequence[str]) -> tuple[list[str], pa.Array]:
@@ -88,7 +105,9 @@ def _configurations(kernel: str, names: Sequence[str], values: Sequence[str]) ->
     wanted = sorted({*names, *implied} - {PRECISION})
     if wanted != list(names):
         split = pc.split_pattern(array, ",")
-        parts = [str(implied[one]) if one in implied else pc.list_element(split, names.index(one)) for one in wanted]
+        parts = [
+            str(implied[name]) if name in implied else pc.list_element(split, names.index(name)) for name in wanted
+        ]
         array = pc.binary_join_element_wise(*parts, ",")
     return wanted, array
 
@@ -111,16 +130,30 @@ def _device(header: dict[str, Any]) -> Device:
     )
     if not reported.device.strip():
         raise ValueError("it names no device")
+    is_amd = as_searched(reported).vendor == "AMD"
+    if is_amd and reported.architecture and "clblast_device_name" not in header:
+        # AMD's driver gives the architecture as the device's name, and the board as extra information.
+        reported = reported._replace(architecture=reported.device, device=reported.architecture)
     searched = as_searched(reported)
-    known = reported.architecture or "clblast_device_architecture" in header
-    return searched._replace(architecture=searched.architecture if known else "")
+    if reported.architecture or "clblast_device_architecture" in header:
+        return searched
+    return searched._replace(architecture="")
 
 
 def _arguments(header: dict[str, Any]) -> str:
     """One spelling for what tuners write as 2.00 or 2.000000."""
     keys = sorted(key for key in header if key.startswith("arg_"))
     given = {key.removeprefix("arg_"): "".join(str(header[key]).split()) for key in keys}
-    return " ".join(f"{key}={_NUMBER.sub(lambda n: f'{float(n[0]):.12g}', value)}" for key, value in given.items())
+    return " ".join(
+        f"{key}={_NUMBER.sub(lambda number: f'{float(number[0]):.12g}', value)}" for key, value in given.items()
+    )
+
+
+def _kernel(family: str, launched: str) -> str:
+    if family == SINGLE_SIZE_STAGE:
+        return SCORED_KERNEL
+    # The oldest tuners wrote three GEMV kernels under one family.
+    return launched if launched in KERNELS else kernel_name(family_of(family))
 
 
 def make_stage(
@@ -129,21 +162,21 @@ def make_stage(
     family = header["kernel_family"]
     if not isinstance(family, str) or not family.strip():
         raise ValueError("it names no kernel family")
-    # The oldest tuners wrote three GEMV kernels under one family.
-    kernel = launched if launched in KERNELS else kernel_name(re.sub(r"_\d+", "", family))
+    kernel = _kernel(family, launched)
     device, precision = _device(header), _precision(header["precision"])
-    wanted, configurations = _configurations(kernel, names, values)
-    conditions = Conditions(driver=str(header.get("platform_version") or ""))
+    parameter_names, configurations = _configurations(kernel, names, values)
+    times_ms = _times(times)
     return Stage(
         *device,
-        kernel,
-        precision,
-        family,
-        _arguments(header),
-        "",
-        [],
-        wanted,
-        configurations,
-        _times(times),
-        conditions,
+        kernel=kernel,
+        precision=precision,
+        stage=family,
+        arguments=_arguments(header),
+        file="",
+        remarks=[],
+        parameter_names=parameter_names,
+        configurations=configurations,
+        times_ms=times_ms,
+        conditions=Conditions(driver=str(header.get("platform_version") or "")),
+        failures=_failures(times, times_ms),
     )

@@ -13,6 +13,7 @@ from etl.readers.stage import PRECISION
 
 _TEXT_LINE = re.compile(r'^(\s*"\w+": ")(.*)("\s*,?\s*)$', re.MULTILINE)
 _NOT_A_NUMBER = re.compile(r'("time":\s*)-?(?:nan|inf|1\.#)[\w()#]*', re.IGNORECASE)
+_TIMING_FIELD = re.compile(r'"(?:kernel_family|sections|tune_params_keys|cache|tunescope_run)"\s*:')
 
 UNESCAPED = "is not valid JSON (an unescaped string, or a time that is no number), so the merge script skips it"
 UNFINISHED = "is unfinished: the tuner was interrupted"
@@ -45,7 +46,7 @@ def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
     """The text, then what it may have been meant as."""
     yield text, []
     escaped = _TEXT_LINE.sub(lambda line: line[1] + json.dumps(line[2])[1:-1] + line[3], text)
-    escaped = _NOT_A_NUMBER.sub(r"\1null", escaped)
+    escaped = _NOT_A_NUMBER.sub(r"\1NaN", escaped)
     remarks = [UNESCAPED] if escaped != text else []
     if remarks:
         yield escaped, remarks
@@ -57,20 +58,22 @@ def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
 
 def parse(text: str, file: str) -> tuple[Any, list[str]]:
     """The document, with each result as a `Result`, and a remark for each repair that it needed."""
-    first = None
+    first_error: json.JSONDecodeError | None = None
     for attempt, remarks in _repairs(text):
         try:
             document = json.loads(attempt, object_hook=_compact)
         except json.JSONDecodeError as error:
-            first = first or (error.msg, error.lineno, not text[error.pos :].count("}"))
+            first_error = first_error or error
         except (RecursionError, ValueError):
             raise InputError(file, "is JSON that is nested too deeply, or has too long a number") from None
         else:
             if UNFINISHED not in remarks or "sections" not in document:
                 return document, remarks
-    assert first
-    message, line, at_the_end = first
-    raise InputError(file, "is cut off" if at_the_end else f"is not valid JSON: {message}", line)
+    assert first_error
+    is_at_the_end = "}" not in text[first_error.pos :]
+    raise InputError(
+        file, "is cut off" if is_at_the_end else f"is not valid JSON: {first_error.msg}", first_error.lineno
+    )
 
 
 @contextmanager
@@ -81,6 +84,11 @@ def no_collection() -> Iterator[None]:
         yield
     finally:
         gc.enable()
+
+
+def has_timing_fields(start: str) -> bool:
+    """Whether the start of a text is that of JSON with timings, without parsing what may be a huge file."""
+    return is_json(start) and _TIMING_FIELD.search(start) is not None
 
 
 def is_json(text: str) -> bool:

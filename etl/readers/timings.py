@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from math import isnan
 from operator import itemgetter
 from statistics import median
 from typing import Any
 
-from etl.clblast.kernels import KERNELS
+from etl.clblast.tuners import SINGLE_SIZE_STAGE, tuned_kernel
 from etl.errors import InputError
 from etl.readers.stage import FAILED_FROM_MS, PRECISION, Conditions, Stage, make_stage
 from etl.readers.text import refuse_conflicts
@@ -20,9 +19,40 @@ NO_NAMES = "lacks the clblast_device_* fields (from before 1.1.0), on which the 
 NUMBERS = "has numbers where the merge script expects strings"
 NO_PRECISION = "has results without PRECISION, on which the merge script crashes"
 NO_VARIANT = "lacks GEMMK and KREG (from before 1.4.0), which the merge script needs"
+NO_TIME = "has a time that is null or text, on which the merge script crashes"
+NEGATIVE_TIME = "has a negative time, which the merge script would take for the fastest"
+SINGLE_SIZE = "is a single-size run, on which the merge script crashes"
+DATABASE = "is a whole database, not a tuner's file, and the merge script crashes on it"
 FOREIGN = "is a Kernel Tuner cache, which the merge script does not read"
 
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_BEST_FIELDS = {"best_kernel", "best_time", "best_parameters"}
+_DEVICE_FIELDS = {f"clblast_device_{name}" for name in ("vendor", "type", "architecture", "name")}
+
+
+def _merge_remarks(document: dict[str, Any], stage: Stage) -> Iterator[str]:
+    """What the merge script would trip over in a tuner's file, which only the file as written shows."""
+    if stage.stage == SINGLE_SIZE_STAGE:
+        yield SINGLE_SIZE
+        return
+    results: list[Result] = document["results"]
+    if _BEST_FIELDS - document.keys():
+        yield NO_BEST
+    if _DEVICE_FIELDS - document.keys():
+        yield NO_NAMES
+    # The script joins these into keys. It only carries the others along, the clock for one.
+    key_fields = [name for name in document if name in ("precision", *_DEVICE_FIELDS) or name.startswith("arg_")]
+    if not all(isinstance(document[name], str) for name in key_fields):
+        yield NUMBERS
+    if any(result.precision is None for result in results):
+        yield NO_PRECISION
+    if len(stage.parameter_names) > len(results[0].names):
+        yield NO_VARIANT
+    numbers = [result.time for result in results if isinstance(result.time, int | float)]
+    if len(numbers) < len(results):
+        yield NO_TIME
+    if any(time < 0 for time in numbers):
+        yield NEGATIVE_TIME
 
 
 def _tuner_stages(document: dict[str, Any]) -> Iterator[Stage]:
@@ -34,20 +64,12 @@ def _tuner_stages(document: dict[str, Any]) -> Iterator[Stage]:
             raise ValueError(f"result {number} lacks its time or its parameters")
         if (result.kernel, result.names) != (results[0].kernel, results[0].names):
             raise ValueError(f"result {number} has another kernel or other parameters than the first")
-    stage = make_stage(
-        document, results[0].kernel, results[0].names, [one.values for one in results], [one.time for one in results]
-    )
+    values, times = [result.values for result in results], [result.time for result in results]
+    stage = make_stage(document, results[0].kernel, results[0].names, values, times)
     precisions = {str(result.precision).removesuffix(".0") for result in results}
     if odd := precisions - {str(stage.precision), "None"}:
         raise ValueError(f"it is for precision {stage.precision}, but has results for {excerpt(min(odd))}")
-    applies = {
-        NO_BEST: not {"best_kernel", "best_time", "best_parameters"} <= document.keys(),
-        NO_NAMES: "clblast_device_name" not in document,
-        NUMBERS: any(isinstance(value, int | float) for value in document.values()),
-        NO_PRECISION: "None" in precisions,
-        NO_VARIANT: len(stage.parameter_names) > len(results[0].names),
-    }
-    yield stage._replace(remarks=[remark for remark, found in applies.items() if found])
+    yield stage._replace(remarks=list(_merge_remarks(document, stage)))
 
 
 def _database_stages(document: dict[str, Any]) -> Iterator[Stage]:
@@ -55,7 +77,8 @@ def _database_stages(document: dict[str, Any]) -> Iterator[Stage]:
         try:
             results = section.pop("results")
             values, times = list(map(itemgetter(0), results)), list(map(itemgetter(1), results))
-            yield make_stage(section, section.get("kernel", ""), section["parameter_names"], values, times)
+            stage = make_stage(section, section.get("kernel", ""), section["parameter_names"], values, times)
+            yield stage._replace(remarks=[DATABASE])
         except (ValueError, KeyError, IndexError, TypeError, AttributeError) as error:
             raise ValueError(f"section {number}: {_cause(error)}") from None
 
@@ -69,33 +92,27 @@ def _spread(repeats: object) -> float | None:
 
 
 def _cache_stages(document: dict[str, Any]) -> Iterator[Stage]:
-    keys, launched = list(document["tune_params_keys"]), str(document["kernel_name"])
-    fitting = [name for name, kernel in KERNELS.items() if set(keys) - {PRECISION} <= kernel.parameters.keys()]
-    kernel = next(
-        (name for name in fitting if launched.lower().startswith(name.lower())), fitting[0] if fitting else None
-    )
+    names, function = list(document["tune_params_keys"]), str(document["kernel_name"])
+    kernel = tuned_kernel(function, set(names) - {PRECISION})
     if not kernel:
-        raise ValueError(f"it is a Kernel Tuner cache of {excerpt(launched)}, whose parameters are not CLBlast's")
-    by_precision: dict[str, list[str]] = {}
-    for key in document["cache"]:
-        by_precision.setdefault(key.split(",")[keys.index(PRECISION)] if PRECISION in keys else "32", []).append(key)
+        raise ValueError(
+            f"it is a Kernel Tuner cache of {excerpt(function)}, whose name or parameters are not CLBlast's"
+        )
+    by_precision: dict[str, dict[str, dict[str, Any]]] = {}
+    for values, result in document["cache"].items():
+        precision = values.split(",")[names.index(PRECISION)] if PRECISION in names else "32"
+        by_precision.setdefault(precision, {})[values] = result if isinstance(result, dict) else {"time": result}
     size = document.get("problem_size", "")
-    for precision, values in by_precision.items():
+    for precision, results in by_precision.items():
         header = {"kernel_family": kernel, "precision": precision, "device": document["device_name"]}
         header["arg_problem_size"] = "x".join(map(str, size)) if isinstance(size, list) else size
-        results = [document["cache"][key] for key in values]
-        times = [result.get("time") for result in results]
-        stage = make_stage(header, kernel, keys, values, times)
-        dates = (_DATE.match(str(result.get("timestamp"))) for result in results)
+        stage = make_stage(header, kernel, names, list(results), [result.get("time") for result in results.values()])
+        dates = (_DATE.match(str(result.get("timestamp"))) for result in results.values())
         yield stage._replace(
             stage="kernel_tuner",
             remarks=[FOREIGN],
             conditions=Conditions(date=next((date[0] for date in dates if date), "")),
-            spreads=[_spread(result.get("times")) for result in results],
-            failures=[
-                excerpt(given).strip("'") if isinstance(given, str) and isnan(time) else None
-                for given, time in zip(times, stage.times_ms, strict=True)
-            ],
+            spreads=[_spread(result.get("times")) for result in results.values()],
         )
 
 

@@ -1,56 +1,175 @@
-"""Whether a run is ready to submit to CLBlast: what its merge script would reject, and what is missing."""
+"""Whether a run is ready to submit to CLBlast: what its merge script would lose or crash on, and what is missing."""
 
-import re
+import posixpath
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from etl.clblast.kernels import KERNELS
 from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS, precision_label
-from etl.clblast.tuners import TUNERS, tuner_command, unusual_arguments
-from etl.wording import listing
-from tunescope.timings.measurements import Measurement, Tuning
+from etl.clblast.tuners import (
+    SCORED_KERNEL,
+    SINGLE_SIZE_STAGE,
+    TUNERS,
+    family_of,
+    has_tuner,
+    missing_arguments,
+    tuner_command,
+    unusual_arguments,
+)
+from etl.ingest.runs import NEEDS_RENAMING, NEEDS_SAVING_AGAIN, Run
+from etl.readers.stage import Stage
+from etl.readers.timings import DATABASE, FOREIGN, SINGLE_SIZE
+from etl.readers.tuner_log import CONSOLE
+from etl.records import Device
+from etl.wording import count, listing
+from tunescope.timings.measurements import Tuning
 
 BLOCKS, INCOMPLETE = "blocks", "incomplete"
-_Finding = tuple[str, str, str]
+SUBMIT_TO = "https://github.com/CNugteren/CLBlast/issues/1"
+
+_OPTIONAL = "That is fine if the device's driver lacks it."
+_TUNE_AGAIN = "Run the tuner again."
+_ADVICE = {NEEDS_RENAMING: "Rename it.", NEEDS_SAVING_AGAIN: "Save it as UTF-8, without a byte-order mark."}
+# Xdot's two stages each supply one half of its entry. Every other stage has all parameters of its kernel.
+_HALVES = {"xdot_1": "WGS1", "xdot_2": "WGS2"}
 
 
-def _rejected(one: Measurement) -> Iterator[_Finding]:
-    again = tuner_command(one.kernel, one.precision)
-    for stage in one.stages:
-        for remark in stage.remarks:
-            yield BLOCKS, f"{stage.file} {remark}.", ""
-        if unusual := unusual_arguments(one.kernel, one.precision, one.arguments):
-            yield BLOCKS, f"{stage.file} has {', '.join(unusual)}; the merge script asks to drop it.", again
-        if zeros := int((stage.times_ms == 0).sum()):
-            yield BLOCKS, f"{stage.file} has {zeros} times of 0.000, which the merge script divides by.", again
-    if not one.parts:
-        yield BLOCKS, f"{one.kernel} {one.precision} has no valid time.", again
-    elif one.kernel in KERNELS and (odd := KERNELS[one.kernel].parameters.keys() ^ one.best.keys()):
-        names = ", ".join(sorted(odd))
-        yield BLOCKS, f"{one.kernel} {one.precision} and today's table disagree on having {names}.", again
+class _Finding(NamedTuple):
+    severity: str
+    finding: str
+    command: str = ""
 
 
-def _missing(measurements: Sequence[Measurement]) -> Iterator[_Finding]:
-    done = {(stage.stage, one.precision) for one in measurements for stage in one.stages}
+def _why_not_a_tuner_file(stage: Stage) -> str | None:
+    """For a file that no repair would make fit to submit."""
+    if stage.stage == SINGLE_SIZE_STAGE:
+        return SINGLE_SIZE
+    for remark in (CONSOLE, DATABASE, FOREIGN):
+        if remark in stage.remarks:
+            return remark
+    if stage.kernel not in TUNERS:
+        return f"is for {stage.kernel}, for which CLBlast has no table that the merge script could write"
+    if family_of(stage.stage) not in map(family_of, TUNERS[stage.kernel].stages):
+        return f"holds timings of the kind '{stage.stage}', not of a tuner stage that the merge script knows"
+    return None
+
+
+def _faults(stage: Stage) -> Iterator[str]:
+    """What is wrong with the arguments, the times and the parameters of a tuner's file."""
+    if unusual := unusual_arguments(stage.kernel, stage.precision, stage.arguments):
+        yield f"has {', '.join(unusual)}, so the merge script asks to drop it"
+    if missing := missing_arguments(stage.kernel, stage.arguments):
+        yield f"lacks {listing([f'arg_{name}' for name in missing])}, on which the merge script crashes"
+    # The script takes scores as they are, and divides times by the least of them.
+    if stage.kernel != SCORED_KERNEL and (zeros := int((stage.times_ms == 0).sum())):
+        yield f"has {count(zeros, 'time')} of 0.000, which the merge script divides by"
+    if np.isnan(stage.times_ms).all():
+        yield "has no valid time, so the merge script would take a failure for the fastest"
+    expected = {_HALVES[stage.stage]} if stage.stage in _HALVES else set(KERNELS[stage.kernel].parameters)
+    if odd := expected ^ set(stage.parameter_names):
+        yield f"and today's table disagree on having {', '.join(sorted(odd))}, which the merge script cannot reconcile"
+
+
+def _faulty_files(stages: Sequence[Stage]) -> Iterator[_Finding]:
+    for stage in stages:
+        command = tuner_command(stage.kernel, stage.precision)
+        for fault in [*stage.remarks, *_faults(stage)]:
+            if fault in _ADVICE:
+                yield _Finding(BLOCKS, f"{stage.file} {fault}. {_ADVICE[fault]}")
+            else:
+                yield _Finding(BLOCKS, f"{stage.file} {fault}. {_TUNE_AGAIN}", command)
+
+
+def _lone_halves(stages: Sequence[Stage]) -> Iterator[_Finding]:
+    halves = [stage for stage in stages if stage.stage in _HALVES]
+    for half in halves:
+        if {other.stage for other in halves if other.precision == half.precision} != _HALVES.keys():
+            yield _Finding(
+                BLOCKS,
+                f"{half.file} has only half of Xdot's entry, so the merge script crashes or writes 0 for the rest. "
+                f"{_TUNE_AGAIN}",
+                tuner_command(half.kernel, half.precision),
+            )
+
+
+def _submitted_folder(run: Run, stages: Sequence[Stage]) -> str:
+    """The folder that the script would be given. Results that all lie in one subfolder are submitted as that one."""
+    if not stages or any("/" not in stage.file for stage in run.stages):
+        return ""
+    return posixpath.commonpath([posixpath.dirname(stage.file).lstrip("/") for stage in stages])
+
+
+def _is_listed(file: str, folder: str) -> bool:
+    """The script lists one folder as a shell's * does: without subfolders and hidden files."""
+    place, name = posixpath.split(posixpath.normpath(file).lstrip("/"))
+    return place == folder and not name.startswith(".")
+
+
+def _misplaced_files(run: Run, stages: Sequence[Stage]) -> Iterator[_Finding]:
+    folder = _submitted_folder(run, stages)
+    if unseen := list(dict.fromkeys(stage.file for stage in stages if not _is_listed(stage.file, folder))):
+        yield _Finding(
+            BLOCKS,
+            f"The merge script reads no subfolders and no hidden files, so it would lose {listing(unseen, 3)}. "
+            "Put all results side by side in one folder.",
+        )
+    for file, reason in run.skipped:
+        if file.endswith(".json") and _is_listed(file, folder):
+            yield _Finding(BLOCKS, f"{file}: {reason}. Take it out: the merge script reads every .json file.")
+
+
+def _gaps(device: Device, stages: Sequence[Stage]) -> Iterator[_Finding]:
     for precision in PRECISIONS:
-        if all(one.precision != precision for one in measurements):
-            excuse = " That is fine if the device's driver lacks it." * (precision in PRECISION_EXTENSIONS)
-            yield INCOMPLETE, f"Nothing is tuned in precision {precision_label(precision)}.{excuse}", "make alltuners"
-            continue
-        for kernel, tuner in TUNERS.items():
-            # CLBlast's own database keeps the stages of a kernel under one name.
-            merged = (re.sub(r"_\d+", "", tuner.stages[0]), precision) in done
-            if not merged and (stages := [stage for stage in tuner.stages if (stage, precision) not in done]):
-                yield INCOMPLETE, f"{kernel} {precision} lacks {listing(stages)}.", tuner_command(kernel, precision)
+        done = {stage.stage for stage in stages if stage.precision == precision}
+        if done:
+            for kernel, tuner in TUNERS.items():
+                missing = [stage for stage in tuner.stages if stage not in done]
+                if missing and has_tuner(kernel, precision):
+                    command = tuner_command(kernel, precision)
+                    yield _Finding(INCOMPLETE, f"{kernel} {precision} lacks {listing(missing)}.", command)
+        # NVIDIA's OpenCL driver lacks cl_khr_fp16, so the tuners refuse half precision there.
+        elif not (precision == 16 and device.vendor == "NVIDIA"):
+            finding = f"Nothing is tuned in precision {precision_label(precision)}."
+            if precision in PRECISION_EXTENSIONS and not _has_extension_of(precision, stages):
+                finding += f" {_OPTIONAL}"
+            yield _Finding(INCOMPLETE, finding, "make alltuners")
+
+
+def _has_extension_of(precision: int, stages: Sequence[Stage]) -> bool:
+    """Results in double precision show that the driver has complex double too, and the reverse."""
+    return any(PRECISION_EXTENSIONS.get(stage.precision) == PRECISION_EXTENSIONS[precision] for stage in stages)
 
 
 def readiness(tuning: Tuning) -> pd.DataFrame:
-    """A row per finding: severity, finding, command."""
-    found = [finding for one in tuning.measurements for finding in _rejected(one)]
-    for file, reason in tuning.run.skipped:
-        if file.endswith(".json"):
-            found.append((BLOCKS, f"{file}: {reason}. Take it out: the merge script reads every .json file.", ""))
-    return pd.DataFrame(
-        list(dict.fromkeys([*found, *_missing(tuning.measurements)])), columns=["severity", "finding", "command"]
-    )
+    """A row per finding, those that block first: severity, finding, command. A complete set has no rows."""
+    findings: list[_Finding] = []
+    tuner_stages: list[Stage] = []
+    for measurement in tuning.measurements:
+        for stage in measurement.stages:
+            if cause := _why_not_a_tuner_file(stage):
+                findings.append(_Finding(BLOCKS, f"{stage.file} {cause}. Take it out before submitting."))
+            else:
+                tuner_stages.append(stage)
+    findings += _faulty_files(tuner_stages)
+    findings += _lone_halves(tuner_stages)
+    findings += _misplaced_files(tuning.run, tuner_stages)
+    findings += _gaps(tuning.device, tuner_stages)
+    return pd.DataFrame(list(dict.fromkeys(findings)), columns=list(_Finding._fields))
+
+
+def verdict(findings: pd.DataFrame) -> str:
+    """The answer to "Ready to submit?", for the rows of `readiness`, of one device or of several."""
+    blockers = findings.loc[findings["severity"] == BLOCKS, "finding"].nunique()
+    gaps = findings.loc[findings["severity"] == INCOMPLETE, "finding"].tolist()
+    where = f"the JSON files to CLBlast's issue for tuning results ({SUBMIT_TO})."
+    if blockers:
+        faults = count(blockers, "finding blocks", "findings block")
+        return f"Not ready to submit: {faults} CLBlast's merge script. Fix what blocks, then attach {where}"
+    if not gaps:
+        return f"Ready to submit: the set is complete. Attach {where}"
+    if all(gap.endswith(_OPTIONAL) for gap in gaps):
+        return f"Ready to submit: the set is complete, unless the driver has further precisions. Attach {where}"
+    return f"Ready to submit, though the set is partial ({count(len(gaps), 'gap')}), which is common. Attach {where}"
