@@ -17,6 +17,15 @@ class LimitError(InputError):
     """Input beyond one of the stated limits. It ends the whole load, not one file of it."""
 
 
+class WorkbookError(InputError):
+    """A spreadsheet's own file format, which is not read."""
+
+    def __init__(self, file: str) -> None:
+        super().__init__(
+            file, "is a spreadsheet workbook, which is not read. Save its sheet as CSV, and give that file."
+        )
+
+
 class StoreError(TunescopeError):
     """The store or the warehouse cannot be read or written."""
 

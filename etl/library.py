@@ -84,10 +84,8 @@ def add_history(store: Store, sources: Sequence[Source], report: Callable[[str],
             if old and not old.same_content(version):
                 name = version.details["commit"][:SHORT_ID]
                 report(f"Warning: '{version.name}' is already there with other content; this one is kept as {name}.")
-                version, old = (
-                    replace(version, name=name, details=version.details | {"tag": version.name}),
-                    present.get(name),
-                )
+                version = replace(version, name=name, details=version.details | {"tag": version.name})
+                old = present.get(name)
             # A shipped release gains its date and subject. What a user added by hand stays theirs.
             if not old or not old.details:
                 added.append(version)

@@ -1,6 +1,6 @@
 """A version for each release, and for each first-parent commit that changed a table."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -19,6 +19,9 @@ from etl.sources import Source, to_rows
 UPSTREAM = "https://github.com/CNugteren/CLBlast.git"
 FIRST_RELEASE = "1.1.0"
 SHORT_ID = 7
+
+# Is told how many of how many new versions are read: first 0, then after each one.
+Progress = Callable[[int, int], None]
 
 
 class _Step(NamedTuple):
@@ -51,19 +54,20 @@ def _steps(repository: git.Repository) -> tuple[list[_Step], int]:
     older = set()
     if FIRST_RELEASE in releases:
         older = {commit.id for commit in repository.commits(releases[FIRST_RELEASE], "--")} - {releases[FIRST_RELEASE]}
-    steps, follows = [], "0.0.0"
+    steps = []
+    follows = "0.0.0"
     for depth, commit in enumerate(repository.commits("--first-parent", "HEAD", "--")):
-        names = [name for name, tagged in releases.items() if tagged == commit.id]
-        follows = names[-1] if names else follows
-        steps += [
-            _Step(name, commit, follows, depth) for name in names or [commit.id[:SHORT_ID]] * (commit.id in changing)
-        ]
+        if names := [name for name, tagged in releases.items() if tagged == commit.id]:
+            follows = names[-1]
+            steps += [_Step(name, commit, follows, depth) for name in names]
+        elif commit.id in changing:
+            steps.append(_Step(commit.id[:SHORT_ID], commit, follows, depth))
+    # A release may have been made on a branch of its own.
     placed = {step.name for step in steps}
-    steps += [
-        _Step(name, repository.commits("-1", one, "--")[0], name, 0)
-        for name, one in releases.items()
-        if name not in placed
-    ]
+    for name, tagged in releases.items():
+        if name not in placed:
+            (commit,) = repository.commits("-1", tagged, "--")
+            steps.append(_Step(name, commit, follows=name, depth=0))
     wanted = [step for step in steps if step.commit.id not in older]
     return wanted, len(steps) - len(wanted)
 
@@ -74,7 +78,7 @@ def _read(path: str, data: bytes) -> _File | None:
         return None
     text = text_of(member)
     entries = read_tables(text, path)
-    return _File(text, to_rows("version", entries), list({entry[:2]: entry for entry in entries}.values()))
+    return _File(text, to_rows("version", entries), list({entry.table: entry for entry in entries}.values()))
 
 
 def _rows(repository: git.Repository, commit: str, files: dict[tuple[str, str], _File | None]) -> pa.Table | None:
@@ -89,38 +93,47 @@ def _rows(repository: git.Repository, commit: str, files: dict[tuple[str, str], 
     return pa.concat_tables(file.rows for _, file in tables) if tables else None
 
 
-def read_history(source: str, name: str, known: Container[tuple[str, str]], report: Report) -> Iterator[Source]:
+def _version(step: _Step, rows: pa.Table, origin: str) -> Source:
+    details = {
+        "commit": step.commit.id,
+        "date": step.commit.date,
+        "subject": step.commit.subject,
+        "follows": step.follows,
+        "depth": step.depth,
+        "origin": origin,
+    }
+    return Source("version", step.name, rows, details)
+
+
+def read_history(
+    source: str, name: str, known: Container[tuple[str, str]], report: Report, progress: Progress | None = None
+) -> Iterator[Source]:
     """The versions whose (name, commit) is not `known`, then the history itself: the text of their table files."""
     files: dict[tuple[str, str], _File | None] = {}
     with git.repository(source) as repository:
-        steps, older = _steps(repository)
-        new = [step for step in steps if (step.name, step.commit.id) not in known]
-        found = len(steps) - len(new)
-        for number, step in enumerate(new):
-            if number % 10 == 0:
-                report(f"Reading versions {number + 1} to {min(number + 10, len(new))} of {len(new)}")
+        steps, too_old = _steps(repository)
+        new_steps = [step for step in steps if (step.name, step.commit.id) not in known]
+        has_versions = len(new_steps) < len(steps)
+        if progress:
+            progress(0, len(new_steps))
+        for done, step in enumerate(new_steps, 1):
             try:
                 rows = _rows(repository, step.commit.id, files)
             except OldLayoutError:
-                older += 1
+                too_old += 1
             except LimitError:
                 raise
             except InputError as error:
                 report(f"Skipped {step.name}: {error}")
             else:
                 if rows is not None:
-                    found += 1
-                    details = {"commit": step.commit.id, "date": step.commit.date, "subject": step.commit.subject}
-                    yield Source(
-                        "version",
-                        step.name,
-                        rows,
-                        details | {"follows": step.follows, "depth": step.depth, "origin": name},
-                    )
-    if older:
-        report(f"Skipped {older} commits and releases from before {FIRST_RELEASE}, whose tables have another layout.")
-    if not found:
+                    has_versions = True
+                    yield _version(step, rows, name)
+            if progress:
+                progress(done, len(new_steps))
+    if too_old:
+        report(f"Skipped {too_old} commits and releases from before {FIRST_RELEASE}, whose tables have another layout.")
+    if not has_versions:
         raise InputError(git.without_password(source), f"has no commit with readable tables in {TABLE_FOLDER}")
-    yield Source(
-        "history", name, to_rows("history", [(blob, path, file.text) for (path, blob), file in files.items() if file])
-    )
+    texts = [(blob, path, file.text) for (path, blob), file in files.items() if file]
+    yield Source("history", name, to_rows("history", texts))

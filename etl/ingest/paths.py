@@ -9,8 +9,9 @@ from etl.clblast.layout import TABLE_FOLDER
 from etl.errors import InputError, TunescopeError
 from etl.ingest import runs
 from etl.ingest.runs import Run
-from etl.ingest.versions import Report, merge_tables, read_versions, text_of
+from etl.ingest.versions import Report, merge_tables, read_versions, table_files, text_of
 from etl.readers.archives import Member, Unpacker
+from etl.readers.entries_csv import has_all_columns
 from etl.readers.text import preview
 from etl.readers.timing_json import is_json
 from etl.readers.tuner_log import is_tuner_log
@@ -41,28 +42,39 @@ def _nothing_in(path: Path, members: Sequence[Member], run: Run) -> InputError:
         return InputError(str(path), f"holds no CLBlast tables and no timings ({runs.why_empty(run)})")
     (member,) = members
     start = preview(member.data)
-    if member.error or is_json(start) or is_tuner_log(start) or not text_of(member).strip():
-        return InputError(str(path), run.skipped[0][1])
+    if member.error:
+        return member.error
+    if is_json(start) or is_tuner_log(start) or not text_of(member).strip():
+        _, cause = run.skipped[0]
+        return InputError(str(path), cause)
     return InputError(str(path), "holds no CLBlast table, no CSV header of entries, no timings and no TVM tags", 1)
 
 
+def _place(path: Path, members: Sequence[Member]) -> Path:
+    """A folder or an archive stands for itself. Loose files of one folder, as a shell's * gives them, share a place."""
+    return path.absolute().parent / "*" if _is_one_file(path, members) else path
+
+
 def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report, device: Device | None = None) -> list[Run]:
-    """A run per folder or archive. Loose files that lie in one folder, as a shell's * gives them, are one run."""
+    """A run per folder or archive, and one for the loose files of each folder.
+
+    `device` is for a tuner's console output that names none.
+    """
     groups: dict[Path, list[tuple[Path, list[Member]]]] = {}
     for path, members in found:
-        loose = _is_one_file(path, members)
-        groups.setdefault(path.absolute().parent / "*" if loose else path, []).append((path, members))
-    result = []
+        groups.setdefault(_place(path, members), []).append((path, members))
+    grouped = []
     for place, group in groups.items():
-        path, members = group[0]
-        named = (place.parent if len(group) > 1 and place.name == "*" else path).resolve().name
-        run = runs.read_run(default_name(named), [member for _, files in group for member in files], device)
+        first_path, first_members = group[0]
+        named_after = place.parent if len(group) > 1 and place.name == "*" else first_path
+        all_members = [member for _, members in group for member in members]
+        run = runs.read_run(default_name(named_after.resolve().name), all_members, device)
         if not run.stages:
-            raise _nothing_in(path, members, run)
+            raise _nothing_in(first_path, first_members, run)
         for file, cause in run.skipped:
             report(f"Skipped {file}: {cause}")
-        result.append(run)
-    return result
+        grouped.append(run)
+    return grouped
 
 
 def _as_one(versions: list[Source], name: str) -> Source:
@@ -83,11 +95,29 @@ def _part_to_read(path: Path) -> Path:
 
 def _tags(members: Sequence[Member], origin: str) -> list[Source]:
     named = [member for file in TAG_FILES for member in members if member.name.endswith(file)]
-    for member in named or (members if len(members) == 1 else ()):
+    # A file that was given by itself may have any name.
+    candidates = members if len(members) == 1 else named
+    for member in candidates:
         if is_tag_file(member.name, preview(member.data)):
             rows = to_rows("tags", read_tags(text_of(member), member.name))
             return [Source("tags", default_name(origin), rows, {"origin": origin})]
     return []
+
+
+def _tables_or_tags(path: Path, members: Sequence[Member], report: Report) -> list[Source]:
+    origin = path.resolve().name
+    versions = [
+        Source("version", own_name or default_name(origin), to_rows("version", entries), {"origin": origin})
+        for own_name, entries in read_versions(members, report)
+    ]
+    return versions or _tags(members, origin)
+
+
+def _is_part_of_a_run(path: Path, members: Sequence[Member]) -> bool:
+    """For a path with timings in it or beside it. A CSV there is most likely a summary of those timings."""
+    if table_files(members) or _tags(members, path.name):
+        return False
+    return not (_is_one_file(path, members) and has_all_columns(preview(members[0].data)))
 
 
 def read_sources(paths: Sequence[Path], name: str | None, report: Report, device: Device | None = None) -> list[Source]:
@@ -95,20 +125,25 @@ def read_sources(paths: Sequence[Path], name: str | None, report: Report, device
 
     `device` is for a tuner's console output that names none.
     """
-    sources: list[Source] = []
-    rest: list[tuple[Path, list[Member]]] = []
+    given = []
     for path in paths:
         report(f"Reading {path}")
-        members, origin = members_of(_part_to_read(path)), path.resolve().name
-        found = [
-            Source("version", own_name or default_name(origin), to_rows("version", entries), {"origin": origin})
-            for own_name, entries in read_versions(members, report)
-        ] or _tags(members, origin)
-        sources += found
-        rest += [] if found else [(path, members)]
-    measured = group_runs(rest, report, device)
+        given.append((path, members_of(_part_to_read(path))))
+    places_with_timings = {_place(path, members) for path, members in given if any(map(runs.has_timings, members))}
+    sources: list[Source] = []
+    run_files: list[tuple[Path, list[Member]]] = []
+    for path, members in given:
+        if _place(path, members) in places_with_timings and _is_part_of_a_run(path, members):
+            run_files.append((path, members))
+        elif own_sources := _tables_or_tags(path, members, report):
+            sources += own_sources
+        else:
+            run_files.append((path, members))
+    measured = group_runs(run_files, report, device)
     if name is None:
         return sources + [runs.to_source(run) for run in measured]
     if (sources and measured) or (len(sources) > 1 and any(source.kind != "version" for source in sources)):
         raise TunescopeError("--as names one version, one run or one tag file, and these do not make one.")
-    return [_as_one(sources, name) if sources else runs.to_source(runs.joined(name, measured))]
+    if sources:
+        return [_as_one(sources, name)]
+    return [runs.to_source(runs.joined(name, measured))]

@@ -6,12 +6,12 @@ from pathlib import PurePosixPath
 from etl import limits
 from etl.clblast.layout import TABLE_FOLDER, table_at
 from etl.clblast.names import PRECISIONS
-from etl.errors import InputError, LimitError
+from etl.errors import InputError, LimitError, WorkbookError
 from etl.readers.archives import Member
 from etl.readers.cpp_tables import has_table, read_tables
 from etl.readers.entries_csv import is_entries_csv, read_entries_csv
 from etl.readers.text import decode, preview
-from etl.records import Entry
+from etl.records import Entry, TableKey
 from etl.wording import count, listing
 
 Report = Callable[[str], None]
@@ -34,43 +34,60 @@ def is_table_file(member: Member) -> bool:
 
 def merge_tables(files: Iterable[tuple[str, Sequence[Entry]]]) -> list[Entry]:
     """The entries of several files, of which no two may hold the same table."""
-    found: dict[tuple[str, int], str] = {}
+    file_of_table: dict[TableKey, str] = {}
     merged: list[Entry] = []
     for file, entries in files:
-        for kernel, precision in {entry[:2] for entry in entries}:
-            if (kernel, precision) in found:
-                first = found[kernel, precision]
+        for kernel, precision in {entry.table for entry in entries}:
+            if (kernel, precision) in file_of_table:
+                first = file_of_table[kernel, precision]
                 raise InputError(file, f"holds the table {kernel} {precision}, and so does {first}; add one at a time")
-            found[kernel, precision] = file
+            file_of_table[kernel, precision] = file
         merged += entries
     return merged
 
 
 def _warn_of_gaps(entries: Sequence[Entry], report: Report) -> None:
-    tables = {(entry.kernel, entry.precision) for entry in entries}
-    whole = {(kernel, precision) for kernel, _ in tables for precision in PRECISIONS}
-    if len(tables) > 1 and (missing := sorted(whole - tables)):
+    tables = {entry.table for entry in entries}
+    expected = {(kernel, precision) for kernel, _ in tables for precision in PRECISIONS}
+    if len(tables) > 1 and (missing := sorted(expected - tables)):
         report(f"Warning: there is no table for {listing([f'{kernel} {number}' for kernel, number in missing])}.")
+
+
+def _in_checkout(members: Sequence[Member]) -> list[Member]:
+    """In a checkout only one folder counts: tests and build output hold tables of their own."""
+    return [member for member in members if f"/{TABLE_FOLDER}/" in f"/{member.name}"]
+
+
+def table_files(members: Sequence[Member]) -> list[Member]:
+    # Backups and the leftovers of a merge lie beside a table under its name with another ending.
+    headers = [member for member in _in_checkout(members) or members if member.name.lower().endswith(_HEADERS)]
+    return [member for member in headers or members if is_table_file(member)]
+
+
+def _refuse_unreadable(members: Sequence[Member], used: Sequence[Member]) -> None:
+    """A file that could not be read may have held a table, unless it lies outside a checkout's table folder."""
+    in_checkout = _in_checkout(members)
+    for member in members:
+        if not member.error or isinstance(member.error, WorkbookError):
+            continue
+        is_archive_around = any(other.name.startswith(member.name) for other in used)
+        if not in_checkout or member in in_checkout or is_archive_around:
+            raise member.error
 
 
 def read_versions(members: Sequence[Member], report: Report) -> list[tuple[str, list[Entry]]]:
     """Each version among the files, with its name if a file gives one."""
-    # In a checkout only one folder counts: tests and build output hold tables of their own.
-    in_checkout = [member for member in members if f"/{TABLE_FOLDER}/" in f"/{member.name}"]
-    # Backups and the leftovers of a merge lie beside a table under its name with another ending.
-    headers = [one for one in in_checkout or members if one.name.lower().endswith(_HEADERS)]
-    tables = [member for member in headers or members if is_table_file(member)]
-    exports = [] if tables else [member for member in members if is_entries_csv(preview(member.data))]
-    if not tables and not exports:
+    tables = table_files(members)
+    used = tables or [member for member in members if is_entries_csv(preview(member.data))]
+    if not used:
         return []
-    for member in members:
-        if member.error and (not in_checkout or member in in_checkout or tables[0].name.startswith(member.name)):
-            raise member.error
-    used = {member.name for member in tables + exports}
-    if not in_checkout and (others := [member.name for member in members if member.name not in used]):
+    _refuse_unreadable(members, used)
+    used_names = {member.name for member in used}
+    others = [member.name for member in members if member.name not in used_names]
+    if others and not _in_checkout(members):
         report(f"Passed over, with no table in them: {listing(others, 5)}")
-    if exports:
-        return [found for member in exports for found in read_entries_csv(text_of(member), member.name).items()]
+    if not tables:
+        return [version for export in used for version in read_entries_csv(text_of(export), export.name).items()]
     report(f"Reading {count(len(tables), 'table file')}")
     entries = merge_tables((member.name, read_tables(text_of(member), member.name)) for member in tables)
     _warn_of_gaps(entries, report)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from etl import limits
-from etl.errors import InputError, LimitError
+from etl.errors import InputError, LimitError, WorkbookError
 
 _STREAMS: dict[bytes, Callable[[IO[bytes]], object]] = {
     b"\x1f\x8b": gzip.open,
@@ -32,6 +32,9 @@ _DAMAGE = (
     zipfile.BadZipFile,
 )
 _CHUNK = 1 << 20
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+# An OpenDocument file starts with its type, uncompressed.
+_OPEN_DOCUMENT_SHEET = b"opendocument.spreadsheet"
 
 
 class Member(NamedTuple):
@@ -57,6 +60,20 @@ def _is_tar(head: bytes) -> bool:
 
 def is_archive(head: bytes) -> bool:
     return head.startswith((_ZIP + b"\3\4", _ZIP + b"\5\6", _SEVEN_ZIP, *_STREAMS)) or _is_tar(head)
+
+
+def is_workbook(stream: IO[bytes]) -> bool:
+    """Excel and LibreOffice save a zip archive, which is one file to the user."""
+    head = stream.read(512)
+    try:
+        if not head.startswith(_ZIP):
+            return head.startswith(_OLD_OFFICE)
+        with zipfile.ZipFile(stream) as archive:
+            return _OPEN_DOCUMENT_SHEET in head or any(name.startswith("xl/workbook.") for name in archive.namelist())
+    except _DAMAGE:  # unpacking it says what is wrong
+        return False
+    finally:
+        stream.seek(0)
 
 
 class Unpacker:
@@ -97,6 +114,9 @@ class Unpacker:
 
     def stream(self, name: str, stream: IO[bytes], depth: int = 0) -> Iterator[Member]:
         """A plain file as it is, or the files inside an archive."""
+        if is_workbook(stream):
+            yield Member(name, b"", WorkbookError(name))
+            return
         head = stream.read(512)
         size = stream.seek(0, os.SEEK_END)
         stream.seek(0)
@@ -140,7 +160,7 @@ class Unpacker:
     def _tar(self, name: str, stream: IO[bytes]) -> Iterator[tuple[str, bytes | None]]:
         with tarfile.open(fileobj=stream, mode="r:") as archive:
             for info in archive:
-                self.spend(name, info.size, files=not info.isdir())
+                self.spend(name, info.size, files=0 if info.isdir() else 1)
             # tarfile takes a cut at a file's boundary for the end; the closing block tells them apart.
             stream.seek(archive.offset)
             if stream.read(512) != bytes(512):

@@ -84,10 +84,10 @@ class _Parser:
             self.advance()
 
     def skip(self, word: str) -> bool:
-        found = self.token == word or self.token.endswith(f"::{word}")
-        if found:
+        is_next = self.token == word or self.token.endswith(f"::{word}")
+        if is_next:
             self.advance()
-        return found
+        return is_next
 
     def close(self) -> None:
         if self.token == ",":
@@ -144,7 +144,7 @@ class _Parser:
             self.skip("Params")
             if len(self.token) < 2 or self.token[0] != "{":
                 raise self.unexpected("Params{...} with whole numbers")
-            parameters = named_values(names, self.advance()[1:-1])
+            parameters = named_values(names, self.advance().removeprefix("{").removesuffix("}"))
         except ValueError as error:
             raise self.error(str(error), position) from None
         self.close()
@@ -191,17 +191,18 @@ def read_tables(text: str, file: str) -> list[Entry]:
     if "Params" not in code and re.search(r'"default"\s*,\s*\{\s*[{\d]', code):
         line = line_at(code, definitions[0].start())
         raise OldLayoutError(file, "has the table layout from before CLBlast 1.1.0, which is not read", line)
-    entries: dict[tuple[object, ...], tuple[Entry, int]] = {}
+    entries: list[Entry] = []
+    positions: dict[tuple[object, ...], int] = {}
     for definition in definitions:
-        parser, before = _Parser(code, definition.end(), file), len(entries)
+        parser, entries_before = _Parser(code, definition.end(), file), len(entries)
         for entry, position in parser.table():
-            if (key := entry[:-1]) in entries:
-                first = line_at(code, entries[key][1])
-                raise parser.error(f"{excerpt(entry.device)} is listed twice, first on line {first}", position)
-            entries[key] = entry, position
-        if len(entries) == before:
+            if (first := positions.setdefault(entry.key, position)) != position:
+                cause = f"{excerpt(entry.device)} is listed twice, first on line {line_at(code, first)}"
+                raise parser.error(cause, position)
+            entries.append(entry)
+        if len(entries) == entries_before:
             raise parser.error("the table has no entries", definition.start())
     unquoted = re.sub(STRING, "", code)
     if unquoted.count("{") != unquoted.count("}"):
         raise InputError(file, "the braces around the table do not match: is the file cut off?", last_line)
-    return [entry for entry, _ in entries.values()]
+    return entries

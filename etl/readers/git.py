@@ -90,12 +90,14 @@ class Repository:
             raise InputError(self.source, "lacks some of its files' contents; add a full clone")
         if sum(map(int, sizes)) > limits.UNPACKED_BYTES:
             raise LimitError(self.source, f"has tables beyond the limit of {limits.UNPACKED_BYTES // limits.MB:,} MB")
-        output, found, position = self._run("cat-file", "--batch", stdin=request), {}, 0
+        output = self._run("cat-file", "--batch", stdin=request)
+        contents = {}
+        position = 0
         for blob, size in zip(ids, map(int, sizes), strict=True):
             position = output.index(b"\n", position) + 1
-            found[blob] = output[position : position + size]
+            contents[blob] = output[position : position + size]
             position += size + 1
-        return found
+        return contents
 
 
 @contextmanager

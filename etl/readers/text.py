@@ -1,11 +1,13 @@
 """Bytes to text, however an editor, a shell or a spreadsheet saved them."""
 
+import io
 import re
 
 import chardet
 
 from etl import limits
-from etl.errors import InputError, LimitError
+from etl.errors import InputError, LimitError, WorkbookError
+from etl.readers.archives import is_workbook
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
@@ -46,6 +48,8 @@ def pasted(data: bytes, file: str) -> str:
     """The text of a patch or a device report."""
     if len(data) > limits.TEXT_BYTES:
         raise LimitError(file, f"is beyond the limit of {limits.TEXT_BYTES // limits.MB} MB for text")
+    if is_workbook(io.BytesIO(data)):
+        raise WorkbookError(file)
     return decode(data, file)
 
 

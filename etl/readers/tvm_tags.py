@@ -46,19 +46,20 @@ def _tag(name: object, settings: Mapping[str, object], file: str, line: int) -> 
     if not isinstance(name, str) or not isinstance(target, str) or not (architecture := sm_architecture(target)):
         raise InputError(file, f"the tag {excerpt(str(name))} has no plain name, or no architecture like sm_86", line)
     shared = settings.get("max_shared_memory_per_block", settings.get("shared_memory_per_block"))
-    numbers = settings.get("max_threads_per_block"), shared, settings.get("registers_per_block")
-    if not all(one is None or (isinstance(one, int) and 0 <= one <= limits.PARAMETER_VALUE) for one in numbers):
-        raise InputError(file, f"the limits of the tag {excerpt(name)} are not plain numbers", line)
-    return Tag(name, target, architecture, *(one if isinstance(one, int) else None for one in numbers))
+    numbers: list[int | None] = []
+    for value in (settings.get("max_threads_per_block"), shared, settings.get("registers_per_block")):
+        if value is not None and not (isinstance(value, int) and 0 <= value <= limits.PARAMETER_VALUE):
+            raise InputError(file, f"the limits of the tag {excerpt(name)} are not plain numbers", line)
+        numbers.append(value)
+    return Tag(name, target, architecture, *numbers)
 
 
 def _cpp_settings(text: str) -> dict[str, object]:
     """Of a key that comes twice, as `kind` does for the host, the first counts. A chained call overrides."""
-    first, *chained = text.split(".with_config")
-    found: dict[str, object] = {}
-    for part in (first, *chained):
-        found |= {key: int(number) if number else word for key, word, number in reversed(_CPP_SETTING.findall(part))}
-    return found
+    settings: dict[str, object] = {}
+    for part in text.split(".with_config"):
+        settings |= {key: int(number) if number else word for key, word, number in reversed(_CPP_SETTING.findall(part))}
+    return settings
 
 
 def _cpp_tags(text: str, file: str) -> Iterator[Tag]:
@@ -66,16 +67,18 @@ def _cpp_tags(text: str, file: str) -> Iterator[Tag]:
     macro = re.search(r"#define TVM_REGISTER_CUDA_TAG(?:.*\\\n)*.*", code)
     common = _cpp_settings(macro[0]) if macro else {}
     for call in _CPP_CALL.finditer(code):
-        line, settings = line_at(code, call.start()), _cpp_settings(call[3])
-        if not call[4] or "TVM_REGISTER_" in call[3]:
-            raise InputError(file, f"the tag {excerpt(call[2])} is cut off before its semicolon", line)
-        if call[1] == "CUDA":
-            if not (given := _CPP_ARGUMENTS.match(call[3])):
-                raise InputError(file, f"the tag {excerpt(call[2])} lacks an architecture and two numbers", line)
-            own = {"arch": given[1], "max_shared_memory_per_block": int(given[2]), "registers_per_block": int(given[3])}
-            yield _tag(call[2], common | own | settings, file, line)
+        macro_kind, name, arguments, semicolon = call.groups()
+        line, settings = line_at(code, call.start()), _cpp_settings(arguments)
+        if not semicolon or "TVM_REGISTER_" in arguments:
+            raise InputError(file, f"the tag {excerpt(name)} is cut off before its semicolon", line)
+        if macro_kind == "CUDA":
+            if not (given := _CPP_ARGUMENTS.match(arguments)):
+                raise InputError(file, f"the tag {excerpt(name)} lacks an architecture and two numbers", line)
+            target, shared, registers = given.groups()
+            own = {"arch": target, "max_shared_memory_per_block": int(shared), "registers_per_block": int(registers)}
+            yield _tag(name, common | own | settings, file, line)
         elif settings.get("kind") == "cuda":
-            yield _tag(call[2], settings, file, line)
+            yield _tag(name, settings, file, line)
     if code.count("{") != code.count("}"):
         raise InputError(file, "its braces do not match: is it cut off?", line_at(code, len(code)))
 
@@ -105,20 +108,16 @@ def _python_tags(text: str, file: str) -> Iterator[Tag]:
     except (RecursionError, MemoryError):
         raise InputError(file, "is nested too deeply") from None
     helpers = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
-    for call in (
-        node
-        for top in module.body
-        if top not in helpers.values()
-        for node in ast.walk(top)
-        if isinstance(node, ast.Call)
-    ):
+    statements = [statement for statement in module.body if statement not in helpers.values()]
+    calls = [node for statement in statements for node in ast.walk(statement) if isinstance(node, ast.Call)]
+    for call in calls:
         called = getattr(call.func, "id", getattr(call.func, "attr", ""))
         given = {keyword.arg or "": _value(keyword.value, {}) for keyword in call.keywords}
         if helper := helpers.get(called):
             parameters = [argument.arg for argument in helper.args.args]
-            names = {
-                name: _value(node, {}) for name, node in zip(parameters[::-1], helper.args.defaults[::-1], strict=False)
-            }
+            # Python's defaults belong to the last parameters.
+            defaults = zip(reversed(parameters), reversed(helper.args.defaults), strict=False)
+            names = {name: _value(node, {}) for name, node in defaults}
             names |= {name: _value(node, {}) for name, node in zip(parameters, call.args, strict=False)} | given
             name, settings = names.get(next(iter(parameters), "")), _python_settings(helper, names) | given
         elif called == "register_tag":
