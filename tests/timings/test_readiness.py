@@ -15,6 +15,7 @@ from tunescope.timings.readiness import BLOCKS, INCOMPLETE, readiness, verdict
 
 CASES = ROOT / "tests/cases/runs"
 HALVES = {"xdot_1": ["WGS1"], "xdot_2": ["WGS2"]}
+FUNCTIONS = {"xdot_2": "XdotEpilogue", "gemm_routine": "gemm_kernel_selection"}
 NOT_WRITTEN = {"trsv_routine_16.json", "xconvgemm_3232.json", "xconvgemm_6464.json"}
 ISSUE = "https://github.com/CNugteren/CLBlast/issues/1"
 
@@ -27,8 +28,9 @@ def all_tuners(precisions=(16, 32, 64, 3232, 6464), vendor="Acme"):
         for stage in tuner.stages:
             names = HALVES.get(stage, KERNELS[kernel].parameters)
             results = [(dict.fromkeys(names, 1), 2.0), (dict.fromkeys(names, 2), 1.0)]
+            function = FUNCTIONS.get(stage, kernel)
             for precision in precisions:
-                text = tuner_file(results, stage, kernel, precision=str(precision), clblast_device_vendor=vendor)
+                text = tuner_file(results, stage, function, precision=str(precision), clblast_device_vendor=vendor)
                 document = {key: value for key, value in json.loads(text).items() if key != "arg_n"}
                 files[f"{stage}_{precision}.json"] = json.dumps(document | header, indent=2)
     return {name: text for name, text in files.items() if name not in NOT_WRITTEN}
