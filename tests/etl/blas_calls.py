@@ -1,0 +1,146 @@
+"""Runs level-3 routines of a real CLBlast with given Xgemm parameters, and counts the values that come out wrong.
+
+A program of its own, because a newer CLBlast needs its own C runtime and a faulty kernel may write out of bounds:
+
+    blas_calls.py LIBRARY 'GEMMK=1 KREG=4 ...' GEMM:48x48x16 SYRK:64x64x16
+
+It prints a line per call: the call, CLBlast's status, and the number of wrong values.
+"""
+
+import ctypes
+import sys
+from ctypes import byref, c_char_p, c_float, c_size_t, c_uint64, c_void_p
+
+import numpy as np
+
+ROW_MAJOR, AS_IS, UPPER, NON_UNIT, LEFT = 101, 111, 121, 131, 141
+ALL_DEVICES, COPY_HOST_MEMORY = 0xFFFFFFFF, 1 << 5
+PRECISIONS = {np.float32: 32, np.complex64: 3232}
+BATCHES = 2
+# Spare values after each matrix, so that a kernel that runs past the end stays inside the buffer.
+SLACK = 1 << 16
+# These are compiled along with Xgemm, and far sooner with every parameter at 1.
+OTHER_KERNELS = {
+    "Copy": "COPY_DIMX COPY_DIMY COPY_VW COPY_WPT",
+    "Pad": "PAD_DIMX PAD_DIMY PAD_WPTX PAD_WPTY",
+    "Transpose": "TRA_DIM TRA_PAD TRA_SHUFFLE TRA_WPT",
+    "Padtranspose": "PADTRA_PAD PADTRA_TILE PADTRA_WPT",
+    "XgemmDirect": "KWID MDIMAD MDIMCD NDIMBD NDIMCD PADA PADB VWMD VWND WGD",
+}
+
+opencl = ctypes.CDLL("libOpenCL.so.1")
+for function in (opencl.clCreateContext, opencl.clCreateCommandQueue, opencl.clCreateBuffer):
+    function.restype = c_void_p
+
+
+class Complex(ctypes.Structure):
+    _fields_ = (("real", c_float), ("imag", c_float))
+
+
+class Library:
+    def __init__(self, path, parameters):
+        self.clblast = ctypes.CDLL(path)
+        platform, self.device = c_void_p(), c_void_p()
+        assert opencl.clGetPlatformIDs(1, byref(platform), None) == 0
+        assert opencl.clGetDeviceIDs(platform, c_uint64(ALL_DEVICES), 1, byref(self.device), None) == 0
+        self.context = c_void_p(opencl.clCreateContext(None, 1, byref(self.device), None, None, None))
+        self.queue = c_void_p(opencl.clCreateCommandQueue(self.context, self.device, c_uint64(0), None))
+        self.random = np.random.default_rng(0)
+        self.override("Xgemm", parameters)
+        self.override("GemmRoutine", {"XGEMM_MIN_INDIRECT_SIZE": 0})
+        for kernel, names in OTHER_KERNELS.items():
+            self.override(kernel, dict.fromkeys(names.split(), 1))
+
+    def override(self, kernel, parameters):
+        count = len(parameters)
+        names, values = (c_char_p * count)(*map(str.encode, parameters)), (c_size_t * count)(*parameters.values())
+        for precision in PRECISIONS.values():
+            arguments = (self.device, kernel.encode(), precision, c_size_t(count), names, values)
+            assert self.clblast.CLBlastOverrideParameters(*arguments) == 0
+
+    def matrix(self, *shape, dtype=np.float32):
+        """Small whole numbers, so that a right result is exact."""
+        return self.random.integers(1, 4, shape).astype(dtype)
+
+    def upload(self, matrix):
+        values = np.concatenate([matrix.ravel(), np.ones(SLACK, matrix.dtype)])
+        arguments = (c_uint64(COPY_HOST_MEMORY), c_size_t(values.nbytes), c_void_p(values.ctypes.data))
+        return c_void_p(opencl.clCreateBuffer(self.context, *arguments, None))
+
+    def operand(self, matrix):
+        """A buffer, an offset and a leading dimension."""
+        return self.upload(matrix), 0, matrix.shape[-1]
+
+    def check(self, name, arguments, output, expected):
+        """The status of a call, and how many values of its output buffer differ from those expected."""
+        arguments = [c_size_t(value) if isinstance(value, int) else value for value in arguments]
+        status = getattr(self.clblast, f"CLBlast{name}")(ROW_MAJOR, *arguments, byref(self.queue), None)
+        actual = np.empty_like(expected)
+        destination = (c_size_t(0), c_size_t(actual.nbytes), c_void_p(actual.ctypes.data))
+        assert opencl.clEnqueueReadBuffer(self.queue, output, 1, *destination, 0, None, None) == 0
+        return status, int(np.count_nonzero(~np.isclose(actual, expected, atol=0.01)))
+
+
+def gemm(library, routine, m, n, k):
+    batches = 1 if routine == "GEMM" else BATCHES
+    a, b, c = library.matrix(batches, m, k), library.matrix(batches, k, n), library.matrix(batches, m, n)
+    if routine == "GEMM":
+        name, scale, tail = "Sgemm", c_float(1), ()
+        operands = [library.operand(matrix) for matrix in (a, b, c)]
+    elif routine == "GEMMSTRIDEDBATCHED":
+        name, scale, tail = "SgemmStridedBatched", c_float(1), (batches,)
+        operands = [(*library.operand(matrix), matrix[0].size) for matrix in (a, b, c)]
+    else:
+        name, scale, tail = "SgemmBatched", (c_float * BATCHES)(1, 1), (batches,)
+        operands = [
+            (library.upload(matrix), (c_size_t * BATCHES)(0, matrix[0].size), matrix.shape[-1]) for matrix in (a, b, c)
+        ]
+    on_a, on_b, on_c = operands
+    return library.check(name, (AS_IS, AS_IS, m, n, k, scale, *on_a, *on_b, scale, *on_c, *tail), on_c[0], a @ b + c)
+
+
+def symmetric_product(library, routine, m, n, _k):
+    name, dtype, scale = ("Chemm", np.complex64, Complex(1)) if routine == "HEMM" else ("Ssymm", np.float32, c_float(1))
+    half, b, c = (library.matrix(m, columns, dtype=dtype) for columns in (m, n, n))
+    a = half + half.T
+    on_a, on_b, on_c = map(library.operand, (a, b, c))
+    return library.check(name, (LEFT, UPPER, m, n, scale, *on_a, *on_b, scale, *on_c), on_c[0], a @ b + c)
+
+
+def triangular(library, routine, m, n, _k):
+    # A heavy diagonal keeps the solution accurate.
+    a, x = np.triu(library.matrix(m, m)) + np.eye(m, dtype=np.float32) * 4 * m, library.matrix(m, n)
+    name, given, expected = ("Strmm", x, a @ x) if routine == "TRMM" else ("Strsm", a @ x, x)
+    on_a, on_b = library.operand(a), library.operand(given)
+    return library.check(name, (LEFT, UPPER, AS_IS, NON_UNIT, m, n, c_float(1), *on_a, *on_b), on_b[0], expected)
+
+
+def rank_update(library, routine, _m, n, k):
+    is_hermitian = routine.startswith("HER")
+    name, dtype = (f"C{routine.lower()}", np.complex64) if is_hermitian else (f"S{routine.lower()}", np.float32)
+    a, b, c = (library.matrix(n, columns, dtype=dtype) for columns in (k, k, n))
+    on_a, on_b, on_c = map(library.operand, (a, b, c))
+    if routine.endswith("2K"):
+        update, inputs = a @ b.T + b @ a.T, (Complex(1) if is_hermitian else c_float(1), *on_a, *on_b)
+    else:
+        update, inputs = a @ a.T, (c_float(1), *on_a)
+    return library.check(name, (UPPER, AS_IS, n, k, *inputs, c_float(1), *on_c), on_c[0], c + np.triu(update))
+
+
+CALLERS = {
+    **dict.fromkeys(["GEMM", "GEMMBATCHED", "GEMMSTRIDEDBATCHED"], gemm),
+    **dict.fromkeys(["SYMM", "HEMM"], symmetric_product),
+    **dict.fromkeys(["TRMM", "TRSM"], triangular),
+    **dict.fromkeys(["SYRK", "SYR2K", "HERK", "HER2K"], rank_update),
+}
+
+
+def main(path, parameters, *calls):
+    library = Library(path, {name: int(value) for name, value in (pair.split("=") for pair in parameters.split())})
+    for call in calls:
+        routine, size = call.split(":")
+        print(call, *CALLERS[routine](library, routine, *map(int, size.split("x"))), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

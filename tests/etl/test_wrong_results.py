@@ -1,0 +1,147 @@
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from etl.clblast.routines import ROUTINES
+from etl.clblast.wrong_results import affected_routines, warning
+from etl.records import format_parameters, parse_parameters
+from tests.conftest import ROOT, need
+
+# Tiny tiles, which PoCL compiles soonest.
+PLAIN = parse_parameters(
+    "GEMMK=1 KREG=1 KWG=1 KWI=1 MDIMA=2 MDIMC=2 MWG=4 NDIMB=2 NDIMC=2 NWG=4 SA=0 SB=0 STRM=0 STRN=0 VWM=1 VWN=1"
+)
+RUN_XGEMM = [routine for routine, kernels in ROUTINES.items() if "Xgemm" in kernels]
+RANK_UPDATES = ("SYRK", "HERK", "SYR2K", "HER2K")
+# Each routine takes seconds to compile, so a case tries only those that its clause decides, unless this is set.
+TRY_EVERY_ROUTINE = bool(os.environ.get("TUNESCOPE_EVERY_ROUTINE"))
+
+ON_BOTH_VERSIONS = [
+    ("GEMMK=1", "GEMMSTRIDEDBATCHED SYRK"),
+    ("MWG=8", "GEMM GEMMSTRIDEDBATCHED"),
+    ("KREG=2", "GEMMSTRIDEDBATCHED"),
+    ("VWM=2", "GEMMBATCHED"),
+    ("GEMMK=0 MWG=8 KWG=2 VWM=2", "GEMMBATCHED SYRK"),
+]
+# Sets that no tuner produces.
+ON_THE_NEWER_VERSION = [
+    ("KWG=2 VWM=2", "GEMMBATCHED"),
+    ("GEMMK=0 VWM=2", "GEMMBATCHED"),
+    ("STRM=1", "GEMM"),
+    ("STRN=1", "GEMM"),
+    ("STRM=1 STRN=1 VWM=2 VWN=2 KREG=2", "GEMM"),
+    ("GEMMK=0 KREG=2", "GEMM"),
+]
+
+
+def changed(values):
+    return PLAIN | parse_parameters(values)
+
+
+def library_command(has_gemm_fix):
+    program = [sys.executable, Path(__file__).with_name("blas_calls.py")]
+    if not has_gemm_fix:
+        installed = need(next(Path("/usr/lib").glob("*/libclblast.so.1.5.*"), None), "CLBlast 1.5, as in Debian 12")
+        return [*program, installed]
+    folder = ROOT / os.environ.get("TUNESCOPE_NEWER_CLBLAST", "build/newer-clblast")
+    loader = need(next(folder.glob("ld-linux*"), None), f"the CLBlast that .ci/run unpacks into {folder}")
+    return [loader, "--library-path", folder, *program, folder / "libclblast.so.1"]
+
+
+def sizes_for(routine):
+    """More than two tiles for a rank update. For the others, an n that fills only a small tile, and an odd k."""
+    return ["24x24x8"] if routine in RANK_UPDATES else ["8x4x8", "8x8x7"]
+
+
+@pytest.fixture(scope="session")
+def pocl(tmp_path_factory):
+    """An environment in which PoCL compiles as little as it can."""
+    need(shutil.which("g++") and Path("/usr/include/CL/cl.h").exists(), "g++ and OpenCL's headers")
+    driver = need(next(Path("/etc/OpenCL/vendors").glob("pocl*.icd"), None), "PoCL, an OpenCL driver")
+    folder = tmp_path_factory.mktemp("pocl")
+    source, preloaded = Path(__file__).with_name("no_binaries.cpp"), folder / "no_binaries.so"
+    subprocess.run(["g++", "-shared", "-fPIC", source, "-o", preloaded], check=True)
+    return {
+        "PATH": os.environ["PATH"],
+        "LD_PRELOAD": str(preloaded),
+        "OCL_ICD_VENDORS": str(driver),
+        "POCL_CACHE_DIR": str(folder),
+        "POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable",  # compiles several times sooner
+        "POCL_WORK_GROUP_METHOD": "loops",
+    }
+
+
+def routines_seen_wrong(command, environment, parameters, routines):
+    calls = [f"{routine}:{size}" for routine in routines for size in sizes_for(routine)]
+    output = subprocess.check_output([*command, format_parameters(parameters), *calls], env=environment, timeout=900)
+    wrong = set()
+    for call, line in zip(calls, output.decode().splitlines(), strict=True):
+        _, status, wrong_values = line.split()
+        assert status == "0", f"{call} was refused"
+        if int(wrong_values):
+            wrong.add(call.partition(":")[0])
+    return wrong
+
+
+@pytest.mark.parametrize(
+    ("has_gemm_fix", "cases"),
+    [(False, ON_BOTH_VERSIONS), (True, ON_BOTH_VERSIONS + ON_THE_NEWER_VERSION)],
+    ids=["before the fix", "after the fix"],
+)
+def test_the_real_library_is_wrong_exactly_where_predicted(has_gemm_fix, cases, pocl):
+    command, predicted, runs = library_command(has_gemm_fix), {}, {}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for values, routines in cases:
+            tried = RUN_XGEMM if TRY_EVERY_ROUTINE else routines.split()
+            predicted[values] = set(affected_routines("Xgemm", changed(values), has_gemm_fix)) & set(tried)
+            runs[values] = pool.submit(routines_seen_wrong, command, pocl, changed(values), tried)
+    assert {values: run.result() for values, run in runs.items()} == predicted
+
+
+def test_unequal_tiles_affect_every_routine_that_runs_xgemm_until_the_fix():
+    assert sorted(affected_routines("Xgemm", changed("MWG=8"), has_gemm_fix=False)) == RUN_XGEMM
+    after_fix = affected_routines("Xgemm", changed("MWG=8"), has_gemm_fix=True)
+    assert after_fix == ("GEMMBATCHED", "GEMMSTRIDEDBATCHED", *RANK_UPDATES)
+
+
+def test_the_warning_names_routines_versions_and_values():
+    assert warning("Xgemm", PLAIN, has_gemm_fix=True) == (
+        "May give wrong results in SYRK, HERK, SYR2K and HER2K (GEMMK=1), in every CLBlast up to at least 1.7.0."
+    )
+    assert warning("Xgemm", changed("MWG=8 KREG=4"), has_gemm_fix=False) == (
+        "May give wrong results in GEMM, SYMM, HEMM, TRMM and TRSM (GEMMK=1 MWG=8 NWG=4), in CLBlast before 1.6.3. "
+        "Also in GEMMBATCHED and GEMMSTRIDEDBATCHED (GEMMK=1 MWG=8 NWG=4 KREG=4) "
+        "and in SYRK, HERK, SYR2K and HER2K (GEMMK=1), in every CLBlast up to at least 1.7.0."
+    )
+
+
+@pytest.mark.parametrize(
+    ("kernel", "parameters"),
+    [
+        ("XgemmDirect", changed("MWG=8")),
+        ("Xgemm", {}),
+        ("Xgemm", {"MWG": 64, "NWG": 32, "KWG": 32, "VWM": 4}),  # before 1.4.0: no GEMMK or KREG
+        ("Xgemm", dict.fromkeys(PLAIN, 0)),
+    ],
+)
+def test_other_kernels_and_partial_sets_draw_no_warning(kernel, parameters):
+    assert affected_routines(kernel, parameters, has_gemm_fix=False) == ()
+    assert warning(kernel, parameters, has_gemm_fix=False) == ""
+
+
+def test_the_shipped_entries_at_risk_are_those_of_the_second_kernel():
+    with (ROOT / "data/releases/clblast-1.7.0.csv").open(encoding="utf-8") as file:
+        entries = [parse_parameters(row["parameters"]) for row in csv.DictReader(file) if row["kernel"] == "Xgemm"]
+
+    def at_risk(routine, has_gemm_fix):
+        return [entry for entry in entries if routine in affected_routines("Xgemm", entry, has_gemm_fix)]
+
+    assert at_risk("SYRK", True) == [entry for entry in entries if entry["GEMMK"] == 1]
+    assert [len(at_risk(routine, True)) for routine in ("GEMM", "GEMMBATCHED", "SYRK")] == [0, 106, 112]
+    assert len(at_risk("GEMM", False)) == 67
