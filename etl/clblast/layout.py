@@ -15,7 +15,8 @@ _FILE_NAME = re.compile(rf"(?:^|/)(\w+)_({'|'.join(map(str, PRECISIONS))})\.hpp$
 
 def c_string(text: str) -> str:
     """A C literal. Octal escapes keep quotes, line breaks and trigraphs from meaning anything."""
-    return '"' + re.sub(rb'[^ -~]|["\\?]', lambda byte: b"\\%03o" % byte[0][0], text.encode()).decode() + '"'
+    escaped = re.sub(rb'[^ -~]|["\\?]', lambda byte: b"\\%03o" % byte[0][0], text.encode(errors="replace"))
+    return f'"{escaped.decode()}"'
 
 
 def table_path(kernel: str, precision: int) -> str:
@@ -34,7 +35,7 @@ def type_constant(device_type: str) -> str:
 
 
 def entry_line(device: str, parameters: Parameters) -> str:
-    padded = device + " " * (NAME_LENGTH - len(device.encode()))
+    padded = device + " " * (NAME_LENGTH - len(device.encode(errors="replace")))
     name = "kDeviceNameDefault".ljust(NAME_LENGTH + 8) if device == DEFAULT else f"Name{{{c_string(padded)}}}"
     values = [*parameters.values(), *[0] * (VALUES - len(parameters))]
     return f"          {{ {name}, Params{{ {', '.join(map(str, values))} }} }},"

@@ -1,0 +1,51 @@
+"""Parameters as code that applies them: to one device, or to a fleet that is told apart at run time."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tunescope.devices.code import c_fleet, calls, json_file, python_fleet, table_lines
+from tunescope.devices.code.overrides import DeviceOverrides, Override, in_matching_order
+
+__all__ = ["FORMS", "DeviceOverrides", "Form", "Override", "for_device", "for_fleet"]
+
+
+class Form(NamedTuple):
+    title: str
+    # For highlighting.
+    language: str
+    file_name: str
+
+
+FORMS: dict[str, Form] = {
+    "cpp": Form("C++", "cpp", "tuning.cpp"),
+    "c": Form("C", "c", "tuning.c"),
+    "python": Form("pyclblast", "python", "tuning.py"),
+    "table": Form("Table lines", "cpp", "table-lines.txt"),
+    "json": Form("JSON", "json", "tuning.json"),
+    "preload": Form("Preload", "c", f"{c_fleet.PRELOAD_NAME}.c"),
+}
+_DEVICE_WRITERS: dict[str, Callable[[DeviceOverrides, str], str]] = {
+    "cpp": calls.cpp,
+    "c": calls.c,
+    "python": calls.python,
+}
+_FLEET_WRITERS: dict[str, Callable[[Sequence[DeviceOverrides], str], str]] = {
+    "cpp": c_fleet.cpp,
+    "c": c_fleet.c,
+    "python": python_fleet.write,
+    "table": table_lines.write,
+    "json": json_file.write,
+    "preload": c_fleet.preload,
+}
+
+
+def for_device(form: str, overrides: DeviceOverrides, version: str) -> str:
+    """In C++, C and Python, a function that overrides whichever device it is given. Otherwise a fleet of one."""
+    if form in _DEVICE_WRITERS:
+        return _DEVICE_WRITERS[form](overrides, version)
+    return for_fleet(form, [overrides], version)
+
+
+def for_fleet(form: str, fleet: Sequence[DeviceOverrides], version: str) -> str:
+    """One file that chooses by a device's four strings, and leaves other devices alone."""
+    return _FLEET_WRITERS[form](in_matching_order(fleet), version)

@@ -1,0 +1,41 @@
+"""What generated code says about itself, in comments that no text can break out of."""
+
+import re
+from collections.abc import Iterable
+
+from tunescope.devices.code.overrides import DeviceOverrides, Override
+
+C, CPP, PYTHON = "/* {} */", "// {}", "# {}"
+
+# All but printable ASCII; a backslash, which joins lines; and the second half of a trigraph's or a comment's mark.
+_UNSAFE = re.compile(r"[^ -~]|\\|(?<=\?)\?|(?<=\*)/|(?<=/)\*")
+_LABELS = {"vendor": "vendor", "device_type": "type", "architecture": "architecture", "device": "name"}
+
+
+def commented(style: str, notes: Iterable[str], indent: int = 0) -> list[str]:
+    """A line for each note."""
+    escaped = (_UNSAFE.sub(lambda unsafe: f"<U+{ord(unsafe[0]):04X}>", note) for note in notes)
+    return [" " * indent + style.format(note) for note in escaped]
+
+
+def about_version(version: str) -> list[str]:
+    return [f"Tuning parameters for CLBlast {version}".rstrip() + ", written by Tunescope."]
+
+
+def about_device(member: DeviceOverrides) -> list[str]:
+    strings = member.device._asdict()
+    name = strings.pop("device")
+    details = ", ".join(f"{_LABELS[field]} {value or 'unknown'}" for field, value in strings.items())
+    notes = [f"Device: {name} ({details})."]
+    if member.assumed:
+        notes.append(f"Assumed, not reported: {', '.join(_LABELS.get(field, field) for field in member.assumed)}.")
+    if not member.overrides:
+        notes.append("Nothing to override.")
+    return notes
+
+
+def about_override(override: Override) -> list[str]:
+    notes = [override.evidence] if override.evidence else []
+    if override.warning:
+        notes.append(f"WARNING: {override.warning}")
+    return notes

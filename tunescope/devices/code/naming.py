@@ -1,0 +1,12 @@
+"""What generated code needs to repeat `etl.clblast.lookup.as_searched` on a live device."""
+
+from etl.clblast.names import ARCHITECTURE_RENAMES, NAME_LENGTH, VENDOR_RENAMES
+
+DROPPED_FROM_NAME = "pthread-"
+
+RULES = {
+    "vendor_renames": VENDOR_RENAMES,
+    "architecture_renames": ARCHITECTURE_RENAMES,
+    "dropped_from_name": DROPPED_FROM_NAME,
+    "name_length": NAME_LENGTH,
+}
