@@ -9,6 +9,8 @@ from tunescope.devices.code.overrides import DeviceOverrides
 from tunescope.devices.code.template import fill
 
 _USE = "Call once per device, before its first CLBlast routine. Tries every override, and returns the first failure."
+# Not a weak symbol: the linker would keep one file's function, and give its parameters to the other file's device.
+_LINKING = "To link this beside another device's file, rename the function: compile with -D{}=YourName."
 
 
 def cpp(member: DeviceOverrides, version: str) -> str:
@@ -16,7 +18,7 @@ def cpp(member: DeviceOverrides, version: str) -> str:
         *commented(CPP, about_version(version) + about_device(member)),
         "#include <clblast.h>",
         "",
-        CPP.format(_USE),
+        *commented(CPP, [_USE, _LINKING.format("OverrideTuning")]),
         "clblast::StatusCode OverrideTuning(cl_device_id device) {",
         "  auto result = clblast::StatusCode::kSuccess;",
         "  auto status = result;" if member.overrides else "  (void)device;",
@@ -39,7 +41,7 @@ def c(member: DeviceOverrides, version: str) -> str:
         *commented(C, about_version(version) + about_device(member)),
         "#include <clblast_c.h>",
         "",
-        C.format(_USE),
+        *commented(C, [_USE, _LINKING.format("override_tuning")]),
         "CLBlastStatusCode override_tuning(cl_device_id device) {",
         "  CLBlastStatusCode result = CLBlastSuccess;",
         "  CLBlastStatusCode status;" if member.overrides else "  (void)device;",
