@@ -13,10 +13,11 @@ from etl.errors import InputError
 from etl.readers.table_lines import LINE, read_line
 from etl.readers.text import line_at
 
-_HUNK = r"@@ -(\d{1,9})(?:,(\d{1,9}))?\s+\+(\d{1,9})(?:,(\d{1,9}))?\s+@@"
+_MARKS = (" ", "+", "-")
+_HUNK = r"@@ -(?P<old_start>\d{1,9})(?:,(?P<old_count>\d{1,9}))?\s+\+\d{1,9}(?:,(?P<new_count>\d{1,9}))?\s+@@"
 _HUNK_START = re.compile(f"^{_HUNK}", re.MULTILINE)
-_NAMES = r"^---\s+(\S+)[^\n]*\n\+\+\+\s+(\S+)"
-_FILE_START = re.compile(rf"^diff --git\s+(\S+)\s+(\S+)|{_NAMES}", re.MULTILINE)
+_NAMES = r"^---\s+(?P<old>\S+)[^\n]*\n\+\+\+\s+(?P<new>\S+)"
+_FILE_START = re.compile(rf"^diff --git\s+(?P<git_old>\S+)\s+(?P<git_new>\S+)|{_NAMES}", re.MULTILINE)
 _RUN_TOGETHER = re.compile(rf" (?=diff --git |index [0-9a-f]+\.\.|--- [a/]|\+\+\+ [b/]|{_HUNK})")
 _NO_HUNKS = re.compile(r"^(?:rename |copy |old mode|new file|deleted file|Binary files|GIT binary)", re.MULTILINE)
 _HEADING = re.compile(r"\s*(?:const DatabaseEntry \w+ = \{|namespace \w+ \{)?")
@@ -71,37 +72,48 @@ def _repaired(text: str) -> str:
     # A reply quotes every line, and a Markdown code block may indent it.
     if not _FILE_START.search(text) and (prefix := re.search(r"^([> \t]+)(?:diff --git |--- )", text, re.MULTILINE)):
         text = re.sub(rf"^(?:{prefix[1]}|{prefix[1].rstrip()}$)", "", text, flags=re.MULTILINE)
-    lines = text.split("\n")
-    is_joined = (line[:1] not in "+- " and "diff --git " in line and " @@ -" in line for line in lines)
-    return "\n".join(
-        _RUN_TOGETHER.sub("\n", line) if joined else line for line, joined in zip(lines, is_joined, strict=True)
-    )
+    return "\n".join(_RUN_TOGETHER.sub("\n", line) if _is_whole_diff(line) else line for line in text.split("\n"))
 
 
-def _counts(lines: list[HunkLine]) -> tuple[int, int]:
-    return sum(line.mark != "+" for line in lines), sum(line.mark != "-" for line in lines)
+def _is_whole_diff(line: str) -> bool:
+    """Whether a web page ran a diff together into this line."""
+    return not line.startswith(_MARKS) and "diff --git " in line and " @@ -" in line
 
 
-def _by_lines(body: list[str], first: int, wanted: tuple[int, int]) -> list[HunkLine]:
+class _Counts(NamedTuple):
+    """How many lines a hunk has of the old file and of the new one."""
+
+    old: int = 0
+    new: int = 0
+
+    def plus(self, mark: str) -> "_Counts":
+        return _Counts(self.old if mark == "+" else self.old + 1, self.new if mark == "-" else self.new + 1)
+
+
+def _counts(lines: list[HunkLine]) -> _Counts:
+    return _Counts(sum(line.mark != "+" for line in lines), sum(line.mark != "-" for line in lines))
+
+
+def _by_lines(body: list[str], first: int, wanted: _Counts) -> list[HunkLine]:
     """A hunk's lines where its line breaks survived. One with no mark was wrapped, or lost its indentation."""
-    keeps_spaces = 0 in wanted or any(line.startswith(" ") for line in body[: wanted[0] + 1])
+    keeps_spaces = 0 in wanted or any(line.startswith(" ") for line in body[: wanted.old + 1])
     lines: list[HunkLine] = []
-    old = new = 0
+    counted = _Counts()
     for number, line in enumerate(body, first):
-        is_marked = line[:1] in (" ", "+", "-")
+        is_marked = line.startswith(_MARKS)
         if line.startswith("\\"):
             continue
         if keeps_spaces and line and not is_marked:
-            if (old, new) == wanted and not (lines and lines[-1].text.endswith(" ")):
+            if counted == wanted and not (lines and lines[-1].text.endswith(" ")):
                 break
             if lines:
                 lines[-1] = lines[-1]._replace(text=lines[-1].text + line)
             continue
-        mark = line[0] if is_marked else " "
-        if old + (mark != "+") > wanted[0] or new + (mark != "-") > wanted[1]:
+        mark, text = (line[0], line[1:]) if is_marked else (" ", line)
+        counted = counted.plus(mark)
+        if counted.old > wanted.old or counted.new > wanted.new:
             break
-        old, new = old + (mark != "+"), new + (mark != "-")
-        lines.append(HunkLine(mark, line[is_marked:], number))
+        lines.append(HunkLine(mark, text, number))
     return lines
 
 
@@ -118,24 +130,24 @@ def _pieces(text: str, number: int, starts_in_vendor: bool) -> Iterator[HunkLine
         yield HunkLine(mark, line, number)
 
 
-def _by_pieces(body: str, number: int, wanted: tuple[int, int]) -> list[HunkLine] | None:
+def _by_pieces(body: str, number: int, wanted: _Counts) -> list[HunkLine] | None:
     """A table hunk's lines, found by their grammar where the line breaks are lost."""
     for starts_in_vendor in (False, True):
-        lines, old, new = [], 0, 0
+        lines, counted = [], _Counts()
         for line in _pieces(" ".join(body.split()), number, starts_in_vendor):
             lines.append(line)
-            old, new = old + (line.mark != "+"), new + (line.mark != "-")
-            if (old, new) == wanted:
+            counted = counted.plus(line.mark)
+            if counted == wanted:
                 return lines
         # Unchanged blank lines are lost too. They only occur above and below the table.
         has_blanks = any(read_line(line.text).kind == "other" or line.text.strip() == "};" for line in lines)
-        if has_blanks and 0 < wanted[0] - old == wanted[1] - new <= 2:
+        if has_blanks and 0 < wanted.old - counted.old == wanted.new - counted.new <= 2:
             return lines
     return None
 
 
 def _hunk(text: str, start: re.Match[str], end: int, first: int, file: str, is_table: bool) -> Hunk:
-    wanted = int(start[2] or 1), int(start[4] or 1)
+    wanted = _Counts(int(start["old_count"] or 1), int(start["new_count"] or 1))
     body = text[start.end() : end]
     raw = body.removesuffix("\n").split("\n")[1:]
     lines = _by_lines(raw, first + 1, wanted)
@@ -151,7 +163,7 @@ def _hunk(text: str, start: re.Match[str], end: int, first: int, file: str, is_t
     if is_whole and ends_the_text and is_table:
         is_whole = read_line(lines[-1].text).kind != "malformed" and lines[-1].text.strip() not in ("", "{")
     if is_whole:
-        return Hunk(int(start[1]), wanted[0], lines)
+        return Hunk(int(start["old_start"]), wanted.old, lines)
     if end == len(text):
         how = "" if text.endswith("\n") else " in the middle of a line"
         raise InputError(
@@ -170,12 +182,13 @@ def _file_starts(text: str) -> Iterator[re.Match[str]]:
     previous = None
     for match in _FILE_START.finditer(text):
         # After "diff --git", the two names are part of the same header.
-        if not (
-            match[3]
+        continues_header = (
+            match["old"]
             and previous
-            and previous[1]
+            and previous["git_old"]
             and not re.search(r"^@@", text[previous.end() : match.start()], re.MULTILINE)
-        ):
+        )
+        if not continues_header:
             yield match
         previous = match
 
@@ -183,6 +196,13 @@ def _file_starts(text: str) -> Iterator[re.Match[str]]:
 def is_table_path(path: str) -> bool:
     """Up to 1.2.0, two kernels had all of their tables in one file, straight in the folder."""
     return bool(table_at(path) or re.search(r"(?:^|/)database/kernels/[^/]+\.hpp$", path))
+
+
+def _ends_inside_a_header(text: str) -> bool:
+    _, _, last_line = text.rpartition("\n")
+    if last_line.startswith("@"):
+        return not _HUNK_START.match(last_line)
+    return bool(last_line) and ("diff --git a/".startswith(last_line) or last_line.startswith("diff --git"))
 
 
 def read_patch(text: str, file: str) -> list[FileDiff]:
@@ -200,7 +220,7 @@ def read_patch(text: str, file: str) -> list[FileDiff]:
         if not hunk_starts and not _NO_HUNKS.search(header):
             raise InputError(file, "the diff is cut off: this file has no hunks", line_at(text, start.start()))
         names = re.search(_NAMES, header, re.MULTILINE)
-        old, new = names.groups() if names else start.groups()[:2]
+        old, new = names.group("old", "new") if names else start.group("git_old", "git_new")
         path = _path(old if new == "/dev/null" else new)
         hunks = []
         for hunk_start, (position, hunk_end) in zip(hunk_starts, pairwise(edges), strict=True):
@@ -209,11 +229,6 @@ def read_patch(text: str, file: str) -> list[FileDiff]:
         blobs = re.search(r"^index ([0-9a-f]{4,})\.\.([0-9a-f]{4,})", header, re.MULTILINE)
         old_blob, new_blob = blobs.groups() if blobs else ("", "")
         diffs.append(FileDiff(path, old_blob, new_blob, old == "/dev/null", new == "/dev/null", hunks))
-    last = text.rpartition("\n")[2]
-    if last and (
-        "diff --git a/".startswith(last)
-        or last.startswith("diff --git")
-        or (last[0] == "@" and not _HUNK_START.match(last))
-    ):
+    if _ends_inside_a_header(text):
         raise InputError(file, "the diff is cut off in the middle of a line", line_at(text, len(text)))
     return diffs

@@ -16,23 +16,26 @@ def _squeezed(text: str) -> str:
 
 def apply(base: str, hunks: Sequence[Hunk]) -> str | None:
     """The patched text, or None if a hunk does not fit. White space is ignored, since copies lose it."""
-    old, new, place = base.split("\n"), [], 0
+    old, position = base.split("\n"), 0
+    new: list[str] = []
     for hunk in hunks:
-        start = hunk.old_start - (hunk.old_count > 0)
-        new += old[place:start]
-        place = max(place, start)
+        # A hunk with no old lines names the line that it follows, not the one that it starts at.
+        start = hunk.old_start - 1 if hunk.old_count else hunk.old_start
+        new += old[position:start]
+        position = max(position, start)
         for line in hunk.lines:
             if line.mark == "+":
                 new.append(line.text)
             elif _squeezed(line.text):
-                while place < len(old) and not old[place].strip():
-                    new.append(old[place])
-                    place += 1
-                if place >= len(old) or _squeezed(old[place]) != _squeezed(line.text):
+                while position < len(old) and not old[position].strip():
+                    new.append(old[position])
+                    position += 1
+                if position >= len(old) or _squeezed(old[position]) != _squeezed(line.text):
                     return None
-                new += [old[place]] * (line.mark == " ")
-                place += 1
-    return "\n".join(new + old[place:])
+                if line.mark == " ":
+                    new.append(old[position])
+                position += 1
+    return "\n".join(new + old[position:])
 
 
 class KnownFiles:
@@ -40,20 +43,22 @@ class KnownFiles:
 
     def __init__(self, warehouse: Warehouse, blobs: Iterable[str]) -> None:
         wanted = sorted(set(filter(None, blobs)))
-        found = warehouse.query(
+        files = warehouse.query(
             """SELECT prefix, any_value(content) AS content
             FROM table_files JOIN (SELECT unnest(?::VARCHAR[]) AS prefix) ON starts_with(blob_id, prefix)
             GROUP BY prefix HAVING count(DISTINCT blob_id) = 1""",
             wanted,
         )
-        self.texts = dict(zip(found["prefix"], found["content"], strict=True))
+        self.texts: dict[str, str] = dict(zip(files["prefix"].tolist(), files["content"].tolist(), strict=True))
+
+    def _old_text(self, diff: FileDiff) -> str | None:
+        if diff.is_deleted:
+            return "\n".join(line.text for hunk in diff.hunks for line in hunk.lines)
+        return "" if diff.is_new else self.texts.get(diff.old_blob)
 
     def effect(self, diff: FileDiff) -> Effect | InputError | None:
         """None where the file is not known or the hunks do not fit it; an error where the result is no valid table."""
-        if diff.is_deleted:
-            base: str | None = "\n".join(line.text for hunk in diff.hunks for line in hunk.lines)
-        else:
-            base = "" if diff.is_new else self.texts.get(diff.old_blob)
+        base = self._old_text(diff)
         if base is None or (patched := apply(base, diff.hunks)) is None:
             return None
         try:

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from etl.clblast.layout import VALUES
 from etl.clblast.names import NAME_LENGTH
 from etl.readers.cpp_source import STRING, without_comments
-from etl.readers.patches import FileDiff
+from etl.readers.patches import FileDiff, HunkLine
 from etl.readers.table_lines import read_line
 from etl.records import Entry
 from etl.wording import excerpt
@@ -26,18 +27,23 @@ def _fault(text: str, following: str, most_values: int) -> str:
     return ""
 
 
+def _braces_opened(line: HunkLine) -> int:
+    if read_line(line.text).kind == "malformed":  # it is reported on its own
+        return 0
+    code = re.sub(STRING, "", without_comments(line.text))
+    return code.count("{") - code.count("}")
+
+
 def malformed(diff: FileDiff, after: Sequence[Entry]) -> Iterator[str]:
     balance = 0
     for hunk in diff.hunks:
         most_values = max([VALUES, *(read_line(line.text).detail.count(",") + 1 for line in hunk.side("-"))])
         new = hunk.side("+")
-        for line, following in zip(new, [*(one.text for one in new[1:]), ""], strict=False):
-            if line.mark == "+" and (fault := _fault(line.text, following, most_values)):
+        for line, following in zip_longest(new, new[1:]):
+            if line.mark == "+" and (fault := _fault(line.text, following.text if following else "", most_values)):
                 yield f"line {line.number}, {diff.path}: {fault}"
-        for line in hunk.lines:
-            if line.mark != " " and read_line(line.text).kind != "malformed":
-                code = re.sub(STRING, "", without_comments(line.text))
-                balance += (code.count("{") - code.count("}")) * (1 if line.mark == "+" else -1)
+        balance += sum(_braces_opened(line) for line in hunk.lines if line.mark == "+")
+        balance -= sum(_braces_opened(line) for line in hunk.lines if line.mark == "-")
     if balance:
         yield f"{diff.path}: the patch leaves the braces unbalanced"
     for owner, times in Counter(entry.owner for entry in after).items():

@@ -24,6 +24,15 @@ class Place(NamedTuple):
     device_type: str = UNKNOWN
     architecture: str = UNKNOWN
 
+    @classmethod
+    def of(cls, owner: Device) -> "Place":
+        return cls(owner.vendor, owner.device_type, owner.architecture)
+
+    @property
+    def vendor_block(self) -> "Place":
+        """The same vendor and device type, with the architecture left open."""
+        return Place(self.vendor, self.device_type)
+
 
 def _squeezed(name: str) -> str:
     return " ".join(name.split())
@@ -85,10 +94,16 @@ def _stays_in_vendor(previous: Hunk, hunk: Hunk) -> bool:
 
 def _agreed(places: set[Place]) -> Place:
     """What all of the places have in common."""
-    groups = {place[:2] for place in places}
-    if len(groups) != 1:
-        return Place()
-    return min(places) if len(places) == 1 else Place(*min(groups))
+    if len(places) == 1:
+        return min(places)
+    blocks = {place.vendor_block for place in places}
+    return min(blocks) if len(blocks) == 1 else Place()
+
+
+def _common(clues: Sequence[set[Place]]) -> set[Place]:
+    """The places that every clue allows. An empty clue is a name that we do not know, and rules nothing out."""
+    telling = [clue for clue in clues if clue]
+    return set.intersection(*telling) if telling else set()
 
 
 class Placer:
@@ -97,78 +112,79 @@ class Placer:
     def __init__(self, warehouse: Warehouse) -> None:
         self.warehouse = warehouse
         self.by_name: dict[str, set[Device]] = {}
-        self.by_architecture: dict[str, set[tuple[str, str]]] = {}
+        self.by_architecture: dict[str, set[Place]] = {}
         self.learn(_known_owners(warehouse))
 
     def learn(self, owners: Sequence[Device]) -> None:
         for owner in owners:
-            if owner.device != DEFAULT:
+            if not owner.is_default:
                 self.by_name.setdefault(_squeezed(owner.device), set()).add(owner)
             if owner.architecture != DEFAULT:
-                self.by_architecture.setdefault(owner.architecture, set()).add(owner[:2])
+                self.by_architecture.setdefault(owner.architecture, set()).add(Place.of(owner).vendor_block)
+
+    def _homes(self, entry: Line) -> set[Place]:
+        """The places where a device of this name is known."""
+        return {Place.of(owner) for owner in self.by_name.get(_squeezed(entry.name), ())}
+
+    def _vendor_blocks(self, lines: Sequence[Line]) -> set[Place]:
+        """The vendors and device types that have every known device and architecture among the lines."""
+        clues = [self.by_architecture.get(line.name, set()) for line in lines if line.kind == "architecture"]
+        clues += [{home.vendor_block for home in self._homes(line)} for line in lines if line.kind == "entry"]
+        return _common(clues)
 
     def _by_names(self, lines: Sequence[Line]) -> set[Place]:
         """The places that fit every known device and architecture before the hunk's first vendor line."""
         lines = list(takewhile(lambda line: line.kind != "vendor", lines))
-        clues = [self.by_architecture.get(line.name) for line in lines if line.kind == "architecture"]
-        clues += [
-            {one[:2] for one in self.by_name.get(_squeezed(line.name), ())} for line in lines if line.kind == "entry"
-        ]
-        known = [clue for clue in clues if clue]
-        groups = set.intersection(*known) if known else set()
-        first_run = list(takewhile(lambda line: line.kind == "entry", lines))
-        homes = [
-            {Place(*one[:3]) for one in self.by_name[name]}
-            for line in first_run
-            if (name := _squeezed(line.name)) in self.by_name
-        ]
-        places = {place for place in set.intersection(*homes) if place[:2] in groups} if homes else set()
-        # Architectures are sorted, so the first run's comes before the next one named.
+        blocks = self._vendor_blocks(lines)
+        leading_entries = takewhile(lambda line: line.kind == "entry", lines)
+        homes = _common([self._homes(line) for line in leading_entries])
+        places = {place for place in homes if place.vendor_block in blocks}
+        # Architectures are sorted, so that of the leading entries comes before the next one named.
         following = next((line.name for line in lines if line.kind == "architecture"), None)
         places = {place for place in places if following is None or place.architecture < following}
-        return places or {Place(*group) for group in groups}
+        return places or blocks
 
     @staticmethod
     def _by_likeness(lines: Sequence[Line], tables: Sequence[KnownTable], with_values: bool) -> set[Place]:
         """The places where a known version of the table has just these lines."""
         wanted = [_key(line, with_values) for line in lines]
-        found = set()
-        for table in tables if wanted else ():
+        if not wanted:
+            return set()
+        places = set()
+        for table in tables:
             keys = [_key(line, with_values) for line, _ in table.lines]
-            found |= {
-                Place(*table.lines[start][1][:3])
-                for start, key in enumerate(keys)
-                if key == wanted[0] and keys[start : start + len(wanted)] == wanted
-            }
-        return found
+            for start, (_, owner) in enumerate(table.lines):
+                if keys[start] == wanted[0] and keys[start : start + len(wanted)] == wanted:
+                    places.add(Place.of(owner))
+        return places
 
     def start(self, hunk: Hunk, tables: Sequence[KnownTable], before: Place, previous: Hunk | None) -> Place:
         """Where a hunk starts, given where the previous one ended."""
-        old = [line for text in hunk.side("-") if (line := read_line(text.text)).kind in _BODY]
-        named = self._by_names(old) or self._by_names([read_line(line.text) for line in hunk.side("+")])
+        old = [line for source in hunk.side("-") if (line := read_line(source.text)).kind in _BODY]
+        named = self._by_names(old) or self._by_names([read_line(source.text) for source in hunk.side("+")])
         if previous and _stays_in_vendor(previous, hunk) and before.vendor != UNKNOWN:
-            named = {place for place in named if place[:2] == before[:2]} or {Place(*before[:2])}
-        place = _agreed(named)
-        needs_architecture = any(
-            line.mark != " " for line in takewhile(lambda line: read_line(line.text).kind == "entry", hunk.lines)
-        )
-        if place.vendor != UNKNOWN and (place.architecture != UNKNOWN or not needs_architecture):
-            return place
+            named = {place for place in named if place.vendor_block == before.vendor_block} or {before.vendor_block}
+        by_names = _agreed(named)
+        leading_entries = takewhile(lambda line: read_line(line.text).kind == "entry", hunk.lines)
+        needs_architecture = any(line.mark != " " for line in leading_entries)
+        if by_names.vendor != UNKNOWN and (by_names.architecture != UNKNOWN or not needs_architecture):
+            return by_names
         for with_values in (True, False):
             alike = self._by_likeness(old, tables, with_values)
             if named:
-                alike = {one for one in alike if one in named or Place(*one[:2]) in named}
+                alike = {place for place in alike if place in named or place.vendor_block in named}
+            by_likeness = _agreed(alike)
             # Lines without names look alike under several vendors, so the hunk before has to agree.
-            if (found := _agreed(alike)).vendor != UNKNOWN and (named or found[:2] == before[:2]):
-                return found
-        return place
+            if by_likeness.vendor != UNKNOWN and (named or by_likeness.vendor_block == before.vendor_block):
+                return by_likeness
+        return by_names
 
     def _respelled(self, source: HunkLine) -> HunkLine:
         line = read_line(source.text)
-        known = {owner.device for owner in self.by_name.get(line.name, ())} if line.kind == "entry" else set()
-        if len(known) != 1 or line.name in known or "  " in source.text.strip():
+        spellings = {owner.device for owner in self.by_name.get(line.name, ())} if line.kind == "entry" else set()
+        if len(spellings) != 1 or line.name in spellings or "  " in source.text.strip():
             return source
-        return source._replace(text=source.text.replace(line.name, min(known), 1))
+        return source._replace(text=source.text.replace(line.name, min(spellings), 1))
 
     def respelled(self, diff: FileDiff) -> FileDiff:
         """Gives known names back the runs of spaces that a web page collapsed."""

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from etl.clblast.layout import table_at
+from etl.errors import InputError
 from etl.readers.patches import FileDiff
-from etl.records import Device
+from etl.records import Device, TableKey
 from etl.warehouse import Warehouse
-from tunescope.catalog import TableKey
 from tunescope.review.by_blob import KnownFiles
 from tunescope.review.by_context import effect_of
 from tunescope.review.effect import Effect
@@ -22,7 +22,9 @@ class Series:
         self.files, self.placer = KnownFiles(warehouse, (diff.old_blob for diff in diffs)), Placer(warehouse)
         self.first: Seen = {}
         self.last: Seen = {}
+        # The tables of which every entry is known, not only those that the hunks show.
         self.whole: set[TableKey] = set()
+        # What is no placed entry: unplaced changes, malformed lines and warnings.
         self.rest = Effect()
         self.exact_files = self.context_files = 0
         for diff in diffs:
@@ -34,25 +36,23 @@ class Series:
             self.exact_files += 1
             return exact
         self.context_files += 1
-        key = table_at(diff.path)
-        effect = (
-            effect_of(self.placer, diff, *key)
-            if key
-            else Effect(warnings=[f"{diff.path} cannot be placed without history."])
-        )
-        if exact and not effect.malformed:
+        if table := table_at(diff.path):
+            effect = effect_of(self.placer, diff, *table)
+        else:
+            effect = Effect(warnings=[f"{diff.path} cannot be placed without history."])
+        if isinstance(exact, InputError) and not effect.malformed:
             effect.malformed.append(f"once patched, {exact}")
         return effect
 
     def _add(self, effect: Effect) -> None:
-        before, after = ({entry[:-1]: entry.parameters for entry in side} for side in (effect.before, effect.after))
+        before = {entry.key: entry.parameters for entry in effect.before}
+        after = {entry.key: entry.parameters for entry in effect.after}
         for entry in (*effect.before, *effect.after):
-            key = entry.kernel, entry.precision
-            if effect.is_whole and key not in self.first:
-                self.whole.add(key)
-            self.first.setdefault(key, {}).setdefault(entry.owner, before.get(entry[:-1], ""))
-            self.last.setdefault(key, {})[entry.owner] = after.get(entry[:-1], "")
-        self.placer.learn([entry.owner for entry in effect.after if entry[:-1] not in before])
+            if effect.is_whole and entry.table not in self.first:
+                self.whole.add(entry.table)
+            self.first.setdefault(entry.table, {}).setdefault(entry.owner, before.get(entry.key, ""))
+            self.last.setdefault(entry.table, {})[entry.owner] = after.get(entry.key, "")
+        self.placer.learn([entry.owner for entry in effect.after if entry.key not in before])
         self.rest.unplaced += effect.unplaced
         self.rest.malformed += effect.malformed
         self.rest.warnings += effect.warnings

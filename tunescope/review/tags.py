@@ -28,9 +28,10 @@ def has_tags(diff: FileDiff) -> bool:
     )
 
 
-def _gets(warehouse: Warehouse, version: str, device: Device) -> str:
+def _in_clblast(warehouse: Warehouse, version: str, device: Device) -> str:
     tables = catalog.tables(warehouse, version)
-    levels = Counter(catalog.level_and_parameters(tables, key, device)[0] for key in tables)
+    answers = (catalog.level_and_parameters(tables, key, device) for key in tables)
+    levels = Counter(level for level, _ in answers)
     parts = [
         f"{_LEVELS.get(level, f'the {level} default')} in {number} tables" for level, number in levels.most_common()
     ]
@@ -48,7 +49,6 @@ def tag_changes(warehouse: Warehouse, version: str, diffs: Sequence[FileDiff]) -
         if before != after:
             target = (after or before).split()[0]
             device = hardware.device_of_tag(tag, sm_architecture(target) or target, listed)
-            rows.append(
-                (changes.kind_of(before, after), *device[:3], tag, before, after, _gets(warehouse, version, device))
-            )
+            in_clblast = _in_clblast(warehouse, version, device)
+            rows.append((changes.kind_of(before, after), *device._replace(device=tag), before, after, in_clblast))
     return pd.DataFrame(rows, columns=["change", *DEVICE_COLUMNS, "before", "after", "in_clblast"])
