@@ -22,10 +22,13 @@ With history loaded, a patch's `index` line names the file that it was made from
 file and the result is read like any table. Otherwise each hunk is placed by the vendors, architectures and devices
 that it names, or by matching a known version of the table. What that leaves open is shown as unknown.
 
-Heirs, peers and known names come from the loaded version nearest to the patch, or from the one you choose. An entry
-is a **new outlier** if the patch writes it and the Outliers page would then flag it. Only a broken constraint or a
-malformed line fails the check, as in `tunescope review --check`. An NVIDIA entry is also held against TVM's limits for
-its GPU. The tables hold no timings, so a patch that passes can still be slower.
+Heirs, peers and known names come from the loaded version whose tables fit the patch best, or from the one you choose.
+Heirs are **approximate** unless the patch is known to be made from that version's tables. An entry is a **new
+outlier** if the patch writes it and the Outliers page would then flag it.
+
+A broken constraint, a malformed line or a lost global default fails the check, as in `tunescope review --check`. An
+entry that **may give wrong results** does not, because CLBlast's releases ship such entries. An NVIDIA entry is also
+held against TVM's limits for its GPU. The tables hold no timings, so a patch that passes can still be slower.
 """
 _GIVEN = "_patch"
 _SCORE = {"score": {"format": "%.1f"}}
@@ -65,6 +68,15 @@ def _reviewed(page: Page, name: str, text: str, version: str | None) -> Review:
     return kept("review", page.warehouse, (text, version), lambda: review(page.warehouse, text, name, version))
 
 
+def _verdict(result: Review) -> None:
+    lines = [f"**{plain(review_report.verdict(result))}**"]
+    lines += [f"- {plain(concern)}" for concern in review_report.concerns(result)]
+    if result.fails or len(result.risky):
+        st.error("\n".join(lines))
+    else:
+        st.info("\n".join(lines))
+
+
 def show(page: Page) -> None:
     left, right = st.columns([3, 1], vertical_alignment="top")
     hint = "git diff, format-patch, mail, or text copied from a web page. Then click outside this box."
@@ -80,11 +92,7 @@ def show(page: Page) -> None:
         base = page.link.one("base", "Judge against", list(options), NEAREST, format_func=options.get)
     result = _reviewed(page, *_patch(page), page.version if base == CHOSEN else None)
 
-    lines = [
-        f"**{plain(review_report.verdict(result))}**",
-        *(f"- {plain(one)}" for one in review_report.concerns(result)),
-    ]
-    (st.error if result.fails else st.info)("\n".join(lines))
+    _verdict(result)
     caption(" ".join(review_report.notes(result)))
     with st.container(horizontal=True):
         download_csv(result.rows, "review")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from etl.clblast.layout import table_at
 from etl.errors import InputError
+from etl.readers.cpp_source import STRING
 from etl.readers.table_lines import LINE, read_line
 from etl.readers.text import line_at
 
@@ -20,6 +21,13 @@ _NAMES = r"^---\s+(?P<old>\S+)[^\n]*\n\+\+\+\s+(?P<new>\S+)"
 _FILE_START = re.compile(rf"^diff --git\s+(?P<git_old>\S+)\s+(?P<git_new>\S+)|{_NAMES}", re.MULTILINE)
 _RUN_TOGETHER = re.compile(rf" (?=diff --git |index [0-9a-f]+\.\.|--- [a/]|\+\+\+ [b/]|{_HUNK})")
 _NO_HUNKS = re.compile(r"^(?:rename |copy |old mode|new file|deleted file|Binary files|GIT binary)", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_WORD_MARKS = re.compile(r"\{\+.+?\+\}|\[-.+?-\]")
+_PORCELAIN = re.compile(r"^~$", re.MULTILINE)
+_WORD_DIFF = (
+    "is a word diff, which does not show whole lines before and after. "
+    "Make the patch again without --word-diff or --color-words"
+)
 _HEADING = re.compile(r"\s*(?:const DatabaseEntry \w+ = \{|namespace \w+ \{)?")
 # A comment runs up to the next thing that only a new line can be: blank lines' marks, then a known opening.
 _COMMENT = (
@@ -68,7 +76,7 @@ def _decoded_mail(text: str) -> str:
 
 
 def _repaired(text: str) -> str:
-    text = _decoded_mail(text).replace("\xa0", " ")
+    text = _COLOUR.sub("", _decoded_mail(text)).replace("\xa0", " ")
     # A reply quotes every line, and a Markdown code block may indent it.
     if not _FILE_START.search(text) and (prefix := re.search(r"^([> \t]+)(?:diff --git |--- )", text, re.MULTILINE)):
         text = re.sub(rf"^(?:{prefix[1]}|{prefix[1].rstrip()}$)", "", text, flags=re.MULTILINE)
@@ -146,17 +154,35 @@ def _by_pieces(body: str, number: int, wanted: _Counts) -> list[HunkLine] | None
     return None
 
 
+def _has_changes(lines: list[HunkLine]) -> bool:
+    return any(line.mark != " " for line in lines)
+
+
+def _has_word_marks(body: str, lines: list[HunkLine], wanted: _Counts) -> bool:
+    """Whether a hunk is git's plain or porcelain word diff. `lines` is what it gave when read as an ordinary one."""
+    # The porcelain form ends each line of the file with a line that is only "~", which reads as a wrapped end.
+    if _PORCELAIN.search(body) and (_counts(lines) != wanted or any(line.text.endswith("~") for line in lines)):
+        return True
+    is_ordinary = _counts(lines) == wanted and _has_changes(lines)
+    return not is_ordinary and bool(_WORD_MARKS.search(re.sub(STRING, "", body)))
+
+
 def _hunk(text: str, start: re.Match[str], end: int, first: int, file: str, is_table: bool) -> Hunk:
     wanted = _Counts(int(start["old_count"] or 1), int(start["new_count"] or 1))
     body = text[start.end() : end]
     raw = body.removesuffix("\n").split("\n")[1:]
     lines = _by_lines(raw, first + 1, wanted)
+    if _has_word_marks(body, lines, wanted):
+        raise InputError(file, _WORD_DIFF, first)
     is_whole = _counts(lines) == wanted
     if is_table and (not is_whole or any(read_line(line.text).kind == "malformed" for line in lines)):
         pieces = _by_pieces(body, first, wanted)
         # Lines that are all marked and all there are taken as they are, so that a malformed one is seen.
         if pieces and (not is_whole or any(line and line[0] not in " +-\\" for line in raw[: len(lines)])):
             lines, is_whole = pieces, True
+    # The coloured form has no marks at all, while an ordinary hunk lacks them only if it is cut off.
+    if not _has_changes(lines) and (len(raw) >= max(wanted) or _WORD_MARKS.search(body)):
+        raise InputError(file, _WORD_DIFF, first)
     ends_the_text = (
         end == len(text) and not text.endswith("\n") and bool(lines) and text.rstrip().endswith(lines[-1].text.rstrip())
     )

@@ -4,8 +4,9 @@ import pandas as pd
 
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
 from etl.readers.device_reports import Report
-from etl.records import Entry, format_parameters, parse_parameters
+from etl.records import format_parameters, parse_parameters
 from etl.warehouse import Warehouse, remembered
+from tunescope import catalog
 from tunescope.devices import hardware
 from tunescope.devices.lookup import beyond_limits
 
@@ -23,10 +24,6 @@ def _known_values(warehouse: Warehouse) -> dict[tuple[str, str], set[int]]:
     return known
 
 
-def _entries(rows: pd.DataFrame) -> list[Entry]:
-    return [Entry(*fields) for fields in zip(*(rows[column].tolist() for column in Entry._fields), strict=True)]
-
-
 def _with_reasons(rows: pd.DataFrame, reasons: list[str]) -> pd.DataFrame:
     return rows.assign(reason=reasons).loc[[bool(reason) for reason in reasons]]
 
@@ -34,7 +31,7 @@ def _with_reasons(rows: pd.DataFrame, reasons: list[str]) -> pd.DataFrame:
 def too_large(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
     """Entries beyond the limits that TVM gives for their NVIDIA GPU. No other vendor's limits are known."""
     reasons = []
-    for entry in _entries(rows):
+    for entry in catalog.entries_of(rows):
         report, _ = hardware.with_known_limits(warehouse, Report(entry.owner))
         reasons.append(beyond_limits(entry.kernel, entry.precision, parse_parameters(entry.parameters), report.limits))
     return _with_reasons(rows, reasons)
@@ -43,7 +40,7 @@ def too_large(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
 def unseen_values(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
     """Entries with a value that no release has for that parameter. A parameter that is itself new has none."""
     known, reasons = _known_values(warehouse), []
-    for entry in _entries(rows):
+    for entry in catalog.entries_of(rows):
         unseen = {
             name: value
             for name, value in parse_parameters(entry.parameters).items()

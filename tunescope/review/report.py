@@ -1,16 +1,24 @@
 """A review in reading order, for the page, the terminal and a pull request alike."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
+from tabulate import tabulate
 
-from etl.wording import code_span, count, listing
-from tunescope.catalog import with_labels
+from etl.clblast.wrong_results import FIXED_IN
+from etl.records import DEFAULT
+from etl.wording import code_span, count, listing, one_line
+from tunescope import catalog
+from tunescope.export import to_table
 from tunescope.history import changes
+from tunescope.review.effect import UNKNOWN
 from tunescope.review.review import Review
 
 _MOST_MARKDOWN_ROWS = 60
+# A colon must be followed by a space, or it could start a link or an emoji.
+_NO_MARKUP = re.compile(r"(?!.*www\.)(?:[A-Za-z0-9 ,.;()=×→–'-]|: )*", re.IGNORECASE)
 
 
 class Section(NamedTuple):
@@ -22,122 +30,188 @@ class Section(NamedTuple):
 
     @property
     def shown(self) -> pd.DataFrame:
-        return (with_labels(self.rows) if "entry" in self.columns else self.rows)[self.columns]
+        return (catalog.with_labels(self.rows) if "entry" in self.columns else self.rows)[self.columns]
 
 
-def _first(rows: pd.DataFrame) -> str:
-    return "".join(
-        f"{row.entry}, {row.kernel} {row.precision}: {row.reason}" for row in with_labels(rows[:1]).itertuples()
-    )
+def _and_more(total: int) -> str:
+    return f" (and {total - 1:,} more)" if total > 1 else ""
+
+
+def _first_entry(rows: pd.DataFrame) -> str:
+    first = catalog.with_labels(rows.head(1)).iloc[0]
+    return f"{first['entry']}, {first['kernel']} {first['precision']}"
+
+
+def _faults(review: Review) -> Iterator[str]:
+    """Each kind of fault, by its first case."""
+    if len(risky := review.risky):
+        yield f"{_first_entry(risky)}{_and_more(len(risky))}: {risky['warning'].iloc[0]}"
+    if tables := [f"{kernel} {precision}" for kernel, precision in review.without_global_default]:
+        yield (
+            f"No global default is left in {listing(tables)}. CLBlast then fails on any device "
+            "whose vendor has no default there. Put the default back."
+        )
+    if review.malformed:
+        yield f"Malformed: {review.malformed[0]}{_and_more(len(review.malformed))}."
+    for title, rows in (
+        ("Breaks a constraint", review.broken),
+        ("Beyond the GPU's limits", review.too_large),
+        ("A value that no release has", review.unseen_values),
+    ):
+        if len(rows):
+            yield f"{title}: {_first_entry(rows)}: {rows['reason'].iloc[0]}{_and_more(len(rows))}."
+
+
+def _may_remove_global_default(review: Review) -> bool:
+    rows = review.unplaced
+    return bool(((rows["change"] == "removed") & (rows["device"] == DEFAULT) & (rows["vendor"] == UNKNOWN)).any())
 
 
 def concerns(review: Review) -> list[str]:
     """What to look at before merging, the gravest first."""
-    faults = [
-        (len(review.malformed), "Malformed", "".join(review.malformed[:1])),
-        (len(review.broken), "Breaks a constraint", _first(review.broken)),
-        (len(review.too_large), "Beyond the GPU's limits", _first(review.too_large)),
-        (len(review.unseen_values), "A value that no release has", _first(review.unseen_values)),
-    ]
-    found = [
-        f"{title}: {first}{f' (and {number - 1:,} more)' * (number > 1)}." for number, title, first in faults if number
-    ]
-    if len(there := review.already_there):
-        found.append(
-            f"{there['version'].iloc[0]} already has {len(there):,} of the added entries, "
-            f"{(there['difference'] != 'none').sum():,} with other values: the patch is merged, or out of date."
+    lines = list(_faults(review))
+    if _may_remove_global_default(review):
+        lines.append(
+            "A default is removed that cannot be placed, and it may be the global one. "
+            "Make the patch again with more context, as in git diff -U10."
         )
-    new = int((review.moved_defaults["change"] == "added").sum())
+    if len(listed := review.already_there):
+        lines.append(
+            f"{listed['version'].iloc[0]} already has {len(listed):,} of the added entries, "
+            f"{(listed['difference'] != 'none').sum():,} with other values: the patch is merged, or out of date."
+        )
+    new_defaults = int((review.moved_defaults["change"] == "added").sum())
     counts = [
-        (len(review.moved_defaults) - new, "moved default", ", which devices outside the patch inherit"),
-        (new, "new default", ", which unlisted devices get"),
+        (len(review.moved_defaults) - new_defaults, "moved default", ", which devices outside the patch inherit"),
+        (new_defaults, "new default", ", which unlisted devices get"),
         (len(review.new_outliers), "new outlier", ", worth a second tuning run"),
         (len(review.similar_names), "near-identical name", ", which may be one product listed twice"),
         (len(review.unplaced), "change", " that cannot be placed"),
     ]
-    return found + [f"{count(number, noun)}{remark}." for number, noun, remark in counts if number]
+    lines += [f"{count(number, noun)}{remark}." for number, noun, remark in counts if number]
+    return [one_line(line) for line in lines]
 
 
-def verdict(review: Review) -> str:
+def _tag_verdict(tags: pd.DataFrame) -> str:
+    first = tags.iloc[0]
+    more = f" It changes {count(len(tags) - 1, 'more tag')}." if len(tags) > 1 else ""
+    return f"The TVM tag {first['device']} ({first['architecture']}) is {first['change']}. {first['in_clblast']}{more}"
+
+
+def _outcome(review: Review) -> str:
     if review.fails:
         return "Do not merge this as it is."
     if len(review.too_large):
         return "No constraint is broken, but part of this would not run on its GPU."
-    if review.changes.empty and len(review.tags):
-        first = review.tags.iloc[0]
-        more = f" It changes {len(review.tags) - 1} more tags." * (len(review.tags) > 1)
-        return (
-            f"The TVM tag {first['device']} ({first['architecture']}) is {first['change']}. {first['in_clblast']}{more}"
-        )
     if review.changes.empty:
-        return "This patch changes no entry of CLBlast's tables."
-    return (
-        "No check fails, but look at these before merging."
-        if concerns(review)
-        else "No check fails, and no default moves."
-    )
+        return _tag_verdict(review.tags) if len(review.tags) else "This patch changes no entry of CLBlast's tables."
+    if len(review.risky):
+        return "Look at these before merging."
+    if concerns(review):
+        return "No check fails, but look at these before merging."
+    return "No check fails, and no default moves."
+
+
+def verdict(review: Review) -> str:
+    sentences = [_outcome(review)]
+    if len(review.risky):
+        entries = count(len(review.risky), "entry", "entries")
+        sentences.insert(
+            0, f"May give wrong results: {entries} written here can break {', '.join(review.affected_routines)}."
+        )
+    if review.heirs_are_approximate:
+        sentences.append(f"The heirs of each default are approximate, as they are taken from {review.version}.")
+    return one_line(" ".join(sentences))
 
 
 def notes(review: Review) -> list[str]:
-    found = [changes.tally(review.changes)] if len(review.changes) else []
+    lines = [changes.tally(review.changes)] if len(review.changes) else []
     ways = {"exactly": review.exact_files, "by context": review.context_files}
     if placed := [f"{count(number, 'table file')} placed {way}" for way, number in ways.items() if number]:
-        found.append(f"{' and '.join(placed)}. What the patch does not show is taken from {review.version}.")
+        lines.append(f"{' and '.join(placed)}. What the patch does not show is taken from {review.version}.")
+    if not review.is_exact and (review.heirs_are_approximate or len(review.new_devices)):
+        lines.append(
+            "The patch may be made from other tables, so heirs, and what devices got before, are approximate. "
+            "For exact answers, load the repository's history with tunescope add PATH --history."
+        )
+    if len(review.risky) and not review.has_gemm_fix:
+        lines.append(
+            f"The patched CLBlast is not known to be {FIXED_IN} or later, so it counts as lacking that release's fix. "
+            "If you know its release, choose that as the version."
+        )
     if review.passed_over:
-        found.append(f"Passed over, as they are no tables: {listing(review.passed_over, 20)}.")
-    return found + review.warnings
+        lines.append(f"Passed over, as they are no tables: {listing(review.passed_over, 20)}.")
+    return [one_line(line) for line in lines + review.warnings]
 
 
 def sections(review: Review) -> list[Section]:
     """Those that have rows, the most important first."""
     table, device = ["kernel", "precision"], ["vendor", "architecture", "device"]
-    found = [
+    entry = [*table, "entry"]
+    lacking = pd.DataFrame(review.without_global_default, columns=table)
+    defaults = review.moved_defaults
+    moved = defaults[defaults["change"] != "added"]
+    added = pd.concat([defaults, review.changes[review.changes["device"] != DEFAULT]])
+    added = added[added["change"] == "added"].rename(columns={"after": "parameters"})
+    new_defaults, new_entries = added[added["device"] == DEFAULT], added[added["device"] != DEFAULT]
+    every_section = [
+        Section("wrong", "May give wrong results", review.risky, [*entry, "warning"]),
+        Section("global", "Tables left without a global default", lacking, table),
         Section("malformed", "Malformed", pd.DataFrame({"problem": review.malformed}), ["problem"]),
-        Section("constraints", "Broken constraints", review.broken, [*table, "entry", "reason"]),
-        Section("limits", "Beyond the GPU's limits", review.too_large, [*table, "entry", "reason"]),
-        Section(
-            "defaults",
-            "Defaults that move",
-            review.moved_defaults,
-            ["change", *table, "entry", "difference", "inherited_by"],
-        ),
+        Section("constraints", "Broken constraints", review.broken, [*entry, "reason"]),
+        Section("limits", "Beyond the GPU's limits", review.too_large, [*entry, "reason"]),
+        Section("defaults", "Defaults that move", moved, ["change", *entry, "difference", "inherited_by"]),
+        Section("new-defaults", "New defaults", new_defaults, [*entry, "parameters", "got_before", "inherited_by"]),
         Section("devices", "Devices that gain entries", review.new_devices, [*device, "entries", "is_new"]),
-        Section("outliers", "New outliers", review.new_outliers, ["score", *table, "entry", "reason"]),
-        Section("values", "Values that no release has", review.unseen_values, [*table, "entry", "reason"]),
-        Section("already", "Added, but already listed", review.already_there, [*table, "entry", "difference"]),
+        Section("entries", "New device entries", new_entries, [*entry, "parameters", "got_before"]),
+        Section("outliers", "New outliers", review.new_outliers, ["score", *entry, "reason"]),
+        Section("values", "Values that no release has", review.unseen_values, [*entry, "reason"]),
+        Section("already", "Added, but already listed", review.already_there, [*entry, "difference"]),
         Section("tags", "TVM tags", review.tags, ["change", "device", "architecture", "after", "in_clblast"]),
         Section("names", "Names that nearly match", review.similar_names, [*device, "similar_to", "in_architecture"]),
         Section(
             "unplaced", "Changes that cannot be placed", review.unplaced, ["change", *table, *device, "before", "after"]
         ),
     ]
-    return [section for section in found if len(section.rows)]
+    return [section for section in every_section if len(section.rows)]
 
 
-def _code(value: object) -> str:
+def summary(review: Review) -> list[str]:
+    """The verdict, the concerns and the notes, each safe to print as one line."""
+    return [verdict(review), *concerns(review), *notes(review)]
+
+
+def text(review: Review) -> str:
+    """The whole report for a terminal."""
+    tables = [f"\n{section.title}\n{to_table(section.shown)}" for section in sections(review)]
+    return "\n".join(summary(review)) + "\n" + "".join(tables)
+
+
+def _escaped(value: object) -> str:
     """Text that GitHub leaves alone: no markup, mention, link or end of a table cell."""
-    text = " ".join(str(value).lower().split() if isinstance(value, bool) else str(value).split())
-    if re.fullmatch(r"(?!.*www\.)[A-Za-z0-9 ,.;()=×→–'-]*(?:: [A-Za-z0-9 ,.;()'-]*)*", text, re.IGNORECASE):
-        return text
-    return code_span(text).replace("|", "\\|")
+    words = str(value).lower() if isinstance(value, bool) else " ".join(one_line(str(value)).split())
+    return words if _NO_MARKUP.fullmatch(words) else code_span(words).replace("|", "\\|")
+
+
+def _markdown_section(section: Section) -> str:
+    shown = section.shown.head(_MOST_MARKDOWN_ROWS)
+    cells = [list(map(_escaped, row)) for row in shown.astype(object).to_numpy().tolist()]
+    header = [column.replace("_", " ").capitalize() for column in section.columns]
+    # Unaligned: padding every row to the longest list of heirs would outgrow a comment.
+    table = tabulate(cells, header, tablefmt="github", disable_numparse=True, stralign=None)
+    blocks = [f"### {section.title} ({len(section.rows):,})", table]
+    if left_out := len(section.rows) - len(shown):
+        blocks.append(f"{left_out:,} more rows do not fit a comment; the Patch review page has them.")
+    return "\n\n".join(blocks)
 
 
 def markdown(review: Review) -> str:
-    lines = [
+    """The whole report for a pull request."""
+    blocks = [
         "## Tunescope review",
-        "",
-        f"**{_code(verdict(review))}**",
-        "",
-        *(f"- {_code(note)}" for note in (*concerns(review), *notes(review))),
+        f"**{_escaped(verdict(review))}**",
+        "\n".join(f"- {_escaped(line)}" for line in (*concerns(review), *notes(review))),
+        *map(_markdown_section, sections(review)),
+        "The tables hold no timings, so none of this says that anything is faster or slower.",
     ]
-    for section in sections(review):
-        lines += ["", f"### {section.title} ({len(section.rows):,})", ""]
-        lines.append("| " + " | ".join(column.replace("_", " ").capitalize() for column in section.columns) + " |")
-        lines.append("|---" * len(section.columns) + "|")
-        shown = section.shown.head(_MOST_MARKDOWN_ROWS).astype(object)
-        lines += ["| " + " | ".join(map(_code, row)) + " |" for row in shown.to_numpy().tolist()]
-        if more := len(section.rows) - len(shown):
-            lines += ["", f"{more:,} more rows do not fit a comment; the Patch review page has them."]
-    return "\n".join(
-        [*lines, "", "The tables hold no timings, so none of this says that anything is faster or slower.", ""]
-    )
+    return "\n\n".join(filter(None, blocks)) + "\n"

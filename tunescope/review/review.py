@@ -1,22 +1,26 @@
 """What a patch changes, who is affected, and what to look at before merging it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
 
+from etl.clblast import wrong_results
+from etl.clblast.kernels import KERNELS
 from etl.readers.patches import is_table_path, read_patch
-from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, Entry, parse_parameters
+from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse
 from tunescope import catalog
-from tunescope.catalog import Table, TableKey
 from tunescope.history import changes
 from tunescope.review import plausibility
+from tunescope.review.base import choose_base
+from tunescope.review.changed import Tables, changed_entries, filled, written
 from tunescope.review.effect import UNKNOWN
-from tunescope.review.series import Seen, Series
+from tunescope.review.series import Series
 from tunescope.review.tags import has_tags, tag_changes
 from tunescope.tables import checks, outliers
+
+_WIDEST_FIRST = ("global", "vendor", "architecture")
 
 
 @dataclass
@@ -38,162 +42,146 @@ class Review:
     malformed: list[str]
     warnings: list[str]
     passed_over: list[str]
+    # The tables that the patch leaves without the entry on which every device falls back.
+    without_global_default: list[TableKey] = field(default_factory=list)
+    # Whether the patch is known to be made from the tables of `version`.
+    is_exact: bool = False
+    has_gemm_fix: bool = False
 
     @cached_property
     def rows(self) -> pd.DataFrame:
         """Every change, of an entry or of a TVM tag."""
-        both = pd.concat([self.changes, self.tags], ignore_index=True) if len(self.tags) else self.changes
-        return both.astype({"precision": "Int64"})
+        rows = pd.concat([self.changes, self.tags], ignore_index=True) if len(self.tags) else self.changes
+        last = ["got_before", "warning"]
+        return rows[[*rows.columns.drop(last), *last]].astype({"precision": "Int64"})
 
     @cached_property
     def moved_defaults(self) -> pd.DataFrame:
-        """Changed ones first, and the widest reach first."""
-        moved = self.changes[self.changes["device"] == DEFAULT]
-        reach = (
-            (moved["vendor"] != DEFAULT).astype(int)
-            + (moved["architecture"] != DEFAULT)
-            + 3 * (moved["change"] == "added")
-        )
-        return moved.loc[reach.sort_values(kind="stable").index]
+        """Changed and removed ones before added ones, and the widest reach first."""
+        defaults = self.changes[self.changes["device"] == DEFAULT]
+        ranks = [
+            (change == "added", _WIDEST_FIRST.index(owner.level))
+            for change, owner in zip(defaults["change"].tolist(), catalog.owners(defaults), strict=True)
+        ]
+        return defaults.iloc[sorted(range(len(ranks)), key=lambda row: ranks[row])]
 
     @cached_property
     def unplaced(self) -> pd.DataFrame:
         unnamed = (self.changes["before"] + self.changes["after"]).str.contains(f"{UNKNOWN}: ", regex=False)
-        return self.changes[(self.changes[DEVICE_COLUMNS[:3]] == UNKNOWN).any(axis=1) | unnamed]
+        homeless = (self.changes[["vendor", "device_type", "architecture"]] == UNKNOWN).any(axis=1)
+        return self.changes[homeless | unnamed]
+
+    @cached_property
+    def risky(self) -> pd.DataFrame:
+        """The entries written that may give wrong results, those that affect the most routines first."""
+        rows = self.changes[self.changes["warning"] != ""]
+        affected = self._affected(rows)
+        return rows.iloc[sorted(range(len(rows)), key=lambda row: -len(affected[row]))]
+
+    @cached_property
+    def affected_routines(self) -> list[str]:
+        return list(dict.fromkeys(routine for routines in self._affected(self.risky) for routine in routines))
+
+    def _affected(self, rows: pd.DataFrame) -> list[tuple[str, ...]]:
+        return [
+            wrong_results.affected_routines(kernel, parse_parameters(after), self.has_gemm_fix)
+            for kernel, after in zip(rows["kernel"].tolist(), rows["after"].tolist(), strict=True)
+        ]
+
+    @property
+    def heirs_are_approximate(self) -> bool:
+        return not self.is_exact and not self.moved_defaults.empty
 
     @property
     def fails(self) -> bool:
-        return bool(self.malformed) or not self.broken.empty
+        """A risk of wrong results does not fail, as CLBlast's own releases ship such entries."""
+        return bool(self.malformed or self.without_global_default) or not self.broken.empty
 
 
-def _nearest_version(warehouse: Warehouse, first: Seen) -> str:
-    """The loaded version nearest to the patch's old side: one that lacks what it adds, and has what it shows."""
-    rows = [(*key, *owner, text) for key, entries in first.items() for owner, text in entries.items()]
-    if not rows:
-        return catalog.newest_release(warehouse)
-    nearest = warehouse.query(
-        """WITH agreement AS (
-            SELECT
-                version,
-                count(*) FILTER (old.parameters = '') AS already_added,
-                sum(CASE WHEN entries.parameters = old.parameters THEN 1 ELSE -1 END) AS score
-            FROM entries JOIN old USING (kernel, precision, vendor, device_type, architecture, device)
-            GROUP BY version
-        )
-        SELECT version FROM versions LEFT JOIN agreement USING (version)
-        QUALIFY kind != 'added' OR score > max(coalesce(score, 0)) FILTER (kind != 'added') OVER ()
-        ORDER BY coalesce(already_added, 0), coalesce(score, 0) DESC, position DESC""",
-        old=pd.DataFrame(rows, columns=Entry._fields),
-    )
-    return str(nearest["version"].iloc[0])
-
-
-def _filled(seen: Seen, whole: set[TableKey], base: dict[TableKey, Table]) -> dict[TableKey, Table]:
-    """Whole tables: what the patch shows, over the base version's entries."""
-    tables = {}
-    for key, shown in seen.items():
-        names = next((list(parse_parameters(text)) for text in shown.values() if text), None)
-        is_filled = key in base and key not in whole and names in (None, base[key].names)
-        entries = {owner: text for owner, text in ((base[key].entries if is_filled else {}) | shown).items() if text}
-        if entries:
-            tables[key] = Table(*key, entries)
-    return tables
-
-
-def _unplaced_rows(pairs: Sequence[tuple[Entry | None, Entry | None]]) -> pd.DataFrame:
-    rows = []
-    for old, new in pairs:
-        before, after = (entry.parameters if entry else "" for entry in (old, new))
-        difference = "" if UNKNOWN in before + after else changes.difference(before, after)
-        if entry := old or new:
-            heirs = UNKNOWN * (entry.device == DEFAULT)
-            rows.append((changes.kind_of(before, after), *entry[:-1], before, after, difference, heirs))
-    return pd.DataFrame(rows, columns=changes.COLUMNS)
-
-
-def _new_outliers(old: dict[TableKey, Table], new: dict[TableKey, Table], devices: list[Device]) -> pd.DataFrame:
-    """Entries that the patch adds or changes, and that are outliers afterwards."""
-    found = outliers.find(new.values(), devices, "architecture", outliers.SENSITIVITIES["normal"])
-    was = {key: table.entries for key, table in old.items()}
-    touched = [
-        one
-        for one in found
-        if was.get((one.table.kernel, one.table.precision), {}).get(one.owner) != one.table.entries[one.owner]
+def _without_global_default(series: Series, changed: pd.DataFrame, new: Tables) -> list[TableKey]:
+    entries = catalog.entries_of(changed.assign(parameters=changed["after"]))
+    removed = [entry.table for entry in entries if entry.owner == GLOBAL_DEFAULT and not entry.parameters]
+    # A table may go as a whole if today's library no longer has its kernel.
+    removed = [(kernel, precision) for kernel, precision in removed if kernel in KERNELS or (kernel, precision) in new]
+    born_without = [
+        key
+        for key, table in new.items()
+        if key in series.whole and not any(series.first[key].values()) and GLOBAL_DEFAULT not in table.entries
     ]
+    return removed + born_without
+
+
+def _new_outliers(old: Tables, new: Tables, devices: list[Device]) -> pd.DataFrame:
+    """Entries that the patch adds or changes, and that are outliers afterwards."""
+    touched = []
+    for outlier in outliers.find(new.values(), devices, "architecture", outliers.SENSITIVITIES["normal"]):
+        old_table = old.get((outlier.table.kernel, outlier.table.precision))
+        if old_table is None or old_table.entries.get(outlier.owner) != outlier.table.entries[outlier.owner]:
+            touched.append(outlier)
     return outliers.as_frame(touched)
 
 
-def _already_there(warehouse: Warehouse, version: str, found: pd.DataFrame) -> pd.DataFrame:
-    added = found.loc[found["change"] == "added", [*KEY_COLUMNS, "after"]].astype(
-        dict.fromkeys(["kernel", *DEVICE_COLUMNS], str)
-    )
-    both = added.merge(catalog.entries(warehouse, version)[catalog.ROW_COLUMNS], on=KEY_COLUMNS)
-    pairs = zip(both["parameters"], both["after"], strict=True)
-    return both.assign(
+def _already_there(warehouse: Warehouse, version: str, changed: pd.DataFrame) -> pd.DataFrame:
+    added = changed.loc[changed["change"] == "added", [*KEY_COLUMNS, "after"]]
+    added = added.astype(dict.fromkeys(["kernel", *DEVICE_COLUMNS], str))
+    listed = added.merge(catalog.entries(warehouse, version)[catalog.ROW_COLUMNS], on=KEY_COLUMNS)
+    pairs = zip(listed["parameters"].tolist(), listed["after"].tolist(), strict=True)
+    return listed.assign(
         difference=[UNKNOWN if UNKNOWN in new else changes.difference(old, new) or "none" for old, new in pairs]
     )
 
 
-def _changes(series: Series, heirs: pd.DataFrame) -> pd.DataFrame:
-    """Only what the patch shows. Who inherits a default needs the whole tables, and comes from `heirs`."""
-    old, new = (_filled(seen, set(), {}) for seen in (series.first, series.last))
-    found = changes.between(old, new, [])
-    if len(found):
-        found = found.drop(columns="inherited_by").merge(heirs[[*KEY_COLUMNS, "inherited_by"]], "left", KEY_COLUMNS)
-    found = pd.concat([found, _unplaced_rows(series.rest.unplaced)], ignore_index=True)
-    return found.astype({"before": str, "after": str, "precision": int})
-
-
-def _gaining(found: pd.DataFrame, existing: set[Device]) -> pd.DataFrame:
-    gains = found[(found["change"] == "added") & (found["device"] != DEFAULT)]
+def _gaining_devices(changed: pd.DataFrame, existing: set[Device]) -> pd.DataFrame:
+    gains = changed[(changed["change"] == "added") & (changed["device"] != DEFAULT)]
     gaining = gains.groupby(DEVICE_COLUMNS, sort=False).size().reset_index(name="entries")
     gaining["is_new"] = [owner not in existing for owner in catalog.owners(gaining)]
     return gaining.sort_values("is_new", ascending=False, kind="stable")
 
 
 def _similar_names(gaining: set[Device], devices: list[Device]) -> pd.DataFrame:
-    rows = [(*one, other.device, other.architecture) for one, other in checks.similar_names(devices) if one in gaining]
+    pairs = checks.similar_names(devices)
+    rows = [(*device, other.device, other.architecture) for device, other in pairs if device in gaining]
     return pd.DataFrame(rows, columns=[*DEVICE_COLUMNS, "similar_to", "in_architecture"])
 
 
-def _written(found: pd.DataFrame) -> pd.DataFrame:
-    rows = found[(found["after"] != "") & ~found["after"].str.startswith(UNKNOWN)]
-    return rows[KEY_COLUMNS].assign(parameters=rows["after"])
-
-
-def _broken(written: pd.DataFrame) -> pd.DataFrame:
-    checked = checks.check_entries(written)
+def _broken(entries: pd.DataFrame) -> pd.DataFrame:
+    checked = checks.check_entries(entries)
     return checked[checked["check"] == "constraints"].drop(columns="check")
 
 
-def _devices_in(tables: dict[TableKey, Table]) -> set[Device]:
-    return {one for table in tables.values() for one in table.entries if one.device != DEFAULT}
+def _devices_in(tables: Tables) -> set[Device]:
+    return {owner for table in tables.values() for owner in table.entries if not owner.is_default}
 
 
 def review(warehouse: Warehouse, text: str, file: str, version: str | None = None) -> Review:
+    """Reviews the patch in `text`, which messages call `file`, against `version` or the one that fits it best."""
     diffs = read_patch(text, file)
     series = Series(warehouse, [diff for diff in diffs if is_table_path(diff.path) and diff.hunks])
-    base = version or _nearest_version(warehouse, series.first)
-    old, new = (_filled(seen, series.whole, catalog.tables(warehouse, base)) for seen in (series.first, series.last))
-    existing = {*catalog.listed_devices(warehouse, base), *_devices_in(old)}
+    base = choose_base(warehouse, series, version)
+    base_tables = catalog.tables(warehouse, base.version)
+    old, new = (filled(seen, series.whole, base_tables) for seen in (series.first, series.last))
+    existing = {*catalog.listed_devices(warehouse, base.version), *_devices_in(old)}
     devices = sorted(existing | _devices_in(new))
-    found = _changes(series, changes.between(old, new, devices))
-    gaining, written = _gaining(found, existing), _written(found)
-    others = (diff.path for diff in diffs if not is_table_path(diff.path) and not has_tags(diff))
+    changed = changed_entries(series, old, new, devices, base.has_gemm_fix)
+    gaining, entries = _gaining_devices(changed, existing), written(changed)
+    other_files = (diff.path for diff in diffs if not is_table_path(diff.path) and not has_tags(diff))
     return Review(
-        version=base,
-        changes=found,
+        version=base.version,
+        changes=changed,
         new_devices=gaining,
         new_outliers=_new_outliers(old, new, devices),
-        broken=_broken(written),
-        too_large=plausibility.too_large(warehouse, written),
-        unseen_values=plausibility.unseen_values(warehouse, written),
+        broken=_broken(entries),
+        too_large=plausibility.too_large(warehouse, entries),
+        unseen_values=plausibility.unseen_values(warehouse, entries),
         similar_names=_similar_names(set(catalog.owners(gaining)), devices),
-        tags=tag_changes(warehouse, base, [diff for diff in diffs if has_tags(diff)]),
-        already_there=_already_there(warehouse, version or catalog.newest_release(warehouse), found),
+        tags=tag_changes(warehouse, base.version, [diff for diff in diffs if has_tags(diff)]),
+        already_there=_already_there(warehouse, version or catalog.newest_release(warehouse), changed),
         exact_files=series.exact_files,
         context_files=series.context_files,
         malformed=series.rest.malformed,
         warnings=series.rest.warnings,
-        passed_over=list(dict.fromkeys(others)),
+        passed_over=list(dict.fromkeys(other_files)),
+        without_global_default=_without_global_default(series, changed, new),
+        is_exact=base.is_exact,
+        has_gemm_fix=base.has_gemm_fix,
     )

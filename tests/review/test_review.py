@@ -1,0 +1,347 @@
+import difflib
+import quopri
+import random
+import subprocess
+import textwrap
+from collections import Counter
+from itertools import pairwise
+from urllib.parse import parse_qs
+
+import pytest
+
+from etl.clblast.layout import body_lines, table_path
+from etl.errors import InputError
+from etl.readers.patches import read_patch
+from etl.records import GLOBAL_DEFAULT, Device, Entry, format_parameters
+from tests.conftest import answer, checked, git, page, refusal, run, words
+from tests.samples import ENTRIES, table_text, write
+from tunescope import catalog
+from tunescope.history import changes
+from tunescope.review import report
+from tunescope.review.review import review
+
+PATH = "src/database/kernels/xdot/xdot_32.hpp"
+NEW = [
+    *ENTRIES[:2],
+    ENTRIES[1]._replace(device="ROCKET TWO"),
+    ENTRIES[2]._replace(parameters="WGS1=512 WGS2=64"),
+    *ENTRIES[3:],
+]
+
+
+def patch(old, new, path=PATH, context=3):
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), f"a/{path}", f"b/{path}", n=context, lineterm="")
+    return "\n".join([f"diff --git a/{path} b/{path}", "index 1234567..89abcde 100644", *lines, ""])
+
+
+PATCH = patch(table_text(), table_text(NEW))
+DAMAGE = {
+    "none": lambda text: text,
+    "one line": lambda text: " ".join(text.split()),
+    "no indentation": lambda text: "\n".join(" ".join(line.split()) for line in text.split("\n")),
+    "wrapped": lambda text: "\n".join(
+        "\n".join(textwrap.wrap(line, 90, drop_whitespace=False, break_on_hyphens=False)).replace("\n ", " \n")
+        for line in text.split("\n")
+    ),
+    "coloured": lambda text: "".join(f"\x1b[32m{line}\x1b[m\n" for line in text.splitlines()),
+    "quoted": lambda text: textwrap.indent(text, "> "),
+    "fenced": lambda text: f"Look:\n```diff\n{text}```\nThanks",
+    "mail": lambda text: (
+        "Content-Transfer-Encoding: quoted-printable\n\n" + quopri.encodestring(text.encode()).decode()
+    ),
+}
+
+
+@pytest.fixture
+def acme(tmp_path):
+    run("add", write(tmp_path / "acme.hpp", table_text()))
+
+
+def as_set(rows):
+    return set(map(tuple, rows[changes.COLUMNS[:9]].to_numpy().tolist()))
+
+
+@pytest.mark.parametrize("loaded", ["warehouse", "history"])
+@pytest.mark.parametrize(
+    ("name", "counts", "moved"),
+    [
+        ("tesla-p100.patch", (4, 4, 0, 1), ("default", "WGS2 256→128")),
+        ("tesla-t4.txt", (4, 0, 0, 1), ("SM7.5", "WGS2 64→128")),
+        ("gemm-routine.txt", (55, 17, 2, 20), None),
+    ],
+)
+def test_the_real_patches_as_they_were_copied(name, counts, moved, loaded, shared, request):
+    found = review(request.getfixturevalue(loaded), (shared / "upstream/patches" / name).read_text(), name)
+    tally = Counter(zip(found.changes["change"], found.changes["device"] == "default", strict=True))
+    assert tuple(tally[change, is_default] for change in ("added", "changed") for is_default in (False, True)) == counts
+    assert found.unplaced.empty
+    assert not found.fails
+    if moved:
+        assert found.moved_defaults.iloc[0][["vendor", "architecture", "difference"]].tolist() == ["NVIDIA", *moved]
+
+
+def test_every_commit_as_a_patch_agrees_with_its_diff_and_context_never_misplaces(history, warehouse, clone):
+    for old, new in pairwise(catalog.versions(history).itertuples()):
+        text = git(clone, "diff", old.commit_id, new.commit_id)
+        expected = as_set(changes.diff(history, old.version, new.version))
+        exact = review(history, text, "p")
+        assert as_set(exact.changes) == expected, new.version
+        by_context = review(warehouse, text, "p")
+        placed = as_set(by_context.changes) - as_set(by_context.unplaced)
+        assert placed <= expected, new.version
+        assert len(by_context.changes) == len(expected) or by_context.warnings, new.version
+        assert not exact.malformed + by_context.malformed
+        assert exact.is_exact, new.version
+        assert not exact.without_global_default + by_context.without_global_default, new.version
+
+
+def test_a_series_sums_up(history, clone):
+    text = git(clone, "format-patch", "--stdout", "1.6.2..1.6.3")
+    assert as_set(review(history, text, "p").changes) == as_set(changes.diff(history, "1.6.2", "1.6.3"))
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_changes_nothing(damage, acme):
+    rows = answer("review", "-", stdin=DAMAGE[damage](PATCH))
+    assert [(row["change"], row["vendor"], row["architecture"], row["device"], row["after"]) for row in rows] == [
+        ("added", "Acme", "A1", "ROCKET TWO", "WGS1=256 WGS2=32"),
+        ("changed", "Acme", "A1", "default", "WGS1=512 WGS2=64"),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_any_edit_of_a_table_gives_the_same_lines_however_it_was_copied(seed):
+    rng = random.Random(seed)
+    entries = [
+        Entry("Xdot", 32, vendor, "GPU", architecture, device, f"WGS1={rng.randrange(9)} WGS2=1")
+        for vendor in "AB"
+        for architecture in ("x-", "y")
+        for device in ("a + b", "c", "default")
+    ]
+    text = patch(*(table_text([entry for entry in entries if rng.random() < 0.7]) for _ in range(2)))
+
+    def lines(text):
+        return [
+            (line.mark, "".join(line.text.split())) for hunk in read_patch(text, "p")[0].hunks for line in hunk.lines
+        ]
+
+    for damage in DAMAGE.values():
+        assert lines(damage(text)) == lines(text)
+
+
+def test_every_cut_in_the_middle_of_a_line_is_an_error():
+    for length in range(PATCH.index("@@"), len(PATCH.rstrip()) - 16):
+        with pytest.raises(InputError, match="cut off"):
+            read_patch(PATCH[:length], "p")
+
+
+def test_text_without_a_diff():
+    assert "has no diff in it" in refusal("review", "-", stdin="Looks good to me\n")
+
+
+def test_what_cannot_be_placed_is_unknown():
+    (row,) = answer("review", stdin=patch(table_text(), table_text([*ENTRIES[:2], *NEW[3:]]), context=1))
+    assert (row["change"], row["vendor"], row["architecture"], row["inherited_by"]) == ("changed", *["unknown"] * 3)
+
+
+def test_the_review_leads_with_defaults_and_lists_other_files(acme):
+    text = run("review", "--check", "--format", "markdown", stdin=patch("a", "b", "README.md") + PATCH).stdout
+    assert text.index("Defaults that move") < text.index("Devices that gain") < text.index("Names that nearly match")
+    assert "any unlisted Acme A1 GPU" in text
+    assert "README.md" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("Params{ 512, 64", "Params{ 0, 64", "WGS1 must be at least 1"),
+        ("Params{ 512, 64", "Params{ 5x2, 64", "not a whole number"),
+        ("Params{ 512, 64, 0", "Params{ 512, 64, 0, 0", "more than 16 values"),
+        ("Params{ 512, 64", "Params 512, 64", "not a line of a table"),
+        ("ROCKET TWO", "Rocket Two", "listed twice"),
+    ],
+)
+def test_check_fails_on_a_broken_constraint_or_a_malformed_entry(old, new, cause, acme):
+    assert cause in run("review", "--check", stdin=PATCH.replace(old, new), code=1).stdout
+    run("review", stdin=PATCH.replace(old, new))
+
+
+def test_the_page_reviews_a_paste_and_its_link_carries_it(acme):
+    app = page("review")
+    assert "This is an example" in words(app)
+    checked(app.text_area("_patch_text").input(PATCH).run())
+    assert "1 moved default, which devices outside the patch inherit" in words(app)
+    packed = parse_qs(app.code[0].value)["patch"][0]
+    assert "1 moved default, which devices outside the patch inherit" in words(page("review", patch=packed))
+    assert "cut off or damaged" in words(page("review", patch=packed[:-9]))
+
+
+def test_a_patch_that_adds_what_already_ships_is_called_out_of_date(shared):
+    printed = run("review", shared / "upstream/patches/tesla-t4.txt").stdout
+    assert "1.7.0 already has 4 of the added entries, 3 with other values" in printed
+
+
+@pytest.mark.parametrize(
+    ("threads", "said"),
+    [
+        (3200, "would not run on its GPU.\nBeyond the GPU's limits: Card, Xdot 32: 3,200 threads, above 1,024"),
+        (33, "look at these before merging.\nA value that no release has: Card, Xdot 32: WGS1=33."),
+        (0, "Do not merge this as it is.\nBreaks a constraint: Card, Xdot 32: WGS1 must be at least 1"),
+    ],
+)
+def test_the_verdict_names_an_entry_that_no_tuner_would_write(threads, said):
+    card = Entry("Xdot", 32, "NVIDIA", "GPU", "SM6.0", "Card", f"WGS1={threads} WGS2=32")
+    assert said in run("review", stdin=patch(table_text(ENTRIES[-1:]), table_text([card, ENTRIES[-1]]))).stdout
+
+
+def in_git(tmp_path, old, new, *flags):
+    files = write(tmp_path / "a" / PATH, old), write(tmp_path / "b" / PATH, new)
+    return subprocess.run(["git", "diff", "--no-index", *flags, *files], capture_output=True, text=True).stdout
+
+
+EDITS = {
+    "added": [*ENTRIES[:2], Entry("Xdot", 32, "Acme", "GPU", "A1", "Third", "WGS1=64 WGS2=32"), *ENTRIES[2:]],
+    "added architecture": [*ENTRIES[:3], *(entry._replace(architecture="A2") for entry in ENTRIES[1:3]), *ENTRIES[3:]],
+    "changed": [*ENTRIES[:2], *NEW[3:]],
+    "renamed": [ENTRIES[0], ENTRIES[1]._replace(device="Rocket Three"), *ENTRIES[2:]],
+    "removed": ENTRIES[1:],
+}
+
+
+@pytest.mark.parametrize("context", ["-U0", "-U3"])
+@pytest.mark.parametrize("form", ["plain", "porcelain", "color"])
+def test_a_word_diff_is_refused_as_one(form, context, tmp_path):
+    for entries in EDITS.values():
+        with pytest.raises(InputError, match="is a word diff"):
+            read_patch(in_git(tmp_path, table_text(), table_text(entries), f"--word-diff={form}", context), "p")
+
+
+def test_an_ordinary_diff_may_be_coloured_or_hold_the_marks_of_a_word_diff(tmp_path):
+    new = table_text([ENTRIES[0]._replace(device="[-a-]{+b+}"), *ENTRIES[1:]])
+    (diff,) = read_patch(in_git(tmp_path, table_text(), new, "--color=always") + "~\n~\n", "p")
+    assert "".join(line.mark for line in diff.hunks[0].lines) == "   -+   "
+
+
+DELETED = patch(table_text(), "").replace(f"+++ b/{PATH}", "+++ /dev/null")
+BORN_WITHOUT = patch("", table_text(ENTRIES[:-1])).replace(f"--- a/{PATH}", "--- /dev/null")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        patch(table_text(), table_text(ENTRIES[:-1])),
+        patch(table_text(), table_text([*ENTRIES[:-1], ENTRIES[-1]._replace(device="Anything")])),
+        patch(table_text(), table_text([*ENTRIES[:-1], ENTRIES[-1]._replace(vendor="Zeta")])),
+        DELETED,
+        BORN_WITHOUT,
+    ],
+    ids=["block", "renamed entry", "renamed vendor", "deleted file", "new file"],
+)
+def test_check_fails_when_no_global_default_is_left(text, acme):
+    verdict, concern, *_ = run("review", "--check", stdin=text, code=1).stdout.splitlines()
+    assert verdict.startswith("Do not merge this as it is.")
+    assert concern.startswith("No global default is left in Xdot 32.")
+
+
+def test_a_removed_default_that_cannot_be_placed_may_be_the_global_one(warehouse):
+    lines = table_text().splitlines(keepends=True)
+    without = "".join(line for line in lines if "Params{ 32, 32" not in line)
+    result = review(warehouse, patch(table_text(), without, context=0), "p")
+    assert "it may be the global one" in report.concerns(result)[0]
+
+
+def test_the_base_is_the_version_that_fits_and_its_heirs_are_called_approximate(warehouse, history, shared):
+    text = (shared / "upstream/patches/gemm-routine.txt").read_text()
+    guessed, exact = review(warehouse, text, "p"), review(history, text, "p")
+    assert guessed.version == "1.6.3"
+    said = "The heirs of each default are approximate, as they are taken from 1.6.3."
+    assert report.verdict(guessed).endswith(said)
+    assert said in report.markdown(guessed)
+    assert "approximate" not in report.markdown(exact)
+
+
+def edited(warehouse, version, table, owner, parameters):
+    """A patch that gives one entry of a shipped table other parameters."""
+    entries = catalog.tables(warehouse, version)[table].entries
+    old, new = ("\n".join(line for line, _ in body_lines(side)) for side in (entries, entries | {owner: parameters}))
+    return patch(old, new, table_path(*table), context=8)
+
+
+def test_a_patch_that_fits_several_versions_is_taken_for_the_newest(warehouse):
+    text = edited(warehouse, "1.7.0", ("TrsvRoutine", 16), GLOBAL_DEFAULT, "TRSV_BLOCK_SIZE=8")
+    assert review(warehouse, text, "p").version == "1.7.0"
+    assert not review(warehouse, text, "p", "1.7.0").heirs_are_approximate
+
+
+def test_added_entries_show_their_values_and_what_was_used_before(acme):
+    text = patch(table_text(), table_text(EDITS["added architecture"]))
+    rows = answer("review", stdin=text)
+    assert list(rows[0])[-3:] == ["inherited_by", "got_before", "warning"]
+    assert [(row["device"], row["before"], row["got_before"]) for row in rows] == [
+        ("Rocket Two", "", "Acme GPU default, with WGS1=64 WGS2=64"),
+        ("default", "", "Acme GPU default, with WGS1=64"),
+    ]
+    lines = run("review", "--format", "markdown", stdin=text).stdout.splitlines()
+    assert "| Xdot | 32 | Rocket Two | WGS1=256 WGS2=32 | Acme GPU default, with WGS1=64 WGS2=64 |" in lines
+    assert (
+        "| Xdot | 32 | Acme A2 default | WGS1=128 WGS2=64 | Acme GPU default, with WGS1=64 | any unlisted Acme A2 GPU |"
+        in lines
+    )
+
+
+UNEQUAL_TILES = format_parameters(
+    {"GEMMK": 1, "KREG": 4, "KWG": 1, "KWI": 1, "MDIMA": 16, "MDIMC": 16, "MWG": 64, "NDIMB": 4, "NDIMC": 4}
+    | {"NWG": 32, "SA": 0, "SB": 0, "STRM": 0, "STRN": 0, "VWM": 4, "VWN": 4}
+)
+
+
+@pytest.fixture
+def risky_patch(warehouse):
+    return edited(warehouse, "1.7.0", ("Xgemm", 32), Device("NVIDIA", "GPU", "SM7.5", "Tesla T4"), UNEQUAL_TILES)
+
+
+@pytest.mark.parametrize(("version", "is_fixed"), [(None, False), ("1.5.3", False), ("1.6.3", True), ("1.7.0", True)])
+def test_wrong_results_come_first_and_a_checkout_counts_as_unfixed(version, is_fixed, risky_patch, warehouse):
+    result = review(warehouse, risky_patch, "p", version)
+    (warning,) = result.rows["warning"]
+    assert "GEMMSTRIDEDBATCHED" in warning
+    assert ("before 1.6.3" not in warning, "TRSM" not in report.verdict(result)) == (is_fixed, is_fixed)
+    assert report.verdict(result).startswith("May give wrong results: 1 entry written here can break GEMM")
+    assert report.concerns(result)[0] == f"Tesla T4, Xgemm 32: {warning}"
+    assert report.sections(result)[0].title == "May give wrong results"
+    assert not result.fails
+
+
+@pytest.mark.parametrize(("commits", "is_fixed"), [("1.6.0..1.6.1", False), ("1.6.3..1.7.0", True)])
+def test_history_tells_whether_a_patch_comes_after_the_fix(commits, is_fixed, history, clone):
+    result = review(history, git(clone, "diff", commits), "p")
+    assert "GEMMBATCHED" in result.affected_routines
+    assert ("GEMM" not in result.affected_routines) == is_fixed
+
+
+def test_the_page_warns_of_wrong_results_first(risky_patch):
+    app = checked(page("review").text_area("_patch_text").input(risky_patch).run())
+    assert app.error[0].value.startswith("**May give wrong results: 1 entry")
+    assert app.subheader[0].value == "May give wrong results (1)"
+
+
+@pytest.mark.parametrize("write_report", [report.text, report.markdown])
+def test_a_name_cannot_forge_a_line(write_report, warehouse):
+    card = Entry("Xdot", 32, "NVIDIA", "GPU", "SM6.0", "NAME", "WGS1=0 WGS2=32")
+    text = patch(table_text(ENTRIES[-1:]), table_text([card, ENTRIES[-1]]))
+    text = text.replace("NAME" + " " * 30, r"x\n::error::a\r\033[2J|@b")
+    written = write_report(review(warehouse, text, "p"))
+    assert r"x\n::error::a\r\x1b[2J" in written
+    assert all(line.isprintable() and not line.startswith("::") for line in written.split("\n"))
+
+
+def test_the_terminal_report_has_the_summary_and_then_each_table(warehouse):
+    result = review(warehouse, patch(table_text(ENTRIES[-1:]), table_text([ENTRIES[1], ENTRIES[-1]])), "p")
+    summary, devices, _ = report.text(result).split("\n\n")
+    assert summary.splitlines() == report.summary(result)
+    title, header, _, row = devices.splitlines()
+    assert (title, header.split()) == (
+        "Devices that gain entries",
+        ["vendor", "architecture", "device", "entries", "is_new"],
+    )
+    assert row.split() == ["Acme", "A1", "Rocket", "Two", "1", "true"]
