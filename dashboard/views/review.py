@@ -30,19 +30,35 @@ A broken constraint, a malformed line or a lost global default fails the check, 
 entry that **may give wrong results** does not, because CLBlast's releases ship such entries. An NVIDIA entry is also
 held against TVM's limits for its GPU. The tables hold no timings, so a patch that passes can still be slower.
 """
-_GIVEN = "_patch"
+_GIVEN, _PASTED, _UPLOADED = "_patch", "_patch_text", "_patch_file"
 _SCORE = {"score": {"format": "%.1f"}}
 
 
-def _take(key: str) -> None:
-    given = st.session_state[key]
-    if not given:
-        st.session_state.pop(_GIVEN, None)
-    else:
-        st.session_state[_GIVEN] = (
-            ("pasted text", given.encode()) if isinstance(given, str) else (given.name, given.getvalue())
-        )
+def _give(patch: tuple[str, bytes] | None) -> None:
+    """Makes a name and its bytes the patch to review; None goes back to the example."""
+    st.session_state[_GIVEN] = patch
     links.update(patch=None)
+
+
+def _take_pasted() -> None:
+    text = st.session_state[_PASTED]
+    _give(("pasted text", text.encode()) if text.strip() else None)
+
+
+def _take_uploaded() -> None:
+    upload = st.session_state[_UPLOADED]
+    _give((upload.name, upload.getvalue()) if upload else None)
+
+
+def _ask_for_patch() -> None:
+    left, right = st.columns([3, 1], vertical_alignment="top")
+    # Without a form, a paste would only count once the box loses focus, and a click on a download would beat it.
+    with left.form("_patch_form", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        hint = "git diff, format-patch, mail, or text copied from a web page"
+        st.text_area("Paste a patch", key=_PASTED, placeholder=hint, height=125)
+        st.form_submit_button("Review", type="primary", on_click=_take_pasted)
+    megabytes = limits.TEXT_BYTES // limits.MB
+    right.file_uploader("Or upload one", key=_UPLOADED, on_change=_take_uploaded, max_upload_size=megabytes)
 
 
 def _patch(page: Page) -> tuple[str, str]:
@@ -51,7 +67,8 @@ def _patch(page: Page) -> tuple[str, str]:
         name, text = "The linked patch", linked[0]
         caption("This is the patch in the link.")
     elif given := st.session_state.get(_GIVEN):
-        name, text = given[0], pasted(given[1], given[0])
+        name, content = given
+        text = pasted(content, name)
         caption(f"This reviews what you last gave: {name}.")
     else:
         text, what = example_patch(page.warehouse)
@@ -78,15 +95,7 @@ def _verdict(result: Review) -> None:
 
 
 def show(page: Page) -> None:
-    left, right = st.columns([3, 1], vertical_alignment="top")
-    hint = "git diff, format-patch, mail, or text copied from a web page. Then click outside this box."
-    left.text_area(
-        "Paste a patch", key="_patch_text", on_change=_take, args=("_patch_text",), placeholder=hint, height=125
-    )
-    most = limits.TEXT_BYTES // limits.MB
-    right.file_uploader(
-        "Or upload one", key="_patch_file", on_change=_take, args=("_patch_file",), max_upload_size=most
-    )
+    _ask_for_patch()
     with st.sidebar:
         options = {NEAREST: "The nearest version", CHOSEN: "The version above"}
         base = page.link.one("base", "Judge against", list(options), NEAREST, format_func=options.get)

@@ -1,39 +1,58 @@
-"""Unified diffs, as git writes them and as mail and web pages leave them."""
+"""Unified diffs, as git writes them and as mail and web pages leave them.
 
-import email
-import email.policy
+Anyone can paste anything here, so no pattern may scan the same stretch of text again from each of its characters.
+"""
+
+import email.parser
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import zip_longest
 from typing import NamedTuple
 
 from etl.clblast.layout import table_at
-from etl.errors import InputError
+from etl.errors import InputError, LimitError
 from etl.readers.cpp_source import STRING
 from etl.readers.table_lines import LINE, read_line
 from etl.readers.text import line_at
 
-_MARKS = (" ", "+", "-")
-_HUNK = r"@@ -(?P<old_start>\d{1,9})(?:,(?P<old_count>\d{1,9}))?\s+\+\d{1,9}(?:,(?P<new_count>\d{1,9}))?\s+@@"
+# What a hunk's line starts with.
+CONTEXT, ADDED, REMOVED = " ", "+", "-"
+_MARKS = (CONTEXT, ADDED, REMOVED)
+_NO_FILE = "/dev/null"
+# A path is repeated in every finding about its file.
+PATH_CHARACTERS = 1000
+
+_HUNK = r"@@ -(?P<old_start>\d{1,9})(?:,(?P<old_count>\d{1,9}))?\s++\+\d{1,9}(?:,(?P<new_count>\d{1,9}))?\s++@@"
 _HUNK_START = re.compile(f"^{_HUNK}", re.MULTILINE)
-_NAMES = r"^---\s+(?P<old>\S+)[^\n]*\n\+\+\+\s+(?P<new>\S+)"
-_FILE_START = re.compile(rf"^diff --git\s+(?P<git_old>\S+)\s+(?P<git_new>\S+)|{_NAMES}", re.MULTILINE)
-_RUN_TOGETHER = re.compile(rf" (?=diff --git |index [0-9a-f]+\.\.|--- [a/]|\+\+\+ [b/]|{_HUNK})")
+_NAMES = r"^---\s++(?P<old>\S++)[^\n]*+\n\+\+\+\s++(?P<new>\S++)"
+_FILE_START = re.compile(rf"^diff --git\s++(?P<git_old>\S++)\s++(?P<git_new>\S++)|{_NAMES}", re.MULTILINE)
+_BLOBS = re.compile(r"^index ([0-9a-f]{4,}+)\.\.([0-9a-f]{4,}+)", re.MULTILINE)
 _NO_HUNKS = re.compile(r"^(?:rename |copy |old mode|new file|deleted file|Binary files|GIT binary)", re.MULTILINE)
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_WORD_MARKS = re.compile(r"\{\+.+?\+\}|\[-.+?-\]")
-_PORCELAIN = re.compile(r"^~$", re.MULTILINE)
+
+_ENCODED = re.compile(r"^Content-Transfer-Encoding: *+(?:quoted-printable|base64)", re.MULTILINE | re.IGNORECASE)
+_BOUNDARY = re.compile(r'boundary=(?:"([^"\n]{1,70})"|([^\s";]{1,70}))', re.IGNORECASE)
+_LETTER_START = re.compile(r"From \S++ ")
+_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
+_QUOTED_START = re.compile(r"^([> \t]++)(?:diff --git |--- )", re.MULTILINE)
+_RUN_TOGETHER = re.compile(rf" (?=diff --git |index [0-9a-f]++\.\.|--- [a/]|\+\+\+ [b/]|{_HUNK})")
+
+_WORD_MARKS = re.compile(r"\{\+(?:(?!\{\+).)+?\+\}|\[-(?:(?!\[-).)+?-\]")
+_STRING_OR_ITS_START = re.compile(f"{STRING}?")
 _WORD_DIFF = (
     "is a word diff, which does not show whole lines before and after. "
     "Make the patch again without --word-diff or --color-words"
 )
-_HEADING = re.compile(r"\s*(?:const DatabaseEntry \w+ = \{|namespace \w+ \{)?")
+
+_HEADING = re.compile(r"\s*+(?:const DatabaseEntry \w++ = \{|namespace \w++ \{)?")
 # A comment runs up to the next thing that only a new line can be: blank lines' marks, then a known opening.
-_COMMENT = (
-    r"//.*?(?=(?: [+-])* [+-]? ?(?:kDeviceType|//|#include |namespace \w+ \{|\} // namespace|const Data)|(?: [+-])*$)"
-)
+_OPENING = r"kDeviceType|//|#include |namespace \w++ \{|\} // namespace|const Data"
+_COMMENT_END = rf"(?: [+-])*(?: [+-]? ?(?:{_OPENING})|$)"
+# Where it does not end before a run of marks, it does not end within the run either, so that is passed in one step.
+_COMMENT = rf"//(?:(?!{_COMMENT_END})(?:(?: [+-])++|.))*+"
 _PIECE = re.compile(rf" ?(?P<mark>[+-])?(?P<text>(?<=[+-])(?= [+-]|$)| ?(?:(?:{LINE})(?: {_COMMENT})?|{_COMMENT}))")
+# Unchanged blank lines are lost with the line breaks. A table file has this many in a row at most.
+_MOST_LOST_BLANKS = 2
 
 
 class HunkLine(NamedTuple):
@@ -50,8 +69,8 @@ class Hunk:
     lines: list[HunkLine]
 
     def side(self, mark: str) -> list[HunkLine]:
-        """The lines of the old file ("-") or of the new one ("+")."""
-        return [line for line in self.lines if line.mark in (" ", mark)]
+        """The lines of the old file (`REMOVED`) or of the new one (`ADDED`)."""
+        return [line for line in self.lines if line.mark in (CONTEXT, mark)]
 
 
 @dataclass(frozen=True)
@@ -64,28 +83,52 @@ class FileDiff:
     hunks: list[Hunk]
 
 
+def _mail_parts(text: str) -> Iterator[str]:
+    """Each letter and each attachment, with its headers. `email` would take quadratic time over nested parts."""
+    boundaries = {f"--{quoted or bare}" for quoted, bare in _BOUNDARY.findall(text)}
+    dividers = boundaries | {f"{boundary}--" for boundary in boundaries}
+    lines: list[str] = []
+    for line in text.split("\n"):
+        if _LETTER_START.match(line) or line.rstrip() in dividers:
+            yield "\n".join([*lines, ""])
+            lines = []
+        else:
+            lines.append(line)
+    yield "\n".join(lines)
+
+
+def _body(part: str, may_be_forwarded: bool = True) -> str:
+    message = email.parser.BytesHeaderParser().parsebytes(part.encode())
+    payload = message.get_payload(decode=True)
+    if not isinstance(payload, bytes) or message.get_content_type() == "text/html":
+        return ""
+    body = payload.decode(errors="replace").replace("\r\n", "\n")
+    if may_be_forwarded and message.get_content_type() == "message/rfc822":
+        return _body(body, may_be_forwarded=False)
+    return body
+
+
 def _decoded_mail(text: str) -> str:
-    if not re.search(r"^Content-Transfer-Encoding: *(?:quoted-printable|base64)", text, re.MULTILINE | re.IGNORECASE):
-        return text
-    parts = []
-    for letter in filter(str.strip, re.split(r"^From \S+ .*\n", text, flags=re.MULTILINE)):
-        for part in email.message_from_bytes(letter.encode(), policy=email.policy.compat32).walk():
-            if isinstance(body := part.get_payload(decode=True), bytes) and part.get_content_type() != "text/html":
-                parts.append(body.decode(errors="replace").replace("\r\n", "\n"))
-    return "\n".join(parts)
+    return "\n".join(filter(str.strip, map(_body, _mail_parts(text)))) if _ENCODED.search(text) else text
 
 
-def _repaired(text: str) -> str:
-    text = _COLOUR.sub("", _decoded_mail(text)).replace("\xa0", " ")
-    # A reply quotes every line, and a Markdown code block may indent it.
-    if not _FILE_START.search(text) and (prefix := re.search(r"^([> \t]+)(?:diff --git |--- )", text, re.MULTILINE)):
-        text = re.sub(rf"^(?:{prefix[1]}|{prefix[1].rstrip()}$)", "", text, flags=re.MULTILINE)
-    return "\n".join(_RUN_TOGETHER.sub("\n", line) if _is_whole_diff(line) else line for line in text.split("\n"))
+def _unquoted(text: str) -> list[str]:
+    """The lines without what a reply, or an indented code block, puts before each."""
+    lines = text.split("\n")
+    if _FILE_START.search(text) or not (start := _QUOTED_START.search(text)):
+        return lines
+    prefix, empty_line = start[1], start[1].rstrip()
+    return ["" if line == empty_line else line.removeprefix(prefix) for line in lines]
 
 
 def _is_whole_diff(line: str) -> bool:
     """Whether a web page ran a diff together into this line."""
     return not line.startswith(_MARKS) and "diff --git " in line and " @@ -" in line
+
+
+def _repaired(text: str) -> str:
+    lines = _unquoted(_COLOUR.sub("", _decoded_mail(text)).replace("\xa0", " "))
+    return "\n".join(_RUN_TOGETHER.sub("\n", line) if _is_whole_diff(line) else line for line in lines)
 
 
 class _Counts(NamedTuple):
@@ -95,113 +138,184 @@ class _Counts(NamedTuple):
     new: int = 0
 
     def plus(self, mark: str) -> "_Counts":
-        return _Counts(self.old if mark == "+" else self.old + 1, self.new if mark == "-" else self.new + 1)
+        return _Counts(self.old if mark == ADDED else self.old + 1, self.new if mark == REMOVED else self.new + 1)
 
 
 def _counts(lines: list[HunkLine]) -> _Counts:
-    return _Counts(sum(line.mark != "+" for line in lines), sum(line.mark != "-" for line in lines))
+    return _Counts(sum(line.mark != ADDED for line in lines), sum(line.mark != REMOVED for line in lines))
 
 
-def _by_lines(body: list[str], first: int, wanted: _Counts) -> list[HunkLine]:
+@dataclass(frozen=True)
+class _RawHunk:
+    """A hunk's header, and all text from there to the next header."""
+
+    old_start: int
+    wanted: _Counts
+    # The header's line in the patch.
+    number: int
+    # It starts with the rest of the header's line.
+    body: str
+    ends_the_patch: bool
+
+    @property
+    def body_lines(self) -> list[str]:
+        _heading, *lines = self.body.removesuffix("\n").split("\n")
+        return lines
+
+
+def _by_lines(raw: _RawHunk) -> list[HunkLine]:
     """A hunk's lines where its line breaks survived. One with no mark was wrapped, or lost its indentation."""
-    keeps_spaces = 0 in wanted or any(line.startswith(" ") for line in body[: wanted.old + 1])
-    lines: list[HunkLine] = []
+    body, wanted = raw.body_lines, raw.wanted
+    keeps_spaces = not wanted.old or not wanted.new or any(line.startswith(CONTEXT) for line in body[: wanted.old + 1])
+    # Each line with the stretches into which it was wrapped.
+    wrapped: list[tuple[str, list[str], int]] = []
+    stretches: list[str] = []
     counted = _Counts()
-    for number, line in enumerate(body, first):
+    for number, line in enumerate(body, raw.number + 1):
         is_marked = line.startswith(_MARKS)
-        if line.startswith("\\"):
+        if line.startswith("\\"):  # "\ No newline at end of file"
             continue
         if keeps_spaces and line and not is_marked:
-            if counted == wanted and not (lines and lines[-1].text.endswith(" ")):
+            if counted == wanted and not (stretches and stretches[-1].endswith(" ")):
                 break
-            if lines:
-                lines[-1] = lines[-1]._replace(text=lines[-1].text + line)
+            stretches.append(line)
             continue
-        mark, text = (line[0], line[1:]) if is_marked else (" ", line)
+        mark = line[0] if is_marked else CONTEXT
         counted = counted.plus(mark)
         if counted.old > wanted.old or counted.new > wanted.new:
             break
-        lines.append(HunkLine(mark, text, number))
-    return lines
+        stretches = [line.removeprefix(mark)]
+        wrapped.append((mark, stretches, number))
+    return [HunkLine(mark, "".join(stretches), number) for mark, stretches, number in wrapped]
 
 
 def _pieces(text: str, number: int, starts_in_vendor: bool) -> Iterator[HunkLine]:
     """Run together, `} },` closes an architecture, or is the two lines that close a vendor after that."""
     heading = _HEADING.match(text)
-    position, after_architecture = heading.end() if heading else 0, dict.fromkeys("-+", starts_in_vendor)
+    position = heading.end() if heading else 0
+    after_architecture = dict.fromkeys((REMOVED, ADDED), starts_in_vendor)
     while (piece := _PIECE.match(text, position)) and piece.end() > position:
-        mark, line, position = piece["mark"] or " ", piece["text"], piece.end()
-        sides = "-+" if mark == " " else mark
-        if piece["bracket"] == "} }," and after_architecture[sides[0]]:
+        mark, line, position = piece["mark"] or CONTEXT, piece["text"], piece.end()
+        if piece["bracket"] == "} }," and after_architecture[ADDED if mark == ADDED else REMOVED]:
             line, position = "}", piece.start("bracket") + 1
-        after_architecture |= dict.fromkeys(sides, line.strip() == "} },")
+        for side in (REMOVED, ADDED):
+            if mark in (CONTEXT, side):
+                after_architecture[side] = line.strip() == "} },"
         yield HunkLine(mark, line, number)
 
 
-def _by_pieces(body: str, number: int, wanted: _Counts) -> list[HunkLine] | None:
+def _by_pieces(raw: _RawHunk) -> list[HunkLine] | None:
     """A table hunk's lines, found by their grammar where the line breaks are lost."""
     for starts_in_vendor in (False, True):
         lines, counted = [], _Counts()
-        for line in _pieces(" ".join(body.split()), number, starts_in_vendor):
+        for line in _pieces(" ".join(raw.body.split()), raw.number, starts_in_vendor):
             lines.append(line)
             counted = counted.plus(line.mark)
-            if counted == wanted:
+            if counted == raw.wanted:
                 return lines
-        # Unchanged blank lines are lost too. They only occur above and below the table.
+        # Blank lines only occur above and below the table.
         has_blanks = any(read_line(line.text).kind == "other" or line.text.strip() == "};" for line in lines)
-        if has_blanks and 0 < wanted.old - counted.old == wanted.new - counted.new <= 2:
+        lost = raw.wanted.old - counted.old
+        if has_blanks and lost == raw.wanted.new - counted.new and 0 < lost <= _MOST_LOST_BLANKS:
             return lines
     return None
 
 
+def _rebuilt_table_lines(raw: _RawHunk, lines: list[HunkLine]) -> list[HunkLine] | None:
+    """A better reading than `lines`, if they look damaged and the grammar of tables gives one."""
+    if _counts(lines) != raw.wanted:
+        return _by_pieces(raw)
+    # Lines that are all marked and all there are taken as they are, so that a malformed one is seen.
+    lost_marks = any(line and not line.startswith((*_MARKS, "\\")) for line in raw.body_lines[: len(lines)])
+    return _by_pieces(raw) if lost_marks and any(read_line(line.text).is_malformed for line in lines) else None
+
+
 def _has_changes(lines: list[HunkLine]) -> bool:
-    return any(line.mark != " " for line in lines)
+    return any(line.mark != CONTEXT for line in lines)
 
 
-def _has_word_marks(body: str, lines: list[HunkLine], wanted: _Counts) -> bool:
+def _is_marked_word_diff(raw: _RawHunk, lines: list[HunkLine]) -> bool:
     """Whether a hunk is git's plain or porcelain word diff. `lines` is what it gave when read as an ordinary one."""
-    # The porcelain form ends each line of the file with a line that is only "~", which reads as a wrapped end.
-    if _PORCELAIN.search(body) and (_counts(lines) != wanted or any(line.text.endswith("~") for line in lines)):
+    adds_up = _counts(lines) == raw.wanted
+    # The porcelain form follows each line of the file with a "~", which reads as a wrapped end except after the last.
+    if "~" in raw.body_lines and (not adds_up or len(lines) == 1 or any(line.text.endswith("~") for line in lines)):
         return True
-    is_ordinary = _counts(lines) == wanted and _has_changes(lines)
-    return not is_ordinary and bool(_WORD_MARKS.search(re.sub(STRING, "", body)))
+    if adds_up and _has_changes(lines):
+        return False
+    return bool(_WORD_MARKS.search(_STRING_OR_ITS_START.sub("", raw.body)))
 
 
-def _hunk(text: str, start: re.Match[str], end: int, first: int, file: str, is_table: bool) -> Hunk:
-    wanted = _Counts(int(start["old_count"] or 1), int(start["new_count"] or 1))
-    body = text[start.end() : end]
-    raw = body.removesuffix("\n").split("\n")[1:]
-    lines = _by_lines(raw, first + 1, wanted)
-    if _has_word_marks(body, lines, wanted):
-        raise InputError(file, _WORD_DIFF, first)
-    is_whole = _counts(lines) == wanted
-    if is_table and (not is_whole or any(read_line(line.text).kind == "malformed" for line in lines)):
-        pieces = _by_pieces(body, first, wanted)
-        # Lines that are all marked and all there are taken as they are, so that a malformed one is seen.
-        if pieces and (not is_whole or any(line and line[0] not in " +-\\" for line in raw[: len(lines)])):
-            lines, is_whole = pieces, True
-    # The coloured form has no marks at all, while an ordinary hunk lacks them only if it is cut off.
-    if not _has_changes(lines) and (len(raw) >= max(wanted) or _WORD_MARKS.search(body)):
-        raise InputError(file, _WORD_DIFF, first)
-    ends_the_text = (
-        end == len(text) and not text.endswith("\n") and bool(lines) and text.rstrip().endswith(lines[-1].text.rstrip())
-    )
-    if is_whole and ends_the_text and is_table:
-        is_whole = read_line(lines[-1].text).kind != "malformed" and lines[-1].text.strip() not in ("", "{")
-    if is_whole:
-        return Hunk(int(start["old_start"]), wanted.old, lines)
-    if end == len(text):
-        how = "" if text.endswith("\n") else " in the middle of a line"
-        raise InputError(
-            file, f"the diff is cut off{how}: its last hunk is incomplete", line_at(text, len(text.rstrip()))
+def _is_unmarked_word_diff(raw: _RawHunk, lines: list[HunkLine]) -> bool:
+    """The coloured form marks no line as changed, which is true of an ordinary hunk only if it is cut off."""
+    return not _has_changes(lines) and (len(raw.body_lines) >= max(raw.wanted) or bool(_WORD_MARKS.search(raw.body)))
+
+
+def _ends_inside_a_table_line(raw: _RawHunk, lines: list[HunkLine]) -> bool:
+    if not raw.ends_the_patch or raw.body.endswith("\n") or not lines:
+        return False
+    last = lines[-1].text.strip()
+    return raw.body.rstrip().endswith(last) and (read_line(last).is_malformed or last in ("", "{"))
+
+
+def _cut_off(raw: _RawHunk, file: str) -> InputError:
+    if not raw.ends_the_patch:
+        cause = "this hunk is cut off or damaged: its lines do not add up to the counts in its header"
+        return InputError(file, cause, raw.number)
+    where = "" if raw.body.endswith("\n") else " in the middle of a line"
+    last_line = raw.number + raw.body.rstrip().count("\n")
+    return InputError(file, f"the diff is cut off{where}: its last hunk is incomplete", last_line)
+
+
+def _hunk(raw: _RawHunk, file: str, is_table: bool) -> Hunk:
+    lines = _by_lines(raw)
+    if _is_marked_word_diff(raw, lines):
+        raise InputError(file, _WORD_DIFF, raw.number)
+    is_whole = _counts(lines) == raw.wanted
+    if is_table and (rebuilt := _rebuilt_table_lines(raw, lines)):
+        lines, is_whole = rebuilt, True
+    if _is_unmarked_word_diff(raw, lines):
+        raise InputError(file, _WORD_DIFF, raw.number)
+    if not is_whole or (is_table and _ends_inside_a_table_line(raw, lines)):
+        raise _cut_off(raw, file)
+    return Hunk(raw.old_start, raw.wanted.old, lines)
+
+
+def _raw_hunks(text: str, number: int, ends_the_patch: bool) -> Iterator[_RawHunk]:
+    """Those in one file's part of the patch, which starts on line `number`."""
+    headers, position = list(_HUNK_START.finditer(text)), 0
+    for header, following in zip_longest(headers, headers[1:]):
+        number, position = number + text.count("\n", position, header.start()), header.start()
+        yield _RawHunk(
+            old_start=int(header["old_start"]),
+            wanted=_Counts(int(header["old_count"] or 1), int(header["new_count"] or 1)),
+            number=number,
+            body=text[header.end() : following.start() if following else len(text)],
+            ends_the_patch=ends_the_patch and not following,
         )
-    raise InputError(
-        file, "this hunk is cut off or damaged: its lines do not add up to the counts in its header", first
-    )
 
 
-def _path(name: str) -> str:
-    return re.sub(r"^[ab]/", "", name.strip('"'))
+def is_table_path(path: str) -> bool:
+    """Up to 1.2.0, two kernels had all of their tables in one file, straight in the folder."""
+    return bool(table_at(path) or re.search(r"(?:^|/)database/kernels/[^/]+\.hpp$", path))
+
+
+def _file_diff(start: re.Match[str], end: int, number: int, file: str) -> FileDiff:
+    """The file whose header `start` matched, on line `number` of the patch."""
+    text = start.string[start.start() : end]
+    first_hunk = _HUNK_START.search(text)
+    header = text[: first_hunk.start()] if first_hunk else text
+    if not first_hunk and not _NO_HUNKS.search(header):
+        raise InputError(file, "the diff is cut off: this file has no hunks", number)
+    names = re.search(_NAMES, header, re.MULTILINE) or start
+    old, new = names.group("old", "new") if names["old"] else start.group("git_old", "git_new")
+    path = re.sub(r"^[ab]/", "", (old if new == _NO_FILE else new).strip('"'))
+    if len(path) > PATH_CHARACTERS:
+        raise LimitError(file, f"names a file beyond the limit of {PATH_CHARACTERS:,} characters for a path", number)
+    blobs = _BLOBS.search(header)
+    old_blob, new_blob = blobs.groups() if blobs else ("", "")
+    is_table = is_table_path(path)
+    hunks = [_hunk(raw, file, is_table) for raw in _raw_hunks(text, number, end == len(start.string))]
+    return FileDiff(path, old_blob, new_blob, is_new=old == _NO_FILE, is_deleted=new == _NO_FILE, hunks=hunks)
 
 
 def _file_starts(text: str) -> Iterator[re.Match[str]]:
@@ -209,19 +323,11 @@ def _file_starts(text: str) -> Iterator[re.Match[str]]:
     for match in _FILE_START.finditer(text):
         # After "diff --git", the two names are part of the same header.
         continues_header = (
-            match["old"]
-            and previous
-            and previous["git_old"]
-            and not re.search(r"^@@", text[previous.end() : match.start()], re.MULTILINE)
+            match["old"] and previous and previous["git_old"] and "\n@@" not in text[previous.end() : match.start()]
         )
         if not continues_header:
             yield match
         previous = match
-
-
-def is_table_path(path: str) -> bool:
-    """Up to 1.2.0, two kernels had all of their tables in one file, straight in the folder."""
-    return bool(table_at(path) or re.search(r"(?:^|/)database/kernels/[^/]+\.hpp$", path))
 
 
 def _ends_inside_a_header(text: str) -> bool:
@@ -238,23 +344,11 @@ def read_patch(text: str, file: str) -> list[FileDiff]:
     if not starts:
         cause = "has hunks, but not the lines that name their file" if _HUNK_START.search(text) else "has no diff in it"
         raise InputError(file, f"{cause}. Expected the output of git diff or git format-patch")
-    diffs, line, counted = [], 1, 0
-    for start, end in zip(starts, [*(match.start() for match in starts[1:]), len(text)], strict=True):
-        hunk_starts = list(_HUNK_START.finditer(text, start.start(), end))
-        edges = [*(match.start() for match in hunk_starts), end]
-        header = text[start.start() : edges[0]]
-        if not hunk_starts and not _NO_HUNKS.search(header):
-            raise InputError(file, "the diff is cut off: this file has no hunks", line_at(text, start.start()))
-        names = re.search(_NAMES, header, re.MULTILINE)
-        old, new = names.group("old", "new") if names else start.group("git_old", "git_new")
-        path = _path(old if new == "/dev/null" else new)
-        hunks = []
-        for hunk_start, (position, hunk_end) in zip(hunk_starts, pairwise(edges), strict=True):
-            line, counted = line + text.count("\n", counted, position), position
-            hunks.append(_hunk(text, hunk_start, hunk_end, line, file, is_table_path(path)))
-        blobs = re.search(r"^index ([0-9a-f]{4,})\.\.([0-9a-f]{4,})", header, re.MULTILINE)
-        old_blob, new_blob = blobs.groups() if blobs else ("", "")
-        diffs.append(FileDiff(path, old_blob, new_blob, old == "/dev/null", new == "/dev/null", hunks))
+    diffs, number = [], line_at(text, starts[0].start())
+    for start, following in zip_longest(starts, starts[1:]):
+        end = following.start() if following else len(text)
+        diffs.append(_file_diff(start, end, number, file))
+        number += text.count("\n", start.start(), end)
     if _ends_inside_a_header(text):
         raise InputError(file, "the diff is cut off in the middle of a line", line_at(text, len(text)))
     return diffs

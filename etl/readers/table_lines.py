@@ -20,6 +20,8 @@ _KINDS = {
 }
 LINE = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()).replace(" ", r"\s*+")
 _LINE = re.compile(LINE)
+# CLBlast's own have about 160. A vendor's or an architecture's name is repeated for every entry under it.
+LINE_CHARACTERS = 1000
 
 
 class Line(NamedTuple):
@@ -30,10 +32,31 @@ class Line(NamedTuple):
     # An entry's values, or a vendor's device type.
     detail: str = ""
 
+    @property
+    def is_entry(self) -> bool:
+        return self.kind == "entry"
+
+    @property
+    def is_malformed(self) -> bool:
+        return self.kind == "malformed"
+
+
+def code_of(text: str) -> str:
+    """A line without its comments. Only a comment may run past `LINE_CHARACTERS`; other code ends in an ellipsis."""
+    return _uncommented(text if len(text) <= LINE_CHARACTERS else text[:LINE_CHARACTERS] + "…")
+
 
 @lru_cache(maxsize=65536)
+def _uncommented(text: str) -> str:
+    return without_comments(text).strip()
+
+
 def read_line(text: str) -> Line:
-    code = without_comments(text).strip()
+    return _read_code(code_of(text))
+
+
+@lru_cache(maxsize=65536)
+def _read_code(code: str) -> Line:
     if not (match := _LINE.fullmatch(code)):
         return Line("malformed" if code else "blank")
     if match["entry"]:

@@ -166,10 +166,16 @@ def test_check_fails_on_a_broken_constraint_or_a_malformed_entry(old, new, cause
     run("review", stdin=PATCH.replace(old, new))
 
 
+def paste(app, text):
+    app.text_area("_patch_text").input(text)
+    (button,) = [button for button in app.button if button.label == "Review"]
+    return checked(button.click().run())
+
+
 def test_the_page_reviews_a_paste_and_its_link_carries_it(acme):
     app = page("review")
     assert "This is an example" in words(app)
-    checked(app.text_area("_patch_text").input(PATCH).run())
+    paste(app, PATCH)
     assert "1 moved default, which devices outside the patch inherit" in words(app)
     packed = parse_qs(app.code[0].value)["patch"][0]
     assert "1 moved default, which devices outside the patch inherit" in words(page("review", patch=packed))
@@ -320,7 +326,7 @@ def test_history_tells_whether_a_patch_comes_after_the_fix(commits, is_fixed, hi
 
 
 def test_the_page_warns_of_wrong_results_first(risky_patch):
-    app = checked(page("review").text_area("_patch_text").input(risky_patch).run())
+    app = paste(page("review"), risky_patch)
     assert app.error[0].value.startswith("**May give wrong results: 1 entry")
     assert app.subheader[0].value == "May give wrong results (1)"
 

@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
+from etl import limits
 from etl.errors import InputError
 from etl.readers.cpp_tables import has_table, read_tables
-from etl.readers.patches import FileDiff, Hunk
+from etl.readers.patches import ADDED, CONTEXT, FileDiff, Hunk
 from etl.records import Entry
 from etl.warehouse import Warehouse
 from tunescope.review.effect import Effect
+
+# A diff costs as much as the whole file that it is applied to. So that many small diffs of one huge file take time in
+# proportion to the patch, each of their characters pays for this many of files. What is not paid for goes by context.
+_ALLOWANCE_PER_CHARACTER = 100
+_FIRST_ALLOWANCE = 5 * limits.MB
 
 
 def _squeezed(text: str) -> str:
@@ -24,7 +30,7 @@ def apply(base: str, hunks: Sequence[Hunk]) -> str | None:
         new += old[position:start]
         position = max(position, start)
         for line in hunk.lines:
-            if line.mark == "+":
+            if line.mark == ADDED:
                 new.append(line.text)
             elif _squeezed(line.text):
                 while position < len(old) and not old[position].strip():
@@ -32,7 +38,7 @@ def apply(base: str, hunks: Sequence[Hunk]) -> str | None:
                     position += 1
                 if position >= len(old) or _squeezed(old[position]) != _squeezed(line.text):
                     return None
-                if line.mark == " ":
+                if line.mark == CONTEXT:
                     new.append(old[position])
                 position += 1
     return "\n".join(new + old[position:])
@@ -50,16 +56,25 @@ class KnownFiles:
             wanted,
         )
         self.texts: dict[str, str] = dict(zip(files["prefix"].tolist(), files["content"].tolist(), strict=True))
+        self._allowance = _FIRST_ALLOWANCE
 
     def _old_text(self, diff: FileDiff) -> str | None:
         if diff.is_deleted:
             return "\n".join(line.text for hunk in diff.hunks for line in hunk.lines)
         return "" if diff.is_new else self.texts.get(diff.old_blob)
 
+    def _pays_for(self, diff: FileDiff, base: str) -> bool:
+        characters = sum(len(line.text) for hunk in diff.hunks for line in hunk.lines)
+        self._allowance += _ALLOWANCE_PER_CHARACTER * characters
+        if len(base) > self._allowance:
+            return False
+        self._allowance -= len(base)
+        return True
+
     def effect(self, diff: FileDiff) -> Effect | InputError | None:
         """None where the file is not known or the hunks do not fit it; an error where the result is no valid table."""
         base = self._old_text(diff)
-        if base is None or (patched := apply(base, diff.hunks)) is None:
+        if base is None or not self._pays_for(diff, base) or (patched := apply(base, diff.hunks)) is None:
             return None
         try:
             before: list[Entry] = read_tables(base, diff.path) if has_table(base) else []

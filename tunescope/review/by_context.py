@@ -1,14 +1,15 @@
 """What a diff changes where its file is not known. What its own lines leave open stays unknown."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
 from etl.clblast.kernels import SWITCHES, THRESHOLD
 from etl.readers.cpp_tables import named_values
-from etl.readers.patches import FileDiff, HunkLine
+from etl.readers.patches import ADDED, CONTEXT, REMOVED, FileDiff, Hunk, HunkLine
 from etl.readers.table_lines import Line, read_line
-from etl.records import Entry, parse_parameters
+from etl.records import Device, Entry, TableKey, parse_parameters
 from tunescope.review.effect import UNKNOWN, Effect
 from tunescope.review.malformed import malformed
 from tunescope.review.placing import KnownTable, Place, Placer, known_tables
@@ -22,34 +23,63 @@ class _Step(NamedTuple):
     place: Place
 
 
+class _Side(NamedTuple):
+    """What a hunk shows of the old table, or of the new one."""
+
+    placed: list[Entry]
+    # Changed lines whose vendor, architecture or parameter names are not known.
+    unplaced: list[Entry]
+    # The lines whose values are not parameters, each with the cause.
+    unreadable: list[tuple[HunkLine, str]]
+    end: Place
+
+
+def _read_side(
+    lines: Sequence[HunkLine], start: Place, table: TableKey, names: tuple[str, ...], can_compare: bool
+) -> _Side:
+    """`can_compare` is whether the parameter names of both sides are known."""
+    steps = list(_walk(lines, start))
+    side = _Side([], [], [], steps[-1].place if steps else start)
+    for source, line, place in steps:
+        if not line.is_entry:
+            continue
+        try:
+            parameters = named_values(names, line.detail) if names else f"{UNKNOWN}: {line.detail}"
+        except ValueError as error:
+            side.unreadable.append((source, str(error)))
+            continue
+        entry = Entry(*table, *place, line.name, parameters)
+        if UNKNOWN not in place and can_compare:
+            side.placed.append(entry)
+        elif source.mark != CONTEXT:
+            side.unplaced.append(entry)
+    return side
+
+
+def _ends_inside_a_group(hunk: Hunk) -> bool:
+    return read_line(hunk.lines[-1].text).kind in ("entry", "architecture", "vendor")
+
+
 def effect_of(placer: Placer, diff: FileDiff, kernel: str, precision: int) -> Effect:
     tables = known_tables(placer.warehouse, kernel, precision)
-    names = {mark: _names(diff, mark, tables) for mark in "-+"}
-    effect, old_end = Effect(), Place()
-    placed = {"-": effect.before, "+": effect.after}
-    for previous, hunk in zip([None, *diff.hunks], diff.hunks, strict=False):
-        start = placer.start(hunk, tables, old_end, previous)
-        steps = {mark: list(_walk(hunk.side(mark), start)) for mark in "-+"}
-        unplaced: dict[str, list[Entry]] = {"-": [], "+": []}
-        for mark in "-+":
-            for source, line, place in steps[mark]:
-                if line.kind != "entry":
-                    continue
-                try:
-                    values = named_values(names[mark], line.detail) if names[mark] else f"{UNKNOWN}: {line.detail}"
-                except ValueError as error:
-                    if source.mark == "+":
-                        effect.malformed.append(f"line {source.number}, {diff.path}: {error}")
-                    continue
-                entry = Entry(kernel, precision, *place, line.name, values)
-                if UNKNOWN not in place and all(names.values()):
-                    placed[mark].append(entry)
-                elif source.mark != " ":
-                    unplaced[mark].append(entry)
-        effect.unplaced += _paired(unplaced["-"], unplaced["+"])
-        old_end, new_end = (steps[mark][-1].place if steps[mark] else start for mark in "-+")
-        if old_end != new_end and read_line(hunk.lines[-1].text).kind in ("entry", "architecture", "vendor"):
-            effect.warnings.append(f"{diff.path}: a renamed group may also move entries that the patch does not show.")
+    old_names, new_names = _parameter_names(diff, tables)
+    can_compare = bool(old_names and new_names)
+    effect, previous, previous_end, renames_a_group = Effect(), None, Place(), False
+    for hunk in diff.hunks:
+        start = placer.start(hunk, tables, previous_end, previous)
+        old = _read_side(hunk.side(REMOVED), start, (kernel, precision), old_names, can_compare)
+        new = _read_side(hunk.side(ADDED), start, (kernel, precision), new_names, can_compare)
+        effect.before += old.placed
+        effect.after += new.placed
+        effect.unplaced += _paired(old.unplaced, new.unplaced)
+        effect.malformed += [
+            f"line {line.number}, {diff.path}: {cause}" for line, cause in new.unreadable if line.mark == ADDED
+        ]
+        if old.end != new.end and _ends_inside_a_group(hunk):
+            renames_a_group = True
+        previous, previous_end = hunk, old.end
+    if renames_a_group:
+        effect.warnings.append(f"{diff.path}: a renamed group may also move entries that the patch does not show.")
     effect.malformed += malformed(diff, effect.after)
     return effect
 
@@ -64,30 +94,41 @@ def _walk(lines: Sequence[HunkLine], place: Place) -> Iterator[_Step]:
         yield _Step(source, line, place)
 
 
+def _by_owner(entries: list[Entry]) -> defaultdict[Device, list[Entry]]:
+    by_owner = defaultdict(list)
+    for entry in entries:
+        by_owner[entry.owner].append(entry)
+    return by_owner
+
+
 def _paired(removed: list[Entry], added: list[Entry]) -> Iterator[tuple[Entry | None, Entry | None]]:
     """Unplaced lines of one hunk: a removed and an added line of the same name are one change."""
-    for owner in dict.fromkeys(entry.owner for entry in (*removed, *added)):
-        old_entries = [entry for entry in removed if entry.owner == owner]
-        new_entries = [entry for entry in added if entry.owner == owner]
-        for old, new in zip_longest(old_entries, new_entries):
+    old_entries, new_entries = _by_owner(removed), _by_owner(added)
+    for owner in old_entries | new_entries:
+        for old, new in zip_longest(old_entries[owner], new_entries[owner]):
             if old != new:
                 yield old, new
 
 
-def _names(diff: FileDiff, mark: str, tables: Sequence[KnownTable]) -> tuple[str, ...]:
-    """One side's parameter names: from its head if the patch shows it, else those of a known table that fit."""
-    lines = [read_line(line.text) for hunk in diff.hunks for line in hunk.side(mark)]
-    if head := next((line for line in lines if line.kind == "head"), None):
-        return tuple(head.name.split())
-    old_lines = [read_line(line.text) for hunk in diff.hunks for line in hunk.side("-")]
-    value_lists = [line.detail for line in old_lines if line.kind == "entry"]
-    value_lists = value_lists or [line.detail for line in lines if line.kind == "entry"]
-    for table in tables:
-        try:
-            values = [parse_parameters(named_values(table.names, detail)) for detail in value_lists]
-        except ValueError:
-            continue
-        # A size of 0 is padding, which shows that the patch's table had fewer parameters.
-        if all(value or name in SWITCHES or name == THRESHOLD for row in values for name, value in row.items()):
-            return table.names
-    return ()
+def _fit(names: tuple[str, ...], values: str) -> bool:
+    try:
+        parameters = parse_parameters(named_values(names, values))
+    except ValueError:
+        return False
+    # A size of 0 is padding, which shows that the patch's table had fewer parameters.
+    return all(value or name in SWITCHES or name == THRESHOLD for name, value in parameters.items())
+
+
+def _names_in_head(lines: Sequence[Line]) -> tuple[str, ...] | None:
+    return next((tuple(line.name.split()) for line in lines if line.kind == "head"), None)
+
+
+def _parameter_names(diff: FileDiff, tables: Sequence[KnownTable]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The old side's and the new side's: from its head if the patch shows it, else those of a known table that fit."""
+    old = [read_line(line.text) for hunk in diff.hunks for line in hunk.side(REMOVED)]
+    new = [read_line(line.text) for hunk in diff.hunks for line in hunk.side(ADDED)]
+    # The old side comes first because the new one may be malformed.
+    value_lists = {line.detail for line in old if line.is_entry} or {line.detail for line in new if line.is_entry}
+    candidates = dict.fromkeys(table.names for table in tables)
+    fitting = next((names for names in candidates if all(_fit(names, values) for values in value_lists)), ())
+    return _names_in_head(old) or fitting, _names_in_head(new) or fitting

@@ -10,7 +10,8 @@ from etl.clblast.table import Table
 from etl.records import KEY_COLUMNS, Device, Entry, TableKey, format_parameters, parse_parameters
 from tunescope import catalog
 from tunescope.history import changes
-from tunescope.review.effect import UNKNOWN
+from tunescope.inheritance import heirs
+from tunescope.review.effect import UNKNOWN, lacks_names
 from tunescope.review.series import Seen, Series
 
 Tables = Mapping[TableKey, Table]
@@ -27,13 +28,9 @@ def filled(seen: Seen, whole: set[TableKey], base: Tables) -> dict[TableKey, Tab
     return tables
 
 
-def _has_names(parameters: str) -> bool:
-    return not parameters.startswith(UNKNOWN)
-
-
 def written(changed: pd.DataFrame) -> pd.DataFrame:
     """The entries that the patch adds or changes, where their parameters' names are known."""
-    rows = changed.loc[[bool(after) and _has_names(after) for after in changed["after"].tolist()]]
+    rows = changed.loc[[bool(after) and not lacks_names(after) for after in changed["after"].tolist()]]
     return rows[KEY_COLUMNS].assign(parameters=rows["after"])
 
 
@@ -41,16 +38,47 @@ def _unplaced_rows(pairs: Sequence[tuple[Entry | None, Entry | None]]) -> pd.Dat
     rows = []
     for old, new in pairs:
         before, after = (entry.parameters if entry else "" for entry in (old, new))
-        difference = changes.difference(before, after) if _has_names(before) and _has_names(after) else ""
+        difference = "" if lacks_names(before) or lacks_names(after) else changes.difference(before, after)
         if entry := old or new:
-            heirs = UNKNOWN if entry.owner.is_default else ""
-            rows.append((changes.kind_of(before, after), *entry.key, before, after, difference, heirs))
+            inherited_by = UNKNOWN if entry.owner.is_default else ""
+            rows.append((changes.kind_of(before, after), *entry.key, before, after, difference, inherited_by))
     return pd.DataFrame(rows, columns=changes.COLUMNS)
+
+
+class _Heirs:
+    """Who inherits each default of some tables. The devices are sorted out once per table, not once per default."""
+
+    def __init__(self, tables: Tables, devices: Sequence[Device]) -> None:
+        self._tables, self._devices = tables, devices
+        self._by_table: dict[TableKey, dict[Device | None, list[Device]]] = {}
+
+    def in_words(self, default: Entry) -> str:
+        entries = self._tables[default.table].entries
+        if default.table not in self._by_table:
+            by_source = self._by_table[default.table] = {}
+            for device in self._devices:
+                by_source.setdefault(answering(device, entries), []).append(device)
+        return heirs(default.owner, entries, self._by_table[default.table].get(default.owner, [])).in_words()
+
+
+def _entries_after(rows: pd.DataFrame) -> list[Entry]:
+    """A removed entry has no parameters."""
+    return catalog.entries_of(rows.assign(parameters=rows["after"]))
+
+
+def _placed_rows(series: Series, old: Tables, new: Tables, devices: Sequence[Device]) -> pd.DataFrame:
+    rows = changes.between(filled(series.first, set(), {}), filled(series.last, set(), {}), [])
+    old_heirs, new_heirs = _Heirs(old, devices), _Heirs(new, devices)
+    rows["inherited_by"] = [
+        (new_heirs if entry.parameters else old_heirs).in_words(entry) if entry.owner.is_default else ""
+        for entry in _entries_after(rows)
+    ]
+    return rows
 
 
 def _got_before(added: Entry, old: Tables, is_whole: bool) -> str:
     """The entry that answered for a new entry's device or heirs, with those of its values that differ."""
-    if UNKNOWN in added.owner or not _has_names(added.parameters):
+    if UNKNOWN in added.owner or lacks_names(added.parameters):
         return UNKNOWN
     source = answering(added.owner, old[added.table].entries) if added.table in old else None
     if source is None:
@@ -63,7 +91,7 @@ def _got_before(added: Entry, old: Tables, is_whole: bool) -> str:
 
 
 def _warning(entry: Entry, has_gemm_fix: bool) -> str:
-    if not entry.parameters or not _has_names(entry.parameters):
+    if not entry.parameters or lacks_names(entry.parameters):
         return ""
     return wrong_results.warning(entry.kernel, parse_parameters(entry.parameters), has_gemm_fix)
 
@@ -72,13 +100,8 @@ def changed_entries(
     series: Series, old: Tables, new: Tables, devices: Sequence[Device], has_gemm_fix: bool
 ) -> pd.DataFrame:
     """Only what the patch shows. `old` and `new` are the whole tables, which say who of `devices` inherits what."""
-    shown_old, shown_new = (filled(seen, set(), {}) for seen in (series.first, series.last))
-    placed = changes.between(shown_old, shown_new, [])
-    if len(placed):
-        heirs = changes.between(old, new, devices)[[*KEY_COLUMNS, "inherited_by"]]
-        placed = placed.drop(columns="inherited_by").merge(heirs, "left", KEY_COLUMNS)
-    rows = pd.concat([placed, _unplaced_rows(series.rest.unplaced)], ignore_index=True)
-    entries = catalog.entries_of(rows.assign(parameters=rows["after"]))
+    rows = pd.concat([_placed_rows(series, old, new, devices), _unplaced_rows(series.unplaced)], ignore_index=True)
+    entries = _entries_after(rows)
     rows["got_before"] = [
         _got_before(entry, old, entry.table in series.whole) if change == "added" else ""
         for entry, change in zip(entries, rows["change"].tolist(), strict=True)

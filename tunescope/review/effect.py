@@ -4,7 +4,12 @@ from dataclasses import dataclass, field
 
 from etl.records import Entry
 
+# Stands for a vendor, a type or an architecture that a patch leaves open, and precedes values that have no names.
 UNKNOWN = "unknown"
+
+
+def lacks_names(parameters: str) -> bool:
+    return parameters.startswith(f"{UNKNOWN}: ")
 
 
 @dataclass

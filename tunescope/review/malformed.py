@@ -7,43 +7,44 @@ from itertools import zip_longest
 
 from etl.clblast.layout import VALUES
 from etl.clblast.names import NAME_LENGTH
-from etl.readers.cpp_source import STRING, without_comments
-from etl.readers.patches import FileDiff, HunkLine
-from etl.readers.table_lines import read_line
+from etl.readers.cpp_source import STRING
+from etl.readers.patches import ADDED, REMOVED, FileDiff, HunkLine
+from etl.readers.table_lines import code_of, read_line
 from etl.records import Entry
 from etl.wording import excerpt
 
 
 def _fault(text: str, following: str, most_values: int) -> str:
     line = read_line(text)
-    if line.kind != "entry":
-        return f"{excerpt(text.strip())} is not a line of a table" if line.kind == "malformed" else ""
+    if not line.is_entry:
+        return f"{excerpt(text.strip())} is not a line of a table" if line.is_malformed else ""
     if not 0 < len(line.name) <= NAME_LENGTH:
         return f"a device name must have 1 to {NAME_LENGTH} characters"
     if len(line.detail.strip(",").split(",")) > most_values:
         return f"the entry has more than {most_values} values"
-    if read_line(following).kind == "entry" and not without_comments(text).rstrip().endswith(","):
+    if read_line(following).is_entry and not code_of(text).endswith(","):
         return "the entry lacks the comma at its end"
     return ""
 
 
 def _braces_opened(line: HunkLine) -> int:
-    if read_line(line.text).kind == "malformed":  # it is reported on its own
+    if read_line(line.text).is_malformed:  # it is reported on its own
         return 0
-    code = re.sub(STRING, "", without_comments(line.text))
+    code = re.sub(STRING, "", code_of(line.text))
     return code.count("{") - code.count("}")
 
 
 def malformed(diff: FileDiff, after: Sequence[Entry]) -> Iterator[str]:
+    """A message per fault. `after` holds the placed entries of the new side."""
     balance = 0
     for hunk in diff.hunks:
-        most_values = max([VALUES, *(read_line(line.text).detail.count(",") + 1 for line in hunk.side("-"))])
-        new = hunk.side("+")
+        most_values = max([VALUES, *(read_line(line.text).detail.count(",") + 1 for line in hunk.side(REMOVED))])
+        new = hunk.side(ADDED)
         for line, following in zip_longest(new, new[1:]):
-            if line.mark == "+" and (fault := _fault(line.text, following.text if following else "", most_values)):
+            if line.mark == ADDED and (fault := _fault(line.text, following.text if following else "", most_values)):
                 yield f"line {line.number}, {diff.path}: {fault}"
-        balance += sum(_braces_opened(line) for line in hunk.lines if line.mark == "+")
-        balance -= sum(_braces_opened(line) for line in hunk.lines if line.mark == "-")
+        balance += sum(_braces_opened(line) for line in hunk.lines if line.mark == ADDED)
+        balance -= sum(_braces_opened(line) for line in hunk.lines if line.mark == REMOVED)
     if balance:
         yield f"{diff.path}: the patch leaves the braces unbalanced"
     for owner, times in Counter(entry.owner for entry in after).items():

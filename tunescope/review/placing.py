@@ -1,13 +1,13 @@
 """Which vendor and architecture a hunk starts in, told from the devices and tables that are known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from etl.clblast.layout import body_lines
-from etl.readers.patches import FileDiff, Hunk, HunkLine
+from etl.readers.patches import ADDED, CONTEXT, REMOVED, FileDiff, Hunk, HunkLine
 from etl.readers.table_lines import Line, read_line
 from etl.records import DEFAULT, Device, parse_parameters
 from etl.warehouse import Warehouse, remembered
@@ -17,6 +17,12 @@ from tunescope.review.effect import UNKNOWN
 # The lines that every vendor has, in order.
 _VENDOR_CYCLE = ("{", "vendor", "architecture", "entry", "}},", "}", "},")
 _BODY = ("entry", "architecture", "vendor", "bracket")
+# A name that is known in more places says nothing about where a hunk is. CLBlast's commonest has about ten.
+_MOST_HOMES = 32
+
+T = TypeVar("T")
+# What two lines must share to count as alike.
+_Likeness = tuple[str, ...]
 
 
 class Place(NamedTuple):
@@ -43,6 +49,33 @@ def _known_owners(warehouse: Warehouse) -> list[Device]:
     return catalog.owners(warehouse.query("SELECT DISTINCT vendor, device_type, architecture, device FROM entries"))
 
 
+def _likeness(line: Line, with_values: bool) -> _Likeness:
+    if not line.is_entry:
+        return line
+    return _squeezed(line.name), line.detail.rstrip("0,") if with_values else ""
+
+
+class _LineIndex:
+    """The lines of one table, for finding a hunk among them."""
+
+    def __init__(self, lines: Sequence[tuple[Line, Device]], with_values: bool) -> None:
+        self.likenesses = [_likeness(line, with_values) for line, _ in lines]
+        self.places = [Place.of(owner) for _, owner in lines]
+        self.positions: dict[_Likeness, list[int]] = {}
+        for position, likeness in enumerate(self.likenesses):
+            self.positions.setdefault(likeness, []).append(position)
+
+    def places_of(self, wanted: list[_Likeness]) -> Iterator[Place]:
+        """Where each run of just these lines starts."""
+        if not wanted or not all(likeness in self.positions for likeness in wanted):
+            return
+        rarest = min(wanted, key=lambda likeness: len(self.positions[likeness]))
+        offset = wanted.index(rarest)
+        for start in (position - offset for position in self.positions[rarest] if position >= offset):
+            if self.likenesses[start : start + len(wanted)] == wanted:
+                yield self.places[start]
+
+
 @dataclass(frozen=True)
 class KnownTable:
     entries: dict[Device, str]
@@ -55,10 +88,18 @@ class KnownTable:
     def lines(self) -> list[tuple[Line, Device]]:
         return [(read_line(text), owner) for text, owner in body_lines(self.entries)]
 
+    @cached_property
+    def by_names(self) -> _LineIndex:
+        return _LineIndex(self.lines, with_values=False)
+
+    @cached_property
+    def by_values(self) -> _LineIndex:
+        return _LineIndex(self.lines, with_values=True)
+
 
 @remembered(200)
 def known_tables(warehouse: Warehouse, kernel: str, precision: int) -> list[KnownTable]:
-    """One table in every version, newest first."""
+    """Every state that one table has had, newest first."""
     rows = warehouse.query(
         "SELECT entries.* FROM entries JOIN versions USING (version) WHERE kernel = ? AND precision = ? "
         "ORDER BY kind = 'added', position DESC",
@@ -70,26 +111,35 @@ def known_tables(warehouse: Warehouse, kernel: str, precision: int) -> list[Know
         rows["version"].tolist(), catalog.owners(rows), rows["parameters"].tolist(), strict=True
     ):
         by_version.setdefault(version, {})[owner] = text
-    return [KnownTable(entries) for entries in by_version.values()]
+    # Most versions leave a given table as it was.
+    distinct = {frozenset(entries.items()): entries for entries in by_version.values()}
+    return [KnownTable(entries) for entries in distinct.values()]
 
 
-def _key(line: Line, with_values: bool) -> tuple[str, ...]:
-    if line.kind != "entry":
-        return line
-    return _squeezed(line.name), line.detail.rstrip("0,") if with_values else ""
+def _step_in_cycle(source: HunkLine) -> int | None:
+    line = read_line(source.text)
+    step = line.name if line.kind == "bracket" else line.kind
+    return _VENDOR_CYCLE.index(step) if step in _VENDOR_CYCLE else None
 
 
 def _stays_in_vendor(previous: Hunk, hunk: Hunk) -> bool:
     """Whether the lines between two hunks are too few to hold the start of another vendor."""
-    if not previous.side("-") or not hunk.side("-"):
+    above, below = previous.side(REMOVED), hunk.side(REMOVED)
+    if not above or not below:
         return False
-    lines = read_line(previous.side("-")[-1].text), read_line(hunk.side("-")[0].text)
-    last, first = (line.name if line.kind == "bracket" else line.kind for line in lines)
-    if last not in _VENDOR_CYCLE or first not in _VENDOR_CYCLE:
+    last, first = _step_in_cycle(above[-1]), _step_in_cycle(below[0])
+    if last is None or first is None:
         return False
-    size = len(_VENDOR_CYCLE)
-    to_vendor, from_vendor = (-_VENDOR_CYCLE.index(last)) % size + 1, (_VENDOR_CYCLE.index(first) - 2) % size
-    return hunk.old_start - previous.old_start - previous.old_count < to_vendor + from_vendor
+    # The fewest lines that lead on to a vendor's line, that line itself, and the fewest from there to the hunk.
+    vendor, size = _VENDOR_CYCLE.index("vendor"), len(_VENDOR_CYCLE)
+    fewest = (vendor - last - 1) % size + 1 + (first - vendor - 1) % size
+    return hunk.old_start - (previous.old_start + previous.old_count) < fewest
+
+
+def _telling(known: Mapping[str, set[T]], name: str) -> set[T]:
+    """Where a name is known, unless that is too many places to tell anything."""
+    homes = known.get(name, set())
+    return homes if len(homes) <= _MOST_HOMES else set()
 
 
 def _agreed(places: set[Place]) -> Place:
@@ -124,19 +174,19 @@ class Placer:
 
     def _homes(self, entry: Line) -> set[Place]:
         """The places where a device of this name is known."""
-        return {Place.of(owner) for owner in self.by_name.get(_squeezed(entry.name), ())}
+        return {Place.of(owner) for owner in _telling(self.by_name, _squeezed(entry.name))}
 
     def _vendor_blocks(self, lines: Sequence[Line]) -> set[Place]:
         """The vendors and device types that have every known device and architecture among the lines."""
-        clues = [self.by_architecture.get(line.name, set()) for line in lines if line.kind == "architecture"]
-        clues += [{home.vendor_block for home in self._homes(line)} for line in lines if line.kind == "entry"]
+        clues = [_telling(self.by_architecture, line.name) for line in lines if line.kind == "architecture"]
+        clues += [{home.vendor_block for home in self._homes(line)} for line in lines if line.is_entry]
         return _common(clues)
 
     def _by_names(self, lines: Sequence[Line]) -> set[Place]:
         """The places that fit every known device and architecture before the hunk's first vendor line."""
         lines = list(takewhile(lambda line: line.kind != "vendor", lines))
         blocks = self._vendor_blocks(lines)
-        leading_entries = takewhile(lambda line: line.kind == "entry", lines)
+        leading_entries = takewhile(lambda line: line.is_entry, lines)
         homes = _common([self._homes(line) for line in leading_entries])
         places = {place for place in homes if place.vendor_block in blocks}
         # Architectures are sorted, so that of the leading entries comes before the next one named.
@@ -147,26 +197,19 @@ class Placer:
     @staticmethod
     def _by_likeness(lines: Sequence[Line], tables: Sequence[KnownTable], with_values: bool) -> set[Place]:
         """The places where a known version of the table has just these lines."""
-        wanted = [_key(line, with_values) for line in lines]
-        if not wanted:
-            return set()
-        places = set()
-        for table in tables:
-            keys = [_key(line, with_values) for line, _ in table.lines]
-            for start, (_, owner) in enumerate(table.lines):
-                if keys[start] == wanted[0] and keys[start : start + len(wanted)] == wanted:
-                    places.add(Place.of(owner))
-        return places
+        wanted = [_likeness(line, with_values) for line in lines]
+        indexes = (table.by_values if with_values else table.by_names for table in tables)
+        return {place for index in indexes for place in index.places_of(wanted)}
 
     def start(self, hunk: Hunk, tables: Sequence[KnownTable], before: Place, previous: Hunk | None) -> Place:
         """Where a hunk starts, given where the previous one ended."""
-        old = [line for source in hunk.side("-") if (line := read_line(source.text)).kind in _BODY]
-        named = self._by_names(old) or self._by_names([read_line(source.text) for source in hunk.side("+")])
+        old = [line for source in hunk.side(REMOVED) if (line := read_line(source.text)).kind in _BODY]
+        named = self._by_names(old) or self._by_names([read_line(source.text) for source in hunk.side(ADDED)])
         if previous and _stays_in_vendor(previous, hunk) and before.vendor != UNKNOWN:
             named = {place for place in named if place.vendor_block == before.vendor_block} or {before.vendor_block}
         by_names = _agreed(named)
-        leading_entries = takewhile(lambda line: read_line(line.text).kind == "entry", hunk.lines)
-        needs_architecture = any(line.mark != " " for line in leading_entries)
+        leading_entries = takewhile(lambda line: read_line(line.text).is_entry, hunk.lines)
+        needs_architecture = any(line.mark != CONTEXT for line in leading_entries)
         if by_names.vendor != UNKNOWN and (by_names.architecture != UNKNOWN or not needs_architecture):
             return by_names
         for with_values in (True, False):
@@ -181,7 +224,7 @@ class Placer:
 
     def _respelled(self, source: HunkLine) -> HunkLine:
         line = read_line(source.text)
-        spellings = {owner.device for owner in self.by_name.get(line.name, ())} if line.kind == "entry" else set()
+        spellings = {owner.device for owner in _telling(self.by_name, line.name)} if line.is_entry else set()
         if len(spellings) != 1 or line.name in spellings or "  " in source.text.strip():
             return source
         return source._replace(text=source.text.replace(line.name, min(spellings), 1))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
-from etl.readers.device_reports import Report
+from etl.readers.device_reports import Limits, Report
 from etl.records import format_parameters, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
@@ -30,10 +30,16 @@ def _with_reasons(rows: pd.DataFrame, reasons: list[str]) -> pd.DataFrame:
 
 def too_large(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
     """Entries beyond the limits that TVM gives for their NVIDIA GPU. No other vendor's limits are known."""
+    tags = hardware.tags(warehouse)
+    tightest = Limits(threads=int(tags["max_threads"].min()), local_bytes=int(tags["shared_bytes"].min()))
     reasons = []
     for entry in catalog.entries_of(rows):
-        report, _ = hardware.with_known_limits(warehouse, Report(entry.owner))
-        reasons.append(beyond_limits(entry.kernel, entry.precision, parse_parameters(entry.parameters), report.limits))
+        parameters, reason = parse_parameters(entry.parameters), ""
+        # Finding one GPU's own limits is slow, and few entries need them.
+        if entry.vendor == hardware.VENDOR and beyond_limits(entry.kernel, entry.precision, parameters, tightest):
+            report, _ = hardware.with_known_limits(warehouse, Report(entry.owner))
+            reason = beyond_limits(entry.kernel, entry.precision, parameters, report.limits)
+        reasons.append(reason)
     return _with_reasons(rows, reasons)
 
 

@@ -17,6 +17,8 @@ from tunescope.review.effect import UNKNOWN
 from tunescope.review.review import Review
 
 _MOST_MARKDOWN_ROWS = 60
+# A terminal's table pads every row to its longest cell, and a list of heirs has no end.
+_CELL_CHARACTERS = 2000
 # A colon must be followed by a space, or it could start a link or an emoji.
 _NO_MARKUP = re.compile(r"(?!.*www\.)(?:[A-Za-z0-9 ,.;()=×→–'-]|: )*", re.IGNORECASE)
 
@@ -113,6 +115,7 @@ def _outcome(review: Review) -> str:
 
 
 def verdict(review: Review) -> str:
+    """The answer in a sentence or three, a risk of wrong results first."""
     sentences = [_outcome(review)]
     if len(review.risky):
         entries = count(len(review.risky), "entry", "entries")
@@ -125,6 +128,7 @@ def verdict(review: Review) -> str:
 
 
 def notes(review: Review) -> list[str]:
+    """How the patch was read, and what that leaves open."""
     lines = [changes.tally(review.changes)] if len(review.changes) else []
     ways = {"exactly": review.exact_files, "by context": review.context_files}
     if placed := [f"{count(number, 'table file')} placed {way}" for way, number in ways.items() if number]:
@@ -176,15 +180,33 @@ def sections(review: Review) -> list[Section]:
     return [section for section in every_section if len(section.rows)]
 
 
-def summary(review: Review) -> list[str]:
-    """The verdict, the concerns and the notes, each safe to print as one line."""
+def _overview(review: Review) -> list[str]:
     return [verdict(review), *concerns(review), *notes(review)]
+
+
+def summary(review: Review) -> list[str]:
+    """What the rows do not say: the verdict, concerns and notes, then each fault that fails. Each is one safe line."""
+    broken = [
+        f"{entry.kernel} {entry.precision}, {catalog.label(entry.owner)}: {reason}"
+        for entry, reason in zip(catalog.entries_of(review.broken), review.broken["reason"].tolist(), strict=True)
+    ]
+    return [*_overview(review), *map(one_line, [*review.malformed, *broken])]
+
+
+def _shortened(rows: pd.DataFrame) -> pd.DataFrame:
+    if "inherited_by" not in rows:
+        return rows
+    heirs = [
+        words if len(words) <= _CELL_CHARACTERS else f"{words[:_CELL_CHARACTERS]}... (the CSV has all)"
+        for words in rows["inherited_by"].tolist()
+    ]
+    return rows.assign(inherited_by=heirs)
 
 
 def text(review: Review) -> str:
     """The whole report for a terminal."""
-    tables = [f"\n{section.title}\n{to_table(section.shown)}" for section in sections(review)]
-    return "\n".join(summary(review)) + "\n" + "".join(tables)
+    tables = [f"\n{section.title}\n{to_table(_shortened(section.shown))}" for section in sections(review)]
+    return "\n".join(_overview(review)) + "\n" + "".join(tables)
 
 
 def _escaped(value: object) -> str:
@@ -194,7 +216,7 @@ def _escaped(value: object) -> str:
 
 
 def _markdown_section(section: Section) -> str:
-    shown = section.shown.head(_MOST_MARKDOWN_ROWS)
+    shown = _shortened(section.shown.head(_MOST_MARKDOWN_ROWS))
     cells = [list(map(_escaped, row)) for row in shown.astype(object).to_numpy().tolist()]
     header = [column.replace("_", " ").capitalize() for column in section.columns]
     # Unaligned: padding every row to the longest list of heirs would outgrow a comment.

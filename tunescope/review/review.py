@@ -7,24 +7,34 @@ import pandas as pd
 
 from etl.clblast import wrong_results
 from etl.clblast.kernels import KERNELS
+from etl.clblast.names import product_key
+from etl.errors import LimitError
 from etl.readers.patches import is_table_path, read_patch
 from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse
+from etl.wording import one_line
 from tunescope import catalog
 from tunescope.history import changes
 from tunescope.review import plausibility
 from tunescope.review.base import choose_base
 from tunescope.review.changed import Tables, changed_entries, filled, written
-from tunescope.review.effect import UNKNOWN
+from tunescope.review.effect import UNKNOWN, lacks_names
 from tunescope.review.series import Series
 from tunescope.review.tags import has_tags, tag_changes
 from tunescope.tables import checks, outliers
 
 _WIDEST_FIRST = ("global", "vendor", "architecture")
+# These keep the work in proportion to the patch: every device can inherit from every table, every outlier is held
+# against its whole table, and every spelling of a product against every other. CLBlast has 80, about 250, and 10.
+MOST_TABLES = 500
+MOST_SCORED_ENTRIES = 2000
+_MOST_SPELLINGS = 30
 
 
 @dataclass
 class Review:
+    """The findings about one patch. `report` puts them into words."""
+
     # The loaded version that fills in what the patch does not show.
     version: str
     changes: pd.DataFrame
@@ -50,10 +60,13 @@ class Review:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """Every change, of an entry or of a TVM tag."""
+        """Every change, of an entry or of a TVM tag, with control characters spelled out."""
         rows = pd.concat([self.changes, self.tags], ignore_index=True) if len(self.tags) else self.changes
+        # Programs may read the older columns by position, and only a patch to tags has `in_clblast`.
         last = ["got_before", "warning"]
-        return rows[[*rows.columns.drop(last), *last]].astype({"precision": "Int64"})
+        rows = rows[[*rows.columns.drop(last), *last]].astype({"precision": "Int64"})
+        texts = rows.columns.drop("precision")
+        return rows.assign(**{column: rows[column].map(one_line, na_action="ignore") for column in texts})
 
     @cached_property
     def moved_defaults(self) -> pd.DataFrame:
@@ -67,9 +80,10 @@ class Review:
 
     @cached_property
     def unplaced(self) -> pd.DataFrame:
-        unnamed = (self.changes["before"] + self.changes["after"]).str.contains(f"{UNKNOWN}: ", regex=False)
-        homeless = (self.changes[["vendor", "device_type", "architecture"]] == UNKNOWN).any(axis=1)
-        return self.changes[homeless | unnamed]
+        """The changes whose vendor, architecture or parameter names the patch leaves open."""
+        has_no_names = self.changes[["before", "after"]].map(lacks_names).any(axis=1)
+        has_no_place = (self.changes[["vendor", "device_type", "architecture"]] == UNKNOWN).any(axis=1)
+        return self.changes[has_no_place | has_no_names]
 
     @cached_property
     def risky(self) -> pd.DataFrame:
@@ -113,12 +127,21 @@ def _without_global_default(series: Series, changed: pd.DataFrame, new: Tables) 
 
 def _new_outliers(old: Tables, new: Tables, devices: list[Device]) -> pd.DataFrame:
     """Entries that the patch adds or changes, and that are outliers afterwards."""
+    scored = [table for table in new.values() if len(table.entries) <= MOST_SCORED_ENTRIES]
     touched = []
-    for outlier in outliers.find(new.values(), devices, "architecture", outliers.SENSITIVITIES["normal"]):
-        old_table = old.get((outlier.table.kernel, outlier.table.precision))
+    for outlier in outliers.find(scored, devices, "architecture", outliers.SENSITIVITIES["normal"]):
+        old_table = old.get(outlier.table.key)
         if old_table is None or old_table.entries.get(outlier.owner) != outlier.table.entries[outlier.owner]:
             touched.append(outlier)
     return outliers.as_frame(touched)
+
+
+def _unscored(new: Tables) -> list[str]:
+    return [
+        f"{table.kernel} {table.precision} has over {MOST_SCORED_ENTRIES:,} entries, so its outliers are not sought."
+        for table in new.values()
+        if len(table.entries) > MOST_SCORED_ENTRIES
+    ]
 
 
 def _already_there(warehouse: Warehouse, version: str, changed: pd.DataFrame) -> pd.DataFrame:
@@ -127,7 +150,7 @@ def _already_there(warehouse: Warehouse, version: str, changed: pd.DataFrame) ->
     listed = added.merge(catalog.entries(warehouse, version)[catalog.ROW_COLUMNS], on=KEY_COLUMNS)
     pairs = zip(listed["parameters"].tolist(), listed["after"].tolist(), strict=True)
     return listed.assign(
-        difference=[UNKNOWN if UNKNOWN in new else changes.difference(old, new) or "none" for old, new in pairs]
+        difference=[UNKNOWN if lacks_names(new) else changes.difference(old, new) or "none" for old, new in pairs]
     )
 
 
@@ -139,7 +162,10 @@ def _gaining_devices(changed: pd.DataFrame, existing: set[Device]) -> pd.DataFra
 
 
 def _similar_names(gaining: set[Device], devices: list[Device]) -> pd.DataFrame:
-    pairs = checks.similar_names(devices)
+    by_product: dict[str, list[Device]] = {}
+    for device in devices:
+        by_product.setdefault(product_key(device.device), []).append(device)
+    pairs = checks.similar_names(device for spellings in by_product.values() for device in spellings[:_MOST_SPELLINGS])
     rows = [(*device, other.device, other.architecture) for device, other in pairs if device in gaining]
     return pd.DataFrame(rows, columns=[*DEVICE_COLUMNS, "similar_to", "in_architecture"])
 
@@ -157,6 +183,8 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
     """Reviews the patch in `text`, which messages call `file`, against `version` or the one that fits it best."""
     diffs = read_patch(text, file)
     series = Series(warehouse, [diff for diff in diffs if is_table_path(diff.path) and diff.hunks])
+    if len(series.first) > MOST_TABLES:
+        raise LimitError(file, f"changes more than {MOST_TABLES} tables, which is the limit. Review it in parts")
     base = choose_base(warehouse, series, version)
     base_tables = catalog.tables(warehouse, base.version)
     old, new = (filled(seen, series.whole, base_tables) for seen in (series.first, series.last))
@@ -178,8 +206,8 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
         already_there=_already_there(warehouse, version or catalog.newest_release(warehouse), changed),
         exact_files=series.exact_files,
         context_files=series.context_files,
-        malformed=series.rest.malformed,
-        warnings=series.rest.warnings,
+        malformed=series.malformed,
+        warnings=[*series.warnings, *_unscored(new)],
         passed_over=list(dict.fromkeys(other_files)),
         without_global_default=_without_global_default(series, changed, new),
         is_exact=base.is_exact,

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from etl.clblast.layout import table_at
 from etl.errors import InputError
 from etl.readers.patches import FileDiff
-from etl.records import Device, TableKey
+from etl.records import Device, Entry, TableKey
 from etl.warehouse import Warehouse
 from tunescope.review.by_blob import KnownFiles
 from tunescope.review.by_context import effect_of
 from tunescope.review.effect import Effect
 from tunescope.review.placing import Placer
 
+# The parameters of each entry that the patch shows.
 Seen = dict[TableKey, dict[Device, str]]
 
 
@@ -24,8 +25,9 @@ class Series:
         self.last: Seen = {}
         # The tables of which every entry is known, not only those that the hunks show.
         self.whole: set[TableKey] = set()
-        # What is no placed entry: unplaced changes, malformed lines and warnings.
-        self.rest = Effect()
+        self.unplaced: list[tuple[Entry | None, Entry | None]] = []
+        self.malformed: list[str] = []
+        self.warnings: list[str] = []
         self.exact_files = self.context_files = 0
         for diff in diffs:
             self._add(self._effect(self.placer.respelled(diff)))
@@ -53,6 +55,6 @@ class Series:
             self.first.setdefault(entry.table, {}).setdefault(entry.owner, before.get(entry.key, ""))
             self.last.setdefault(entry.table, {})[entry.owner] = after.get(entry.key, "")
         self.placer.learn([entry.owner for entry in effect.after if entry.key not in before])
-        self.rest.unplaced += effect.unplaced
-        self.rest.malformed += effect.malformed
-        self.rest.warnings += effect.warnings
+        self.unplaced += effect.unplaced
+        self.malformed += effect.malformed
+        self.warnings += effect.warnings

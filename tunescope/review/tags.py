@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from etl.clblast.names import sm_architecture
-from etl.readers.patches import FileDiff
+from etl.readers.patches import ADDED, REMOVED, FileDiff
 from etl.readers.tvm_tags import mentioned_tags
 from etl.records import DEVICE_COLUMNS, Device
 from etl.warehouse import Warehouse
@@ -18,14 +18,17 @@ _LEVELS = {"device": "its own entry", "none": "nothing"}
 
 
 def _tags(diffs: Sequence[FileDiff], mark: str) -> dict[str, str]:
-    texts = ("\n".join(line.text for line in hunk.side(mark)) for diff in diffs for hunk in diff.hunks)
-    return {tag: value for text in texts for tag, value in mentioned_tags(text).items()}
+    """Each tag on one side of the diffs, with its target and limits."""
+    tags: dict[str, str] = {}
+    for diff in diffs:
+        for hunk in diff.hunks:
+            tags |= mentioned_tags("\n".join(line.text for line in hunk.side(mark) if line.text.strip()))
+    return tags
 
 
 def has_tags(diff: FileDiff) -> bool:
-    return (
-        diff.path.endswith((".cc", ".py")) and "test" not in diff.path and bool(_tags([diff], "-") | _tags([diff], "+"))
-    )
+    is_source = diff.path.endswith((".cc", ".py")) and "test" not in diff.path
+    return is_source and bool(_tags([diff], REMOVED) or _tags([diff], ADDED))
 
 
 def _in_clblast(warehouse: Warehouse, version: str, device: Device) -> str:
@@ -42,12 +45,12 @@ def _in_clblast(warehouse: Warehouse, version: str, device: Device) -> str:
 
 
 def tag_changes(warehouse: Warehouse, version: str, diffs: Sequence[FileDiff]) -> pd.DataFrame:
-    old, new = _tags(diffs, "-"), _tags(diffs, "+")
+    old, new = _tags(diffs, REMOVED), _tags(diffs, ADDED)
     listed, rows = hardware.by_tag_key(catalog.listed_devices(warehouse, version)), []
     for tag in new | old:
         before, after = old.get(tag, ""), new.get(tag, "")
         if before != after:
-            target = (after or before).split()[0]
+            target, *_limits = (after or before).split()
             device = hardware.device_of_tag(tag, sm_architecture(target) or target, listed)
             in_clblast = _in_clblast(warehouse, version, device)
             rows.append((changes.kind_of(before, after), *device._replace(device=tag), before, after, in_clblast))
