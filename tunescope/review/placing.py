@@ -1,13 +1,13 @@
 """Which vendor and architecture a hunk starts in, told from the devices and tables that are known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from etl.clblast.layout import body_lines
-from etl.readers.patches import FileDiff, Hunk, HunkLine
+from etl.readers.patches import ADDED, CONTEXT, REMOVED, FileDiff, Hunk, HunkLine
 from etl.readers.table_lines import Line, read_line
 from etl.records import DEFAULT, Device, parse_parameters
 from etl.warehouse import Warehouse, remembered
@@ -17,12 +17,27 @@ from tunescope.review.effect import UNKNOWN
 # The lines that every vendor has, in order.
 _VENDOR_CYCLE = ("{", "vendor", "architecture", "entry", "}},", "}", "},")
 _BODY = ("entry", "architecture", "vendor", "bracket")
+# A name that is known in more places says nothing about where a hunk is. CLBlast's commonest has about ten.
+_MOST_HOMES = 32
+
+T = TypeVar("T")
+# What two lines must share to count as alike.
+_Likeness = tuple[str, ...]
 
 
 class Place(NamedTuple):
     vendor: str = UNKNOWN
     device_type: str = UNKNOWN
     architecture: str = UNKNOWN
+
+    @classmethod
+    def of(cls, owner: Device) -> "Place":
+        return cls(owner.vendor, owner.device_type, owner.architecture)
+
+    @property
+    def vendor_block(self) -> "Place":
+        """The same vendor and device type, with the architecture left open."""
+        return Place(self.vendor, self.device_type)
 
 
 def _squeezed(name: str) -> str:
@@ -32,6 +47,33 @@ def _squeezed(name: str) -> str:
 @remembered(1)
 def _known_owners(warehouse: Warehouse) -> list[Device]:
     return catalog.owners(warehouse.query("SELECT DISTINCT vendor, device_type, architecture, device FROM entries"))
+
+
+def _likeness(line: Line, with_values: bool) -> _Likeness:
+    if not line.is_entry:
+        return line
+    return _squeezed(line.name), line.detail.rstrip("0,") if with_values else ""
+
+
+class _LineIndex:
+    """The lines of one table, for finding a hunk among them."""
+
+    def __init__(self, lines: Sequence[tuple[Line, Device]], with_values: bool) -> None:
+        self.likenesses = [_likeness(line, with_values) for line, _ in lines]
+        self.places = [Place.of(owner) for _, owner in lines]
+        self.positions: dict[_Likeness, list[int]] = {}
+        for position, likeness in enumerate(self.likenesses):
+            self.positions.setdefault(likeness, []).append(position)
+
+    def places_of(self, wanted: list[_Likeness]) -> Iterator[Place]:
+        """Where each run of just these lines starts."""
+        if not wanted or not all(likeness in self.positions for likeness in wanted):
+            return
+        rarest = min(wanted, key=lambda likeness: len(self.positions[likeness]))
+        offset = wanted.index(rarest)
+        for start in (position - offset for position in self.positions[rarest] if position >= offset):
+            if self.likenesses[start : start + len(wanted)] == wanted:
+                yield self.places[start]
 
 
 @dataclass(frozen=True)
@@ -46,10 +88,18 @@ class KnownTable:
     def lines(self) -> list[tuple[Line, Device]]:
         return [(read_line(text), owner) for text, owner in body_lines(self.entries)]
 
+    @cached_property
+    def by_names(self) -> _LineIndex:
+        return _LineIndex(self.lines, with_values=False)
+
+    @cached_property
+    def by_values(self) -> _LineIndex:
+        return _LineIndex(self.lines, with_values=True)
+
 
 @remembered(200)
 def known_tables(warehouse: Warehouse, kernel: str, precision: int) -> list[KnownTable]:
-    """One table in every version, newest first."""
+    """Every state that one table has had, newest first."""
     rows = warehouse.query(
         "SELECT entries.* FROM entries JOIN versions USING (version) WHERE kernel = ? AND precision = ? "
         "ORDER BY kind = 'added', position DESC",
@@ -61,34 +111,49 @@ def known_tables(warehouse: Warehouse, kernel: str, precision: int) -> list[Know
         rows["version"].tolist(), catalog.owners(rows), rows["parameters"].tolist(), strict=True
     ):
         by_version.setdefault(version, {})[owner] = text
-    return [KnownTable(entries) for entries in by_version.values()]
+    # Most versions leave a given table as it was.
+    distinct = {frozenset(entries.items()): entries for entries in by_version.values()}
+    return [KnownTable(entries) for entries in distinct.values()]
 
 
-def _key(line: Line, with_values: bool) -> tuple[str, ...]:
-    if line.kind != "entry":
-        return line
-    return _squeezed(line.name), line.detail.rstrip("0,") if with_values else ""
+def _step_in_cycle(source: HunkLine) -> int | None:
+    line = read_line(source.text)
+    step = line.name if line.kind == "bracket" else line.kind
+    return _VENDOR_CYCLE.index(step) if step in _VENDOR_CYCLE else None
 
 
 def _stays_in_vendor(previous: Hunk, hunk: Hunk) -> bool:
     """Whether the lines between two hunks are too few to hold the start of another vendor."""
-    if not previous.side("-") or not hunk.side("-"):
+    above, below = previous.side(REMOVED), hunk.side(REMOVED)
+    if not above or not below:
         return False
-    lines = read_line(previous.side("-")[-1].text), read_line(hunk.side("-")[0].text)
-    last, first = (line.name if line.kind == "bracket" else line.kind for line in lines)
-    if last not in _VENDOR_CYCLE or first not in _VENDOR_CYCLE:
+    last, first = _step_in_cycle(above[-1]), _step_in_cycle(below[0])
+    if last is None or first is None:
         return False
-    size = len(_VENDOR_CYCLE)
-    to_vendor, from_vendor = (-_VENDOR_CYCLE.index(last)) % size + 1, (_VENDOR_CYCLE.index(first) - 2) % size
-    return hunk.old_start - previous.old_start - previous.old_count < to_vendor + from_vendor
+    # The fewest lines that lead on to a vendor's line, that line itself, and the fewest from there to the hunk.
+    vendor, size = _VENDOR_CYCLE.index("vendor"), len(_VENDOR_CYCLE)
+    fewest = (vendor - last - 1) % size + 1 + (first - vendor - 1) % size
+    return hunk.old_start - (previous.old_start + previous.old_count) < fewest
+
+
+def _telling(known: Mapping[str, set[T]], name: str) -> set[T]:
+    """Where a name is known, unless that is too many places to tell anything."""
+    homes = known.get(name, set())
+    return homes if len(homes) <= _MOST_HOMES else set()
 
 
 def _agreed(places: set[Place]) -> Place:
     """What all of the places have in common."""
-    groups = {place[:2] for place in places}
-    if len(groups) != 1:
-        return Place()
-    return min(places) if len(places) == 1 else Place(*min(groups))
+    if len(places) == 1:
+        return min(places)
+    blocks = {place.vendor_block for place in places}
+    return min(blocks) if len(blocks) == 1 else Place()
+
+
+def _common(clues: Sequence[set[Place]]) -> set[Place]:
+    """The places that every clue allows. An empty clue is a name that we do not know, and rules nothing out."""
+    telling = [clue for clue in clues if clue]
+    return set.intersection(*telling) if telling else set()
 
 
 class Placer:
@@ -97,78 +162,72 @@ class Placer:
     def __init__(self, warehouse: Warehouse) -> None:
         self.warehouse = warehouse
         self.by_name: dict[str, set[Device]] = {}
-        self.by_architecture: dict[str, set[tuple[str, str]]] = {}
+        self.by_architecture: dict[str, set[Place]] = {}
         self.learn(_known_owners(warehouse))
 
     def learn(self, owners: Sequence[Device]) -> None:
         for owner in owners:
-            if owner.device != DEFAULT:
+            if not owner.is_default:
                 self.by_name.setdefault(_squeezed(owner.device), set()).add(owner)
             if owner.architecture != DEFAULT:
-                self.by_architecture.setdefault(owner.architecture, set()).add(owner[:2])
+                self.by_architecture.setdefault(owner.architecture, set()).add(Place.of(owner).vendor_block)
+
+    def _homes(self, entry: Line) -> set[Place]:
+        """The places where a device of this name is known."""
+        return {Place.of(owner) for owner in _telling(self.by_name, _squeezed(entry.name))}
+
+    def _vendor_blocks(self, lines: Sequence[Line]) -> set[Place]:
+        """The vendors and device types that have every known device and architecture among the lines."""
+        clues = [_telling(self.by_architecture, line.name) for line in lines if line.kind == "architecture"]
+        clues += [{home.vendor_block for home in self._homes(line)} for line in lines if line.is_entry]
+        return _common(clues)
 
     def _by_names(self, lines: Sequence[Line]) -> set[Place]:
         """The places that fit every known device and architecture before the hunk's first vendor line."""
         lines = list(takewhile(lambda line: line.kind != "vendor", lines))
-        clues = [self.by_architecture.get(line.name) for line in lines if line.kind == "architecture"]
-        clues += [
-            {one[:2] for one in self.by_name.get(_squeezed(line.name), ())} for line in lines if line.kind == "entry"
-        ]
-        known = [clue for clue in clues if clue]
-        groups = set.intersection(*known) if known else set()
-        first_run = list(takewhile(lambda line: line.kind == "entry", lines))
-        homes = [
-            {Place(*one[:3]) for one in self.by_name[name]}
-            for line in first_run
-            if (name := _squeezed(line.name)) in self.by_name
-        ]
-        places = {place for place in set.intersection(*homes) if place[:2] in groups} if homes else set()
-        # Architectures are sorted, so the first run's comes before the next one named.
+        blocks = self._vendor_blocks(lines)
+        leading_entries = takewhile(lambda line: line.is_entry, lines)
+        homes = _common([self._homes(line) for line in leading_entries])
+        places = {place for place in homes if place.vendor_block in blocks}
+        # Architectures are sorted, so that of the leading entries comes before the next one named.
         following = next((line.name for line in lines if line.kind == "architecture"), None)
         places = {place for place in places if following is None or place.architecture < following}
-        return places or {Place(*group) for group in groups}
+        return places or blocks
 
     @staticmethod
     def _by_likeness(lines: Sequence[Line], tables: Sequence[KnownTable], with_values: bool) -> set[Place]:
         """The places where a known version of the table has just these lines."""
-        wanted = [_key(line, with_values) for line in lines]
-        found = set()
-        for table in tables if wanted else ():
-            keys = [_key(line, with_values) for line, _ in table.lines]
-            found |= {
-                Place(*table.lines[start][1][:3])
-                for start, key in enumerate(keys)
-                if key == wanted[0] and keys[start : start + len(wanted)] == wanted
-            }
-        return found
+        wanted = [_likeness(line, with_values) for line in lines]
+        indexes = (table.by_values if with_values else table.by_names for table in tables)
+        return {place for index in indexes for place in index.places_of(wanted)}
 
     def start(self, hunk: Hunk, tables: Sequence[KnownTable], before: Place, previous: Hunk | None) -> Place:
         """Where a hunk starts, given where the previous one ended."""
-        old = [line for text in hunk.side("-") if (line := read_line(text.text)).kind in _BODY]
-        named = self._by_names(old) or self._by_names([read_line(line.text) for line in hunk.side("+")])
+        old = [line for source in hunk.side(REMOVED) if (line := read_line(source.text)).kind in _BODY]
+        named = self._by_names(old) or self._by_names([read_line(source.text) for source in hunk.side(ADDED)])
         if previous and _stays_in_vendor(previous, hunk) and before.vendor != UNKNOWN:
-            named = {place for place in named if place[:2] == before[:2]} or {Place(*before[:2])}
-        place = _agreed(named)
-        needs_architecture = any(
-            line.mark != " " for line in takewhile(lambda line: read_line(line.text).kind == "entry", hunk.lines)
-        )
-        if place.vendor != UNKNOWN and (place.architecture != UNKNOWN or not needs_architecture):
-            return place
+            named = {place for place in named if place.vendor_block == before.vendor_block} or {before.vendor_block}
+        by_names = _agreed(named)
+        leading_entries = takewhile(lambda line: read_line(line.text).is_entry, hunk.lines)
+        needs_architecture = any(line.mark != CONTEXT for line in leading_entries)
+        if by_names.vendor != UNKNOWN and (by_names.architecture != UNKNOWN or not needs_architecture):
+            return by_names
         for with_values in (True, False):
             alike = self._by_likeness(old, tables, with_values)
             if named:
-                alike = {one for one in alike if one in named or Place(*one[:2]) in named}
+                alike = {place for place in alike if place in named or place.vendor_block in named}
+            by_likeness = _agreed(alike)
             # Lines without names look alike under several vendors, so the hunk before has to agree.
-            if (found := _agreed(alike)).vendor != UNKNOWN and (named or found[:2] == before[:2]):
-                return found
-        return place
+            if by_likeness.vendor != UNKNOWN and (named or by_likeness.vendor_block == before.vendor_block):
+                return by_likeness
+        return by_names
 
     def _respelled(self, source: HunkLine) -> HunkLine:
         line = read_line(source.text)
-        known = {owner.device for owner in self.by_name.get(line.name, ())} if line.kind == "entry" else set()
-        if len(known) != 1 or line.name in known or "  " in source.text.strip():
+        spellings = {owner.device for owner in _telling(self.by_name, line.name)} if line.is_entry else set()
+        if len(spellings) != 1 or line.name in spellings or "  " in source.text.strip():
             return source
-        return source._replace(text=source.text.replace(line.name, min(known), 1))
+        return source._replace(text=source.text.replace(line.name, min(spellings), 1))
 
     def respelled(self, diff: FileDiff) -> FileDiff:
         """Gives known names back the runs of spaces that a web page collapsed."""

@@ -1,0 +1,110 @@
+"""A row per entry that a patch changes: who inherits it, what it replaces, and whether it is safe."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from etl.clblast import wrong_results
+from etl.clblast.lookup import answering
+from etl.clblast.table import Table
+from etl.records import KEY_COLUMNS, Device, Entry, TableKey, format_parameters, parse_parameters
+from tunescope import catalog
+from tunescope.history import changes
+from tunescope.inheritance import heirs
+from tunescope.review.effect import UNKNOWN, lacks_names
+from tunescope.review.series import Seen, Series
+
+Tables = Mapping[TableKey, Table]
+
+
+def filled(seen: Seen, whole: set[TableKey], base: Tables) -> dict[TableKey, Table]:
+    """Whole tables: what the patch shows, over the base version's entries where their parameter names agree."""
+    tables = {}
+    for key, shown in seen.items():
+        names = next((list(parse_parameters(text)) for text in shown.values() if text), None)
+        unseen = base[key].entries if key in base and key not in whole and names in (None, base[key].names) else {}
+        if entries := {owner: text for owner, text in (unseen | shown).items() if text}:
+            tables[key] = Table(*key, entries)
+    return tables
+
+
+def written(changed: pd.DataFrame) -> pd.DataFrame:
+    """The entries that the patch adds or changes, where their parameters' names are known."""
+    rows = changed.loc[[bool(after) and not lacks_names(after) for after in changed["after"].tolist()]]
+    return rows[KEY_COLUMNS].assign(parameters=rows["after"])
+
+
+def _unplaced_rows(pairs: Sequence[tuple[Entry | None, Entry | None]]) -> pd.DataFrame:
+    rows = []
+    for old, new in pairs:
+        before, after = (entry.parameters if entry else "" for entry in (old, new))
+        difference = "" if lacks_names(before) or lacks_names(after) else changes.difference(before, after)
+        if entry := old or new:
+            inherited_by = UNKNOWN if entry.owner.is_default else ""
+            rows.append((changes.kind_of(before, after), *entry.key, before, after, difference, inherited_by))
+    return pd.DataFrame(rows, columns=changes.COLUMNS)
+
+
+class _Heirs:
+    """Who inherits each default of some tables. The devices are sorted out once per table, not once per default."""
+
+    def __init__(self, tables: Tables, devices: Sequence[Device]) -> None:
+        self._tables, self._devices = tables, devices
+        self._by_table: dict[TableKey, dict[Device | None, list[Device]]] = {}
+
+    def in_words(self, default: Entry) -> str:
+        entries = self._tables[default.table].entries
+        if default.table not in self._by_table:
+            by_source = self._by_table[default.table] = {}
+            for device in self._devices:
+                by_source.setdefault(answering(device, entries), []).append(device)
+        return heirs(default.owner, entries, self._by_table[default.table].get(default.owner, [])).in_words()
+
+
+def _entries_after(rows: pd.DataFrame) -> list[Entry]:
+    """A removed entry has no parameters."""
+    return catalog.entries_of(rows.assign(parameters=rows["after"]))
+
+
+def _placed_rows(series: Series, old: Tables, new: Tables, devices: Sequence[Device]) -> pd.DataFrame:
+    rows = changes.between(filled(series.first, set(), {}), filled(series.last, set(), {}), [])
+    old_heirs, new_heirs = _Heirs(old, devices), _Heirs(new, devices)
+    rows["inherited_by"] = [
+        (new_heirs if entry.parameters else old_heirs).in_words(entry) if entry.owner.is_default else ""
+        for entry in _entries_after(rows)
+    ]
+    return rows
+
+
+def _got_before(added: Entry, old: Tables, is_whole: bool) -> str:
+    """The entry that answered for a new entry's device or heirs, with those of its values that differ."""
+    if UNKNOWN in added.owner or lacks_names(added.parameters):
+        return UNKNOWN
+    source = answering(added.owner, old[added.table].entries) if added.table in old else None
+    if source is None:
+        return "nothing" if is_whole else UNKNOWN
+    values = parse_parameters(added.parameters)
+    differing = {
+        name: value for name, value in old[added.table].parameters(source).items() if values.get(name) != value
+    }
+    return f"{catalog.label(source)}, with {format_parameters(differing) or 'the same values'}"
+
+
+def _warning(entry: Entry, has_gemm_fix: bool) -> str:
+    if not entry.parameters or lacks_names(entry.parameters):
+        return ""
+    return wrong_results.warning(entry.kernel, parse_parameters(entry.parameters), has_gemm_fix)
+
+
+def changed_entries(
+    series: Series, old: Tables, new: Tables, devices: Sequence[Device], has_gemm_fix: bool
+) -> pd.DataFrame:
+    """Only what the patch shows. `old` and `new` are the whole tables, which say who of `devices` inherits what."""
+    rows = pd.concat([_placed_rows(series, old, new, devices), _unplaced_rows(series.unplaced)], ignore_index=True)
+    entries = _entries_after(rows)
+    rows["got_before"] = [
+        _got_before(entry, old, entry.table in series.whole) if change == "added" else ""
+        for entry, change in zip(entries, rows["change"].tolist(), strict=True)
+    ]
+    rows["warning"] = [_warning(entry, has_gemm_fix) for entry in entries]
+    return rows.astype({"before": str, "after": str, "precision": int, "got_before": str, "warning": str})
