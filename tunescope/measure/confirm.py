@@ -1,0 +1,71 @@
+"""Decides whether the fastest trials are really faster than the current parameters, and right."""
+
+from collections.abc import Sequence
+
+from etl.records import TableKey, parse_parameters
+from tunescope.measure import noise
+from tunescope.measure.bench import Bench
+from tunescope.measure.calls import Call, awkward_calls
+from tunescope.measure.result import Outcome, Trial, Verdict
+from tunescope.measure.space import is_safe
+
+NOTHING_FASTER = "Nothing was faster than the current parameters by more than the noise."
+CONFIRMED = "The winner was checked, and was faster when timed again in turns with the current parameters."
+_FINALISTS, _ATTEMPTS = 2, 3
+
+
+def _finalists(kernel: str, outcome: Outcome) -> list[str]:
+    """The fastest over all, and the fastest that slows none of the calls."""
+    costs = {
+        parameters: trial.cost
+        for parameters, trial in outcome.trials.items()
+        if trial.cost and parameters != outcome.current and is_safe(kernel, parse_parameters(parameters))
+    }
+    ranked = sorted(costs, key=costs.__getitem__)
+    current = outcome.trials.get(outcome.current)
+    if current is None or current.cost is None:
+        return ranked[:_FINALISTS]
+    faster = [parameters for parameters in ranked if costs[parameters] < current.cost]
+    never_slower = [
+        parameters
+        for parameters in faster
+        if all(new.ms <= old.ms for new, old in zip(outcome.trials[parameters].timings, current.timings, strict=True))
+    ]
+    return list(dict.fromkeys(faster[:_FINALISTS] + never_slower[:1]))
+
+
+def _passes_awkward_calls(bench: Bench, table: TableKey, parameters: str) -> bool:
+    kernel, _ = table
+    failures = bench.pool.prepare([bench.trial_job(table, parameters, calls) for calls in awkward_calls(kernel)])
+    for failure in failures.values():
+        bench.journal.record_trial(table, parameters, Trial(failure=failure.cause))
+    return not failures
+
+
+def confirm(bench: Bench, table: TableKey, calls: Sequence[Call]) -> Verdict:
+    kernel, _ = table
+    outcome = bench.journal.outcomes[table]
+    current_trial = outcome.trials.get(outcome.current, Trial())
+    current_ms = [timing.ms for timing in current_trial.timings] or None
+    for _ in range(_ATTEMPTS):
+        finalists = _finalists(kernel, outcome)
+        if not finalists:
+            break
+        contenders = finalists if current_trial.failure else [outcome.current, *finalists]
+        jobs = {parameters: bench.trial_job(table, parameters, calls) for parameters in contenders}
+        times, failures = bench.time_in_turns(list(jobs.values()))
+        for parameters, job in jobs.items():
+            if job in failures:
+                bench.journal.record_trial(table, parameters, Trial(failure=failures[job].cause))
+        candidates = {parameters: times[job] for parameters, job in jobs.items() if job in times}
+        current = candidates.pop(outcome.current, None)
+        current_ms = None if current is None else noise.medians(current)
+        for parameters in noise.ranked_gains(candidates, current):
+            if _passes_awkward_calls(bench, table, parameters):
+                remark = CONFIRMED if current_ms else "The current parameters fail here, and the winner works."
+                return Verdict(parameters, current_ms, noise.medians(candidates[parameters]), remark)
+        if not any(outcome.trials[parameters].failure for parameters in finalists):
+            break
+    if current_ms is None:
+        return Verdict(None, None, None, "No configuration worked, not even the current one. The trials give the causes.")
+    return Verdict(None, current_ms, None, NOTHING_FASTER)

@@ -1,0 +1,60 @@
+"""Finds the shared libraries, or says how to install them."""
+
+import ctypes
+import ctypes.util
+import sys
+from pathlib import Path
+
+from etl.errors import TunescopeError
+
+_INSTALLERS = {
+    "darwin": {
+        "clblast": "`brew install clblast`",
+        "OpenCL": "`conda install -c conda-forge khronos-opencl-icd-loader pocl`",
+        "driver": "`brew install pocl`",
+    },
+    "win32": {
+        "clblast": "`conda install -c conda-forge clblast`",
+        "OpenCL": "`conda install -c conda-forge khronos-opencl-icd-loader`",
+        "driver": "the installer from your graphics card's maker",
+    },
+    "linux": {
+        "clblast": "`sudo apt install libclblast1` (Fedora: `sudo dnf install clblast`; Termux: `pkg install clblast`)",
+        "OpenCL": "`sudo apt install ocl-icd-libopencl1` (Fedora: `sudo dnf install ocl-icd`)",
+        "driver": "`sudo apt install` and one of nvidia-opencl-icd (NVIDIA), mesa-opencl-icd (AMD), "
+        "intel-opencl-icd (Intel) or pocl-opencl-icd (any CPU)",
+    },
+}
+
+
+def installer(what: str) -> str:
+    return _INSTALLERS.get(sys.platform, _INSTALLERS["linux"])[what]
+
+
+def _load(name: str, advice: str) -> ctypes.CDLL:
+    for file in (f"lib{name}.so.1", f"lib{name}.so", f"/opt/homebrew/lib/lib{name}.dylib"):
+        try:
+            return ctypes.CDLL(file)
+        except OSError:
+            continue
+    try:
+        return ctypes.CDLL(ctypes.util.find_library(name) or name)
+    except OSError:
+        raise TunescopeError(advice) from None
+
+
+def load_opencl() -> ctypes.CDLL:
+    return _load("OpenCL", f"OpenCL is not installed. Install it with {installer('OpenCL')}.")
+
+
+def load_clblast(path: str | None) -> ctypes.CDLL:
+    advice = f"Install it with {installer('clblast')}, or name its shared library with --library."
+    if path is None:
+        return _load("clblast", f"CLBlast is not installed. {advice}")
+    try:
+        library = ctypes.CDLL(str(Path(path).resolve()))
+    except OSError as error:
+        raise TunescopeError(f"CLBlast cannot be loaded ({error}). {advice}") from None
+    if not hasattr(library, "CLBlastOverrideParameters"):
+        raise TunescopeError(f"{path} is not CLBlast, or is too old to take other parameters. {advice}")
+    return library

@@ -1,0 +1,94 @@
+"""Which kernels and precisions are measured, in which order, and for how long each."""
+
+import math
+import sys
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS
+from etl.errors import TunescopeError
+from etl.records import TableKey
+from tunescope.measure.calls import GEMM_KERNELS, ROUTINE_OF, THRESHOLD_KERNEL
+from tunescope.measure.devices import DeviceInfo
+from tunescope.measure.request import Request, Settings
+
+_GEMM_STEPS = (*GEMM_KERNELS, THRESHOLD_KERNEL)
+_REAL, _COMPLEX = (32, 64, 16), (3232, 6464)
+# Shares of the time follow how much a kernel is used, how large its space is, and how long it compiles.
+_KERNEL_SHARES = {"Xgemm": 12, "XgemmDirect": 5, THRESHOLD_KERNEL: 2, "XgemvFast": 2, "XgemvFastRot": 2, "Xgemv": 2}
+_PRECISION_SHARES = {32: 3, 64: 2, 16: 2, 3232: 1, 6464: 1}
+# Where trials are slow, it is better to search a few kernels properly than all of them hardly at all.
+_LEAST_TRIALS = {"Xgemm": 30, "XgemmDirect": 15}
+_LEAST_TRIALS_ELSEWHERE = 8
+# What is kept back to confirm a kernel's winner, and at the end to check all winners together.
+_KEPT_FOR_CHECKS = 0.2
+
+
+def label(table: TableKey) -> str:
+    kernel, precision = table
+    return f"{kernel}, {PRECISIONS[precision].words} precision"
+
+
+def planned_tables(settings: Settings, info: DeviceInfo) -> list[TableKey]:
+    """GEMM before the other routines, and real numbers before complex ones."""
+    precisions = [precision for precision in settings.precisions or PRECISIONS if precision in info.precisions]
+    if not precisions:
+        lacking = settings.precisions[0]
+        raise TunescopeError(
+            f"{info.device.device} cannot compute in {PRECISIONS[lacking].words} precision, since its driver lacks "
+            f"{PRECISION_EXTENSIONS[lacking]}. Give --precision one of {', '.join(map(str, info.precisions))}."
+        )
+    selected = settings.selected_kernels
+    if set(selected) & set(GEMM_KERNELS):
+        selected.append(THRESHOLD_KERNEL)  # a faster kernel is of no use at sizes where GEMM runs the other
+    return [
+        (kernel, precision)
+        for numbers in (_REAL, _COMPLEX)
+        for kernels in (_GEMM_STEPS, [kernel for kernel in ROUTINE_OF if kernel not in GEMM_KERNELS])
+        for precision in numbers
+        for kernel in kernels
+        if kernel in selected and precision in precisions
+    ]
+
+
+class Allowance(NamedTuple):
+    """How far one search may go. Times are those of `time.monotonic`."""
+
+    most_trials: int
+    least_trials: int
+    # It ends at `share_end` if it has its least trials, and else at `overtime_end`. `deadline` cuts trials short.
+    share_end: float
+    overtime_end: float
+    deadline: float
+
+    def trials_left(self, done: int) -> int:
+        end = self.share_end if done >= self.least_trials else self.overtime_end
+        return max(0, self.most_trials - done) if time.monotonic() < end else 0
+
+
+class Budget:
+    def __init__(self, request: Request, info: DeviceInfo, started: float) -> None:
+        self._request, self._info = request, info
+        self._deadline = started + (1 - _KEPT_FOR_CHECKS) * request.settings.seconds
+
+    @property
+    def is_spent(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def _share(self, table: TableKey) -> float:
+        kernel, precision = table
+        share = _KERNEL_SHARES.get(kernel, 1) * _PRECISION_SHARES[precision]
+        was_tuned = self._info.device in self._request.tables[table].entries
+        return share / 2 if was_tuned else share
+
+    def allowance(self, table: TableKey, later: Sequence[TableKey]) -> Allowance:
+        """A share of the time that is left, so that what one search does not use goes to the later ones."""
+        kernel, _ = table
+        now, most_trials = time.monotonic(), self._request.settings.trials or sys.maxsize
+        if self._request.settings.all_shipped or math.isinf(self._deadline):
+            return Allowance(most_trials, 0, self._deadline, self._deadline, self._deadline)
+        left = self._deadline - now
+        share = (1 - _KEPT_FOR_CHECKS) * left * self._share(table) / sum(map(self._share, [table, *later]))
+        least_trials = _LEAST_TRIALS.get(kernel, _LEAST_TRIALS_ELSEWHERE)
+        return Allowance(most_trials, least_trials, now + share, now + max(share, left / 2), self._deadline)

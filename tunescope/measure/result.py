@@ -1,0 +1,158 @@
+"""What was measured, as rows and as the result file."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from etl.problems import problem_of
+from etl.records import Device, TableKey
+from tunescope.measure.worker import Timing
+
+FORMAT = 1
+
+
+class Trial(NamedTuple):
+    """A timing per problem, or the cause of the failure."""
+
+    timings: tuple[Timing, ...] = ()
+    failure: str | None = None
+
+    @property
+    def cost(self) -> float | None:
+        """The geometric mean, so that a long call does not outweigh a short one."""
+        return None if self.failure else geometric_mean(timing.ms for timing in self.timings)
+
+
+class Verdict(NamedTuple):
+    """The times are per problem, and were taken in turns. `current_ms` is None if the current parameters fail."""
+
+    winner: str | None
+    current_ms: list[float] | None
+    winner_ms: list[float] | None
+    remark: str
+
+
+@dataclass
+class Outcome:
+    """All that is known of one kernel and precision. Problems are in the spelling of a stage's arguments."""
+
+    problems: list[str]
+    current: str
+    trials: dict[str, Trial] = field(default_factory=dict)
+    verdict: Verdict | None = None
+
+    def times(self, place: int) -> tuple[float | None, float | None]:
+        """The current and the best time at one problem. Without a winner, the current parameters are the best."""
+        if self.verdict is None:
+            trial = self.trials.get(self.current)
+            ms = trial.timings[place].ms if trial and trial.timings else None
+            return ms, ms
+        current_ms = self.verdict.current_ms[place] if self.verdict.current_ms else None
+        return current_ms, self.verdict.winner_ms[place] if self.verdict.winner_ms else current_ms
+
+
+class Row(NamedTuple):
+    """A line of the CSV. Where nothing was faster, the best parameters are the current ones and the speedup is 1."""
+
+    kernel: str
+    precision: int
+    problem: str
+    trials: int
+    current_ms: float | None
+    best_ms: float | None
+    speedup: float | None
+    best_parameters: str
+
+
+class WholeCall(NamedTuple):
+    """A call as the user makes it, with the current parameters and with all winners together."""
+
+    routine: str
+    precision: int
+    problem: str
+    current_ms: float | None
+    best_ms: float
+
+
+@dataclass(frozen=True)
+class Result:
+    device: Device
+    outcomes: dict[TableKey, Outcome]
+    # The version whose tables gave the seeds, or with `all_shipped` the configurations.
+    tables_version: str
+    driver: str = ""
+    clblast_version: str = ""
+    date: str = ""
+    all_shipped: bool = False
+    # False after Ctrl-C, or if the time ended before `all_shipped` did. The same request then goes on from there.
+    is_complete: bool = True
+    together: list[WholeCall] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    journal: Path | None = None
+
+    @property
+    def winners(self) -> dict[TableKey, str]:
+        return {
+            key: outcome.verdict.winner
+            for key, outcome in self.outcomes.items()
+            if outcome.verdict and outcome.verdict.winner
+        }
+
+    def rows(self) -> list[Row]:
+        rows, winners = [], self.winners
+        for key, outcome in self.outcomes.items():
+            for place, arguments in enumerate(outcome.problems):
+                current_ms, best_ms = outcome.times(place)
+                speedup = round(current_ms / best_ms, 4) if current_ms and best_ms else None
+                parameters = winners.get(key, outcome.current) if best_ms else ""
+                problem = str(problem_of(arguments))
+                rows.append(Row(*key, problem, len(outcome.trials), current_ms, best_ms, speedup, parameters))
+        return rows
+
+    def to_json(self) -> str:
+        """The result file, which `etl.readers.measured` reads."""
+        document = {
+            "tunescope_run": FORMAT,
+            **self.device._asdict(),
+            "driver": self.driver,
+            "clblast_version": self.clblast_version,
+            "tables_version": self.tables_version,
+            "date": self.date,
+            "all": self.all_shipped,
+            "complete": self.is_complete,
+            "notes": self.notes,
+            "together": [call._asdict() for call in self.together],
+            "measurements": [
+                _measurement(key, outcome, place)
+                for key, outcome in self.outcomes.items()
+                for place in range(len(outcome.problems))
+            ],
+        }
+        return json.dumps(document, indent=1) + "\n"
+
+    def discard_journal(self) -> None:
+        """To be called once the result is stored, so that the same request measures afresh."""
+        if self.journal and self.is_complete:
+            self.journal.unlink(missing_ok=True)
+
+
+def _measurement(key: TableKey, outcome: Outcome, place: int) -> dict[str, object]:
+    kernel, precision = key
+    current_ms, best_ms = outcome.times(place)
+    verdict = None
+    if outcome.verdict:
+        winner, remark = outcome.verdict.winner, outcome.verdict.remark
+        verdict = {"winner": winner, "current_ms": current_ms, "best_ms": best_ms, "remark": remark}
+    return {
+        "kernel": kernel,
+        "precision": precision,
+        "problem": outcome.problems[place],
+        "current": outcome.current,
+        "verdict": verdict,
+        "trials": [
+            {"parameters": parameters, **({"failure": trial.failure} if trial.failure else trial.timings[place]._asdict())}
+            for parameters, trial in outcome.trials.items()
+        ],
+    }

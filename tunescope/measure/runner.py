@@ -1,0 +1,52 @@
+"""Gives a search its timings from the real device."""
+
+import time
+from collections.abc import Sequence
+
+from etl.records import TableKey
+from etl.wording import count
+from tunescope.measure.bench import Bench
+from tunescope.measure.calls import Call
+from tunescope.measure.plan import Allowance, label
+from tunescope.measure.result import Trial
+from tunescope.measure.worker import Failure
+
+
+class DeviceRunner:
+    def __init__(self, bench: Bench, table: TableKey, calls: Sequence[Call], allowance: Allowance) -> None:
+        self._bench, self._table, self._calls, self._allowance = bench, table, calls, allowance
+        self._outcome = bench.journal.start(table, [call.arguments for call in calls], bench.current[table])
+        _, precision = table
+        self.width = bench.pool.width(precision, calls)
+
+    def costs(self) -> dict[str, float | None]:
+        return {parameters: trial.cost for parameters, trial in self._outcome.trials.items()}
+
+    def capacity(self) -> int:
+        return min(self.width, self._allowance.trials_left(len(self._outcome.trials)))
+
+    def run(self, configurations: Sequence[str], may_give_up: bool = True) -> None:
+        """`may_give_up` allows ending a trial that compiles far longer than the others."""
+        pool, deadline = self._bench.pool, self._allowance.deadline
+        jobs = {parameters: self._bench.trial_job(self._table, parameters, self._calls) for parameters in configurations}
+        expendable = [job for parameters, job in jobs.items() if may_give_up and parameters != self._outcome.current]
+        failures = pool.prepare(list(jobs.values()), deadline, expendable)
+        checked = [job for job in jobs.values() if pool.is_ready(job)]
+        for parameters, job in jobs.items():
+            if job in failures or job in checked:
+                timings = failures.get(job) or pool.time(job)
+                trial = Trial(failure=timings.cause) if isinstance(timings, Failure) else Trial(tuple(timings))
+                self._bench.journal.record_trial(self._table, parameters, trial)
+            if time.monotonic() > deadline and self._outcome.trials:
+                break
+        self._bench.report(self._progress())
+
+    def _progress(self) -> str:
+        costs = self.costs()
+        timed = [cost for cost in costs.values() if cost]
+        text = f"{label(self._table)}: {count(len(costs), 'trial')}"
+        if len(timed) < len(costs):
+            text += f", {len(costs) - len(timed)} failed"
+        if current := costs.get(self._outcome.current):
+            text += f", best so far {current / min(timed):.2f}× the current speed"
+        return text
