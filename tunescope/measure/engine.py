@@ -87,7 +87,7 @@ class _Session:
         if not self._request.settings.all_shipped:
             seeds = ordered_seeds(self._request, table, bench.info.device)
             weights = votes(self._request.tables[table], bench.info.device)
-            search(runner, self._space(table), bench.current[table], seeds, weights)
+            search(runner, self._space(table), [bench.current[table]], seeds, weights)
         elif not self._time_all_shipped(table, runner):
             return None
         return confirm(bench, table, calls) if runner.costs() else None

@@ -27,7 +27,7 @@ def _apart(one, other):
     return sum(np.abs(one[:, [axis]] - other[:, axis]) for axis in range(one.shape[1]))
 
 
-def choose(space, costs, candidates, votes, number):
+def most_promising(space, costs, candidates, votes, number):
     tried = list(costs)
     x = _coordinates(space, [*tried, *candidates])
     n = len(tried)

@@ -121,7 +121,6 @@ class Result:
             "tables_version": self.tables_version,
             "date": self.date,
             "all": self.all_shipped,
-            "complete": self.is_complete,
             "notes": self.notes,
             "together": [call._asdict() for call in self.together],
             "measurements": [
@@ -129,6 +128,7 @@ class Result:
                 for key, outcome in self.outcomes.items()
                 for place in range(len(outcome.problems))
             ],
+            "complete": self.is_complete,  # last, so that a reader notices a file that was cut off
         }
         return json.dumps(document, indent=1) + "\n"
 
