@@ -13,6 +13,7 @@ _RUN_COLUMNS_OF_FORMAT_2 = {
     **dict.fromkeys(["driver", "library_version", "date"], pa.string()),
     "spreads": pa.list_(pa.float64()),
     "failures": pa.list_(pa.string()),
+    **dict.fromkeys(["method", "current_parameters", "winner"], pa.string()),
 }
 SCHEMAS = {
     "version": pa.schema([(name, pa.int32() if name == "precision" else pa.string()) for name in Entry._fields]),

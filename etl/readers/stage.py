@@ -30,6 +30,10 @@ class Conditions(NamedTuple):
     library_version: str = ""
     # As 2026-12-25.
     date: str = ""
+    # Only `tunescope measure` gives these: "search" or "all", what the device got, and what was confirmed as faster.
+    method: str = ""
+    current_parameters: str = ""
+    winner: str = ""
 
 
 class Stage(NamedTuple):
