@@ -9,6 +9,7 @@ from typing import Any
 
 from etl.clblast.kernels import KERNELS
 from etl.errors import InputError
+from etl.readers.measured import MARK, measured_stages
 from etl.readers.stage import FAILED_FROM_MS, PRECISION, Conditions, Stage, make_stage
 from etl.readers.text import refuse_conflicts
 from etl.readers.timing_json import Result, no_collection, parse
@@ -100,6 +101,7 @@ def _cache_stages(document: dict[str, Any]) -> Iterator[Stage]:
 
 
 _FORMATS = {"sections": _database_stages, "tune_params_keys": _cache_stages, "kernel_family": _tuner_stages}
+_FORMATS[MARK] = measured_stages
 
 
 def _cause(error: Exception) -> str:
