@@ -18,7 +18,8 @@ from etl.store import Store
 from tunescope import catalog
 from tunescope.devices.suggest import suggest
 from tunescope.filters import Filters
-from tunescope.timings.measurements import Evidence, Measurement, merge, stored_evidence
+from tunescope.timings.evidence import Evidence, stored_evidence
+from tunescope.timings.measurements import Measurement, merge
 
 SCENARIOS = ("tables only", "as shipped", "with the other cards' timings")
 _TABLE = Filters({"kernel": ["Xgemm"], "precision": [32]})

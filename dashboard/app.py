@@ -9,18 +9,19 @@ if (root := str(Path(__file__).resolve().parent.parent)) not in sys.path:
 
 from dashboard.offline import forbid_address_lookups
 from dashboard.ui.frame import View, navigate
+from dashboard.views import changes, compare, coverage, device, explore, outliers, review, runs, sql
 
 forbid_address_lookups()
 navigate(
     [
-        View("explore", "Explore"),
-        View("compare", "Compare"),
-        View("outliers", "Outliers"),
-        View("device", "My device"),
-        View("runs", "Runs"),
-        View("changes", "Changes"),
-        View("review", "Patch review"),
-        View("coverage", "Coverage"),
-        View("sql", "SQL"),
+        View("explore", "Explore", explore.show),
+        View("compare", "Compare", compare.show),
+        View("outliers", "Outliers", outliers.show),
+        View("device", "My device", device.show),
+        View("runs", "Runs", runs.show),
+        View("changes", "Changes", changes.show),
+        View("review", "Patch review", review.show),
+        View("coverage", "Coverage", coverage.show),
+        View("sql", "SQL", sql.show),
     ]
 )

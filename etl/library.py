@@ -25,7 +25,7 @@ class Outcome:
     already_there: list[Source]
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str) -> None:
     if not name.strip() or name != name.strip() or not name.isprintable():
         raise TunescopeError(f"{excerpt(name)} cannot be a name: use --as with visible characters.")
     if len(name) > limits.NAME_CHARACTERS or len(quote(name, safe="")) > _QUOTED_NAME_BYTES:
@@ -36,7 +36,7 @@ def add(store: Store, sources: Sequence[Source], *, overwrite: bool = False) -> 
     """Keeps all of the sources, or none. A name in use is an error, unless its content is the same."""
     names = [source.name for source in sources]
     for name in names:
-        _check_name(name)
+        check_name(name)
         if names.count(name) > 1:
             raise TunescopeError(f"Two of the sources would be named '{name}'. Add them one by one, with --as.")
     outcome = Outcome([], [])
@@ -70,7 +70,7 @@ def loaded_commits(store: Store) -> set[tuple[str, str]]:
 def add_history(store: Store, sources: Sequence[Source], report: Callable[[str], None]) -> list[Source]:
     """Keeps a history's new versions, all or none, and returns them. The last source is the history itself."""
     *versions, history = sources
-    _check_name(history.name)
+    check_name(history.name)
     with store.changing():
         present = {source.name: source for source in (*shipped_sources(), *store.outline().sources)}
         if old := present.get(history.name):

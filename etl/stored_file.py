@@ -4,6 +4,8 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -97,13 +99,20 @@ def stages_in_parts(file: Path) -> Iterator[pa.Table]:
                 yield _in_todays_format(pa.Table.from_batches([batch]), "run")
 
 
+@lru_cache(maxsize=4)
+def _group(file: Path, modified: int, number: int) -> pa.Table:
+    """Kept, since the stages of one device lie together, and are asked for table by table."""
+    with _opened(file) as (parquet, _):
+        return _in_todays_format(parquet.read_row_group(number), "run")
+
+
 def stages_at(file: Path, rows: Sequence[int]) -> pa.Table:
     """Some of a run's stages, by their rows in ascending order. Only the groups that hold them are read."""
     with _opened(file) as (parquet, _):
-        parts, start = [], 0
-        for number in range(parquet.num_row_groups):
-            end = start + parquet.metadata.row_group(number).num_rows
-            if wanted := [row - start for row in rows if start <= row < end]:
-                parts.append(parquet.read_row_group(number).take(wanted))
-            start = end
-        return _in_todays_format(pa.concat_tables(parts), "run")
+        modified = file.stat().st_mtime_ns
+        sizes = [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
+    parts = []
+    for number, (start, end) in enumerate(pairwise(accumulate(sizes, initial=0))):
+        if wanted := [row - start for row in rows if start <= row < end]:
+            parts.append(_group(file, modified, number).take(wanted))
+    return pa.concat_tables(parts)

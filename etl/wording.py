@@ -16,6 +16,12 @@ def listing(items: list[str], most: int = 8, separator: str = ", ") -> str:
     return separator.join(items[:most]) + more
 
 
+def series(items: list[str]) -> str:
+    """All of the items, as in a sentence: `a, b and c`."""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
@@ -29,3 +35,8 @@ def code_span(text: str) -> str:
 def one_line(text: str) -> str:
     """With its control characters spelled out, so that text from a file cannot steer a terminal or forge a line."""
     return _CONTROL.sub(lambda match: repr(match[0]).strip("'"), text)
+
+
+def printable(text: str) -> str:
+    """The same for text of several lines."""
+    return "\n".join(map(one_line, text.split("\n")))

@@ -17,7 +17,7 @@ from tests.conftest import answer, need, run
 from tests.samples import ENTRIES, HOSTILE, table_text, write
 from tunescope.devices import snippets, suggest
 from tunescope.filters import Filters
-from tunescope.timings.measurements import stored_evidence
+from tunescope.timings.evidence import stored_evidence
 
 H100 = ["--vendor", "NVIDIA", "--type", "GPU", "--architecture", "SM9.0", "--device", "NVIDIA H100 80GB HBM3"]
 

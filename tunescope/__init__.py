@@ -1,1 +1,28 @@
-"""Answers questions about CLBlast's tuned parameters."""
+"""Explore, compare and check CLBlast's tuned kernel parameters. docs/library.md is the manual."""
+
+import sys
+from collections.abc import Callable
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from etl.errors import InputError, LimitError, QueryError, StoreError, TunescopeError, UnknownNameError
+from etl.wording import printable
+
+if TYPE_CHECKING:
+    from tunescope.library import Tunescope
+
+__all__ = ["InputError", "LimitError", "QueryError", "StoreError", "TunescopeError", "UnknownNameError", "open"]
+
+
+def _to_stderr(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def open(home: str | PathLike[str] | None = None, report: Callable[[str], None] = _to_stderr) -> "Tunescope":
+    """The data that ships, and what was added to `home`, which is TUNESCOPE_HOME unless given.
+
+    `report` gets each warning and each line of progress.
+    """
+    from tunescope.library import Tunescope  # pandas and DuckDB take a second to import
+
+    return Tunescope(home, report)

@@ -8,7 +8,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from etl.readers.entries_csv import FORMULA
-from etl.wording import one_line
+from etl.wording import one_line, printable
 
 _FORMULA = re.compile(FORMULA)
 
@@ -19,7 +19,7 @@ def _csv_cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     guarded = f"'{value}" if _FORMULA.match(value) else value
-    return "\n".join(map(one_line, guarded.split("\n")))
+    return printable(guarded)
 
 
 def _is_number(column: pd.Series) -> bool:

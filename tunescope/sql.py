@@ -3,13 +3,16 @@
 import io
 import tempfile
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from etl.build import sql_literal
+from etl.errors import InputError, TunescopeError
 from etl.sandbox import run_query
 from etl.warehouse import Warehouse, remembered
 from tunescope.catalog import ROW_COLUMNS
@@ -19,9 +22,15 @@ _NULLABLE = dict.fromkeys([pa.int8(), pa.int16(), pa.int32(), pa.int64()], pd.In
 _NULLABLE |= dict.fromkeys([pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()], pd.UInt64Dtype())
 _NULLABLE |= {pa.bool_(): pd.BooleanDtype()}
 
+
+class Example(NamedTuple):
+    title: str
+    query: str
+
+
 # {version} stands for the chosen version, as a literal.
 EXAMPLES = {
-    "tiles": (
+    "tiles": Example(
         "The most common single-precision GEMM tiles",
         """SELECT vendor, value AS MWG, count(*) AS devices
 FROM parameter_values
@@ -30,7 +39,7 @@ WHERE version = {version} AND kernel = 'Xgemm' AND precision = 32
 GROUP BY ALL
 ORDER BY devices DESC, vendor, MWG""",
     ),
-    "shared": (
+    "shared": Example(
         "Devices with identical Xgemm entries",
         """SELECT count(*) AS devices, string_agg(device, ', ' ORDER BY device) AS names, parameters
 FROM entries
@@ -39,20 +48,20 @@ GROUP BY parameters
 HAVING count(*) > 2
 ORDER BY devices DESC, names""",
     ),
-    "fastest": (
+    "fastest": Example(
         "The fastest configuration of each measured kernel",
         """SELECT run, kernel, precision, problem, best_ms, best_parameters
 FROM best_timings
 ORDER BY ALL""",
     ),
-    "moved": (
+    "moved": Example(
         "The defaults that moved since the version before",
         """SELECT old_version, kernel, precision, vendor, architecture, before, after
 FROM changes
 WHERE new_version = {version} AND is_consecutive AND change = 'changed' AND device = 'default'
 ORDER BY ALL""",
     ),
-    "untuned": (
+    "untuned": Example(
         "TVM's architectures that CLBlast lacks",
         """SELECT architecture, has_fp16, has_bf16, count(*) AS gpus
 FROM tvm_tags
@@ -66,17 +75,12 @@ ORDER BY gpus DESC, architecture""",
 
 
 def example(name: str, version: str) -> str:
-    return EXAMPLES[name][1].replace("{version}", sql_literal(version))
+    return EXAMPLES[name].query.replace("{version}", sql_literal(version))
 
 
 def entries_query(version: str, filters: Filters) -> str:
     """The query for what `Filters.apply` leaves of a version's entries."""
-    conditions = [f"version = {sql_literal(version)}"]
-    for column, values in filters.chosen.items():
-        literals = (str(value) if isinstance(value, int) else sql_literal(value) for value in values)
-        conditions.append(f"{column} IN ({', '.join(literals)})")
-    conditions += [f"contains(lower(device), {sql_literal(word)})" for word in filters.search.lower().split()]
-    conditions += ["NOT is_default"] * (not filters.defaults)
+    conditions = [f"version = {sql_literal(version)}", *(condition.sql for condition in filters.conditions())]
     where = "\n  AND ".join(conditions)
     return f"SELECT {', '.join(ROW_COLUMNS)}\nFROM entries\nWHERE {where}\nORDER BY ALL"
 
@@ -145,3 +149,20 @@ def as_parquet(warehouse: Warehouse) -> bytes:
                 for batch in batches:
                     writer.write_batch(batch)
     return packed.getvalue()
+
+
+def export(warehouse: Warehouse, file: Path) -> None:
+    """Never overwrites a file, and leaves no half of one."""
+    writers = {".duckdb": as_duckdb, ".zip": as_parquet}
+    if file.suffix not in writers:
+        raise TunescopeError("The file's name must end in .duckdb or, for Parquet, in .zip.")
+    content, is_ours = writers[file.suffix](warehouse), False
+    try:
+        with file.open("xb") as stream:
+            is_ours = True
+            stream.write(content)
+    except OSError as error:
+        if is_ours:
+            with suppress(OSError):
+                file.unlink()
+        raise InputError(str(file), f"cannot be written: {error.strerror}") from None

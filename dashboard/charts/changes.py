@@ -49,8 +49,8 @@ def causes(rows: pd.DataFrame) -> Figure:
 
 def cards_by_kernel(rows: pd.DataFrame, cards: Sequence[str], kernels: Sequence[str]) -> Figure:
     changed: dict[tuple[str, str], list[str]] = {}
-    for row in rows.itertuples():
-        changed.setdefault((row.card, row.kernel), []).append(f"Precision {row.precision}: {row.cause}")
+    for row in rows.to_dict("records"):
+        changed.setdefault((row["card"], row["kernel"]), []).append(f"Precision {row['precision']}: {row['cause']}")
     grid = [[changed.get((card, kernel), []) for kernel in kernels] for card in cards]
     return style.heatmap(
         kernels,

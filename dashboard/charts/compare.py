@@ -9,32 +9,19 @@ from dashboard.charts.style import safe
 from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
 from tunescope import catalog
-from tunescope.tables.compare import Context
+from tunescope.tables.likeness import Context
 
 
 def difference_map(tables: pd.DataFrame) -> Figure:
     kernels, precisions = (catalog.ordered(column, tables[column].tolist()) for column in ("kernel", "precision"))
-    cells = {(row.kernel, row.precision): row for row in tables.itertuples()}
+    cells = dict(zip(catalog.table_keys(tables), tables.to_dict("records"), strict=True))
     grid = [[cells.get((kernel, precision)) for precision in precisions] for kernel in kernels]
     return style.heatmap(
         [precision_label(precision).replace(" (complex ", " (c. ") for precision in precisions],
         kernels,
-        [[cell and cell.steps for cell in row] for row in grid],
-        [
-            [_cell_text(cell.differing, cell.parameters, cell.other_kernel) if cell else "" for cell in row]
-            for row in grid
-        ],
-        [
-            [
-                f"<b>{safe(cell.kernel)}</b>: {describe_kernel(cell.kernel)}<br>"
-                f"{cell.differing} of {cell.parameters} parameters differ, by {cell.steps:.2f} steps per parameter"
-                + ("<br>They run different GEMM kernels (GEMMK)." if cell.other_kernel else "")
-                if cell
-                else ""
-                for cell in row
-            ]
-            for row in grid
-        ],
+        [[cell["steps"] if cell else None for cell in row] for row in grid],
+        [[_cell_text(cell) if cell else "" for cell in row] for row in grid],
+        [[_cell_hover(cell) if cell else "" for cell in row] for row in grid],
         row_pixels=22,
         zmin=0,
         zmax=max(1.0, float(tables["steps"].max())),
@@ -42,8 +29,23 @@ def difference_map(tables: pd.DataFrame) -> Figure:
     )
 
 
-def _cell_text(differing: int, parameters: int, other_kernel: bool) -> str:
-    return f"{differing} of {parameters}{' *' * other_kernel}" if differing else "same"
+def _cell_text(cell: style.Row) -> str:
+    text = f"{cell['differing']} of {cell['parameters']}" if cell["differing"] else "same"
+    if cell["other_kernel"]:
+        text += " *"
+    return f"({text})" if cell.get("is_inherited") else text
+
+
+def _cell_hover(cell: style.Row) -> str:
+    lines = [
+        f"<b>{safe(cell['kernel'])}</b>: {describe_kernel(cell['kernel'])}",
+        f"{cell['differing']} of {cell['parameters']} parameters differ, by {cell['steps']:.2f} steps per parameter",
+    ]
+    if cell["other_kernel"]:
+        lines.append("They run different GEMM kernels (GEMMK).")
+    if cell.get("is_inherited"):
+        lines.append("A device has no entry here, and gets a default.")
+    return "<br>".join(lines)
 
 
 def gap_in_context(context: Context) -> Figure:

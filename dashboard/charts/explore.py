@@ -22,8 +22,8 @@ def entries_by_vendor(counts: pd.DataFrame, column: str) -> Figure:
     labels = [safe(value) for value in counts.index]
     notes = [describe_kernel(value) if column == "kernel" else "" for value in counts.index]
     bars = [
-        {"type": "bar", "x": labels, "y": entries.tolist(), "name": _vendor_name(vendor), "customdata": notes}
-        | {"marker": {"color": vendor_colour(vendor)}, "hovertemplate": "%{x}: %{y:,} entries<br>%{customdata}"}
+        {"type": "bar", "x": labels, "y": entries.tolist(), "name": _vendor_name(str(vendor)), "customdata": notes}
+        | {"marker": {"color": vendor_colour(str(vendor))}, "hovertemplate": "%{x}: %{y:,} entries<br>%{customdata}"}
         for vendor, entries in counts.items()
     ]
     return style.columns(bars, labels, 260, {"title": {"text": "Entries"}}, barmode="stack")
@@ -32,7 +32,8 @@ def entries_by_vendor(counts: pd.DataFrame, column: str) -> Figure:
 def _stacked(counts: Mapping[tuple[int, str], int], position: Mapping[int, float]) -> tuple[Trace, dict[int, int]]:
     """One trace for all vendors, since a trace per vendor and panel is slow to draw; and each bar's height."""
     totals: dict[int, int] = {}
-    keys, bases = sorted(counts, key=lambda key: (key[1] == DEFAULT, key[1].lower())), []
+    vendors = catalog.ordered("vendor", (vendor for _, vendor in counts))
+    keys, bases = [(value, own) for vendor in vendors for value, own in counts if own == vendor], []
     for value, vendor in keys:
         bases.append(totals.get(value, 0))
         totals[value] = bases[-1] + counts[value, vendor]
@@ -58,8 +59,9 @@ def distributions(
     height, layout = style.panels(titles, min(len(titles), 4), 135 if len(titles) > 4 else 250)
     vendors = catalog.ordered("vendor", (vendor for tally in counts.values() for _, vendor in tally))
     traces: list[Trace] = [
-        {"type": "bar", "x": [None], "y": [None], "name": _vendor_name(one), "marker": {"color": vendor_colour(one)}}
-        for one in vendors
+        {"type": "bar", "x": [None], "y": [None], "name": _vendor_name(vendor)}
+        | {"marker": {"color": vendor_colour(vendor)}}
+        for vendor in vendors
     ]
     for place, (name, tally) in enumerate(counts.items()):
         marks: dict[int, list[str]] = {}

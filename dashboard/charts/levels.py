@@ -15,12 +15,13 @@ from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
 from etl.records import DEFAULT, LEVELS, Device
 from tunescope import catalog
-from tunescope.devices import identify
+from tunescope.devices import known, lookup
 
 # From its own entry to none of its own: blue to orange, which also differ in lightness.
-_COLOURS = dict(zip((*LEVELS, "none"), ("#0B5A91", "#9CCBEA", "#F6CE7A", "#C8520A", style.GREY), strict=True))
+_COLOURS = dict(zip(LEVELS, ("#0B5A91", "#9CCBEA", "#F6CE7A", "#C8520A"), strict=True))
+_COLOURS |= {"namesake": style.PINK, "none": style.GREY}
 _LEGEND = {"device": "Own entry", "architecture": "Architecture default", "vendor": "Vendor default"}
-_LEGEND |= {"global": "Global default", "none": "No entry"}
+_LEGEND |= {"global": "Global default", "namesake": "Another product's entry", "none": "No entry"}
 _CODES = {level: code for code, level in enumerate(_COLOURS)}
 
 
@@ -40,7 +41,7 @@ def _level_grid(
 
 def _row_label(owner: Device) -> str:
     if owner.device != DEFAULT:
-        return identify.choice_label(owner).replace("OpenCL C ", "")
+        return known.choice_label(owner).replace("OpenCL C ", "")
     if owner.architecture == DEFAULT:
         return f"{owner.vendor} {owner.device_type}, other"
     return f"{owner.vendor} {architecture_label(owner.architecture)}"
@@ -64,32 +65,34 @@ def coverage_map(rows: pd.DataFrame) -> Figure:
 
 
 def gpus_by_level(targets: pd.DataFrame) -> Figure:
-    labels = [architecture_label(one) for one in catalog.ordered("architecture", targets["architecture"].tolist())]
+    labels = [architecture_label(name) for name in catalog.ordered("architecture", targets["architecture"].tolist())]
     counts = Counter(zip(targets["level"], map(architecture_label, targets["architecture"]), strict=True))
-    return style.stacked_counts(counts, {one: (_LEGEND[one], _COLOURS[one]) for one in _COLOURS}, labels, "GPUs")
+    return style.stacked_counts(
+        counts, {level: (_LEGEND[level], _COLOURS[level]) for level in _COLOURS}, labels, "GPUs"
+    )
+
+
+def _hover(cell: style.Row) -> str:
+    lines = [f"<b>{safe(cell['kernel'])}</b>: {describe_kernel(cell['kernel'])}", f"Gets: {safe(cell['answered_by'])}"]
+    if cell["measured"]:
+        lines.append(f"Measured: {safe(cell['measured'])}")
+    return "<br>".join(lines)
+
+
+def _slowdown(cell: style.Row) -> str:
+    return f"{cell['measured_ms'] / cell['best_ms']:.2f}×" if cell["measured"] else ""
 
 
 def device_levels(answers: pd.DataFrame) -> Figure:
     kernels, precisions = (catalog.ordered(column, answers[column].tolist()) for column in ("kernel", "precision"))
-    cells = {(row.kernel, row.precision): row for row in answers.itertuples()}
+    levels = answers["level"].mask((answers["level"] == "device") & ~lookup.is_tuned(answers), "namesake")
+    cells = dict(zip(catalog.table_keys(answers), answers.assign(level=levels).to_dict("records"), strict=True))
     grid = [[cells.get((kernel, precision)) for kernel in kernels] for precision in precisions]
     return _level_grid(
         kernels,
         [precision_label(precision) for precision in precisions],
-        [[cell and _CODES[cell.level] for cell in row] for row in grid],
-        text=[
-            [f"{cell.measured_ms / cell.best_ms:.2f}×" if cell and cell.measured else "" for cell in row]
-            for row in grid
-        ],
-        hover=[
-            [
-                f"<b>{safe(cell.kernel)}</b>: {describe_kernel(cell.kernel)}<br>Gets: {safe(cell.answered_by)}"
-                + (f"<br>Measured: {safe(cell.measured)}" if cell.measured else "")
-                if cell
-                else ""
-                for cell in row
-            ]
-            for row in grid
-        ],
+        [[_CODES[cell["level"]] if cell else None for cell in row] for row in grid],
+        text=[[_slowdown(cell) if cell else "" for cell in row] for row in grid],
+        hover=[[_hover(cell) if cell else "" for cell in row] for row in grid],
         row_pixels=30,
     )

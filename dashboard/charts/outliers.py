@@ -29,9 +29,9 @@ def among_peers(outlier: Outlier) -> Figure:
     labels = [safe(names[column]) for column in order]
     peers, bubbles = outlier.peers, []
     for label, column in zip(labels, order, strict=True):
-        found = values[outlier.peer_rows, column]
-        for value in np.unique(found).tolist():
-            who = [safe(peers[place].device) for place in np.flatnonzero(found == value)]
+        of_peers = values[outlier.peer_rows, column]
+        for value in np.unique(of_peers).tolist():
+            who = [safe(peers[place].device) for place in np.flatnonzero(of_peers == value)]
             about = f"{len(who)} with {label}={int(2**value + 0.25)}:<br>{listing(who, 8, '<br>')}"
             bubbles.append((value, label, len(who), about))
     x, y, counts, hover = map(list, zip(*bubbles, strict=True))

@@ -1,5 +1,7 @@
 """The charts of the Runs page."""
 
+from math import ceil
+
 import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
@@ -27,20 +29,22 @@ def speedups(rows: pd.DataFrame) -> Figure:
             "textposition": "outside",
             "cliponaxis": False,
             "hovertext": [
-                f"{describe_kernel(row.kernel)}<br>Ships: {row.shipped_ms:.4g} ms. Best: {row.best_ms:.4g} ms."
-                for row in part.itertuples()
+                f"{describe_kernel(row['kernel'])}<br>Ships: {row['shipped_ms']:.4g} ms. Best: {row['best_ms']:.4g} ms."
+                f"<br>{safe(row.get('problem', ''))}"
+                for row in part.to_dict("records")
             ],
             "hoverinfo": "text",
             "marker": {"color": _PRECISION_COLOURS[precision]},
         }
-        for precision, part in rows.groupby("precision")
+        for precision in _PRECISION_COLOURS
+        if len(part := rows[rows["precision"] == precision])
     ]
     axis = {
         "title": {"text": "Measured speedup"},
         "ticksuffix": "×",
         "range": [1, 1.02 + 1.15 * (rows["speedup"].max() - 1)],
     }
-    return style.columns(bars, [safe(one) for one in catalog.ordered("kernel", rows["kernel"])], 260, axis)
+    return style.columns(bars, [safe(kernel) for kernel in catalog.ordered("kernel", rows["kernel"])], 260, axis)
 
 
 def _time_axis(times: Floats, title: str) -> dict[str, object]:
@@ -99,7 +103,7 @@ def importance(kernel: str, found: pd.DataFrame) -> Figure:
 
 
 def repeatability(pairs: Floats, one: str, other: str) -> Figure:
-    shown = np.log2(pairs[:: -(-len(pairs) // _MOST_POINTS)])
+    shown = np.log2(pairs[:: ceil(len(pairs) / _MOST_POINTS)])
     ends = np.log2([pairs.min(), pairs.max()]).tolist()
     name = "A configuration" if len(shown) == len(pairs) else f"{len(shown):,} of {len(pairs):,} configurations"
     traces = [

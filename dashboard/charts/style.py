@@ -2,12 +2,16 @@
 
 import html
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from math import ceil
+from string import digits
 from typing import Any
 
 from plotly.graph_objects import Figure
 
 Trace = dict[str, Any]
+# One row of a frame.
+Row = Mapping[Hashable, Any]
 
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
 RED, PINK, YELLOW, GREY = "#D55E00", "#CC79A7", "#D9C93A", "#8C8C8C"
@@ -66,11 +70,11 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
         "legend": {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0, "traceorder": "normal"},
         "dragmode": False,
     }
-    axes = {name: _AXES[name[:5]] | axis for name, axis in layout.items() if name[:5] in _AXES}
+    axes = {name: _AXES[kind] | axis for name, axis in layout.items() if (kind := name.rstrip(digits)) in _AXES}
     # Checking every property takes longer than the rest of a page; the page tests do it instead.
-    made = Figure({"data": list(traces), "layout": base | layout | axes | {"template": {}}}, _validate=False)
-    made.layout.pop("template")
-    return made
+    drawn = Figure({"data": list(traces), "layout": base | layout | axes | {"template": {}}}, _validate=False)
+    drawn.layout.pop("template")
+    return drawn
 
 
 def columns(bars: Sequence[Trace], labels: Sequence[str], height: int, y_axis: dict[str, Any], **layout: Any) -> Figure:
@@ -138,11 +142,12 @@ def heatmap(
     across = categories(side="top", range=[-0.5, len(x) - 0.5], automargin=False) | (x_axis or {})
     labels = across.get("ticktext", x)
     slant = round(0.7 * label_pixels(labels)) if label_pixels(labels) * len(labels) > 800 else 0
-    top, bar = max(slant + 10, 30) + 30 * bool(legend), "colorbar" in trace
+    top = max(slant + 10, 30) + (30 if legend else 0)
+    bar_width, bar_height = (60, 110) if "colorbar" in trace else (0, 0)
     return figure(
         [cells | trace, *legend],
-        top + max(row_pixels * len(y), 110 * bar) + 10,
-        margin={"l": label_pixels(y), "r": 10 + 60 * bar + slant // 2, "t": top, "b": 10, "autoexpand": False},
+        top + max(row_pixels * len(y), bar_height) + 10,
+        margin={"l": label_pixels(y), "r": 10 + bar_width + slant // 2, "t": top, "b": 10, "autoexpand": False},
         showlegend=bool(legend),
         shapes=[_lines([column / len(x) for column in dividers])] if dividers else [],
         xaxis=across | {"tickangle": -45 if slant else 0},
@@ -154,26 +159,32 @@ def panels(
     titles: Sequence[tuple[str, str]], across: int, row_pixels: int, top: int = 60
 ) -> tuple[int, dict[str, Any]]:
     """The height and layout of a grid of small charts, each with a title and its tooltip. See `on_panel`."""
-    down = -(-len(titles) // across)
-    layout: dict[str, Any] = {"annotations": [], "margin": {"l": 10, "r": 10, "t": top, "b": 10}}
+    down = ceil(len(titles) / across)
+    layout: dict[str, Any] = {
+        "grid": {"rows": down, "columns": across, "pattern": "independent", "xgap": 0.2, "ygap": 52 / row_pixels},
+        "annotations": [],
+        "margin": {"l": 10, "r": 10, "t": top, "b": 40},
+    }
     for place, (title, tooltip) in enumerate(titles):
-        row, column = divmod(place, across)
-        left, ceiling = column / across, 1 - row / down
-        width, floor = 1 / across - 0.05, ceiling - (1 - 52 / row_pixels) / down
-        number = place + 1 if place else ""
-        layout[f"xaxis{number}"] = {"domain": [left, left + width], "anchor": f"y{number}", "fixedrange": True}
-        layout[f"yaxis{number}"] = {"domain": [floor, ceiling], "anchor": f"x{number}", "fixedrange": True, "nticks": 4}
+        layout[f"xaxis{_suffix(place)}"] = {"fixedrange": True}
+        layout[f"yaxis{_suffix(place)}"] = {"fixedrange": True, "nticks": 4}
+        corner = {"xref": f"x{_suffix(place)} domain", "yref": f"y{_suffix(place)} domain", "x": 0, "y": 1}
         layout["annotations"].append(
             {"text": f"<b>{safe(title)}</b>", "hovertext": safe(tooltip), "showarrow": False}
-            | {"xref": "paper", "yref": "paper", "x": left, "y": ceiling, "xanchor": "left", "yanchor": "bottom"}
+            | {**corner, "xanchor": "left", "yanchor": "bottom"}
         )
-    return top + 10 + down * row_pixels, layout
+    return top + down * row_pixels - 10, layout
+
+
+def _suffix(place: int) -> str:
+    """Plotly's axes are x, x2, x3 and so on."""
+    return str(place + 1) if place else ""
 
 
 def on_panel(place: int) -> Trace:
-    return {"xaxis": f"x{place + 1}", "yaxis": f"y{place + 1}"} if place else {}
+    return {"xaxis": f"x{_suffix(place)}", "yaxis": f"y{_suffix(place)}"}
 
 
 def panel_axis(layout: dict[str, Any], axis: str, place: int) -> dict[str, Any]:
-    found: dict[str, Any] = layout[f"{axis}axis{place + 1 if place else ''}"]
-    return found
+    settings: dict[str, Any] = layout[f"{axis}axis{_suffix(place)}"]
+    return settings

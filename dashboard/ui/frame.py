@@ -1,8 +1,7 @@
 """The frame around every page: navigation, the version, "copy link", and errors in words."""
 
-import importlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -30,13 +29,6 @@ _STYLE = """<style>
 </style>"""
 
 
-class View(NamedTuple):
-    """A page: its module in dashboard/views, whose name is also its path, and its title."""
-
-    name: str
-    title: str
-
-
 @dataclass(frozen=True)
 class Page:
     """What a view works with."""
@@ -44,6 +36,13 @@ class Page:
     warehouse: Warehouse
     version: str
     link: Link
+
+
+class View(NamedTuple):
+    # Also its path.
+    name: str
+    title: str
+    show: Callable[[Page], None]
 
 
 def go(view: str, query: Query) -> None:
@@ -98,7 +97,7 @@ def _show(view: View) -> None:
             notices.warning(plain(problem))
         with st.sidebar:
             version = choose_version(link, warehouse, "version", "CLBlast version", catalog.newest_release(warehouse))
-        importlib.import_module(f"dashboard.views.{view.name}").show(Page(warehouse, version, link))
+        view.show(Page(warehouse, version, link))
     except TunescopeError as error:
         st.error(plain(str(error)))
     except Exception:
@@ -120,9 +119,10 @@ def navigate(views: Sequence[View]) -> None:
     pages[front.name] = st.Page(partial(_show, front), title=front.title, url_path="front", default=True)
     chosen = st.navigation([*pages.values(), twin], position="top")
     if going := st.session_state.pop("_going", None):
-        query = _kept_version() | going[1]
+        name, settings = going
+        query = _kept_version() | settings
         st.session_state["_detour"] = st.session_state.get("_view"), query
-        st.switch_page(pages[going[0]], query_params=query)
+        st.switch_page(pages[name], query_params=query)
     if chosen.url_path == front.name:
         st.switch_page(pages[front.name], query_params=links.in_browser())
     chosen.run()

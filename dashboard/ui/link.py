@@ -20,6 +20,8 @@ from tunescope import resolve
 
 T = TypeVar("T")
 Query = dict[str, list[str]]
+# What else a widget's change does to the URL: the names to take out, or each name's new values.
+Resets = Sequence[str] | Mapping[str, Sequence[str] | None]
 
 # Every name that a link may hold. Links are shared and kept, so a name is never taken away.
 NAMES = frozenset(
@@ -28,7 +30,7 @@ NAMES = frozenset(
         *("view", "by", "differences", "near", "against", "sensitivity", "show", "entry"),
         *("routine", "threads", "local", "shape", "lacks", "apple", "m", "n", "k", "top", "pick", "form", "measured"),
         *("run", "table", "part", "percent", "other", "from", "of", "patch", "all", "base", "example", "q"),
-        "card",
+        *("card", "assumed", "platform"),
     }
 )
 _STREAMLIT_NAMES = frozenset({"embed", "embed_options"})
@@ -76,7 +78,7 @@ def unpack(packed: str) -> str:
 
 def _texts(value: object) -> list[str]:
     if isinstance(value, list):
-        return [str(one) for one in value] or [""]
+        return [str(item) for item in value] or [""]
     return ["" if value is None else str(value).lower() if isinstance(value, bool) else str(value)]
 
 
@@ -103,13 +105,13 @@ class Link:
 
     def read(self, name: str, find: Callable[[str], T]) -> list[T]:
         """The values under a name. One that `find` does not know is reported and left out."""
-        found = []
+        values = []
         for text in filter(None, self.query.get(name, [])):
             try:
-                found.append(find(text))
+                values.append(find(text))
             except UnknownNameError as error:
                 self.problems.append(f"{error}.")
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(values))
 
     def known(self, name: str, options: Sequence[T]) -> list[T]:
         """Values that have no widget, and only travel with the link."""
@@ -126,10 +128,11 @@ class Link:
         if _texts(value) != [""] or default:
             self.pinned[name] = _texts(value)
 
-    def _bind(self, name: str, value: object, default: object, resets: Sequence[str] = ()) -> dict[str, Any]:
+    def _bind(self, name: str, value: object, default: object, resets: Resets = ()) -> dict[str, Any]:
         def changed() -> None:
             texts = _texts(st.session_state[name])
-            update(**dict.fromkeys(resets), **{name: None if texts == [""] and not default else texts})
+            others = resets if isinstance(resets, Mapping) else dict.fromkeys(resets)
+            update(**{**others, name: None if texts == [""] and not default else texts})
 
         self.pin(name, value, default)
         self.widgets.add((self.page, name))
@@ -147,7 +150,7 @@ class Link:
         *,
         find: Callable[[str], T] | None = None,
         buttons: bool = False,
-        resets: Sequence[str] = (),
+        resets: Resets = (),
         **look: Any,
     ) -> T:
         """One of `options`, as a list or as buttons. Buttons read their labels as Markdown."""
@@ -190,10 +193,16 @@ class Link:
         return values
 
     def text(
-        self, name: str, label: str, default: str = "", widget: Callable[..., object] = st.text_input, **look: Any
+        self,
+        name: str,
+        label: str,
+        default: str = "",
+        widget: Callable[..., object] = st.text_input,
+        resets: Resets = (),
+        **look: Any,
     ) -> str:
         value = self.query.get(name, [default])[-1]
-        widget(label, **self._bind(name, value, default), **look)
+        widget(label, **self._bind(name, value, default, resets), **look)
         return value
 
     def number(self, name: str, label: str, default: int | None, most: int = 10**12, **look: Any) -> int | None:

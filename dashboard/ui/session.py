@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 import streamlit as st
+from cachetools import LRUCache
 
 from etl.warehouse import Warehouse
 
@@ -12,10 +13,8 @@ T = TypeVar("T")
 
 def kept(kind: str, warehouse: Warehouse, question: Hashable, work: Callable[[], T], most: int = 2) -> T:
     """The last `most` answers of a kind stay until the data changes. An error is not kept."""
-    answers: dict[Hashable, T] = st.session_state.setdefault(f"_kept_{kind}", {})
+    answers: LRUCache[Hashable, T] = st.session_state.setdefault(f"_kept_{kind}", LRUCache(most))
     key = warehouse.fingerprint, question
     if key not in answers:
         answers[key] = work()
-        for old in list(answers)[:-most]:
-            del answers[old]
     return answers[key]

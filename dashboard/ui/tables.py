@@ -24,7 +24,7 @@ _LABELS = {"entry": "Device or default"}
 _NOUNS = {"device": "device", "entry": "device", "card": "card", "kernel": "kernel"}
 _HELP = {
     "kernel": "Click one to explore it.\n\n"
-    + "\n".join(f"- **{name}**: {one.purpose}" for name, one in KERNELS.items()),
+    + "\n".join(f"- **{name}**: {kernel.purpose}" for name, kernel in KERNELS.items()),
     "precision": "16 is half, 32 single, 64 double, 3232 complex single and 6464 complex double.",
     "architecture": "`default` where the driver reports none, and for a vendor's default.",
     "device": "Click one for what it gets. `default` is what unlisted devices get; a click shows its group.",
@@ -102,7 +102,10 @@ def table(
     if set(DEVICE_COLUMNS) <= set(frame.columns):
         actions |= {"device": _open_device, "entry": _open_device}
     actions |= clicks or {}
-    looks = {one: {"label": _label(one), "help": _HELP.get(one), **(columns or {}).get(one, {})} for one in shown}
+    looks = {
+        column: {"label": _label(column), "help": _HELP.get(column), **(columns or {}).get(column, {})}
+        for column in shown
+    }
     labels = {column: str(look["label"]) for column, look in looks.items()}
     widths, row_pixels = fit(rows, labels, actions) if wrap else Fit({})
     config = {}

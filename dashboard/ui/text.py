@@ -7,6 +7,7 @@ import streamlit as st
 
 from etl.clblast.kernels import describe_kernel, describe_parameter
 from etl.wording import code_span
+from tunescope.answers import Answer
 
 # Words that no Markdown extension turns into a link, an emoji, a formula or a colour.
 _HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w()\[\],.;'’\"%×=+?…/-]*:?", re.IGNORECASE)
@@ -26,6 +27,20 @@ def plain(text: str) -> str:
 def finding(text: str) -> None:
     """A page's answer in one sentence."""
     st.markdown(f"**{plain(text)}**")
+
+
+def warnings(answer: Answer) -> None:
+    for text in answer.warnings:
+        st.error(plain(text), icon=":material/warning:")
+
+
+def lead(answer: Answer) -> None:
+    """What comes before the evidence: risks of wrong results, the verdict, and what may overturn it."""
+    warnings(answer)
+    if answer.verdict:
+        finding(answer.verdict)
+    for text in answer.cautions:
+        st.warning(plain(text))
 
 
 def caption(text: str) -> None:

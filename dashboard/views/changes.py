@@ -8,11 +8,14 @@ from dashboard.ui import sidebar
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, choose_version
 from dashboard.ui.tables import table
-from dashboard.ui.text import caption, finding, method, plain
+from dashboard.ui.text import caption, finding, lead, method, plain
 from dashboard.views import upgrades
 from etl.clblast.kernels import describe_parameter
+from etl.readers.device_reports import Report
 from etl.records import DEFAULT
-from tunescope import catalog, resolve
+from tunescope import catalog
+from tunescope.answers import filled
+from tunescope.devices.identify import Identity, device_or_default
 from tunescope.history import changes, timeline, upgrade
 
 VIEWS = {
@@ -36,7 +39,7 @@ Three releases ship. `tunescope add upstream` loads every release and table-chan
 
 def show(page: Page) -> None:
     # These names are filters in one view and a device's strings in another.
-    view = page.link.view(VIEWS, resets=["vendor", "type", "architecture", "device", "show"])
+    view = page.link.view(VIEWS, resets=["vendor", "type", "architecture", "device", "assumed", "show"])
     if view == "growth":
         _growth(page)
     elif view == "timeline":
@@ -52,17 +55,18 @@ def show(page: Page) -> None:
 def _versions(page: Page, old: str) -> None:
     everything = changes.diff(page.warehouse, old, page.version)
     filters = sidebar.filters(page, rows=everything, known=catalog.keys_of_both(page.warehouse, old, page.version))
-    rows = filters.apply(everything)
+    answer = changes.answer(page.warehouse, old, page.version, filters)
+    rows = answer.rows
     if everything.empty:
         finding(f"{old} and {page.version} have the same entries.")
         return
     if rows.empty:
         st.info(plain(filters.to_loosen(everything)))
         return
-    finding(f"From {old} to {page.version}. {changes.tally(rows)}")
+    lead(answer)
     chart(charts.change_counts(rows, "architecture" if filters.only("vendor") else "vendor"))
 
-    devices = filters.apply(upgrade.affected_devices(page.warehouse, old, page.version))
+    devices = upgrade.who_is_affected(page.warehouse, old, page.version, filters)
     is_default, is_changed = rows["device"] == DEFAULT, rows["change"] == "changed"
     tables = (catalog.tables(page.warehouse, version) for version in (old, page.version))
     parts = {
@@ -78,14 +82,18 @@ def _versions(page: Page, old: str) -> None:
     part = page.link.one(
         "show", "Show", list(parts), first, buttons=True, format_func=labels.get, label_visibility="collapsed"
     )
-    _part(part, parts[part][1])
+    _, shown = parts[part]
+    _part(part, shown)
 
 
 def _part(part: str, rows: pd.DataFrame) -> None:
     if rows.empty:
         st.info("None between these versions, with these filters.")
     elif part in ("devices", "affected"):
-        caption("The numbers count the tables, of any kernel and precision, in which the device gets other parameters.")
+        caption(
+            "The numbers count the tables in which the device gets other parameters, apart from the precisions in "
+            "which its vendor has no entry at all."
+        )
         table(rows, part, clicks={"device": upgrades.open_upgrade})
     elif part == "parameters":
         table(rows.assign(meaning=list(map(describe_parameter, rows["kernel"], rows["parameter"]))), part)
@@ -100,24 +108,27 @@ def _timeline(page: Page) -> None:
     example = next(
         (label for owner, label in labels.items() if owner.level == "vendor" and owner.vendor == "NVIDIA"), None
     )
-    label = page.link.one(
+    name = page.link.one(
         "of",
         "Device or default",
-        list(owners),
+        list(dict.fromkeys([*owners, *page.link.query.get("of", [])])),
         example or next(iter(owners)),
-        find=lambda text: labels[resolve.among(labels, text)],
+        find=lambda text: text,
+        accept_new_options=True,
         filter_mode="contains",
     )
     filters = sidebar.filters(page, sidebar.TABLE_FACETS)
-    everything = timeline.timeline(page.warehouse, owners[label])
-    rows = filters.apply(everything)
-    finding(timeline.first_release(page.warehouse, owners[label]))
-    if rows.empty:
-        st.info(plain(filters.to_loosen(everything)))
+    identity = (
+        Identity(Report(owners[name])) if name in owners else device_or_default(page.warehouse, page.version, name)
+    )
+    answer = timeline.answer(page.warehouse, page.version, identity, filters)
+    lead(answer)
+    if answer.rows.empty:
+        st.info(plain(" ".join(answer.notes)))
         return
-    chart(charts.change_counts(rows.assign(device=owners[label].device), "version", rows["version"].unique().tolist()))
-    dated = ["date", "subject"] * bool(rows["date"].notna().any())
-    shown = ["version", *dated[:1], "change", "kernel", "precision", "difference", *dated[1:]]
+    rows, owner = answer.rows, identity.device if identity.device in labels else identity.device.group
+    chart(charts.change_counts(rows.assign(device=owner.device), "version", rows["version"].unique().tolist()))
+    shown = ["version", *filled(rows, "date"), "change", "kernel", "precision", "difference", *filled(rows, "subject")]
     table(rows.iloc[::-1], "timeline", show=shown)
 
 

@@ -9,11 +9,10 @@ from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, go
 from dashboard.ui.link import update
 from dashboard.ui.tables import table
-from dashboard.ui.text import caption, finding, method, plain
+from dashboard.ui.text import caption, finding, lead, method, plain
 from etl.clblast.families import architecture_label
 from etl.records import DEFAULT
 from etl.wording import count
-from tunescope import catalog
 from tunescope.devices import hardware
 from tunescope.filters import Filters
 from tunescope.tables import coverage
@@ -118,17 +117,13 @@ def _gpus(page: Page, filters: Filters) -> None:
 
 
 def _next(page: Page, filters: Filters) -> None:
-    keys = [key for key in catalog.tables(page.warehouse, page.version) if filters.allows(*key)]
-    rows = filters.apply(coverage.tune_next(page.warehouse, page.version, keys))
+    answer = coverage.what_next(page.warehouse, page.version, filters)
+    rows = answer.rows
     if rows.empty:
-        st.info("No architecture lacks a default here. Loosen a filter to see others.")
+        st.info(answer.verdict)
         return
-    untuned = rows[rows["is_untuned"]]
-    finding(
-        f"{count(len(untuned), 'architecture')} with {count(int(untuned['gpus'].sum()), 'known GPU')} "
-        f"{'has' if len(untuned) == 1 else 'have'} no entry at all; {len(rows) - len(untuned)} more have gaps."
-    )
-    caption(coverage.RULE)
+    lead(answer)
+    caption(" ".join(answer.notes))
     table(
         rows,
         "tune-next",

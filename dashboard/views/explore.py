@@ -11,7 +11,7 @@ from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, go
 from dashboard.ui.tables import parameter_help, table
 from dashboard.ui.text import caption, finding, glossary, method, plain
-from etl.records import KEY_COLUMNS
+from etl.records import DEVICE_COLUMNS
 from etl.wording import count
 from tunescope import catalog, sql
 from tunescope.filters import Filters, choices
@@ -87,6 +87,6 @@ def _entries(rows: pd.DataFrame, one_kernel: bool) -> None:
         table(rows, "entries", wrap=False)
         return
     wide, kernel = explore.with_parameter_columns(rows), rows["kernel"].iloc[0]
-    names = list(wide.columns[len(rows.columns) :])
-    table(wide, "entries", show=[*KEY_COLUMNS[1:], *names], columns=parameter_help(kernel, names))
+    names = [name for name in wide.columns if name not in rows]
+    table(wide, "entries", show=["precision", *DEVICE_COLUMNS, *names], columns=parameter_help(kernel, names))
     glossary(kernel, names)

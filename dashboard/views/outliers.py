@@ -1,5 +1,7 @@
 """Outliers: entries far from their default and their peers, and the checks that need no statistics."""
 
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 
@@ -9,16 +11,17 @@ from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.tables import table
-from dashboard.ui.text import caption, finding, glossary, method, plain
+from dashboard.ui.text import caption, glossary, lead, method, plain
+from etl import scoring
 from etl.clblast.kernels import VARIANT, describe_kernel
 from etl.errors import UnknownNameError
 from etl.records import DEFAULT, DEVICE_COLUMNS
-from etl.wording import count, excerpt
+from etl.wording import excerpt
 from tunescope import catalog
+from tunescope.answers import filled
 from tunescope.filters import Filters
-from tunescope.tables import checks, outliers, scoring
+from tunescope.tables import checks, outliers
 from tunescope.tables.outliers import Outlier, Ranking
-from tunescope.timings.measurements import with_measured
 
 SHOW = ["all", "devices", "defaults"]
 METHOD = f"""
@@ -45,19 +48,19 @@ def show(page: Page) -> None:
         sensitivity = page.link.one("sensitivity", "Sensitivity", list(outliers.SENSITIVITIES), "normal", buttons=True)
         kind = page.link.one("show", "Show", SHOW, "all", buttons=True)
 
-    def narrow(rows: pd.DataFrame) -> pd.DataFrame:
-        rows = filters.apply(rows)
-        return rows if kind == "all" else rows[(rows["device"] == DEFAULT) == (kind == "defaults")]
+    if kind != "all":
+        filters = filters.narrowed("device", [DEFAULT]) if kind == "defaults" else replace(filters, defaults=False)
 
-    ranking = outliers.ranking(page.warehouse, page.version, against, sensitivity)
-    rows, everything = narrow(ranking.rows), catalog.entries(page.warehouse, page.version)
+    evidence = uploads.evidence(page.warehouse)
+    answer = outliers.answer(page.warehouse, page.version, against, sensitivity, filters, evidence)
+    rows, everything = answer.rows, catalog.entries(page.warehouse, page.version)
     with headline:
-        finding(_finding(rows, narrow(everything)))
-    findings = {name: narrow(found) for name, found in checks.checks(page.warehouse, page.version).items()}
-    labels = {name: f"{checks.CHECKS[name][0]} ({len(found)})" for name, found in findings.items()}
+        lead(answer)
+    findings = {name: checks.answer(page.warehouse, page.version, name, filters).rows for name in checks.CHECKS}
+    labels = {name: f"{checks.CHECKS[name].title} ({len(entries)})" for name, entries in findings.items()}
     view = page.link.view({"ranked": f"Ranked ({len(rows)})", **labels})
     if view != "ranked":
-        caption(checks.CHECKS[view][1])
+        caption(checks.CHECKS[view].meaning)
         subject = DEVICE_COLUMNS if view == "names" else ["kernel", "precision", "entry"]
         if findings[view].empty:
             st.info("This check finds nothing among these entries.")
@@ -66,16 +69,8 @@ def show(page: Page) -> None:
     elif rows.empty:
         _nothing(filters, everything)
     else:
-        _ranked(page, ranking, rows, against)
+        _ranked(page, outliers.ranking(page.warehouse, page.version, against, sensitivity), rows, against)
     method(METHOD)
-
-
-def _finding(rows: pd.DataFrame, among: pd.DataFrame) -> str:
-    defaults, all_defaults = int((rows["device"] == DEFAULT).sum()), int(among["is_default"].sum())
-    devices, all_devices = len(rows) - defaults, len(among) - all_defaults
-    parts = [f"{devices:,} of {all_devices:,} device entries ({devices / all_devices:.1%})"] if all_devices else []
-    parts += [f"{defaults:,} of {count(all_defaults, 'default')}"] if all_defaults else []
-    return f"{' and '.join(parts) or 'No entries'} lie unusually far from their peers. Unusual does not mean slow."
 
 
 def _nothing(filters: Filters, everything: pd.DataFrame) -> None:
@@ -93,7 +88,9 @@ def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame, against: str) -> N
     def find(text: str) -> int | None:
         if text in addresses:
             return int(rows.index[addresses.index(text)])
-        if tuple(text.split("|", 5)[2:]) not in catalog.device_labels(page.warehouse, page.version):
+        if not any(
+            text.endswith("|".join(("", *owner))) for owner in catalog.device_labels(page.warehouse, page.version)
+        ):
             raise UnknownNameError(f"Unknown entry {excerpt(text)}")
         return None  # a real entry that the filters now hide
 
@@ -101,23 +98,24 @@ def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame, against: str) -> N
     place = linked[0] if linked else rows.index[0]
     chosen = ranking.outliers[place]
     page.link.pin("entry", _address(chosen))
-    rows = with_measured(uploads.evidence(page.warehouse), rows)
     with st.container(border=True):
         kernel, precision = chosen.table.kernel, chosen.table.precision
         st.markdown(f"**{plain(f'{catalog.label(chosen.owner)}, {kernel} {precision}')}**: {plain(chosen.reason)}")
         if measured := rows.at[place, "measured"]:
             st.success(plain(f"Measured: {measured}."), icon=":material/timer:")
         chart(among_peers(chosen))
-        went_up = chosen.owner.device != DEFAULT and chosen.group.level != against
-        why = f" Its {against} has too few peers, so it is held against a wider group." * went_up
-        is_cut = chosen.parameter != VARIANT and len(scoring.sizes(chosen.table)[0]) > MOST_SIZES
-        cut = f" These are its {MOST_SIZES} sizes that lie farthest from the peers." * is_cut
-        caption(f"{kernel}: {describe_kernel(kernel)}{why}{cut}")
+        key = [f"{kernel}: {describe_kernel(kernel)}"]
+        if not chosen.owner.is_default and chosen.group.level != against:
+            key.append(f"Its {against} has too few peers, so it is held against a wider group.")
+        sizes, _ = scoring.sizes(chosen.table)
+        if chosen.parameter != VARIANT and len(sizes) > MOST_SIZES:
+            key.append(f"These are its {MOST_SIZES} sizes that lie farthest from the peers.")
+        caption(" ".join(key))
     table(
         rows.assign(chart="Show"),
         "outliers",
         export=rows,
-        show=["chart", "score", "kernel", "precision", "entry", *["measured"] * bool(rows["measured"].any()), "reason"],
+        show=["chart", "score", "kernel", "precision", "entry", *filled(rows, "measured"), "reason"],
         columns={"score": {"format": "%.1f"}},
         clicks={"chart": lambda row: update(entry=[_address(ranking.outliers[row.name])])},
     )

@@ -10,14 +10,14 @@ from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, go
 from dashboard.ui.link import update
 from dashboard.ui.tables import parameter_help, table
-from dashboard.ui.text import caption, finding, glossary, method, plain
+from dashboard.ui.text import caption, glossary, lead, method, plain
 from etl.clblast.names import same_product
 from etl.wording import count, listing
-from tunescope.timings import runs
-from tunescope.timings.measurements import Measurement, Tuning, stored_tunings
-from tunescope.timings.readiness import BLOCKS, readiness
+from tunescope.timings import readiness, runs, spread, stored
+from tunescope.timings.measurements import Measurement, Tuning
+from tunescope.timings.stored import RunOfDevice
 
-VIEWS = {"kernels": "All kernels", "kernel": "One kernel", "noise": "Against another run", "ready": "Ready to submit?"}
+VIEWS = {"kernels": "All kernels", "kernel": "One kernel", "noise": "Against another run"}
 METHOD = """
 Stages merge as CLBlast's merge script merges them: those of one kernel compete and a configuration keeps its least
 time, while Xdot's two stages each supply half of the entry and their times add up. Other arguments stay apart. A
@@ -26,17 +26,31 @@ time of 0.000 or a failure is no winner.
 **Ships** is the time that this run measured for the entry that the chosen version gives this device. It is empty
 where the run did not try that configuration. GemmRoutine has scores, not times, and so no speedup.
 
+A run of `tunescope measure` times whole routine calls. Its best is the winner that it confirmed, or else the
+parameters that the device had.
+
 The best of many noisy timings flatters itself, and the tuner rounds to 0.001 ms. Look at a second run before you
 trust a speedup of a few percent.
 """
 
 
+def _choices(page: Page) -> dict[str, RunOfDevice]:
+    own = [RunOfDevice(tuning.run.name, tuning.device) for tuning in uploads.uploaded()]
+    return runs.labels([*own, *stored.contents(page.warehouse)])
+
+
+def _tuning(page: Page, part: RunOfDevice) -> Tuning:
+    """Only a stored run that is shown is read."""
+    own = (tuning for tuning in uploads.uploaded() if (tuning.run.name, tuning.device) == part)
+    return next(own, None) or stored.stored_tuning(page.warehouse, part)
+
+
 def show(page: Page) -> None:
     uploads.uploader(page.warehouse)
-    choices = runs.labelled([*uploads.uploaded(), *stored_tunings(page.warehouse)])
+    choices = _choices(page)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = page.link.one("run", "Run", list(choices), next(iter(choices)), resets=["table", "other"])
-        run, device, measurements = choices[name]
+        run, device, measurements = tuning = _tuning(page, choices[name])
         st.button("Open in My device", on_click=go, args=("device", device_query(device)))
     if any(upload.run is run for upload in uploads.uploaded()):
         caption("This run is your upload. A link shows it to no one else; tunescope add keeps a run for everyone.")
@@ -45,46 +59,49 @@ def show(page: Page) -> None:
         st.warning(plain(f"{count(len(run.skipped), 'file')} gave no timings. {files}"))
     everything = runs.summary(page.warehouse, page.version, measurements)
     filters = sidebar.filters(page, sidebar.TABLE_FACETS, rows=everything)
-    rows = filters.apply(everything)
-    if rows.empty:
+    answer = runs.answer(page.version, filters.apply(everything))
+    if answer.rows.empty:
         st.info(plain(filters.to_loosen(everything)))
         return
 
-    finding(runs.finding(page.version, rows))
-    shown = [measurements[place] for place in rows.index]
-    view = page.link.view(VIEWS)
+    lead(answer)
+    caption(" ".join(answer.notes))
+    shown = [measurements[place] for place in answer.rows.index]
+    is_from_tuners = not all(measurement.is_whole_call for measurement in measurements)
+    view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}))
     if view == "kernels":
-        _kernels(rows, shown)
+        _kernels(answer.rows, shown)
     elif view == "kernel":
         _kernel(page, shown)
     elif view == "noise":
-        others = {key: one for key, one in choices.items() if key != name and same_product(one.device, device)}
+        others = {label: part for label, part in choices.items() if label != name and same_product(part.device, device)}
         _noise(page, shown, others)
     else:
-        _ready(choices[name])
+        _ready(tuning)
     method(METHOD)
 
 
 def _names(measurements: list[Measurement]) -> dict[str, Measurement]:
     names: dict[str, Measurement] = {}
-    for one in measurements:
-        plain_name = f"{one.kernel} {one.precision}"
-        options = [plain_name, f"{plain_name} ({one.arguments})", f"{plain_name} ({len(names) + 1})"]
-        names[min(options, key=lambda name: name in names)] = one
+    for measurement in measurements:
+        plain_name = f"{measurement.kernel} {measurement.precision}"
+        options = [plain_name, f"{plain_name} ({measurement.arguments})", f"{plain_name} ({len(names) + 1})"]
+        names[min(options, key=lambda name: name in names)] = measurement
     return names
 
 
 def _kernels(rows: pd.DataFrame, measurements: list[Measurement]) -> None:
-    known = rows.dropna(subset="speedup").drop_duplicates(["kernel", "precision"])
+    known = (
+        rows.dropna(subset="speedup").sort_values("speedup", ascending=False).drop_duplicates(["kernel", "precision"])
+    )
     if (known["speedup"] > 1).any():
         chart(charts.speedups(known))
     names = dict(zip(rows.index, _names(measurements), strict=True))
-    apart = ["arguments"] * bool(rows.duplicated(["kernel", "precision"]).any())
     table(
         rows,
         "runs",
         show=[
-            *("kernel", "precision", *apart, "best_ms", "shipped_ms", "speedup", "shipped_level"),
+            *("kernel", "precision", "problem", "best_ms", "shipped_ms", "speedup", "shipped_level"),
             *("within_5_percent", "configurations", "best_parameters"),
         ],
         columns={
@@ -108,59 +125,67 @@ def _choose_table(page: Page, measurements: list[Measurement]) -> Measurement:
 
 def _kernel(page: Page, measurements: list[Measurement]) -> None:
     with st.container(horizontal=True):
-        one = _choose_table(page, measurements)
-        if not one.parts:
+        measurement = _choose_table(page, measurements)
+        if not measurement.parts:
             st.info("Every configuration failed, or has a time of zero.")
             return
-        parts = {", ".join(part.names): part for part in one.parts}
+        parts = {", ".join(part.names): part for part in measurement.parts}
         part = (
             parts[page.link.one("part", "Stage", list(parts), next(iter(parts)), width=140)]
             if len(parts) > 1
-            else one.parts[0]
+            else measurement.parts[0]
         )
         percent = page.link.number("percent", "Fastest percent", 100, most=100, width=160) or 100
-    shipped = part.time_of(runs.shipped(page.warehouse, page.version, one)[1])
-    fastest = runs.fastest(part, percent)
+    _, shipped_parameters = runs.shipped(page.warehouse, page.version, measurement)
+    shipped = part.time_of(shipped_parameters)
+    fastest = spread.fastest(part, percent)
     left, right = st.columns(2, gap="medium")
     with left:
-        near = f"{runs.near_best(part):,} of {len(part.times):,} configurations are within 5% of the best."
-        caption(
-            (near if one.is_timed else "These are scores, not times.") + " What ships was not measured." * (not shipped)
-        )
-        chart(charts.spread(part.times, shipped, "Time in ms" if one.is_timed else "Score"))
+        near = f"At {measurement.problem}, {spread.near_best(part):,} of {len(part.times):,} configurations are within 5% of the best."
+        key = near if measurement.is_timed else "These are scores, not times."
+        caption(key if shipped else f"{key} What ships was not measured.")
+        chart(charts.spread(part.times, shipped, "Time in ms" if measurement.is_timed else "Score"))
     with right:
         caption(f"Which parameters matter among the fastest {len(fastest):,}.")
-        if len(found := runs.importance(fastest)):
-            chart(charts.importance(one.kernel, found))
+        if len(explained := spread.importance(fastest)):
+            chart(charts.importance(measurement.kernel, explained))
         else:
             st.info("These do not differ enough to tell. Raise the percent.")
-    if not one.is_timed:
+    if not measurement.is_timed:
         fastest = fastest.drop(columns="slowdown").rename(columns={"time_ms": "score"})
     look = {"time_ms": {"label": "Time, ms", "format": "%.3f"}, "slowdown": {"format": "%.2f×"}}
-    table(fastest, "configurations", columns=parameter_help(one.kernel, part.names) | look)
-    glossary(one.kernel, part.names)
+    table(fastest, "configurations", columns=parameter_help(measurement.kernel, part.names) | look)
+    glossary(measurement.kernel, part.names)
 
 
-def _noise(page: Page, measurements: list[Measurement], others: dict[str, Tuning]) -> None:
+def _noise(page: Page, measurements: list[Measurement], others: dict[str, RunOfDevice]) -> None:
     if not others:
         st.info("There is no second run of this device. Upload one to see how much is noise.")
         return
     controls = st.container(horizontal=True)
     with controls:
-        other = others[page.link.one("other", "Second run", list(others), next(iter(others)))]
-    rows = runs.noise(measurements, other.measurements)
+        other = _tuning(page, others[page.link.one("other", "Second run", list(others), next(iter(others)))])
+    rows = spread.noise(measurements, other.measurements)
     if rows.empty:
-        st.info("These runs share no kernel with the same arguments. Loosen a filter, or choose another run.")
+        st.info("These runs share no kernel with the same problem. Loosen a filter, or choose another run.")
         return
-    twins = {one: runs.counterpart(one, other.measurements) for one in measurements if one.is_timed}
-    paired = {one: pairs for one, twin in twins.items() if twin and len(pairs := runs.paired_times(one, twin))}
+    twins = {
+        measurement: spread.counterpart(measurement, other.measurements)
+        for measurement in measurements
+        if measurement.is_timed
+    }
+    paired = {
+        measurement: pairs
+        for measurement, twin in twins.items()
+        if twin and len(pairs := spread.paired_times(measurement, twin))
+    }
     with controls:
-        one = _choose_table(page, list(paired))
+        measurement = _choose_table(page, list(paired))
     caption(
         f"The winner changed in {int((~rows['same_winner']).sum())} of {count(len(rows), 'table')}. The same "
         f"configuration typically moved by {rows['median_change_percent'].median():.1f}% between the runs."
     )
-    chart(charts.repeatability(paired[one], one.run, other.run.name))
+    chart(charts.repeatability(paired[measurement], measurement.run, other.run.name))
     table(
         rows,
         "noise",
@@ -174,11 +199,8 @@ def _noise(page: Page, measurements: list[Measurement], others: dict[str, Tuning
 
 
 def _ready(tuning: Tuning) -> None:
-    found = readiness(tuning)
-    if blocking := int((found["severity"] == BLOCKS).sum()):
-        st.error(f"Not yet: CLBlast's merge script would stumble over {count(blocking, 'thing')}.")
-    else:
-        gaps = f" The set is partial ({count(len(found), 'gap')}), which is common." if len(found) else ""
-        st.success(f"Nothing here is known to stop CLBlast's merge script.{gaps}")
-    if len(found):
-        table(found, "readiness")
+    findings = readiness.readiness(tuning)
+    say = st.error if (findings["severity"] == readiness.BLOCKS).any() else st.success
+    say(plain(readiness.verdict(findings)))
+    if len(findings):
+        table(findings, "readiness")

@@ -32,7 +32,7 @@ def show(page: Page) -> None:
         "Start from an example",
         list(sql.EXAMPLES),
         "tiles",
-        format_func=lambda one: sql.EXAMPLES[one][0],
+        format_func=lambda key: sql.EXAMPLES[key].title,
         resets=["q"],
     )
     example = sql.example(name, page.version)

@@ -8,6 +8,8 @@ from etl.clblast.names import fold
 class Kernel(NamedTuple):
     purpose: str
     parameters: dict[str, str]
+    # The parameters that are on or off. Every other is a size.
+    switches: tuple[str, ...] = ()
 
 
 _DIRECT = {
@@ -22,6 +24,7 @@ _DIRECT = {
     "PADA": "Switch: pad A's tile in local memory against bank conflicts.",
     "PADB": "Switch: pad B's tile in local memory against bank conflicts.",
 }
+_DIRECT_SWITCHES = ("PADA", "PADB")
 
 # In order of how much they matter to most users, which is the order that pages list them in.
 KERNELS = {
@@ -45,13 +48,16 @@ KERNELS = {
             "STRM": "Switch: a thread takes strided, not adjacent, elements along M.",
             "STRN": "Switch: a thread takes strided, not adjacent, elements along N.",
         },
+        ("GEMMK", "SA", "SB", "STRM", "STRN"),
     ),
-    "XgemmDirect": Kernel("Matrix multiplication for small sizes, in one kernel with no copies.", _DIRECT),
+    "XgemmDirect": Kernel(
+        "Matrix multiplication for small sizes, in one kernel with no copies.", _DIRECT, _DIRECT_SWITCHES
+    ),
     "GemmRoutine": Kernel(
         "The size at which GEMM changes from XgemmDirect to Xgemm.",
         {"XGEMM_MIN_INDIRECT_SIZE": "XgemmDirect runs while m·n·k is below the cube of this. 1984 means at least."},
     ),
-    "Xconvgemm": Kernel("Convolution as a matrix multiplication.", _DIRECT),
+    "Xconvgemm": Kernel("Convolution as a matrix multiplication.", _DIRECT, _DIRECT_SWITCHES),
     "Xgemv": Kernel(
         "Matrix times vector, for any size and layout.",
         {"WGS1": "Threads per work-group.", "WPT1": "Rows per thread."},
@@ -106,6 +112,7 @@ KERNELS = {
             "TRA_PAD": "Switch: pad the tile in local memory against bank conflicts.",
             "TRA_SHUFFLE": "Switch: visit the tiles diagonally to spread memory traffic.",
         },
+        ("TRA_PAD", "TRA_SHUFFLE"),
     ),
     "Padtranspose": Kernel(
         "Transposes a matrix of any size, adding or removing padding.",
@@ -114,6 +121,7 @@ KERNELS = {
             "PADTRA_WPT": "Elements per thread in each dimension.",
             "PADTRA_PAD": "Switch: pad the tile in local memory against bank conflicts.",
         },
+        ("PADTRA_PAD",),
     ),
     "Invert": Kernel(
         "Inverts the diagonal blocks of a triangular matrix, for TRSM.",
@@ -123,18 +131,16 @@ KERNELS = {
             "TMMWGSX": "Threads per work-group in the first dimension.",
             "TMMWGSY": "Threads per work-group in the second dimension.",
         },
+        ("LOCALPAD",),
     ),
     "TrsvRoutine": Kernel(
         "The block size of the triangular solver TRSV.", {"TRSV_BLOCK_SIZE": "Rows solved in one step."}
     ),
 }
 
-# Every other parameter is a size. GEMMK is a switch too, but between two kernels.
+# A switch between two kernels.
 VARIANT = "GEMMK"
-SWITCHES = frozenset(
-    {VARIANT}
-    | {name for kernel in KERNELS.values() for name, text in kernel.parameters.items() if text.startswith("Switch")}
-)
+SWITCHES = frozenset(name for kernel in KERNELS.values() for name in kernel.switches)
 # These mean the same in both Xgemm kernels; the others do not compare across them.
 SHARED_BY_VARIANTS = frozenset({"MWG", "NWG", "MDIMC", "NDIMC", "VWM", "VWN"})
 

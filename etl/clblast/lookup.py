@@ -6,6 +6,9 @@ from functools import lru_cache
 from etl.clblast.names import ARCHITECTURE_RENAMES, NAME_LENGTH, VENDOR_RENAMES
 from etl.records import DEFAULT, GLOBAL_DEFAULT, Device
 
+# Every Adreno's driver gives this name, so the entry answers for all that have none under their architecture.
+_BARE_ADRENO = Device("QUALCOMM", "GPU", DEFAULT, "QUALCOMM Adreno(TM)")
+
 
 def as_searched(reported: Device) -> Device:
     """The four strings that the library searches for, given those that OpenCL reports."""
@@ -41,3 +44,12 @@ def answering(device: Device, table: Container[Device]) -> Device | None:
 def defaults_above(device: Device) -> tuple[Device, ...]:
     """The defaults that stand above a device or a default, nearest first."""
     return tuple(step for step in search_path(device) if step.device == DEFAULT and step != device)
+
+
+def tuned_on_another(device: Device, owner: Device | None) -> str:
+    """The other product that an entry was tuned on, where it answers for a device only because their names agree."""
+    return "Adreno 330" if owner == _BARE_ADRENO and not device.architecture.endswith(" 330") else ""
+
+
+def is_own_entry(device: Device, owner: Device | None) -> bool:
+    return owner is not None and not owner.is_default and not tuned_on_another(device, owner)

@@ -39,12 +39,13 @@ VENDOR_RENAMES = {
 }
 ARCHITECTURE_RENAMES = {"gfx803": "Fiji", "gfx900": "Vega"}
 
-# PoCL puts its driver and the CPU's generation first. Mesa appends the chip and its own versions.
+# PoCL puts its driver and the CPU's generation first. Mesa appends the chip and its own versions, and Intel a PCI id.
 _POCL_PREFIX = re.compile(r"^(?:pthread|cpu|basic)-(?:[a-z0-9_]+-)*|^(?:[a-z0-9_]+-)+(?=Intel|AMD|\d+th Gen)")
 _SUFFIX = re.compile(
-    r"\((?:radeonsi|[^()]*\b(?:DRM|LLVM|GT\d)|(?:polaris|navi|vega)\d).*| @( [\d.]*\s*G?H?z?)?$", re.IGNORECASE
+    r"\((?:radeonsi|[^()]*\b(?:DRM|LLVM|GT\d)|(?:polaris|navi|vega)\d).*| @( [\d.]*\s*G?H?z?)?$"
+    r"| \[0x[0-9a-f]{4}\]$",
+    re.IGNORECASE,
 )
-# Names that many products share, so that only the architecture tells them apart.
 _FAMILY = re.compile(r"adreno|radeongraphics|.*series")
 _TRADEMARKS = re.compile(r"\((?:tm|r)\)|[™®]", re.IGNORECASE)
 _MAKER = re.compile(r"^\W*(?:(?:mesa|nvidia|amd|ati|qualcomm)\b\W*)+", re.IGNORECASE)
@@ -81,17 +82,40 @@ def sm_architecture(target: str) -> str | None:
     return f"SM{match[1]}.{match[2]}" if match else None
 
 
+def typed_architecture(text: str) -> str:
+    """An architecture as the library spells it, from how people do: `12.0` and `sm_120` are SM12.0."""
+    text = text.strip()
+    if re.fullmatch(r"[0-9]{1,2}\.[0-9]", text):
+        return f"SM{text}"
+    if text.lower().startswith("gfx"):
+        return ARCHITECTURE_RENAMES.get(text.lower(), text.lower())
+    return sm_architecture(text) or text
+
+
 def base_architecture(architecture: str) -> str:
     """An architecture without the feature suffix that AMD drivers vary: `gfx906:xnack-` is gfx906."""
     match = re.match(r"gfx[0-9a-f]+", architecture)
     return ARCHITECTURE_RENAMES.get(match[0], match[0]) if match else architecture
 
 
+def without_trademarks(name: str) -> str:
+    return _TRADEMARKS.sub(" ", name)
+
+
+def without_driver_marks(name: str) -> str:
+    """A device name without what PoCL, Mesa and Intel's driver add to it, and without trademark signs."""
+    return without_trademarks(_SUFFIX.sub("", _POCL_PREFIX.sub("", name[:300].strip())))
+
+
 @lru_cache(maxsize=65536)
 def product_key(name: str) -> str:
     """What stays of a device name across drivers. Equal keys mean one product; nothing is fuzzy."""
-    name = _SUFFIX.sub("", _POCL_PREFIX.sub("", name[:300].strip()))
-    return fold(_MAKER.sub("", _TRADEMARKS.sub("", name)))
+    return fold(_MAKER.sub("", without_driver_marks(name)))
+
+
+def is_family_name(name: str) -> bool:
+    """Whether many products share this name, so that only the architecture tells them apart."""
+    return _FAMILY.fullmatch(product_key(name)) is not None
 
 
 def same_product(one: Device, other: Device) -> bool:
@@ -100,9 +124,10 @@ def same_product(one: Device, other: Device) -> bool:
     if not key or key != product_key(other.device):
         return False
     architectures = {fold(base_architecture(device.architecture or DEFAULT)) for device in (one, other)}
-    if not _FAMILY.fullmatch(key):
+    if not is_family_name(one.device):
         architectures.discard(DEFAULT)
-    return len(architectures) < 2 and all(fold(a) == fold(b) for a, b in zip(one[:2], other[:2], strict=True))
+    makers = {(fold(device.vendor), fold(device.device_type)) for device in (one, other)}
+    return len(architectures) < 2 and len(makers) < 2
 
 
 @lru_cache(maxsize=65536)

@@ -1,17 +1,13 @@
 """Commands about change: between two versions, and in a patch."""
 
-from typing import BinaryIO
+from typing import Any
 
 import click
 
-from etl.records import KEY_COLUMNS
-from tunescope import catalog, filters, resolve
+import tunescope
+from etl.wording import printable
 from tunescope.cli import options
-from tunescope.cli.options import Typed
-from tunescope.cli.output import FORMATS, emit, note, printable
-from tunescope.history import changes
-from tunescope.review import report as review_report
-from tunescope.review import review as reviewing
+from tunescope.cli.output import FORMATS, emit
 
 CHECK_FAILED = 1
 
@@ -21,41 +17,28 @@ CHECK_FAILED = 1
 @click.argument("new", metavar="VERSION")
 @options.facets()
 @options.style
-def diff(old: str, new: str, style: str, **typed: Typed) -> None:
+def diff(style: str, **flags: Any) -> None:
     """List the entries that differ between two versions.
 
     Example: tunescope diff 1.6.3 1.7.0 --vendor nvidia --device default --kernel xgemm
     """
-    warehouse = options.open_warehouse()
-    old, new = resolve.version(warehouse, old), resolve.version(warehouse, new)
-    found = filters.from_text(catalog.keys_of_both(warehouse, old, new), typed).apply(changes.diff(warehouse, old, new))
-    emit(found, style, brief=["change", *KEY_COLUMNS, "difference"])
-    note(changes.tally(found))
+    emit(tunescope.open().diff(**flags), style)
 
 
 @click.command()
 @click.argument("patch", type=click.File("rb"), default="-")
-@click.option("--check", is_flag=True, help="Exit with 1 on a broken constraint or a malformed entry.")
-@click.option("--at", metavar="VERSION", help="Take heirs and peers from it. [default: the one nearest to the patch]")
+@click.option("--check", is_flag=True, help="Exit with 1 if the patch breaks a table or a constraint.")
+@click.option("--at", metavar="VERSION", help="Take heirs and peers from it. [default: the one that fits the patch]")
 @click.option("--format", "style", type=click.Choice([*FORMATS, "markdown"]), default="table", help="[default: table]")
-def review(patch: BinaryIO, check: bool, at: str | None, style: str) -> None:
+def review(style: str, **flags: Any) -> None:
     """Show what a patch changes, and who is affected. PATCH is a file, or - for stdin.
 
     Example: git diff main | tunescope review - --check --format markdown
     """
-    warehouse = options.open_warehouse()
-    result = reviewing.review(warehouse, *options.read_text(patch), resolve.version(warehouse, at) if at else None)
-    summary = [review_report.verdict(result), *review_report.concerns(result), *review_report.notes(result)]
-    if style == "markdown":
-        click.echo(printable(review_report.markdown(result)), nl=False)
-    elif style == "table":
-        click.echo(printable("\n".join(summary)))
-        for section in review_report.sections(result):
-            click.echo(f"\n{section.title}")
-            emit(section.shown, style)
+    rows = tunescope.open().review(**flags)
+    if style in ("table", "markdown"):
+        click.echo(printable(rows.attrs["text" if style == "table" else style]), nl=False)
     else:
-        emit(result.rows, style)
-        broken = [f"{row.kernel} {row.precision}, {row.device}: {row.reason}" for row in result.broken.itertuples()]
-        note("\n".join([*summary, *result.malformed, *broken]))
-    if check and result.fails:
+        emit(rows, style)
+    if rows.attrs["fails"]:
         raise SystemExit(CHECK_FAILED)

@@ -1,36 +1,27 @@
 """Commands about what the tables lack."""
 
+from typing import Any
+
 import click
 
-from tunescope import catalog, filters, resolve
+import tunescope
+from tunescope.choices import Grouping
 from tunescope.cli import options
-from tunescope.cli.options import Typed
-from tunescope.cli.output import emit, note
-from tunescope.tables import coverage as covering
+from tunescope.cli.output import emit
 
 
 @click.command()
-@click.option("--by", type=click.Choice(covering.GROUPINGS), help="[default: architecture; device with --device]")
-@click.option("--next", "rank", is_flag=True, help="Rank what to tune next instead. CSV and JSON have the commands.")
+@click.option("--by", type=options.one_of(Grouping), help="[default: architecture; device with --device]")
+@click.option("--next", is_flag=True, help="Rank what to tune next instead. CSV and JSON have the commands.")
 @options.at
 @options.facets()
 @options.style
-def coverage(by: str | None, rank: bool, at: str | None, style: str, **typed: Typed) -> None:
+def coverage(style: str, **flags: Any) -> None:
     """Show the level that answers for each architecture or device, kernel and precision.
 
     Example: tunescope coverage --vendor nvidia --kernel xgemm --precision single
     """
-    warehouse = options.open_warehouse()
-    version = resolve.version(warehouse, at)
-    rows = covering.coverage(warehouse, version, by or ("device" if typed["device"] else "architecture"))
-    wanted = filters.from_text(rows, typed)
-    if rank:
-        keys = [key for key in catalog.tables(warehouse, version) if wanted.allows(*key)]
-        brief = ["rank", "vendor", "architecture", "family", "gpus", "missing_tables", "kernels"]
-        emit(wanted.apply(covering.tune_next(warehouse, version, keys)), style, brief)
-        note(covering.RULE)
-    else:
-        emit(wanted.apply(rows), style)
+    emit(tunescope.open().coverage(**flags), style)
 
 
 @click.command()
@@ -39,15 +30,9 @@ def coverage(by: str | None, rank: bool, at: str | None, style: str, **typed: Ty
 @options.at
 @options.facets("architecture", "device")
 @options.style
-def targets(kernel: str, precision: str, at: str | None, style: str, **typed: Typed) -> None:
+def targets(style: str, **flags: Any) -> None:
     """List every GPU that TVM knows, with its features and the level that it gets in CLBlast.
 
     Example: tunescope targets --architecture sm_90
     """
-    warehouse, version, table = options.scope(at, {"kernel": [kernel], "precision": [precision]})
-    rows = covering.targets(warehouse, version, table.only("kernel"), table.only("precision"))
-    found = filters.from_text(rows, {"architecture": typed["architecture"]}).apply(rows)
-    if typed["device"]:
-        names = {row.tag: [f"{row.tag} {row.device}", row.tag, row.device] for row in found.itertuples()}
-        found = found[found["tag"].isin([resolve.pick("device", text, names, partly=True) for text in typed["device"]])]
-    emit(found, style, brief=[*covering.TARGET_COLUMNS[:8], *["disagreement"] * bool(found["disagreement"].any())])
+    emit(tunescope.open().targets(**flags), style)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from etl.errors import TunescopeError
-from tunescope.cli import changes, coverage, device, manage, runs, serve, sql, tables
+from tunescope.cli import changes, coverage, device, manage, measure, runs, serve, sql, tables
 from tunescope.cli.output import drop_stdout, note, prepare_stdout
 
 BAD_INPUT, CLOSED_PIPE = 2, 141
@@ -34,7 +34,9 @@ def main(context: click.Context) -> None:
         context.invoke(serve.serve, port=None, host=None, base_path=None, no_browser=False)
 
 
-for _module in (serve, manage, tables, device, runs, changes, coverage, sql):
-    for _command in vars(_module).values():
-        if isinstance(_command, click.Command):
-            main.add_command(_command)
+for command in (
+    *(serve.serve, manage.add, manage.remove, manage.versions),
+    *(tables.rows, tables.compare, tables.outliers, coverage.coverage, coverage.targets),
+    *(device.lookup, device.suggest, measure.measure, runs.runs, changes.diff, changes.review, sql.sql, sql.export),
+):
+    main.add_command(command)

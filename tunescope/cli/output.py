@@ -1,24 +1,18 @@
 """Results to stdout; progress and warnings to stderr."""
 
 import io
-import json
-import math
 import os
-import re
 import sys
+from typing import TYPE_CHECKING
 
 import click
-import pandas as pd
 
-from tunescope.export import to_csv
+from etl.wording import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMATS = ("table", "csv", "json")
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """Text from a file must not steer the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def prepare_stdout() -> None:
@@ -40,37 +34,15 @@ def note(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def _text(value: object) -> str:
-    if value is None or (pd.api.types.is_scalar(value) and pd.isna(value)):
-        return ""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:.10g}" if isinstance(value, float) else printable(str(value)).replace("\n", " ")
+def emit(rows: "pd.DataFrame", style: str) -> None:
+    """Prints what a method of the library returned. A table has the columns worth a terminal's width."""
+    from tunescope import export  # it needs pandas, which --help should not wait for
 
-
-def _table(frame: pd.DataFrame) -> str:
-    columns = []
-    for name, values in frame.items():
-        cells = [_text(name), *map(_text, values.tolist())]
-        width = max(map(len, cells))
-        is_number = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
-        cells = [cell.rjust(width) if is_number else cell.ljust(width) for cell in cells]
-        columns.append([cells[0], "-" * width, *cells[1:]])
-    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
-
-
-def _json(frame: pd.DataFrame) -> str:
-    """pandas's own writer rounds to ten decimals."""
-    is_known = frame.notna() & ~frame.isin([math.inf, -math.inf])
-    return json.dumps(frame.astype(object).where(is_known, None).to_dict("records"), indent=2, default=str) + "\n"
-
-
-def emit(frame: pd.DataFrame, style: str, brief: list[str] | None = None) -> None:
-    """Prints rows. `brief` names the columns worth a terminal's width; CSV and JSON always have all."""
-    if style == "csv":
-        text = to_csv(frame)
-    elif style == "json":
-        text = _json(frame)
+    if rows.attrs["code"] is not None:
+        click.echo(rows.attrs["code"], nl=False)
+    elif style == "table":
+        click.echo(export.to_table(rows[list(rows.attrs["brief"] or rows.columns)]), nl=False)
     else:
-        text = _table(frame[brief] if brief else frame)
-    click.echo(text.encode() if style != "table" else text, nl=False)
+        click.echo((export.to_csv(rows) if style == "csv" else export.to_json(rows)).encode(), nl=False)
+    for text in filter(None, [rows.attrs["verdict"], *rows.attrs["notes"]]):
+        note(text)

@@ -1,10 +1,6 @@
 """Starts the dashboard."""
 
-from pathlib import Path
-
 import click
-
-APP = Path(__file__).resolve().parents[2] / "dashboard" / "app.py"
 
 
 @click.command()
@@ -21,14 +17,6 @@ def serve(port: int | None, host: str | None, base_path: str | None, no_browser:
 
     Example: tunescope serve --port 8600
     """
-    from streamlit.web import cli  # slow to import, and no other command needs it
+    from dashboard.server import start  # Streamlit is slow to import, and no other command needs it
 
-    from dashboard.offline import forbid_address_lookups
-
-    forbid_address_lookups()
-    settings = {"server.port": port, "server.address": host, "server.headless": "true" if no_browser else None}
-    settings["server.baseUrlPath"] = base_path and base_path.strip("/")
-    if host and host not in ("0.0.0.0", "::"):
-        settings["browser.serverAddress"] = host
-    flags = [f"--{name}={value}" for name, value in settings.items() if value]
-    cli.main(["run", str(APP), *flags], prog_name="streamlit")
+    start(port, host, base_path, no_browser)

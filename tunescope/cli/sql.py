@@ -1,17 +1,13 @@
 """Commands for working with the warehouse directly."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from etl.errors import InputError, TunescopeError
-from tunescope import sql as querying
+import tunescope
 from tunescope.cli import options
 from tunescope.cli.output import emit
-
-_WRITERS = {".duckdb": querying.as_duckdb, ".zip": querying.as_parquet}
 
 
 @click.command()
@@ -22,8 +18,7 @@ def sql(query: str, style: str) -> None:
 
     Example: tunescope sql "SELECT version, count(*) AS devices FROM devices GROUP BY ALL"
     """
-    text = options.read_text(sys.stdin.buffer)[0] if query == "-" else query
-    emit(querying.answer(options.open_warehouse(), text), style)
+    emit(tunescope.open().sql(sys.stdin.buffer if query == "-" else query), style)
 
 
 @click.command()
@@ -33,17 +28,5 @@ def export(file: Path) -> None:
 
     Example: tunescope export tunescope.duckdb
     """
-    if file.suffix not in _WRITERS:
-        raise TunescopeError("The file's name must end in .duckdb or, for Parquet, in .zip.")
-    content = _WRITERS[file.suffix](options.open_warehouse())
-    is_ours = False
-    try:
-        with file.open("xb") as stream:
-            is_ours = True
-            stream.write(content)
-    except OSError as error:
-        if is_ours:
-            with suppress(OSError):
-                file.unlink()
-        raise InputError(str(file), f"cannot be written: {error.strerror}") from None
+    tunescope.open().export(file)
     click.echo(f"Wrote {file}.")

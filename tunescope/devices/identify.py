@@ -1,144 +1,194 @@
-"""From a name to a device: other spellings of one product, and what a bare name may mean."""
+"""Which device is meant. Every page, command and method asks here, and a name never turns into another product."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from etl import limits
+from etl.clblast import products
+from etl.clblast.families import generation
 from etl.clblast.lookup import as_searched
-from etl.clblast.names import base_architecture, fold, product_key, same_product
+from etl.clblast.names import fold, is_family_name, product_key, typed_architecture, without_trademarks
+from etl.clblast.spelling import shares_model
 from etl.errors import UnknownNameError
+from etl.readers.device_reports import Report
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse, remembered
 from etl.wording import excerpt, listing
 from tunescope import catalog, resolve
-from tunescope.devices import hardware
+from tunescope.devices import hardware, known
+from tunescope.devices.inference import inferred
+
+BESIDES_THE_NAME = ("vendor", "device_type", "architecture")
+ADVICE = "Give its name as the driver spells it, with the maker, or the output of clinfo."
 
 
-@remembered(256)
-def other_spellings(warehouse: Warehouse, version: str, reported: Device) -> list[Device]:
-    """Listed devices that are this product, but that the library does not match it to."""
-    searched = as_searched(reported)
-    found_as = (searched, searched._replace(architecture=DEFAULT))
-    uncut = searched._replace(device=reported.device)
-    return [
-        listed
-        for listed in catalog.listed_devices(warehouse, version)
-        if listed not in found_as and (same_product(listed, uncut) or same_product(listed, searched))
-    ]
+class Identity(NamedTuple):
+    """A device to ask about, and how much of it is a guess."""
+
+    report: Report
+    # The fields of the device that were not given, but inferred.
+    assumed: tuple[str, ...] = ()
+    # What a person typed, where the device came from that alone.
+    typed: str = ""
+
+    @property
+    def device(self) -> Device:
+        """The four strings as the library sees them. An architecture that stays open is empty."""
+        searched = as_searched(self.report.device)
+        is_open = "architecture" in self.assumed and not self.report.device.architecture
+        return searched._replace(architecture="") if is_open else searched
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """What every row of an answer says of its device."""
+        return {**self.device._asdict(), "assumed": ", ".join(self.assumed)}
 
 
-def other_architecture_spellings(warehouse: Warehouse, version: str, device: Device) -> list[str]:
-    """For an architecture that no table has: the listed ones that differ from it only in suffix or case."""
-    listed = {one.architecture for one in catalog.device_labels(warehouse, version) if one[:2] == device[:2]}
-    wanted = fold(base_architecture(device.architecture))
-    return (
-        [] if device.architecture in listed else sorted(one for one in listed if fold(base_architecture(one)) == wanted)
-    )
+def _letters(name: str) -> str:
+    return fold(without_trademarks(name))
 
 
-@remembered(1)
-def _named_devices(warehouse: Warehouse) -> list[Device]:
-    """Every device that a release or a run names in full."""
-    rows = warehouse.query(
-        """SELECT vendor, device_type, architecture, device FROM devices WHERE version = ?
-        UNION SELECT vendor, device_type, architecture, device FROM runs WHERE architecture != '' ORDER BY ALL""",
-        catalog.newest_release(warehouse),
-    )
-    return catalog.owners(rows)
+def _exactly(warehouse: Warehouse, version: str, name: str) -> list[Device]:
+    """A name or a label from any list, whichever version the list was of."""
+    pools = catalog.listed_devices(warehouse, version), known.known_devices(warehouse), known.ever_listed(warehouse)
+    for pool in pools:
+        if exact := [device for device in pool if device.device == name or name in catalog.spellings(device)]:
+            return exact
+    return []
 
 
-@remembered(1)
-def tagged_devices(warehouse: Warehouse) -> dict[str, Device]:
-    """The device that each TVM tag stands for."""
-    known = hardware.by_tag_key(_named_devices(warehouse))
-    tags = hardware.tags(warehouse).itertuples()
-    return {row.tag: hardware.device_of_tag(row.tag, row.architecture, known) for row in tags}
+def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
+    devices = known.choices(warehouse, version)
+    if same := [device for device in devices if product_key(device.device) == product_key(name) != ""]:
+        # A name with more in it than the listed one is how the user's driver spells it.
+        return [device for device in same if _letters(name) in _letters(device.device)]
+    if name.startswith(f"{hardware.VENDOR} ") and any(
+        product_key(tag) == product_key(name) for tag in known.tagged_devices(warehouse)
+    ):
+        return []
+    spellings = {device: [device.device] for device in devices}
+    fitting = resolve.matches(name, spellings, partly=True)
+    tuned = [device for device in fitting if device in known.named_devices(warehouse)]
+    return tuned or fitting
 
 
-@remembered(1)
-def known_devices(warehouse: Warehouse) -> list[Device]:
-    return list(dict.fromkeys([*_named_devices(warehouse), *tagged_devices(warehouse).values()]))
+def _adreno_by_model(warehouse: Warehouse, version: str, name: str) -> list[Device]:
+    """People name an Adreno by its model, which the driver gives only in the architecture."""
+    guess = products.guess(name)
+    if guess.vendor != "QUALCOMM" or name.startswith(guess.vendor):
+        return []
+    same_model = [device for device in known.choices(warehouse, version) if device.architecture == guess.architecture]
+    return [device for device in same_model if is_family_name(device.device)]
 
 
 def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:
-    """The devices that a bare name may mean: those of that product, or else those with it in their name.
-
-    A name that is more than an abbreviation of the listed one is how the user's driver spells it, and is kept.
-    """
-    devices = choices(warehouse, version)
-    tagged = tagged_devices(warehouse)
-    if device := tagged.get(name.strip().lower()):
-        return [device]
-    if exact := [device for device in devices if device.device == name]:
-        return exact
-    if same := [device for device in devices if product_key(device.device) == product_key(name) != ""]:
-        return list(
-            dict.fromkeys(one if name.lower() in one.device.lower() else one._replace(device=name) for one in same)
-        )
-    if aliased := [one for tag, one in tagged.items() if product_key(tag) == product_key(name)]:
-        is_full_name = name.startswith(f"{hardware.VENDOR} ")
-        return [one._replace(device=name) if is_full_name else one for one in aliased]
-    # Part of one tuned device's name means that device, whatever else TVM knows.
-    found = resolve.matches(name, {one: catalog.spellings(one)[1:] for one in devices}, partly=True)
-    found = found or resolve.matches(name, {one: [f"{one.vendor} {one.device}"] for one in devices}, partly=True)
-    tuned = [one for one in found if one in _named_devices(warehouse)]
-    return tuned if len(tuned) == 1 and fold(tuned[0].device).endswith(fold(name)) else found
+    """The known devices that a name may mean."""
+    if tagged := known.tagged_devices(warehouse).get(name.strip().lower()):
+        return [tagged]
+    for search in (_exactly, _abbreviated, _adreno_by_model):
+        if devices := search(warehouse, version, name):
+            return devices
+    return []
 
 
-def named(warehouse: Warehouse, version: str, name: str, advice: str) -> Device:
-    """The one device that a bare name means. `advice` says what to do if none is known."""
-    found = candidates(warehouse, version, name)
-    if not found:
-        raise UnknownNameError(f"No known device is called {excerpt(name)}. {advice}")
-    if len(found) > 1:
-        names = listing([catalog.spellings(one)[-1] for one in found], 20, "; ")
+def _with_architecture(warehouse: Warehouse, version: str, text: str) -> Identity | None:
+    """`NVIDIA L40S [SM8.9]`. Brackets with anything else in them, such as a PCI id, are part of the name."""
+    if not (match := re.fullmatch(r"(.+) \[([^\[\]]+)\]", text)):
+        return None
+    name, architecture = match[1], typed_architecture(match[2])
+    groups = {device.architecture: device.group for device in known.choices(warehouse, version)}
+    architecture = next((listed for listed in groups if listed.casefold() == architecture.casefold()), architecture)
+    if architecture == DEFAULT or (architecture not in groups and generation(architecture) is None):
+        return None
+    namesakes = [device for device in candidates(warehouse, version, name) if device.architecture == architecture]
+    if len(namesakes) == 1:
+        device = namesakes[0]
+    elif architecture in groups:
+        device = groups[architecture]._replace(device=name)
+    else:
+        maker = hardware.VENDOR if architecture.startswith("SM") else products.guess(architecture).vendor
+        device = Device(maker, "GPU", architecture, name)
+    return Identity(Report(device), ("vendor", "device_type"), name)
+
+
+@remembered(256)
+def by_name(warehouse: Warehouse, version: str, text: str, advice: str = ADVICE) -> Identity:
+    """Any real device, listed or not, from its name or a short form of it. `advice` says what to do if it is none."""
+    name = text.strip()
+    if len(name) > limits.DEVICE_NAME_CHARACTERS:
+        raise UnknownNameError(f"{excerpt(name)} has over {limits.DEVICE_NAME_CHARACTERS} characters. {advice}")
+    devices = _exactly(warehouse, version, name)
+    if not devices and (identity := _with_architecture(warehouse, version, name)):
+        return identity
+    devices = devices or candidates(warehouse, version, name)
+    if len(devices) > 1:
+        names = listing([known.choice_label(device) for device in devices], 20, "; ")
         raise UnknownNameError(f"The device {excerpt(name)} is ambiguous. Candidates: {names}")
-    return found[0]
+    if devices:
+        is_given = name.endswith(f"{devices[0].architecture}]")
+        return Identity(Report(devices[0]), ("vendor", "device_type") if is_given else BESIDES_THE_NAME, name)
+    identity = from_report(warehouse, version, Report(Device("", "", "", name), unknown=BESIDES_THE_NAME))
+    if identity.device.vendor or products.guess(name).device_type:
+        return identity._replace(typed=name)
+    alike = listing(did_you_mean(warehouse, version, name), 5, "; ")
+    raise UnknownNameError(
+        f"No known device is called {excerpt(name)}. {f'Did you mean {alike}? ' if alike else ''}{advice}"
+    )
 
 
-def card(warehouse: Warehouse, version: str, text: str) -> Device:
-    """A known device's name, or any name with a known architecture after it: `NVIDIA L40S [SM8.9]`."""
-    if not (match := re.fullmatch(r"(.+) \[(.+)\]", text.strip())):
-        return named(warehouse, version, text, "Put its architecture after it, as in NVIDIA L40S [SM8.9]")
-    groups = {one.architecture: one for one in choices(warehouse, version) if one.architecture != DEFAULT}
-    return groups[resolve.value("architecture", match[2], list(groups))]._replace(device=match[1])
+def did_you_mean(warehouse: Warehouse, version: str, name: str) -> list[str]:
+    """Other products whose names are close to one that is not listed."""
+    names = dict.fromkeys(device.device for device in catalog.listed_devices(warehouse, version))
+    return [other for other in names if shares_model(name, other) and product_key(other) != product_key(name)]
 
 
-@remembered(1024)
-def completed(warehouse: Warehouse, device: Device) -> Device:
-    """Fills in the strings that a file leaves out, where all known devices of that product agree on them."""
-    if all(device):
-        return device
-    known = known_devices(warehouse)
-    same = [one for one in known if product_key(one.device) == product_key(device.device)]
-    # A name that starts with its maker gives at least the vendor.
-    makers = {one.vendor for one in known if device.device.lower().startswith(f"{one.vendor.lower()} ")}
-    related = same or [one._replace(architecture="") for one in known if one.vendor in makers]
-    options = [{one[place] for one in related} for place in range(3)]
-    filled = [given or (min(found) if len(found) == 1 else "") for given, found in zip(device, options, strict=False)]
-    return Device(filled[0], filled[1], filled[2], device.device)
+def from_report(warehouse: Warehouse, version: str, report: Report) -> Identity:
+    """The name in a report is exact. What the report leaves out is inferred."""
+    if report.is_bare_name:
+        return by_name(warehouse, version, report.device.device)
+    device = inferred(warehouse, report.device, report.unknown, report.platform)
+    return Identity(report._replace(device=device._replace(device_type=device.device_type or "GPU")), report.unknown)
 
 
-def described(warehouse: Warehouse, device: Device) -> Device:
-    """A pasted device. With a vendor, its empty architecture means none; without one, it is only a name."""
-    return device if device.vendor and device.device_type else completed(warehouse, device)
+def from_strings(
+    warehouse: Warehouse, version: str, vendor: str | None, device_type: str | None, architecture: str | None, name: str
+) -> Identity:
+    """With a vendor, the strings are literal, as the library takes them, and no architecture means none."""
+    if vendor is not None:
+        device = Device(vendor, "GPU" if device_type is None else device_type, architecture or "", name)
+        return Identity(Report(device), ("device_type",) if device_type is None else ())
+    identity = by_name(warehouse, version, f"{name} [{architecture}]" if architecture else name)
+    if architecture and "architecture" in identity.assumed:
+        raise UnknownNameError(
+            f"Unknown architecture {excerpt(architecture)}. To take it literally, give --vendor too."
+        )
+    if device_type is None:
+        return identity
+    report = Report(identity.report.device._replace(device_type=device_type))
+    return identity._replace(
+        report=report, assumed=tuple(field for field in identity.assumed if field != "device_type")
+    )
 
 
-@remembered(8)
-def choices(warehouse: Warehouse, version: str) -> list[Device]:
-    return list(dict.fromkeys([*catalog.listed_devices(warehouse, version), *known_devices(warehouse)]))
+def among_reports(reports: Sequence[Report], typed: str) -> Report:
+    """One of a file's devices, by its name or its number."""
+    spellings = {
+        report: [report.device.device, *catalog.spellings(report.device), str(number)]
+        for number, report in enumerate(reports, 1)
+    }
+    # Among the few devices of one file, any part of a name will do.
+    having = [report for report in reports if fold(typed) in fold(report.device.device)]
+    if len(having) == 1 and not resolve.matches(typed, spellings):
+        return having[0]
+    return resolve.pick("device", typed, spellings, partly=True)
 
 
-def choice_label(device: Device) -> str:
-    return device.device if device.architecture in ("", DEFAULT) else f"{device.device} [{device.architecture}]"
-
-
-@remembered(8)
-def labelled_choices(warehouse: Warehouse, version: str) -> dict[str, Device]:
-    return {choice_label(device): device for device in choices(warehouse, version)}
-
-
-@remembered(1)
-def example(warehouse: Warehouse) -> Device:
-    """A device to open on: the one whose timings ship."""
-    return catalog.owners(
-        warehouse.query("SELECT vendor, device_type, architecture, device FROM internal.known_stages LIMIT 1")
-    )[0]
+def device_or_default(warehouse: Warehouse, version: str, text: str) -> Identity:
+    """For questions that can also be asked of a default, such as `SM7.5 default`."""
+    if DEFAULT not in text.lower().split() or _exactly(warehouse, version, text):
+        return by_name(warehouse, version, text)
+    labels = catalog.device_labels(warehouse, catalog.newest_release(warehouse)) | catalog.device_labels(
+        warehouse, version
+    )
+    return Identity(Report(resolve.among({owner: label for owner, label in labels.items() if owner.is_default}, text)))

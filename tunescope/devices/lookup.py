@@ -6,150 +6,194 @@ from math import prod
 import pandas as pd
 
 from etl.clblast.kernels import THRESHOLD
-from etl.clblast.lookup import answering, as_searched, search_path
+from etl.clblast.lookup import answering, as_searched, search_path, tuned_on_another
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.routines import gemm_kernel
 from etl.clblast.table import Table
+from etl.problems import Size
 from etl.readers.device_reports import Limits, Report
-from etl.records import DEFAULT, Device, Parameters, parse_parameters
+from etl.records import DEFAULT, DEVICE_COLUMNS, Device, Parameters, parse_parameters
 from etl.warehouse import Warehouse
-from etl.wording import count, listing
-from tunescope import catalog
-from tunescope.devices import identify
-from tunescope.timings.measurements import Evidence, Measurement, timing
+from etl.wording import count, listing, series
+from tunescope import catalog, risks
+from tunescope.answers import Answer, filled, sentences
+from tunescope.devices import cautions, hardware
+from tunescope.devices.identify import Identity
+from tunescope.filters import Filters
+from tunescope.timings.evidence import Evidence
+from tunescope.timings.measurements import Measurement, by_relevance, timing
 
-APPLE_CPU = (
-    "Apple's OpenCL driver for CPUs bypasses these tables: on macOS, CLBlast gives a CPU a fixed set of "
-    "safe, untuned parameters."
-)
 COLUMNS = [
     *("kernel", "precision", "level", "parameters", "answered_by", "missed", "devices_behind"),
     *("threads", "local_bytes", "beyond_limits", "measured_ms", "best_ms", "measured"),
+    *(*DEVICE_COLUMNS, "assumed", "warning", "problem"),
 ]
 
 
 def beyond_limits(kernel: str, precision: int, parameters: Parameters, limits: Limits) -> str:
     """The known limits that a parameter set exceeds, in words."""
     shape, memory = work_group_shape(kernel, parameters), local_memory_bytes(kernel, precision, parameters)
-    found = []
+    exceeded = []
     if shape and limits.threads and prod(shape) > limits.threads:
-        found.append(f"{prod(shape):,} threads, above {limits.threads:,} (error -54)")
+        exceeded.append(f"{prod(shape):,} threads, above {limits.threads:,} (error -54)")
     for axis, (size, most) in enumerate(zip(shape or (), limits.shape, strict=False)):
-        if size > most and not found:
-            found.append(f"{size:,} threads in dimension {axis}, above {most:,} (error -55)")
+        if size > most and not exceeded:
+            exceeded.append(f"{size:,} threads in dimension {axis}, above {most:,} (error -55)")
     if memory and limits.local_bytes and memory > limits.local_bytes:
-        found.append(f"{memory:,} bytes of local memory, above {limits.local_bytes:,}")
-    return "; ".join(found)
+        exceeded.append(f"{memory:,} bytes of local memory, above {limits.local_bytes:,}")
+    return "; ".join(exceeded)
 
 
 def _step(step: Device) -> str:
-    if step.device == DEFAULT:
+    if step.is_default:
         return catalog.label(step)
     return "its name" + (" with no architecture" if step.architecture == DEFAULT else f" in {step.architecture}")
 
 
-def _row(table: Table, device: Device, limits: Limits, measurements: Sequence[Measurement]) -> tuple[object, ...]:
+def _row(table: Table, device: Device, limits: Limits, measurements: Sequence[Measurement]) -> dict[str, object]:
     path, owner = search_path(device), answering(device, table.entries)
+    row: dict[str, object] = {"kernel": table.kernel, "precision": table.precision}
     if owner is None:
-        return table.kernel, table.precision, "none", "", "", "; ".join(map(_step, path))
+        return row | {"level": "none", "parameters": "", "answered_by": "", "missed": "; ".join(map(_step, path))}
     parameters = table.parameters(owner)
-    shape = work_group_shape(table.kernel, parameters)
-    measured = timing(measurements, parameters)
+    shape, other_product = work_group_shape(table.kernel, parameters), tuned_on_another(device, owner)
+    row |= {
+        "level": owner.level,
+        "parameters": table.entries[owner],
+        "answered_by": f"entry of an {other_product}" if other_product else catalog.label(owner),
+        "missed": "; ".join(map(_step, path[: path.index(owner)])),
+        "devices_behind": len(table.members.get(owner, ())) if owner.is_default else None,
+        "threads": prod(shape) if shape else None,
+        "local_bytes": local_memory_bytes(table.kernel, table.precision, parameters),
+        "beyond_limits": beyond_limits(table.kernel, table.precision, parameters, limits),
+    }
+    if measured := timing(measurements, parameters):
+        row |= {"measured_ms": measured.ms, "best_ms": measured.best_ms, "measured": str(measured)}
+        row["problem"] = str(measured.problem)
+    return row
+
+
+def lookup(
+    warehouse: Warehouse, version: str, report: Report, evidence: Evidence, size: Size | None = None
+) -> pd.DataFrame:
+    """A row per table. The level is "none" only where a partial version lacks its global default.
+
+    A time is that of the measured problem nearest to `size`.
+    """
+    device = as_searched(report.device)
+    rows = [
+        _row(table, device, report.limits, by_relevance(evidence.on(device, key), size))
+        for key, table in catalog.tables(warehouse, version).items()
+    ]
+    texts = ["beyond_limits", "measured", "problem"]
+    kinds = {"devices_behind": "Int64", "measured_ms": float, "best_ms": float} | dict.fromkeys(texts, str)
+    frame = pd.DataFrame(rows, columns=COLUMNS).astype(kinds).fillna(dict.fromkeys(texts, ""))
+    warnings = risks.warning_column(frame, catalog.has_gemm_fix(warehouse, version))
+    return frame.assign(**Identity(report).columns, warning=warnings)
+
+
+def is_tuned(answers: pd.DataFrame) -> pd.Series:
+    """For each row of `lookup`, whether its entry was tuned on that device."""
+    return answers["answered_by"] == answers["device"]
+
+
+def _cost(answers: pd.DataFrame) -> str:
+    slowdown = answers["measured_ms"] / answers["best_ms"]
+    if slowdown.isna().all():
+        return ""
+    if slowdown.max() == 1:
+        return "Where it was measured, nothing was faster."
+    worst = answers.iloc[slowdown.argmax()]
     return (
-        *(table.kernel, table.precision, owner.level, table.entries[owner], catalog.label(owner)),
-        "; ".join(map(_step, path[: path.index(owner)])),
-        len(table.members.get(owner, ())) if owner.device == DEFAULT else None,
-        *(prod(shape) if shape else None, local_memory_bytes(table.kernel, table.precision, parameters)),
-        beyond_limits(table.kernel, table.precision, parameters, limits),
-        *((measured.ms, measured.best_ms, str(measured)) if measured else (None, None, "")),
+        f"Measured, {worst['kernel']} {worst['precision']} takes {slowdown.max():.2f} times the best "
+        f"at {worst['problem']}."
     )
 
 
-def lookup(warehouse: Warehouse, version: str, report: Report, evidence: Evidence) -> pd.DataFrame:
-    """A row per table. The level is "none" only where a partial version lacks its global default."""
-    device = as_searched(report.device)
-    own, tables = evidence.of(device), catalog.tables(warehouse, version)
-    rows = [_row(table, device, report.limits, own.get(key, ())) for key, table in tables.items()]
-    frame = pd.DataFrame([dict(zip(COLUMNS, row, strict=False)) for row in rows], columns=COLUMNS)
-    kinds = {"devices_behind": "Int64", "measured_ms": float, "best_ms": float, "beyond_limits": str, "measured": str}
-    return frame.astype(kinds).fillna({"beyond_limits": "", "measured": ""})
-
-
 def finding(answers: pd.DataFrame) -> str:
-    defaults = answers[answers["level"] != "device"]
-    tables = count(len(answers), "table")
-    if defaults.empty:
-        sentence = f"This device is tuned: it has its own entry in {'all ' * (len(answers) > 1)}{tables}"
+    """The verdict on one device's rows of `lookup`."""
+    name, tables = answers["device"].iloc[0], count(len(answers), "table")
+    sources = answers.loc[~is_tuned(answers), "answered_by"].value_counts()
+    own = len(answers) - sources.sum()
+    if sources.empty:
+        verdict = f"Tuned. {name} has its own entry in {f'all {tables}' if own > 1 else 'this table'}."
     else:
-        sources = defaults["answered_by"].value_counts()
-        gets = " and ".join(f"{f'the {name}' if name else 'nothing'} in {number}" for name, number in sources.items())
-        own = len(answers) - len(defaults)
-        sentence = f"This device has its own entry in {own} of {tables}, and gets {gets}"
-        if not own:
-            sentence = f"This device has no entry of its own in {tables}, and gets {gets}"
-    slowdown = (answers["measured_ms"] / answers["best_ms"]).dropna()
-    if slowdown.empty:
-        return f"{sentence}."
-    if slowdown.max() == 1:
-        return f"{sentence}; where it was measured, nothing was faster."
-    worst = answers.loc[slowdown.idxmax()]
-    cost = f"up to {slowdown.max():.2f} times the best ({worst['kernel']} {worst['precision']})"
-    return f"{sentence}; measured, that takes {cost}."
-
-
-def near_miss(warehouse: Warehouse, version: str, reported: Device) -> str:
-    """In words, the listed spellings of this card or its architecture that the library does not match it to."""
-    device = as_searched(reported)
-    if others := identify.other_spellings(warehouse, version, reported):
-        names = listing([f"'{one.device}'" + f" in {one.architecture}" * (one[2] != device[2]) for one in others])
-        if device in catalog.device_labels(warehouse, version):
-            return f"This card is also tuned under another spelling, with entries of its own: {names}."
-        return (
-            f"Your card is tuned under another spelling: {names}. CLBlast matches names exactly, so it does not "
-            "use those entries. They lead the suggestions for it."
-        )
-    if architectures := identify.other_architecture_spellings(warehouse, version, device):
-        return f"Your architecture is listed under another spelling, which CLBlast misses: {listing(architectures)}."
-    return ""
-
-
-def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
-    """What a user should know beside the answer: near misses, and drivers that bypass the tables."""
-    device, labels = as_searched(report.device), catalog.device_labels(warehouse, version)
-    found = list(filter(None, [near_miss(warehouse, version, report.device)]))
-    if device in labels and device.vendor == "NVIDIA" and not device.device.startswith("NVIDIA "):
-        found.append(
-            f"If your driver calls this card 'NVIDIA {device.device}', as newer ones may, it misses these entries."
-        )
-    if device.vendor not in (vendors := {one.vendor for one in labels}):
-        known = listing(catalog.ordered("vendor", vendors - {DEFAULT}))
-        found.append(
-            f"No table has the vendor '{device.vendor}', so only global defaults apply. The tables have {known}."
-        )
-    elif device[:2] not in {one[:2] for one in labels}:
-        found.append(f"No table has the type '{device.device_type}' for {device.vendor}.")
-    if report.is_apple_cpu:
-        found.append(f"{APPLE_CPU} This device is such a CPU, and gets none of the entries shown.")
-    elif device.device_type == "CPU":
-        found.append(APPLE_CPU)
-    return found
-
-
-def doubtful_precisions(warehouse: Warehouse, version: str, vendor: str, rows: pd.DataFrame) -> str:
-    """In words, the precisions among the rows that the vendor's driver probably cannot run."""
-    found = [one for one in catalog.untuned_precisions(warehouse, version, vendor) if (rows["precision"] == one).any()]
-    numbers = " or ".join(map(str, found))
-    return f"No {vendor} device is tuned in precision {numbers}, so the driver probably lacks it." if found else ""
+        gets = series([f"{f'the {source}' if source else 'nothing'} in {number}" for source, number in sources.items()])
+        if own:
+            verdict = f"Partly tuned. {name} has its own entry in {own} of {tables}, and gets {gets}."
+        else:
+            verdict = f"Not tuned. {name} has no entry of its own in {tables}, and gets {gets}."
+    return " ".join(sentences(verdict, _cost(answers)))
 
 
 def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
     """In words, the GEMM kernel that runs at a size, for each precision among the answers."""
     thresholds = answers[answers["parameters"].str.startswith(f"{THRESHOLD}=")]
     by_kernel: dict[str, list[str]] = {}
-    for row in thresholds.itertuples():
-        threshold = parse_parameters(row.parameters)[THRESHOLD]
-        by_kernel.setdefault(gemm_kernel(m, n, k, threshold), []).append(f"{row.precision} (threshold {threshold})")
+    for precision, parameters in zip(thresholds["precision"], thresholds["parameters"], strict=True):
+        threshold = parse_parameters(parameters)[THRESHOLD]
+        by_kernel.setdefault(gemm_kernel(m, n, k, threshold), []).append(f"{precision} (threshold {threshold})")
     if not by_kernel:
         return "This version has no GEMM threshold, so the tables do not say which GEMM kernel runs."
     parts = [f"{kernel} in precision {', '.join(precisions)}" for kernel, precisions in by_kernel.items()]
     return f"At m={m}, n={n}, k={k}, GEMM runs {'; and '.join(parts)}."
+
+
+def _entries_for(warehouse: Warehouse, version: str, report: Report) -> pd.DataFrame:
+    """Just the parameters that a device gets, in the precisions that its driver has."""
+    tables, device = catalog.tables(warehouse, version), as_searched(report.device)
+    entries = [(*key, *catalog.level_and_parameters(tables, key, device)) for key in tables]
+    rows = pd.DataFrame(entries, columns=["kernel", "precision", "level", "parameters"])
+    return rows[~rows["precision"].isin(report.limits.lacks_precisions)]
+
+
+def which_gemm_for(warehouse: Warehouse, version: str, report: Report, filters: Filters, size: Size) -> str:
+    return which_gemm(filters.without("kernel").apply(_entries_for(warehouse, version, report)), *size)
+
+
+def _beyond_limits_in_words(answers: pd.DataFrame) -> str:
+    beyond = answers[answers["beyond_limits"] != ""].to_dict("records")
+    needs = [f"{row['kernel']} {row['precision']} needs {row['beyond_limits']}" for row in beyond]
+    return f"Beyond this device's limits: {listing(needs, 4, '. ')}." if needs else ""
+
+
+def warnings_for(warehouse: Warehouse, version: str, report: Report, filters: Filters) -> list[str]:
+    """The risk of wrong results in what a device gets, whether its own entries or defaults."""
+    if report.is_apple_cpu:
+        return []
+    rows = filters.apply(_entries_for(warehouse, version, report))
+    subject = f"that {catalog.label(as_searched(report.device))} gets in {version}"
+    return risks.summary(rows, catalog.has_gemm_fix(warehouse, version), subject)
+
+
+def answer(
+    warehouse: Warehouse,
+    version: str,
+    identity: Identity,
+    evidence: Evidence,
+    filters: Filters,
+    size: Size | None = None,
+) -> Answer:
+    """What a device gets, in the precisions that its driver has."""
+    report, known_limits = hardware.with_known_limits(warehouse, identity.report)
+    everything = lookup(warehouse, version, report, evidence, size).assign(**identity.columns)
+    lacking = report.limits.lacks_precisions
+    everything = everything[~everything["precision"].isin(lacking)]
+    rows = filters.apply(everything)
+    left_out = [f"Precision {precision} is left out: the driver lacks it." for precision in lacking]
+    if rows.empty:
+        return Answer(rows, notes=[filters.to_loosen(everything), *left_out])
+    verdict = f"Not tuned. {identity.device.device} bypasses the tables." if report.is_apple_cpu else finding(rows)
+    return Answer(
+        rows.assign(warning="") if report.is_apple_cpu else rows,
+        warnings=warnings_for(warehouse, version, report, filters),
+        verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
+        cautions=sentences(*cautions.of_identity(warehouse, version, identity), _beyond_limits_in_words(rows)),
+        notes=sentences(
+            *left_out,
+            cautions.doubtful_precisions(warehouse, version, identity.device.vendor, rows),
+            known_limits,
+            which_gemm_for(warehouse, version, report, filters, size) if size else "",
+        ),
+        brief=["kernel", "precision", "level", "devices_behind", "parameters", *filled(rows, "measured")],
+    )

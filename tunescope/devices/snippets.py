@@ -37,5 +37,6 @@ def snippet(form: str, rows: pd.DataFrame, device: Device, version: str = "", as
 
 
 def worth_overriding(suggestions: pd.DataFrame) -> pd.DataFrame:
-    """Each table's first candidate, unless the device already gets it."""
-    return suggestions[(suggestions["rank"] == 1) & ~suggestions["is_current"]]
+    """Each table's first candidate at its most relevant problem, unless the device already gets it."""
+    first = suggestions[suggestions["rank"] == 1].drop_duplicates(["kernel", "precision"])
+    return first[~first["is_current"]]

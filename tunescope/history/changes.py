@@ -9,6 +9,8 @@ from etl.clblast.table import Table
 from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
+from tunescope.answers import Answer
+from tunescope.filters import Filters
 from tunescope.inheritance import heirs
 
 COLUMNS = ["change", *KEY_COLUMNS, "before", "after", "difference", "inherited_by"]
@@ -32,8 +34,13 @@ def _entries(tables: Tables, key: TableKey) -> dict[Device, str]:
     return tables[key].entries if key in tables else {}
 
 
+def _table_order(key: TableKey) -> tuple[object, int]:
+    kernel, precision = key
+    return kernel_key(kernel), precision
+
+
 def keys_of(old: Tables, new: Tables) -> list[TableKey]:
-    return sorted({*old, *new}, key=lambda key: (kernel_key(key[0]), key[1]))
+    return sorted({*old, *new}, key=_table_order)
 
 
 def between(old: Tables, new: Tables, devices: Iterable[Device]) -> pd.DataFrame:
@@ -42,18 +49,15 @@ def between(old: Tables, new: Tables, devices: Iterable[Device]) -> pd.DataFrame
     for key in keys_of(old, new):
         was, now = _entries(old, key), _entries(new, key)
         # Only a device without an entry can inherit, and most have one.
-        lacking = {False: [one for one in listed if one not in was], True: [one for one in listed if one not in now]}
+        lacked, lacking = ([device for device in listed if device not in table] for table in (was, now))
         for owner in sorted({*now, *was}):
             before, after = was.get(owner, ""), now.get(owner, "")
-            if before != after:
-                inherited_by = (
-                    heirs(owner, now if after else was, lacking[bool(after)]).in_words()
-                    if owner.device == DEFAULT
-                    else ""
-                )
-                rows.append(
-                    (kind_of(before, after), *key, *owner, before, after, difference(before, after), inherited_by)
-                )
+            if before == after:
+                continue
+            inherited_by = ""
+            if owner.is_default:
+                inherited_by = (heirs(owner, now, lacking) if after else heirs(owner, was, lacked)).in_words()
+            rows.append((kind_of(before, after), *key, *owner, before, after, difference(before, after), inherited_by))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -75,6 +79,11 @@ def tally(changes: pd.DataFrame) -> str:
                 f"{len(rows):,} {change} ({defaults:,} of them {'a default' if defaults == 1 else 'defaults'})"
             )
     return f"Entries: {', '.join(parts)}." if parts else "No entry differs."
+
+
+def answer(warehouse: Warehouse, old: str, new: str, filters: Filters) -> Answer:
+    rows = filters.apply(diff(warehouse, old, new))
+    return Answer(rows, verdict=f"From {old} to {new}. {tally(rows)}", brief=["change", *KEY_COLUMNS, "difference"])
 
 
 def parameter_changes(old: Tables, new: Tables) -> pd.DataFrame:

@@ -1,10 +1,17 @@
 """The tables over time: their growth, and the story of one device or default."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
-from etl.records import Device
+from etl.clblast.lookup import as_searched, search_path
+from etl.records import Device, TableKey
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
+from tunescope.answers import Answer, sentences
+from tunescope.devices import cautions
+from tunescope.devices.identify import Identity
+from tunescope.filters import Filters
 from tunescope.history.changes import difference, kind_of
 
 # What was added by hand may be partial, and has no place in time.
@@ -35,30 +42,54 @@ def everyone(warehouse: Warehouse) -> dict[Device, str]:
 
 @remembered(16)
 def _entries_of(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
-    return warehouse.query(
+    entries = warehouse.query(
         "SELECT version, kernel, precision, parameters FROM entries "
         "WHERE vendor = ? AND device_type = ? AND architecture = ? AND device = ?",
         *owner,
     )
+    return catalog.in_order(entries, ["kernel", "precision"])
+
+
+def _changes_along(warehouse: Warehouse, path: Sequence[Device]) -> pd.DataFrame:
+    """A row per version and table in which the first entry on a search path changed."""
+    by_version: dict[str, dict[TableKey, str]] = {}
+    for owner in path:
+        entries = _entries_of(warehouse, owner)
+        for version, key, parameters in zip(
+            entries["version"], catalog.table_keys(entries), entries["parameters"], strict=True
+        ):
+            by_version.setdefault(version, {}).setdefault(key, parameters)
+    rows, was = [], dict[TableKey, str]()
+    for release in catalog.versions(warehouse).query(_IN_TIME).to_dict("records"):
+        now = by_version.get(release["version"], {})
+        for key in {**now, **was}:
+            before, after = was.get(key, ""), now.get(key, "")
+            if before != after:
+                when = release["version"], release["date"], release["subject"]
+                rows.append((*when, kind_of(before, after), *key, before, after, difference(before, after)))
+        was = now
+    columns = ["version", "date", "subject", "change", "kernel", "precision", "before", "after", "difference"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 @remembered(16)
 def timeline(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
     """A row per version and table in which the entry of a device or a default changed."""
-    by_version: dict[str, dict[tuple[str, int], str]] = {}
-    for row in catalog.in_order(_entries_of(warehouse, owner), ["kernel", "precision"]).itertuples():
-        by_version.setdefault(row.version, {})[row.kernel, row.precision] = row.parameters
-    rows, was = [], dict[tuple[str, int], str]()
-    for version in catalog.versions(warehouse).query(_IN_TIME).itertuples():
-        now = by_version.get(version.version, {})
-        for key in {**now, **was}:
-            before, after = was.get(key, ""), now.get(key, "")
-            if before != after:
-                where = version.version, version.date, version.subject
-                rows.append((*where, kind_of(before, after), *key, before, after, difference(before, after)))
-        was = now
-    columns = ["version", "date", "subject", "change", "kernel", "precision", "before", "after", "difference"]
-    return pd.DataFrame(rows, columns=columns)
+    return _changes_along(warehouse, [owner])
+
+
+def answer(warehouse: Warehouse, version: str, identity: Identity, filters: Filters) -> Answer:
+    """The story of a device's own entries. For one that never had any, that of the defaults that it gets."""
+    owner = as_searched(identity.report.device)
+    if owner in everyone(warehouse):
+        everything, verdict, remarks = timeline(warehouse, owner), first_release(warehouse, owner), []
+    else:
+        everything = _changes_along(warehouse, search_path(owner))
+        verdict = f"No loaded version lists {owner.device}, so these are the defaults that it gets."
+        verdict = " ".join(sentences(verdict, cautions.assumptions(identity)))
+        remarks = cautions.of_identity(warehouse, version, identity)
+    rows = filters.apply(everything)
+    return Answer(rows, verdict=verdict, cautions=remarks, notes=[filters.to_loosen(everything)] if rows.empty else [])
 
 
 def first_release(warehouse: Warehouse, owner: Device) -> str:

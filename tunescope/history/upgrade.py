@@ -1,6 +1,8 @@
 """What moving from one version to another changes for a device, listed or not, through the lookup."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,14 +12,18 @@ from etl.readers.device_reports import Report
 from etl.records import DEVICE_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from etl.wording import count, listing
-from tunescope import catalog
-from tunescope.devices.lookup import doubtful_precisions
+from tunescope import catalog, risks
+from tunescope.answers import Answer, sentences
+from tunescope.devices import cautions, known
+from tunescope.devices.identify import Identity
+from tunescope.devices.lookup import warnings_for
 from tunescope.filters import Filters
 from tunescope.history.changes import Tables, difference, keys_of
 
 GAINED, RETUNED, LOST = "new own entry", "own entry retuned", "own entry removed"
 MOVED, OTHER_DEFAULT = "default moved", "another default"
 NEW_TABLE, NO_ENTRY = "new table", "no entry any more"
+_UNMEASURED = "The tables hold no timings, so a change is not known to be faster or slower."
 _OWN = {(False, True): GAINED, (True, True): RETUNED, (True, False): LOST}
 _REASONS = {
     GAINED: "through a new entry of its own",
@@ -44,26 +50,38 @@ def _in_effect(kernel: str, text: str) -> dict[str, int]:
     return parameters | implied_parameters(kernel, parameters)
 
 
-def _moves(was: Tables, now: Tables, keys: Sequence[TableKey], device: Device) -> Iterator[tuple[str | int, ...]]:
-    for key in keys:
-        (old_level, before), (new_level, after) = (
-            catalog.level_and_parameters(was, key, device),
-            catalog.level_and_parameters(now, key, device),
-        )
-        if before != after and _in_effect(key[0], before) != _in_effect(key[0], after):
-            yield *key, old_level, new_level, before, after, _cause(old_level, new_level)
+class _Move(NamedTuple):
+    kernel: str
+    precision: int
+    level_before: str
+    level_after: str
+    before: str
+    after: str
+    cause: str
+
+
+def _moves(was: Tables, now: Tables, keys: Iterable[TableKey], device: Device) -> Iterator[_Move]:
+    for kernel, precision in keys:
+        old_level, before = catalog.level_and_parameters(was, (kernel, precision), device)
+        new_level, after = catalog.level_and_parameters(now, (kernel, precision), device)
+        if before != after and _in_effect(kernel, before) != _in_effect(kernel, after):
+            yield _Move(kernel, precision, old_level, new_level, before, after, _cause(old_level, new_level))
 
 
 @remembered(64)
 def upgrade(warehouse: Warehouse, old: str, new: str, report: Report) -> pd.DataFrame:
     """A row per table in which the device gets other parameters, in the precisions that it is not known to lack."""
     device, was, now = as_searched(report.device), catalog.tables(warehouse, old), catalog.tables(warehouse, new)
-    keys = [key for key in keys_of(was, now) if key[1] not in report.limits.lacks_precisions]
-    columns = ["kernel", "precision", "level_before", "level_after", "before", "after", "cause"]
-    found = pd.DataFrame(_moves(was, now, keys, device), columns=columns)
-    found.insert(6, "difference", list(map(difference, found["before"], found["after"])))
-    found["is_tuned_precision"] = ~found["precision"].isin(catalog.untuned_precisions(warehouse, new, device.vendor))
-    return _counted_first(found.assign(old_version=old, new_version=new, **device._asdict()))
+    keys = [
+        (kernel, precision)
+        for kernel, precision in keys_of(was, now)
+        if precision not in report.limits.lacks_precisions
+    ]
+    rows = pd.DataFrame(_moves(was, now, [] if report.is_apple_cpu else keys, device), columns=list(_Move._fields))
+    rows.insert(_Move._fields.index("cause"), "difference", list(map(difference, rows["before"], rows["after"])))
+    rows["is_tuned_precision"] = ~rows["precision"].isin(catalog.untuned_precisions(warehouse, new, device.vendor))
+    warnings = risks.warning_column(rows, catalog.has_gemm_fix(warehouse, new), "after")
+    return _counted_first(rows.assign(old_version=old, new_version=new, **Identity(report).columns, warning=warnings))
 
 
 def _counted_first(rows: pd.DataFrame) -> pd.DataFrame:
@@ -82,29 +100,46 @@ def of_cards(warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Devic
 
 
 @remembered(4)
-def affected_devices(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
-    """A row per device that either version lists, and that came, went or gets other parameters."""
+def affected_devices(
+    warehouse: Warehouse, old: str, new: str, keys: tuple[TableKey, ...] | None = None
+) -> pd.DataFrame:
+    """A row per device that either version lists, and that came, went or gets other parameters.
+
+    It counts the tables that `counted` does: of all, or of those in `keys`.
+    """
     before, after = (set(catalog.listed_devices(warehouse, version)) for version in (old, new))
     was, now = catalog.tables(warehouse, old), catalog.tables(warehouse, new)
-    keys, rows = keys_of(was, now), []
+    wanted, rows = keys_of(was, now) if keys is None else keys, []
     for device in before | after:
-        own = [move[-1] in _OWN.values() for move in _moves(was, now, keys, device)]
+        untuned = catalog.untuned_precisions(warehouse, new, device.vendor)
+        causes = [move.cause for move in _moves(was, now, wanted, device) if move.precision not in untuned]
+        own = sum(cause in _OWN.values() for cause in causes)
         change = "changed" if device in before and device in after else "added" if device in after else "removed"
-        if own or change != "changed":
-            rows.append((change, *device, own.count(True), own.count(False)))
-    found = pd.DataFrame(rows, columns=["change", *DEVICE_COLUMNS, "through_own_entries", "through_defaults"])
-    return catalog.in_order(found, ["change", *DEVICE_COLUMNS])
+        if causes or (change != "changed" and keys is None):
+            rows.append((change, *device, own, len(causes) - own))
+    devices = pd.DataFrame(rows, columns=["change", *DEVICE_COLUMNS, "through_own_entries", "through_defaults"])
+    return catalog.in_order(devices, ["change", *DEVICE_COLUMNS])
+
+
+def who_is_affected(warehouse: Warehouse, old: str, new: str, filters: Filters) -> pd.DataFrame:
+    """The rows of `affected_devices` for the devices and tables that the filters leave."""
+    every_key = keys_of(catalog.tables(warehouse, old), catalog.tables(warehouse, new))
+    keys = tuple(key for key in every_key if filters.allows(*key))
+    return filters.apply(affected_devices(warehouse, old, new, None if len(keys) == len(every_key) else keys))
 
 
 def opening(old: str, new: str, filters: Filters) -> str:
     """What a finding is about, so that one under a filter claims no more."""
-    return f"From {old} to {new}{', with these filters' * bool(filters.chosen)}"
+    return f"From {old} to {new}, with these filters" if filters.chosen else f"From {old} to {new}"
 
 
 def uncounted(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> str:
     """In words, why `counted` leaves some rows out; empty if it leaves none."""
-    doubts = [doubtful_precisions(warehouse, version, vendor, own) for vendor, own in rows.groupby("vendor")]
-    return " ".join([*filter(None, doubts), "Those rows come last, and are not counted."]) if any(doubts) else ""
+    by_vendor = rows.groupby("vendor")
+    reasons = sentences(
+        *(cautions.doubtful_precisions(warehouse, version, str(vendor), own) for vendor, own in by_vendor)
+    )
+    return " ".join([*reasons, "Those rows come last, and are not counted."]) if reasons else ""
 
 
 def _apart_from(rows: pd.DataFrame) -> str:
@@ -114,13 +149,14 @@ def _apart_from(rows: pd.DataFrame) -> str:
 
 def finding(rows: pd.DataFrame) -> str:
     """One device's rows in words, to follow its name."""
-    causes = counted(rows)["cause"].value_counts()
-    if causes.empty:
+    causes = Counter(counted(rows)["cause"]).most_common()
+    if not causes:
         return f"gets the same parameters{_apart_from(rows)}"
-    reasons = [f"{number} " * (len(causes) > 1) + _REASONS[cause] for cause, number in causes.items()]
-    return (
-        f"gets other parameters in {count(causes.sum(), 'table')}{':' if len(causes) > 1 else ','} {', '.join(reasons)}"
-    )
+    changed = f"gets other parameters in {count(len(counted(rows)), 'table')}"
+    if len(causes) == 1:
+        [(cause, _)] = causes
+        return f"{changed}, {_REASONS[cause]}"
+    return f"{changed}: {', '.join(f'{number} {_REASONS[cause]}' for cause, number in causes)}"
 
 
 def finding_for_cards(rows: pd.DataFrame, cards: Sequence[str]) -> str:
@@ -129,8 +165,45 @@ def finding_for_cards(rows: pd.DataFrame, cards: Sequence[str]) -> str:
         return f"nothing changes on these cards{_apart_from(rows)}"
     changed = listing([f"{card} in {count(number, 'table')}" for card, number in tables.items()], 4, "; ")
     sentence = f"the parameters change on {len(tables)} of {count(len(cards), 'card')}: {changed}"
-    same = [card for card in cards if card not in tables]
-    return (
-        sentence
-        + f". Nothing changes on {listing(same, 4, '; ')}{_apart_from(rows[rows['card'].isin(same)])}" * bool(same)
+    if same := [card for card in cards if card not in tables]:
+        sentence += f". Nothing changes on {listing(same, 4, '; ')}{_apart_from(rows[rows['card'].isin(same)])}"
+    return sentence
+
+
+def _notes(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> list[str]:
+    return sentences(_UNMEASURED, uncounted(warehouse, version, rows)) if len(rows) else []
+
+
+def answer(warehouse: Warehouse, old: str, new: str, identity: Identity, filters: Filters) -> Answer:
+    """The warnings are of all that the device gets in the new version, changed or not."""
+    rows = filters.apply(upgrade(warehouse, old, new, identity.report)).assign(**identity.columns)
+    verdict = f"{opening(old, new, filters)}, {identity.device.device} {finding(rows)}."
+    return Answer(
+        rows,
+        warnings=warnings_for(warehouse, new, identity.report, filters),
+        verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
+        cautions=cautions.of_identity(warehouse, new, identity),
+        notes=_notes(warehouse, new, rows),
+        brief=["kernel", "precision", "cause", "level_before", "level_after", "difference"],
+    )
+
+
+def answer_for_cards(
+    warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Identity], filters: Filters
+) -> Answer:
+    """The rows of `answer` for each card, with its name as `card`."""
+    answers = {name: answer(warehouse, old, new, identity, filters) for name, identity in cards.items()}
+    parts = [each.rows.assign(card=name) for name, each in answers.items()]
+    rows = _counted_first(pd.concat([part for part in parts if len(part)] or parts))
+    remarks = {
+        name: sentences(cautions.assumptions(identity), *answers[name].cautions)
+        for name, identity in cards.items()
+        if not known.is_listed(warehouse, new, identity.device) or cautions.near_miss(warehouse, new, identity.device)
+    }
+    return Answer(
+        rows,
+        warnings=[warning for each in answers.values() for warning in each.warnings],
+        verdict=f"{opening(old, new, filters)}, {finding_for_cards(rows, list(cards))}.",
+        cautions=[f"{name}: {' '.join(texts)}" for name, texts in remarks.items() if texts],
+        notes=_notes(warehouse, new, rows),
     )

@@ -75,7 +75,9 @@ class _Session:
         space = self._space(table)
         shipped = filter(None, map(space.values, self._request.tables[table].entries.values()))
         wanted = list(dict.fromkeys([self._bench.current[table], *map(space.text, shipped)]))
-        while waiting := [parameters for parameters in wanted if parameters not in self._bench.journal.outcomes[table].trials]:
+        while waiting := [
+            parameters for parameters in wanted if parameters not in self._bench.journal.outcomes[table].trials
+        ]:
             if not runner.capacity():
                 return False
             runner.run(waiting[: _SHIPPED_PER_WORKER * runner.width], may_give_up=False)
@@ -124,7 +126,9 @@ class _Session:
             return
         for precision in PRECISIONS:
             measured = [table for table in tables if table in outcomes]
-            self.final_check.run(precision, {kernel: calls[kernel, own] for kernel, own in measured if own == precision})
+            self.final_check.run(
+                precision, {kernel: calls[kernel, own] for kernel, own in measured if own == precision}
+            )
 
 
 def measure(request: Request, journal_folder: Path, report: Callable[[str], None] = lambda line: None) -> Result:

@@ -32,13 +32,15 @@ def _next_round(
     timed = {values: cost for values, cost in costs.items() if cost}
     if not timed or (untried_seeds and len(costs) < K.get("seeds", _SEEDED_TRIALS)):
         return untried_seeds[:size]
-    parents = sorted(timed, key=timed.__getitem__)[:K.get("parents", _PARENTS)]
+    parents = sorted(timed, key=timed.__getitem__)[: K.get("parents", _PARENTS)]
     neighbours = [values for parent in parents for values in space.neighbours(parent) if values not in costs]
     candidates = list(dict.fromkeys([*untried_seeds, *neighbours]))
     return model.most_promising(space, costs, candidates, votes, size) if candidates else []
 
 
-def search(runner: Runner, space: Space, first: Sequence[str], seeds: Sequence[str], votes: Mapping[str, float]) -> None:
+def search(
+    runner: Runner, space: Space, first: Sequence[str], seeds: Sequence[str], votes: Mapping[str, float]
+) -> None:
     """Runs trials until the runner takes no more, or none is left. It goes on from those that the runner has.
 
     `first` are timed even if they lie outside the space. `votes` weighs the configurations that won elsewhere.

@@ -54,6 +54,7 @@ def ordered_seeds(request: Request, key: TableKey, device: Device) -> list[str]:
     leads = [
         lead.parameters
         for lead in request.leads
-        if (lead.vendor, lead.device_type) == (device.vendor, device.device_type) and (lead.kernel, lead.precision) == key
+        if (lead.vendor, lead.device_type) == (device.vendor, device.device_type)
+        and (lead.kernel, lead.precision) == key
     ]
     return list(dict.fromkeys([*own, *leads, *_by_support(table, device)]))

@@ -1,38 +1,50 @@
-"""Where devices differ, how far, and whether that is unusual."""
+"""What several devices get, side by side, whether from their own entries or from defaults."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
-from etl.clblast.distance import Floats, distance
+from etl.clblast.distance import distance
 from etl.clblast.kernels import VARIANT
-from etl.clblast.lookup import answering, defaults_above
+from etl.clblast.lookup import answering, as_searched, defaults_above
+from etl.clblast.names import same_product
+from etl.clblast.table import Table
 from etl.errors import TunescopeError
-from etl.records import DEFAULT, DEVICE_COLUMNS, Device
-from etl.warehouse import Warehouse, remembered
-from etl.wording import count
-from tunescope import catalog
+from etl.records import Device
+from etl.warehouse import Warehouse
+from etl.wording import count, series
+from tunescope import catalog, risks
+from tunescope.answers import Answer, filled, sentences
+from tunescope.devices import cautions, known
+from tunescope.devices.identify import Identity
+from tunescope.devices.lookup import warnings_for
 from tunescope.filters import Filters
-from tunescope.timings.measurements import Evidence, timing
+from tunescope.tables import likeness
+from tunescope.timings.evidence import Evidence
+from tunescope.timings.measurements import by_problem, timing
 
 MOST_DEVICES = 8
-# Devices that share fewer tables than this say little about each other.
-LEAST_SHARED = 10
-_FIXED_COLUMNS = ["kernel", "precision", "parameter", "differs"]
+_FIRST_COLUMNS, _LAST_COLUMNS = ["kernel", "precision", "parameter", "differs"], ["inherited", "warning"]
+_RESERVED = (*_FIRST_COLUMNS, *_LAST_COLUMNS, "meaning", "fact", "version", "device")
+_TABLE_COLUMNS = ["kernel", "precision", "differing", "parameters", "steps", "other_kernel", "is_inherited"]
+_ONE_PRODUCT = (
+    "By their names these are one product, tuned twice. CLBlast matches names exactly, so your driver's spelling "
+    "decides which you get, and tuning runs often pick different winners."
+)
 
 
 @dataclass(frozen=True)
 class Comparison:
+    # Each with the name of its column.
     devices: dict[Device, str]
-    # A row per table that two or more have: kernel, precision, differing, parameters, steps, other_kernel.
+    # A row per table, with the `_TABLE_COLUMNS`.
     tables: pd.DataFrame
-    # A row per parameter: kernel, precision, parameter, differs, a column per device.
+    # A row per parameter: kernel, precision, parameter, differs, a column per device, inherited, warning.
     parameters: pd.DataFrame
     # The same rows, with a column per default that these devices would fall back on.
     defaults: pd.DataFrame
-    # A row per entry that a device lacks and another has.
+    # A row per table in which a device has no entry of its own.
     missing: pd.DataFrame
 
     @property
@@ -40,8 +52,29 @@ class Comparison:
         return int((self.tables["differing"] > 0).sum())
 
 
-def _column(name: str) -> str:
-    return f"{name} (device)" if name in (*_FIXED_COLUMNS, "meaning", "fact", "version", "device") else name
+def _column_names(warehouse: Warehouse, version: str, devices: Sequence[Device]) -> dict[Device, str]:
+    listed, among_these = catalog.device_labels(warehouse, version), catalog.labels_of(pd.DataFrame(devices))
+    names = {device: max(listed.get(device, ""), among_these[device], key=len) for device in devices}
+    return {device: f"{name} (device)" if name in _RESERVED else name for device, name in names.items()}
+
+
+def _compared_tables(warehouse: Warehouse, version: str, devices: Sequence[Device]) -> list[Table]:
+    """A table in which all inherit the same, or whose precision no driver of theirs has, would only add rows."""
+    is_any_listed = any(known.is_listed(warehouse, version, device) for device in devices)
+    untuned = set.intersection(*(set(catalog.untuned_precisions(warehouse, version, each.vendor)) for each in devices))
+
+    def says_something(table: Table) -> bool:
+        if any(device in table.entries for device in devices):
+            return True
+        inherited = {table.entries[owner] for device in devices if (owner := answering(device, table.entries))}
+        return table.precision not in untuned and len(inherited) >= (2 if is_any_listed else 1)
+
+    return [table for table in catalog.tables(warehouse, version).values() if says_something(table)]
+
+
+def _warning(table: Table, owners: Mapping[str, Device], has_gemm_fix: bool) -> str:
+    warnings = {name: risks.warning(table.kernel, table.entries[owner], has_gemm_fix) for name, owner in owners.items()}
+    return " ".join(f"{name}: {warning}" for name, warning in warnings.items() if warning)
 
 
 def compare(warehouse: Warehouse, version: str, devices: Sequence[Device], filters: Filters) -> Comparison:
@@ -49,168 +82,125 @@ def compare(warehouse: Warehouse, version: str, devices: Sequence[Device], filte
         raise TunescopeError("The same device is named twice.")
     if not 2 <= len(devices) <= MOST_DEVICES:
         raise TunescopeError(f"Choose 2 to {MOST_DEVICES} devices, not {len(devices)}.")
-    labels = catalog.device_labels(warehouse, version)
-    chosen = {device: _column(labels[device]) for device in devices}
+    names, labels = _column_names(warehouse, version, devices), catalog.device_labels(warehouse, version)
     nearest_defaults = [above[0] for device in devices if (above := defaults_above(device))]
-    fallbacks = [default for default in dict.fromkeys(nearest_defaults) if default not in chosen]
+    fallbacks = [default for default in dict.fromkeys(nearest_defaults) if default not in names]
     summary, lines, default_lines, missing = [], [], [], []
-    for key, table in catalog.tables(warehouse, version).items():
-        present = [device for device in devices if device in table.entries]
-        if not present or not filters.allows(*key):
+    for table in _compared_tables(warehouse, version, devices):
+        if not filters.allows(*table.key):
             continue
-        values = table.values[[table.row_of[device] for device in present]]
-        differs = (values != values[0]).any(axis=0)
-        if len(present) > 1:
+        owners = {name: owner for device, name in names.items() if (owner := answering(device, table.entries))}
+        having = [name for device, name in names.items() if device in table.entries]
+        instead = {
+            name: labels[owners[name]] if name in owners else "" for name in names.values() if name not in having
+        }
+        missing += [(*table.key, name, "; ".join(having), source) for name, source in instead.items()]
+
+        values = table.values[[table.row_of[owner] for owner in owners.values()]]
+        differs = dict(zip(table.names, (values != values[0]).any(axis=0).tolist(), strict=True))
+        if len(owners) > 1:
             widest = float(distance(table.names, values[:, None], values[None]).max())
-            other_kernel = VARIANT in table.names and bool(differs[table.names.index(VARIANT)])
-            summary.append((*key, int(differs.sum()), len(table.names), widest, other_kernel))
-        for device in devices:
-            if device not in present:
-                instead = answering(device, table.entries)
-                having = "; ".join(chosen[other] for other in present)
-                missing.append((*key, chosen[device], having, labels[instead] if instead else ""))
-        own = [table.parameters(device) if device in present else {} for device in devices]
-        inherited = [table.parameters(found) if (found := answering(one, table.entries)) else {} for one in fallbacks]
-        for name, is_different in zip(table.names, differs.tolist(), strict=True):
-            lines.append((*key, name, is_different, *(entry.get(name) for entry in own)))
-            default_lines.append([entry.get(name) for entry in inherited])
-    parameters = pd.DataFrame(lines, columns=[*_FIXED_COLUMNS, *chosen.values()])
+            counts = sum(differs.values()), len(differs)
+            summary.append((*table.key, *counts, widest, differs.get(VARIANT, False), bool(instead)))
+
+        inherited = "; ".join(f"{name} from the {source}" for name, source in instead.items() if source)
+        warning = _warning(table, owners, catalog.has_gemm_fix(warehouse, version))
+        own, fallen_back = ([_parameters_for(table, each) for each in group] for group in (devices, fallbacks))
+        for parameter, is_different in differs.items():
+            cells = [parameters.get(parameter) for parameters in own]
+            lines.append((*table.key, parameter, is_different, *cells, inherited, warning))
+            default_lines.append([parameters.get(parameter) for parameters in fallen_back])
+    rows = pd.DataFrame(lines, columns=[*_FIRST_COLUMNS, *names.values(), *_LAST_COLUMNS])
     return Comparison(
-        chosen,
-        pd.DataFrame(summary, columns=["kernel", "precision", "differing", "parameters", "steps", "other_kernel"]),
-        parameters.astype({"differs": bool} | dict.fromkeys(chosen.values(), "Int64")),
-        pd.DataFrame(default_lines, columns=[labels.get(one, catalog.label(one)) for one in fallbacks], dtype="Int64"),
+        names,
+        pd.DataFrame(summary, columns=_TABLE_COLUMNS).astype({"is_inherited": bool}),
+        rows.astype({"differs": bool} | dict.fromkeys(names.values(), "Int64")),
+        pd.DataFrame(
+            default_lines, columns=[labels.get(each, catalog.label(each)) for each in fallbacks], dtype="Int64"
+        ),
         pd.DataFrame(missing, columns=["kernel", "precision", "missing_for", "listed_for", "gets_instead"]),
     )
 
 
+def _parameters_for(table: Table, device: Device) -> dict[str, int]:
+    owner = answering(device, table.entries)
+    return table.parameters(owner) if owner else {}
+
+
 def finding(result: Comparison) -> str:
     if result.tables.empty:
-        return "No table lists two of these devices."
-    shared = count(len(result.tables), "shared entry", "shared entries")
+        return "No table here has an entry for these devices."
+    shared, inherited = (result.tables[result.tables["is_inherited"] == kind] for kind in (False, True))
+    kinds = [
+        (shared, count(len(shared), "shared entry", "shared entries")),
+        (inherited, f"{count(len(inherited), 'table')} where a default stands in"),
+    ]
     if not result.differing:
-        return f"These devices agree in all of their {shared}."
-    most = result.tables.loc[result.tables["differing"].idxmax()]
+        return f"These devices agree in all of their {series([words for tables, words in kinds if len(tables)])}."
+    parts = [f"in {(tables['differing'] > 0).sum()} of {words}" for tables, words in kinds if len(tables)]
+    most = result.tables.iloc[result.tables["differing"].argmax()]
     return (
-        f"They differ in {result.differing} of {shared}, most of all in {most['kernel']} {most['precision']}: "
+        f"They differ {series(parts)}, most of all in {most['kernel']} {most['precision']}: "
         f"{most['differing']} of {count(most['parameters'], 'parameter')}."
     )
 
 
-@remembered(4)
-def _entry_codes(warehouse: Warehouse, version: str) -> tuple[list[Device], Floats]:
-    """A row per device and a column per table. Equal entries have equal codes, and a missing one is NaN."""
-    devices = catalog.listed_devices(warehouse, version)
-    rows = catalog.entries(warehouse, version)
-    rows = rows[~rows["is_default"]]
-    row_of = {device: row for row, device in enumerate(devices)}
-    column = rows.groupby(["kernel", "precision"], sort=False).ngroup().to_numpy()
-    codes = np.full((len(devices), column.max(initial=-1) + 1), np.nan)
-    codes[[row_of[owner] for owner in catalog.owners(rows)], column] = pd.factorize(rows["parameters"])[0]
-    return devices, codes
+@dataclass(frozen=True, kw_only=True)
+class Compared(Answer):
+    comparison: Comparison
+    # Of the first two devices.
+    context: likeness.Context | None
 
-
-@remembered(32)
-def _pair_shares(warehouse: Warehouse, version: str, vendors: tuple[str, str] | None) -> Floats:
-    """The share of differing entries for every pair within one architecture, or across those of two vendors."""
-    devices, codes = _entry_codes(warehouse, version)
-    vendor = np.array([device.vendor for device in devices])
-    group = pd.factorize(np.array([repr(device[:3]) for device in devices]))[0]
-    shares = [np.empty(0)]
-    for row, device in enumerate(devices):
-        same_architecture = (group == group[row]) & (device.architecture != DEFAULT)
-        if vendors is None:
-            partners = same_architecture
-        else:
-            partners = (
-                ~same_architecture & (vendor == vendors[device.vendor == vendors[0]]) & (device.vendor in vendors)
-            )
-        gaps = codes[row + 1 :][partners[row + 1 :]] - codes[row]
-        shared = (~np.isnan(gaps)).sum(axis=1)
-        enough = shared >= LEAST_SHARED
-        shares.append((np.abs(gaps[enough]) > 0).sum(axis=1) / shared[enough])
-    return np.concatenate(shares)
-
-
-@dataclass(frozen=True)
-class Context:
-    """One pair's gap among the gaps of pairs like it, over all kernels and precisions."""
-
-    differing: int
-    shared: int
-    population: str
-    shares: Floats
-
-    @property
-    def share(self) -> float:
-        return self.differing / self.shared
-
-    @property
-    def verdict(self) -> str:
-        low, high = np.quantile(self.shares, [0.05, 0.95])
-        return "on the low side" if self.share < low else "on the high side" if self.share > high else "ordinary"
-
-    @property
-    def sentence(self) -> str:
-        low, middle, high = np.quantile(self.shares, [0.05, 0.5, 0.95])
-        return (
-            f"Over all tables, {self.differing} of {self.shared} ({self.share:.0%}) is {self.verdict} for "
-            f"{self.population}: the median of {len(self.shares):,} such pairs is {middle:.0%}, "
-            f"and nine in ten lie between {low:.0%} and {high:.0%}."
+    def narrowed(self, only_differences: bool) -> Answer:
+        rows = self.rows[self.rows["differs"]] if only_differences else self.rows
+        notes = (
+            [*self.notes, self.context.sentence] if self.context and len(self.comparison.devices) == 2 else self.notes
         )
+        return Answer(rows, self.warnings, self.verdict, self.cautions, notes, self.brief)
 
 
-def context(warehouse: Warehouse, version: str, one: Device, other: Device) -> Context | None:
-    """None for a default, or where there is too little to compare with."""
-    if DEFAULT in (one.device, other.device):
-        return None
-    devices, codes = _entry_codes(warehouse, version)
-    gaps = codes[devices.index(one)] - codes[devices.index(other)]
-    gaps = gaps[~np.isnan(gaps)]
-    first, second = sorted((one.vendor, other.vendor))
-    if one[:3] == other[:3] and one.architecture != DEFAULT:
-        population, shares = "two devices of one architecture", _pair_shares(warehouse, version, None)
-    else:
-        shares = _pair_shares(warehouse, version, (first, second))
-        population = f"two {first} devices with no architecture in common"
-        if first != second:
-            population = f"a device from {first} and one from {second}"
-    if len(gaps) < LEAST_SHARED or len(shares) < LEAST_SHARED:
-        return None
-    return Context(int((gaps != 0).sum()), len(gaps), population, shares)
+def _unlisted(warehouse: Warehouse, version: str, identity: Identity) -> str:
+    name = identity.device.device
+    said = [cautions.assumptions(identity), *cautions.of_identity(warehouse, version, identity)]
+    opening = f"{version} does not list {name}"
+    if not any(text.startswith(opening) for text in said):
+        said.insert(0, f"{opening}, so its column shows the defaults that it gets.")
+    return " ".join(sentences(*sorted(said, key=lambda text: not text.startswith(opening))))
 
 
-@remembered(64)
-def neighbours(warehouse: Warehouse, version: str, device: Device) -> pd.DataFrame:
-    """The other devices, nearest first, by mean steps per parameter over the tables that both have."""
-    everyone = list(catalog.device_labels(warehouse, version))
-    row_of = {owner: row for row, owner in enumerate(everyone)}
-    total, shared, identical = np.zeros((3, len(everyone)))
-    own = [table for table in catalog.tables(warehouse, version).values() if device in table.entries]
-    for table in own:
-        rows = [row_of[owner] for owner in table.entries]
-        apart = distance(table.names, table.values, table.values[table.row_of[device]])
-        total[rows] += apart
-        shared[rows] += 1
-        identical[rows] += apart == 0
-    found = pd.DataFrame(everyone, columns=DEVICE_COLUMNS).assign(
-        steps=(total / np.maximum(shared, 1)).round(2), identical=identical.astype(int), shared=shared.astype(int)
+def answer(warehouse: Warehouse, version: str, identities: Sequence[Identity], filters: Filters) -> Compared:
+    devices = [as_searched(identity.report.device) for identity in identities]
+    result = compare(warehouse, version, devices, filters)
+    first, second, *others = devices
+    are_both_listed = all(device in catalog.listed_devices(warehouse, version) for device in (first, second))
+    return Compared(
+        result.parameters,
+        warnings=[text for each in identities for text in warnings_for(warehouse, version, each.report, filters)],
+        verdict=finding(result),
+        cautions=[
+            _unlisted(warehouse, version, identity)
+            for identity in identities
+            if not identity.device.is_default and not known.is_listed(warehouse, version, identity.device)
+        ],
+        notes=[_ONE_PRODUCT] if are_both_listed and not others and same_product(first, second) else [],
+        brief=[*_FIRST_COLUMNS, *result.devices.values(), *filled(result.parameters, "inherited")],
+        comparison=result,
+        context=likeness.context(warehouse, version, first, second),
     )
-    keep = (found["device"] != DEFAULT) & (shared >= min(LEAST_SHARED, len(own))) & (found.index != row_of[device])
-    return found[keep].sort_values(["steps", "identical"], ascending=[True, False], ignore_index=True)
 
 
 def measured(warehouse: Warehouse, version: str, result: Comparison, evidence: Evidence) -> pd.DataFrame:
-    """The compared entries' times, on each of the devices that has timings."""
+    """The times of what the devices get, on each of them that has timings, problem by problem."""
     tables, rows = catalog.tables(warehouse, version), []
-    shown = set(zip(result.parameters["kernel"].tolist(), result.parameters["precision"].tolist(), strict=True))
-    for measurements in dict.fromkeys(tuple(ones) for one in result.devices for ones in evidence.of(one).values()):
-        key = measurements[0].kernel, measurements[0].precision
-        for owner, label in result.devices.items():
-            if (
-                key in shown
-                and owner in tables[key].entries
-                and (found := timing(measurements, tables[key].parameters(owner)))
-            ):
-                rows.append((*key, label, measurements[0].device.device, found.ms, round(found.slowdown, 6), found.run))
-    return pd.DataFrame(rows, columns=["kernel", "precision", "entry_of", "measured_on", "time_ms", "slowdown", "run"])
+    for key in dict.fromkeys(catalog.table_keys(result.parameters)):
+        timed = dict.fromkeys(tuple(evidence.on(device, key)) for device in result.devices)
+        for measurements in (same for of_device in timed for same in by_problem(of_device).values()):
+            for device, name in result.devices.items():
+                parameters = _parameters_for(tables[key], device)
+                if time := timing(measurements, parameters):
+                    measured_on = measurements[0].device.device
+                    rows.append(
+                        (*key, name, measured_on, time.ms, round(time.slowdown, 6), time.run, str(time.problem))
+                    )
+    columns = ["kernel", "precision", "entry_of", "measured_on", "time_ms", "slowdown", "run", "problem"]
+    return pd.DataFrame(rows, columns=columns)

@@ -1,21 +1,26 @@
 """Where the tables have holes: by device, by architecture and by TVM's GPUs; and what to tune next."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import pandas as pd
 
 from etl.clblast.families import family
 from etl.clblast.names import PRECISION_EXTENSIONS, natural_key, product_key
+from etl.clblast.table import Table
 from etl.clblast.tuners import tuner_command
-from etl.records import DEFAULT, DEVICE_COLUMNS, Device, TableKey
+from etl.records import DEFAULT, DEVICE_COLUMNS, GROUP_COLUMNS, Device, TableKey
 from etl.warehouse import Warehouse, remembered
-from etl.wording import listing
-from tunescope import catalog
+from etl.wording import count, listing
+from tunescope import catalog, resolve
+from tunescope.answers import Answer, filled
+from tunescope.choices import Grouping
 from tunescope.devices import hardware
+from tunescope.filters import Filters, from_text
 
-GROUPINGS = ("architecture", "device")
+GROUPINGS: tuple[str, ...] = get_args(Grouping)
 RULE = (
     "Architectures with no entry at all come first, the newest first. The others follow by how many lookups one "
     "tuning run would improve: missing tables times known GPUs. Tables that no one has tuned, and half or double "
@@ -30,10 +35,8 @@ TARGET_COLUMNS = [
 
 def _architectures(warehouse: Warehouse, version: str) -> list[Device]:
     """An unlisted device of each group that CLBlast or TVM knows."""
-    groups = {one._replace(device=DEFAULT) for one in catalog.listed_devices(warehouse, version)}
-    groups |= {
-        Device(hardware.VENDOR, "GPU", one, DEFAULT) for one in hardware.tags(warehouse)["architecture"].unique()
-    }
+    groups = {device.group for device in catalog.listed_devices(warehouse, version)}
+    groups |= {Device(hardware.VENDOR, "GPU", name, DEFAULT) for name in hardware.tags(warehouse)["architecture"]}
     return sorted(groups, key=lambda group: tuple(map(natural_key, group)))
 
 
@@ -65,49 +68,98 @@ def targets(warehouse: Warehouse, version: str, kernel: str, precision: int) -> 
     for tag, architecture in zip(tags["tag"].tolist(), tags["architecture"].tolist(), strict=True):
         device, namesakes = hardware.device_of_tag(tag, architecture, listed), listed.get(product_key(tag), [])
         others = [
-            f"CLBlast has '{one.device}' as {one.architecture}" for one in namesakes if one.architecture != architecture
+            f"CLBlast has '{other.device}' as {other.architecture}"
+            for other in namesakes
+            if other.architecture != architecture
         ]
         level, _ = catalog.level_and_parameters(catalog.tables(warehouse, version), (kernel, precision), device)
         rows.append((device.device if device in namesakes else "", level, "; ".join(others)))
-    found = pd.concat([tags, pd.DataFrame(rows, columns=["device", "level", "disagreement"])], axis=1)
-    return catalog.in_order(found[TARGET_COLUMNS], ["architecture", "tag"])
+    joined = pd.concat([tags, pd.DataFrame(rows, columns=["device", "level", "disagreement"])], axis=1)
+    return catalog.in_order(joined[TARGET_COLUMNS], ["architecture", "tag"])
+
+
+def named_targets(rows: pd.DataFrame, architectures: Sequence[str], names: Sequence[str]) -> Answer:
+    """The rows of `targets` in some architectures, or of some tags or devices; all where none is named."""
+    rows = from_text(rows, {"architecture": architectures}).apply(rows)
+    if names:
+        spellings = {
+            tag: [tag, tag.removeprefix("nvidia/"), device]
+            for tag, device in zip(rows["tag"], rows["device"], strict=True)
+        }
+        rows = rows[rows["tag"].isin([resolve.pick("device", name, spellings, partly=True) for name in names])]
+    brief = ["tag", "architecture", "device", "level", "has_fp16", "has_bf16", "min_ptx", "family"]
+    return Answer(rows, brief=[*brief, *filled(rows, "disagreement")])
 
 
 @remembered(4)
-def _gpus(warehouse: Warehouse, version: str) -> dict[Device, list[str]]:
-    """The names of the GPUs that either source knows in each architecture."""
+def _gpus(warehouse: Warehouse, version: str) -> list[Device]:
+    """The devices that CLBlast or TVM knows."""
     listed = catalog.listed_devices(warehouse, version)
-    known = hardware.by_tag_key(listed)
-    tagged = [hardware.device_of_tag(row.tag, row.architecture, known) for row in hardware.tags(warehouse).itertuples()]
-    found: dict[Device, list[str]] = {}
-    for device in dict.fromkeys([*listed, *tagged]):
-        found.setdefault(device._replace(device=DEFAULT), []).append(device.device)
-    return found
+    return list(dict.fromkeys([*listed, *hardware.devices_of_tags(warehouse, listed).values()]))
 
 
-def tune_next(warehouse: Warehouse, version: str, keys: Sequence[TableKey]) -> pd.DataFrame:
-    """The architectures that lack defaults of their own in the given tables, ranked by `RULE`."""
+def _gaps(tables: Mapping[TableKey, Table], keys: Sequence[TableKey], group: Device) -> list[TableKey]:
+    """The tables without a default for the group, in the precisions that its driver seems to have."""
+    vendor_default = group._replace(architecture=DEFAULT)
+    own = {table.precision for table in tables.values() if group in table.entries}
+    vendors = {table.precision for table in tables.values() if vendor_default in table.entries}
+    lacking = PRECISION_EXTENSIONS.keys() - (own or vendors)
+    return [key for key in keys if tables[key].precision not in lacking and group not in tables[key].entries]
+
+
+def tune_next(
+    warehouse: Warehouse, version: str, keys: Sequence[TableKey], devices: Iterable[Device] | None = None
+) -> pd.DataFrame:
+    """The architectures that lack defaults of their own in the given tables, ranked by `RULE`.
+
+    The GPUs that count are `devices`, or else all that are known.
+    """
     tables, rows = catalog.tables(warehouse, version), []
-    tunable = [key for key in keys if any(owner.device != DEFAULT for owner in tables[key].entries)]
-    for group, gpus in _gpus(warehouse, version).items():
-        if group.architecture == DEFAULT:
+    tunable = [key for key in keys if any(not owner.is_default for owner in tables[key].entries)]
+    names_by_group: dict[Device, list[str]] = {}
+    for device in _gpus(warehouse, version) if devices is None else devices:
+        names_by_group.setdefault(device.group, []).append(device.device)
+    for group, gpus in names_by_group.items():
+        if group.architecture == DEFAULT or not (missing := _gaps(tables, tunable, group)):
             continue
-        own = {precision for (_, precision), table in tables.items() if group in table.entries}
-        vendors = {key[1] for key, table in tables.items() if group._replace(architecture=DEFAULT) in table.entries}
-        lacks = PRECISION_EXTENSIONS.keys() - (own or vendors)
-        if missing := [key for key in tunable if key[1] not in lacks and group not in tables[key].entries]:
-            kernels = listing(
-                [f"{kernel} ({number})" for kernel, number in Counter(key[0] for key in missing).items()], 4
-            )
-            commands = "\n".join(filter(None, dict.fromkeys(tuner_command(*key) for key in missing)))
-            counts = len(gpus), len(missing), len(gpus) * len(missing)
-            rows.append((*group[:3], family(group.architecture), not own, *counts, kernels, listing(gpus, 2), commands))
+        per_kernel = Counter(kernel for kernel, _ in missing)
+        rows.append(
+            {
+                **group._asdict(),
+                "family": family(group.architecture),
+                "is_untuned": not any(group in table.entries for table in tables.values()),
+                "gpus": len(gpus),
+                "missing_tables": len(missing),
+                "lookups": len(gpus) * len(missing),
+                "kernels": listing([f"{kernel} ({number})" for kernel, number in per_kernel.items()], 4),
+                "examples": listing(gpus, 2),
+                "commands": "\n".join(filter(None, dict.fromkeys(tuner_command(*key) for key in missing))),
+            }
+        )
     columns = ["family", "is_untuned", "gpus", "missing_tables", "lookups", "kernels", "examples", "commands"]
-    found = pd.DataFrame(rows, columns=[*DEVICE_COLUMNS[:3], *columns]).astype({"is_untuned": bool})
-    untuned = catalog.in_order(found[found["is_untuned"]], ["architecture"]).iloc[::-1]
-    ranked = pd.concat([untuned, found[~found["is_untuned"]].sort_values("lookups", ascending=False, kind="stable")])
+    gaps = pd.DataFrame(rows, columns=[*GROUP_COLUMNS, *columns]).astype({"is_untuned": bool})
+    untuned = catalog.in_order(gaps[gaps["is_untuned"]], ["architecture"]).iloc[::-1]
+    ranked = pd.concat([untuned, gaps[~gaps["is_untuned"]].sort_values("lookups", ascending=False, kind="stable")])
     ranked.insert(0, "rank", range(1, len(ranked) + 1))
     return ranked.reset_index(drop=True)
+
+
+def what_next(warehouse: Warehouse, version: str, filters: Filters) -> Answer:
+    """What to tune next, among the devices and tables that the filters leave."""
+    keys = [key for key in catalog.tables(warehouse, version) if filters.allows(*key)]
+    devices = catalog.owners(filters.apply(pd.DataFrame(_gpus(warehouse, version), columns=DEVICE_COLUMNS)))
+    rows = tune_next(warehouse, version, keys, devices)
+    untuned = rows[rows["is_untuned"]]
+    verdict = (
+        f"{count(len(untuned), 'architecture')} with {count(int(untuned['gpus'].sum()), 'known GPU')} "
+        f"{'has' if len(untuned) == 1 else 'have'} no entry at all; {len(rows) - len(untuned)} more have gaps."
+    )
+    return Answer(
+        rows,
+        verdict=verdict if len(rows) else "No architecture lacks a default here. Loosen a filter to see others.",
+        notes=[RULE],
+        brief=["rank", "vendor", "architecture", "family", "gpus", "missing_tables", "kernels"],
+    )
 
 
 @dataclass(frozen=True)
@@ -125,7 +177,7 @@ class HalfPrecision:
 
 
 def half_precision(warehouse: Warehouse, version: str) -> HalfPrecision:
-    found = warehouse.query(
+    devices = warehouse.query(
         """SELECT vendor, device_type, architecture, device,
             count(*) FILTER (precision = 16) AS half_entries, count(*) FILTER (precision != 16) AS other_entries
         FROM entries JOIN nvptx_features USING (architecture)
@@ -134,4 +186,4 @@ def half_precision(warehouse: Warehouse, version: str) -> HalfPrecision:
         version,
         hardware.VENDOR,
     )
-    return HalfPrecision(catalog.in_order(found, DEVICE_COLUMNS))
+    return HalfPrecision(catalog.in_order(devices, DEVICE_COLUMNS))

@@ -7,9 +7,11 @@ import pandas as pd
 
 from etl.clblast.kernels import VARIANT
 from etl.clblast.lookup import answering
-from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, Device, parse_parameters
+from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, parse_parameters
 from etl.warehouse import Warehouse
 from tunescope import catalog
+from tunescope.answers import Answer
+from tunescope.filters import Filters
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def with_parameter_columns(rows: pd.DataFrame) -> pd.DataFrame:
 
 def covering_default(rows: pd.DataFrame) -> Device:
     """The narrowest default whose group holds all of the rows."""
-    vendor, device_type, architecture = (rows[column].unique() for column in DEVICE_COLUMNS[:3])
+    vendor, device_type, architecture = (rows[column].unique() for column in GROUP_COLUMNS)
     if len(vendor) > 1 or len(device_type) > 1:
         return GLOBAL_DEFAULT
     return Device(vendor[0], device_type[0], architecture[0] if len(architecture) == 1 else DEFAULT, DEFAULT)
@@ -65,12 +67,12 @@ def covering_default(rows: pd.DataFrame) -> Device:
 def default_values(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> dict[tuple[Device, int], dict[str, int]]:
     """For rows of one kernel: the covering default of each of their precisions, and its parameters."""
     tables, group = catalog.tables(warehouse, version), covering_default(rows)
-    found = {}
+    defaults = {}
     for precision in sorted(rows["precision"].unique().tolist()):
         table = tables[rows["kernel"].iloc[0], precision]
         if owner := answering(group, table.entries):
-            found[owner, precision] = table.parameters(owner)
-    return found
+            defaults[owner, precision] = table.parameters(owner)
+    return defaults
 
 
 def value_counts(rows: pd.DataFrame) -> dict[str, dict[tuple[int, str], int]]:
@@ -80,7 +82,7 @@ def value_counts(rows: pd.DataFrame) -> dict[str, dict[tuple[int, str], int]]:
     for name, column in parameter_columns(rows).items():
         known = column.notna().to_numpy()
         keys, sizes = np.unique(column[known].to_numpy(np.int64) * len(vendors) + codes[known], return_counts=True)
-        counts[name] = {
+        counts[str(name)] = {
             (key // len(vendors), vendors[key % len(vendors)]): size
             for key, size in zip(keys.tolist(), sizes.tolist(), strict=True)
         }
@@ -99,3 +101,9 @@ def parameter_space(rows: pd.DataFrame, by: str) -> pd.DataFrame:
     parts = {"least": grouped.min(), "median": grouped.quantile(0.5, interpolation="lower"), "greatest": grouped.max()}
     space = pd.concat({**parts, "entries": grouped.count()}, axis=1)
     return space.loc[catalog.ordered("group", space.index)]
+
+
+def answer(warehouse: Warehouse, version: str, filters: Filters) -> Answer:
+    everything = catalog.entries(warehouse, version)
+    rows = filters.apply(everything)
+    return Answer(rows[catalog.ROW_COLUMNS], notes=[filters.to_loosen(everything)] if rows.empty else [])

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -9,13 +11,18 @@ import pandas as pd
 from etl import scoring
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP, VARIANT, kernel_key
 from etl.clblast.table import Rows, Table
-from etl.records import DEFAULT, KEY_COLUMNS, LEVELS, Device
+from etl.records import DEFAULT, KEY_COLUMNS, Device
 from etl.warehouse import Warehouse, remembered
+from etl.wording import count
 from tunescope import catalog
+from tunescope.answers import Answer, filled
+from tunescope.choices import Baseline
+from tunescope.filters import Filters
 from tunescope.inheritance import heirs
+from tunescope.timings.evidence import Evidence, with_measured
 
-BASELINES = LEVELS[1:]
-SENSITIVITIES = {"low": 4.0, "normal": 3.0, "high": 2.0}
+BASELINES: tuple[str, ...] = get_args(Baseline)
+SENSITIVITIES = scoring.SENSITIVITIES
 COLUMNS = [*KEY_COLUMNS, "parameters", "score", "reason", "parameter", "against", "peers", "inherited_by"]
 
 
@@ -51,13 +58,13 @@ def _amount(name: str, logarithm: float) -> str:
 def _reason(name: str, value: float, scores: scoring.Scores, at: tuple[int, int], peers: int, is_device: bool) -> str:
     low, high, reference = (_amount(name, bound[at]) for bound in (scores.low, scores.high, scores.reference))
     middle = low if low == high else f"{low} to {high}"
-    found = f"{name} is {_amount(name, value)}"
+    opening = f"{name} is {_amount(name, value)}"
     if not is_device:
-        return f"{found}, but the middle half of the {peers} devices that it stands for have {middle}."
+        return f"{opening}, but the middle half of the {peers} devices that it stands for have {middle}."
     others = f"the middle half of {peers} other {group_name(scores.group)} devices have {middle}"
     if scores.from_default:
-        return f"{found}; the {catalog.label(scores.group)} has {reference}, and {others}."
-    return f"{found}; {others}. The table has no comparable {catalog.label(scores.group)}."
+        return f"{opening}; the {catalog.label(scores.group)} has {reference}, and {others}."
+    return f"{opening}; {others}. The table has no comparable {catalog.label(scores.group)}."
 
 
 def _far_in_size(table: Table, baseline: str, least: float) -> Iterator[Outlier]:
@@ -82,34 +89,35 @@ def _on_other_kernel(table: Table) -> Iterator[Outlier]:
             f"{VARIANT} is {table.parameters(default)[VARIANT]}, a GEMM kernel that is the best for "
             f"{f'only {agreeing}' if agreeing else 'none'} of the {len(rows)} devices that it stands for."
         )
-        score = round(scoring.VARIANT_SCORE * (1 - agreeing / len(rows)), 2)
+        score = scoring.variant_score(agreeing, len(rows))
         yield Outlier(table, default, score, reason, VARIANT, default, rows)
 
 
 def find(tables: Iterable[Table], devices: Sequence[Device], baseline: str, least: float) -> list[Outlier]:
     """The outliers with a score of at least `least`, the highest first; one per entry."""
-    found = []
+    outliers = []
     for table in tables:
         candidates = [*_far_in_size(table, baseline, least), *_on_other_kernel(table)]
-        for outlier in {one.owner: one for one in sorted(candidates, key=lambda one: one.score)}.values():
+        highest = {candidate.owner: candidate for candidate in sorted(candidates, key=attrgetter("score"))}
+        for outlier in highest.values():
             if outlier.score < least:
                 continue
             if outlier.owner.device == DEFAULT:
                 inheriting = heirs(outlier.owner, table.entries, devices)
                 reason = f"{outlier.reason} Inherited by {inheriting.in_words(2)}."
                 outlier = replace(outlier, inherited_by=inheriting.in_words(), reason=reason)
-            found.append(outlier)
-    return sorted(found, key=lambda one: (-one.score, kernel_key(one.table.kernel), -one.spread))
+            outliers.append(outlier)
+    return sorted(outliers, key=lambda outlier: (-outlier.score, kernel_key(outlier.table.kernel), -outlier.spread))
 
 
 def as_frame(found: Sequence[Outlier]) -> pd.DataFrame:
     """A row per outlier; the index is its place in `found`."""
     rows = [
         (
-            *(one.table.kernel, one.table.precision, *one.owner, one.table.entries[one.owner]),
-            *(one.score, one.reason, one.parameter, one.group.level, len(one.peer_rows), one.inherited_by),
+            *(*outlier.table.key, *outlier.owner, outlier.table.entries[outlier.owner], outlier.score, outlier.reason),
+            *(outlier.parameter, outlier.group.level, len(outlier.peer_rows), outlier.inherited_by),
         )
-        for one in found
+        for outlier in found
     ]
     return pd.DataFrame(rows, columns=COLUMNS).astype({"score": float})
 
@@ -123,7 +131,24 @@ class Ranking:
 @remembered(12)
 def ranking(warehouse: Warehouse, version: str, baseline: str = "architecture", sensitivity: str = "normal") -> Ranking:
     tables, devices = catalog.tables(warehouse, version), catalog.listed_devices(warehouse, version)
-    found = find(tables.values(), devices, baseline, SENSITIVITIES[sensitivity])
-    rows = as_frame(found)
+    outliers = find(tables.values(), devices, baseline, SENSITIVITIES[sensitivity])
+    rows = as_frame(outliers)
     rows.insert(0, "version", version)
-    return Ranking(found, rows)
+    return Ranking(outliers, rows)
+
+
+def _finding(rows: pd.DataFrame, among: pd.DataFrame) -> str:
+    defaults, all_defaults = int((rows["device"] == DEFAULT).sum()), int(among["is_default"].sum())
+    devices, all_devices = len(rows) - defaults, len(among) - all_defaults
+    parts = [f"{devices:,} of {all_devices:,} device entries ({devices / all_devices:.1%})"] if all_devices else []
+    parts += [f"{defaults:,} of {count(all_defaults, 'default')}"] if all_defaults else []
+    return f"{' and '.join(parts) or 'No entries'} lie unusually far from their peers. Unusual does not mean slow."
+
+
+def answer(
+    warehouse: Warehouse, version: str, baseline: str, sensitivity: str, filters: Filters, evidence: Evidence
+) -> Answer:
+    """The index of the rows is each outlier's place in the `ranking`."""
+    rows = with_measured(evidence, filters.apply(ranking(warehouse, version, baseline, sensitivity).rows))
+    verdict = _finding(rows, filters.apply(catalog.entries(warehouse, version)))
+    return Answer(rows, verdict=verdict, brief=["score", *KEY_COLUMNS, "reason", *filled(rows, "measured")])

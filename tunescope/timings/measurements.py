@@ -1,7 +1,7 @@
 """Timings, merged as CLBlast's merge script merges them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -13,15 +13,14 @@ import pyarrow.compute as pc
 
 from etl.clblast.distance import Floats
 from etl.clblast.kernels import kernel_key
-from etl.clblast.lookup import as_searched
-from etl.clblast.names import same_product
 from etl.clblast.tuners import SCORED_KERNEL, implied_parameters, unusual_arguments
-from etl.ingest.runs import Run, stages_of
-from etl.readers.stage import Stage
-from etl.records import Device, Parameters, parse_parameters
-from etl.warehouse import Warehouse, remembered
-from tunescope.catalog import owners
-from tunescope.devices.identify import completed
+from etl.ingest.runs import Run
+from etl.problems import Problem, Size, problem_of
+from etl.readers.measured import SEARCH
+from etl.readers.stage import Conditions, Stage
+from etl.records import Device, Parameters, TableKey, parse_parameters
+from etl.warehouse import Warehouse
+from tunescope.devices.inference import completed
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +55,7 @@ def _part(stages: Sequence[Stage]) -> Part:
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """All stages of one run for one device, kernel, precision and set of arguments."""
+    """All stages of one run for one device, kernel, precision and problem."""
 
     run: str
     device: Device
@@ -74,42 +73,72 @@ class Measurement:
         return [part for _, stages in sorted(groups.items()) if len((part := _part(stages)).times)]
 
     @property
+    def table(self) -> TableKey:
+        return self.kernel, self.precision
+
+    @property
+    def problem(self) -> Problem:
+        return problem_of(self.arguments)
+
+    @property
+    def conditions(self) -> Conditions:
+        return self.stages[0].conditions
+
+    @property
+    def is_whole_call(self) -> bool:
+        """Whether `tunescope measure` made it. A tuner times the bare kernel."""
+        return bool(self.conditions.method)
+
+    @property
     def is_timed(self) -> bool:
-        return self.kernel != SCORED_KERNEL
+        return self.is_whole_call or self.kernel != SCORED_KERNEL
+
+    @cached_property
+    def confirmed(self) -> dict[str, int]:
+        """What `tunescope measure` settled on, if it did. Its fastest single trial may be noise, or wrong elsewhere."""
+        if not self.conditions.winner and self.conditions.method != SEARCH:
+            return {}
+        parameters = parse_parameters(self.conditions.winner or self.conditions.current_parameters)
+        return parameters if self.time_of(parameters) else {}
 
     @property
     def best(self) -> dict[str, int]:
-        return {name: value for part in self.parts for name, value in part.parameters(0).items()}
+        return self.confirmed or {name: value for part in self.parts for name, value in part.parameters(0).items()}
 
     @property
     def best_time(self) -> float | None:
+        if self.confirmed:
+            return self.time_of(self.confirmed)
         return round(sum(float(part.times[0]) for part in self.parts), 9) if self.parts else None
 
     def time_of(self, parameters: Parameters) -> float | None:
         """None unless every part measured these parameters."""
-        whole = {**parameters, **implied_parameters(self.kernel, parameters)}
-        times = [part.time_of(whole) for part in self.parts]
+        spelled_out = {**parameters, **implied_parameters(self.kernel, parameters)}
+        times = [part.time_of(spelled_out) for part in self.parts]
         return round(sum(filter(None, times)), 9) if times and all(times) else None
 
 
 def merge(warehouse: Warehouse, run: Run) -> list[Measurement]:
-    found: list[Measurement] = []
+    merged: list[Measurement] = []
     groups: dict[tuple[Device, str, int, str], list[Measurement]] = {}
     for stage in run.stages:
-        key = completed(warehouse, Device(*stage[:4])), stage.kernel, stage.precision, stage.arguments
-        names = set(stage.parameter_names)
-        # Stages whose parameters only overlap are of different generations of a kernel, and stay apart.
-        fitting = (
-            one
-            for one in groups.setdefault(key, [])
-            if all(names == set(old.parameter_names) or names.isdisjoint(old.parameter_names) for old in one.stages)
-        )
-        if (measurement := next(fitting, None)) is None:
+        key = completed(warehouse, stage.owner), stage.kernel, stage.precision, stage.arguments
+        group = groups.setdefault(key, [])
+        measurement = next((other for other in group if _can_join(stage, other)), None)
+        if measurement is None:
             measurement = Measurement(run.name, *key, [])
-            groups[key].append(measurement)
-            found.append(measurement)
+            group.append(measurement)
+            merged.append(measurement)
         measurement.stages.append(stage)
-    return sorted(found, key=lambda one: (one.device, kernel_key(one.kernel), one.precision))
+    return sorted(merged, key=lambda each: (each.device, kernel_key(each.kernel), each.precision))
+
+
+def _can_join(stage: Stage, measurement: Measurement) -> bool:
+    """Stages whose parameters only overlap are of different generations of a kernel, and stay apart."""
+    names = set(stage.parameter_names)
+    return all(
+        names == set(other.parameter_names) or names.isdisjoint(other.parameter_names) for other in measurement.stages
+    )
 
 
 class Tuning(NamedTuple):
@@ -121,84 +150,50 @@ class Tuning(NamedTuple):
 
 
 def tunings(warehouse: Warehouse, run: Run) -> list[Tuning]:
-    return [Tuning(run, device, list(ones)) for device, ones in groupby(merge(warehouse, run), lambda one: one.device)]
+    by_device = groupby(merge(warehouse, run), lambda measurement: measurement.device)
+    return [Tuning(run, device, list(measurements)) for device, measurements in by_device]
 
 
-@remembered(1)
-def stored_runs(warehouse: Warehouse) -> dict[str, Run]:
-    rows = warehouse.arrow("SELECT * FROM stages")
-    runs: dict[str, Run] = {}
-    for name, stage in zip(rows["run"].to_pylist(), stages_of(rows), strict=True):
-        runs.setdefault(name, Run(name)).stages.append(stage)
-    for row in warehouse.query("SELECT * FROM skipped_files").itertuples():
-        runs[row.run].skipped.append((row.file, row.reason))
-    return runs
+def by_relevance(measurements: Iterable[Measurement], size: Size | None = None) -> list[Measurement]:
+    """Those nearest to a size first. Then whole calls, the tuner's default problem, and the largest."""
+
+    def rank(measurement: Measurement) -> tuple[float, bool, bool, int]:
+        is_unusual = not measurement.is_whole_call and bool(
+            unusual_arguments(*measurement.table, measurement.arguments)
+        )
+        problem = measurement.problem
+        return problem.doublings_from(size) if size else 0, not measurement.is_whole_call, is_unusual, -problem.elements
+
+    return sorted(measurements, key=rank)
 
 
-class Evidence:
-    """Measurements, by the device that they were made on."""
-
-    def __init__(self, measurements: Iterable[Measurement]) -> None:
-        self.measurements = list(measurements)
-        self.by_device: dict[Device, dict[tuple[str, int], list[Measurement]]] = {}
-        for one in self.measurements:
-            self.by_device.setdefault(one.device, {}).setdefault((one.kernel, one.precision), []).append(one)
-
-    def plus(self, more: Sequence[Measurement]) -> "Evidence":
-        return Evidence([*more, *self.measurements]) if more else self
-
-    def of(self, device: Device) -> dict[tuple[str, int], list[Measurement]]:
-        """Per table, the measurements of this product under any spelling; those with default arguments first."""
-        found: dict[tuple[str, int], list[Measurement]] = {}
-        for measured, tables in self.by_device.items():
-            if as_searched(measured) == device or same_product(measured, device):
-                for key, measurements in tables.items():
-                    found.setdefault(key, []).extend(measurements)
-        return {
-            key: sorted(ones, key=lambda one: bool(unusual_arguments(*key, one.arguments)))
-            for key, ones in found.items()
-        }
-
-
-@remembered(1)
-def stored_tunings(warehouse: Warehouse) -> list[Tuning]:
-    return [tuning for run in stored_runs(warehouse).values() for tuning in tunings(warehouse, run)]
-
-
-@remembered(1)
-def stored_evidence(warehouse: Warehouse) -> Evidence:
-    return Evidence(one for tuning in stored_tunings(warehouse) for one in tuning.measurements)
+def by_problem(measurements: Iterable[Measurement]) -> dict[Problem, list[Measurement]]:
+    grouped: dict[Problem, list[Measurement]] = {}
+    for measurement in measurements:
+        grouped.setdefault(measurement.problem, []).append(measurement)
+    return grouped
 
 
 @dataclass(frozen=True)
 class Timing:
+    """One configuration's time beside the best one's, both from one run and one problem."""
+
     ms: float
     best_ms: float
     run: str
+    problem: Problem = field(default_factory=Problem)
 
     @property
     def slowdown(self) -> float:
         return self.ms / self.best_ms
 
     def __str__(self) -> str:
-        return f"{self.ms:.4g} ms, {self.slowdown:.2f}× the best ({self.run})"
+        return f"{self.ms:.4g} ms, {self.slowdown:.2f}× the best ({self.run}) at {self.problem}"
 
 
 def timing(measurements: Iterable[Measurement], parameters: Parameters) -> Timing | None:
     """What the first measurement that tried these parameters found."""
-    for one in measurements:
-        if one.is_timed and (ms := one.time_of(parameters)) and one.best_time:
-            return Timing(ms, one.best_time, one.run)
+    for measurement in measurements:
+        if measurement.is_timed and (ms := measurement.time_of(parameters)) and measurement.best_time:
+            return Timing(ms, measurement.best_time, measurement.run, measurement.problem)
     return None
-
-
-def with_measured(evidence: Evidence, rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows of entries, with each one's time on its own device in words, where there is one."""
-    devices = owners(rows)
-    own = {device: evidence.of(device) for device in set(devices)}
-    cells = zip(devices, rows["kernel"].tolist(), rows["precision"].tolist(), rows["parameters"].tolist(), strict=True)
-    found = [
-        str(timing(own[device].get((kernel, precision), ()), parse_parameters(text)) or "") if own[device] else ""
-        for device, kernel, precision, text in cells
-    ]
-    return rows.assign(measured=found)

@@ -1,0 +1,50 @@
+"""The command that measures on this machine's device."""
+
+from typing import Any
+
+import click
+
+import tunescope
+from tunescope.choices import Layout, Transpose
+from tunescope.cli import options
+from tunescope.cli.output import emit, note
+
+INTERRUPTED = 130
+
+
+@click.command()
+@click.option("--list", is_flag=True, help="Show the OpenCL devices as CLBlast sees them, and stop.")
+@click.option("--device", help="Its number in --list, or a part of its name. [default: the first GPU]")
+@click.option("--routine", help="Only the kernels of this BLAS routine: gemm, or sgemm for single precision.")
+@options.facets("kernel", "precision")
+@click.option("--size", type=click.IntRange(1), nargs=3, multiple=True, metavar="M N K", help="Repeat it for several.")
+@click.option("--layout", type=options.one_of(Layout), help="Row-major or column-major.")
+@click.option("--transpose", type=options.one_of(Transpose), help="T for each of A and B that is transposed.")
+@click.option("--minutes", type=float, metavar="N", help="The time to spend. [default: 5]")
+@click.option("--trials", type=int, metavar="N", help="The trials per kernel and precision.")
+@click.option("--all", is_flag=True, help="Time every configuration that the version ships.")
+@click.option("--as", "as_", metavar="NAME", help="Keep the run under this name.")
+@click.option("--library", metavar="PATH", help="CLBlast's shared library. [default: the installed one]")
+@click.option("--script", metavar="FILE", help="Write one Python file that measures on another machine.")
+@click.option("--replay", metavar="FILE", help="Search a Kernel Tuner cache in place of a device.")
+@click.option("--vendor", help="With --replay: the device's vendor. --device is then its name.")
+@click.option("--type", "device_type", help="With --replay: GPU, CPU or accelerator.")
+@click.option("--architecture", help="With --replay: the device's architecture.")
+@options.at
+@options.code
+@options.style
+def measure(style: str, **flags: Any) -> None:
+    """Find faster parameters for this machine's device, by timing whole calls through your CLBlast.
+
+    Every result is checked. The run is kept, and after Ctrl-C the same command goes on from where it stopped.
+
+    Example: tunescope measure --routine sgemm --size 1024 1024 1024 --minutes 2
+    """
+    rows = tunescope.open().measure(**flags)
+    if flags["script"] and not flags["list"]:
+        note(rows.attrs["verdict"])
+        return
+    emit(rows, style)
+    is_in_sittings = flags["all"] and flags["minutes"]
+    if not rows.attrs["is_complete"] and not is_in_sittings:
+        raise SystemExit(INTERRUPTED)

@@ -1,0 +1,121 @@
+"""Where suggestions come from: timings of the device, timings of others, and the entries of similar devices."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from etl.clblast.distance import steps
+from etl.clblast.families import generation
+from etl.clblast.names import base_architecture
+from etl.clblast.table import Table
+from etl.records import DEFAULT, Device
+from etl.wording import listing
+from tunescope.timings.measurements import Measurement
+
+MEASURED, MEASURED_ELSEWHERE, INFERRED, OWN_ENTRY = "measured", "measured elsewhere", "inferred", "own entry"
+
+_RESOLUTION_MS = 0.001
+_FASTEST_PER_PEER, _FASTEST_OF_OWN = 200, 10_000
+# How far apart two architectures count when the age of one is not known.
+_UNKNOWN_YEARS = 10.0
+
+
+@dataclass(frozen=True)
+class Candidate:
+    parameters: dict[str, int]
+    basis: str
+    evidence: str
+    # What the time in its basis was measured at.
+    problem: str = ""
+
+
+def _years_apart(architecture: str, other: str) -> float:
+    first, second = generation(architecture), generation(other)
+    return _UNKNOWN_YEARS if first is None or second is None else abs(first - second)
+
+
+def similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
+    """Weights for the devices of the same vendor and type, or failing those, of the same type, or for all.
+
+    A device of the same architecture weighs 1, and another 1 / (2 + the years between their architectures).
+    """
+    kin = [other for other in others if other.same_vendor_and_type(device)]
+    if not kin:
+        return dict.fromkeys([other for other in others if other.device_type == device.device_type] or others, 1.0)
+    own = base_architecture(device.architecture)
+    if own == DEFAULT:
+        return dict.fromkeys(kin, 1.0)
+    architectures = {other: base_architecture(other.architecture) for other in kin}
+    return {
+        other: 1.0 if theirs == own else 1 / (2 + _years_apart(own, theirs)) for other, theirs in architectures.items()
+    }
+
+
+def borrowed(table: Table, device: Device) -> Iterator[Candidate]:
+    """Similar devices' entries, by their support: each device gives a candidate its weight / (1 + steps away)."""
+    weights = similarity(device, [owner for owner in table.entries if not owner.is_default])
+    if not weights:
+        return
+    voters = list(weights)
+    values, chose = np.unique(table.values[[table.row_of[voter] for voter in voters]], axis=0, return_inverse=True)
+    apart = steps(table.names, values[:, None], values[None]).sum(axis=-1)
+    support = (1 / (1 + apart)) @ np.bincount(chose.ravel(), list(weights.values()))
+    kin = device.vendor if voters[0].same_vendor_and_type(device) else "other vendors'"
+    for place in np.argsort(-support.round(9), kind="stable"):
+        winners = sorted((voters[row] for row in np.flatnonzero(chose == place)), key=lambda voter: -weights[voter])
+        names = listing([winner.device for winner in winners], 1)
+        share = support[place] / support.max()
+        basis = f"Won on {names}; relative support {share:.2f} among {len(voters)} {kin} devices"
+        yield Candidate(dict(zip(table.names, values[place].tolist(), strict=True)), basis, INFERRED)
+
+
+def _confirmed(measurement: Measurement, current: Mapping[str, int], source: str) -> Candidate:
+    best_ms, current_ms = measurement.best_time or 0, measurement.time_of(current)
+    if current_ms and current_ms <= best_ms:
+        return Candidate(dict(current), f"{source}: no gain was confirmed", MEASURED, str(measurement.problem))
+    library = f"what CLBlast {measurement.conditions.library_version} gives"
+    outcome = f"confirmed against {library}" if measurement.conditions.winner else f"with {library}"
+    return Candidate(
+        measurement.best, f"{source}: {best_ms:.4g} ms a call, {outcome}", MEASURED, str(measurement.problem)
+    )
+
+
+def measured_here(one: Measurement, current: Mapping[str, int]) -> Iterator[Candidate]:
+    """The device's own fastest configurations, down to what it already gets."""
+    current_time, problem, source = one.time_of(current), str(one.problem), f"Measured on this device ({one.run})"
+    if one.confirmed:
+        yield _confirmed(one, current, source)
+        return
+    *others, last = one.parts
+    for place in range(min(len(last.times), _FASTEST_OF_OWN)):
+        time = sum(float(part.times[0]) for part in others) + float(last.times[place])
+        if current_time and round(time, 9) >= current_time:
+            if not place:
+                yield Candidate(dict(current), f"{source}: nothing was faster", MEASURED, problem)
+            return
+        result = f"{time:.4g} ms" if one.is_timed else f"a score of {time:.4g}, which is no time; lower is better"
+        if one.is_timed and current_time and round(current_time - time, 9) <= _RESOLUTION_MS:
+            result += ", a gain within the timer's resolution"
+        yield Candidate({**current, **one.best, **last.parameters(place)}, f"{source}: {result}", MEASURED, problem)
+
+
+def measured_elsewhere(peers: Sequence[Measurement]) -> Iterator[Candidate]:
+    """What was fast on other devices, by its mean log slowdown there.
+
+    One more observation of the median slowdown is mixed in, so that a result on several devices beats luck on one.
+    """
+    parts = [peer.parts[0] for peer in peers]
+    slowdowns = [pd.Series(np.log(part.times / part.times[0]), part.configurations.to_pandas()) for part in parts]
+    fastest = pd.Index(np.concatenate([of_peer.index[:_FASTEST_PER_PEER] for of_peer in slowdowns])).unique()
+    observed = np.array([of_peer.reindex(fastest).to_numpy() for of_peer in slowdowns])
+    counts, total = (~np.isnan(observed)).sum(axis=0), np.nansum(observed, axis=0)
+    typical = float(np.mean([of_peer.median() for of_peer in slowdowns]))
+    for place in np.argsort((total + typical) / (counts + 1), kind="stable"):
+        timed_by = [peer for peer, seen in zip(peers, observed[:, place], strict=True) if not np.isnan(seen)]
+        names = listing([peer.device.device for peer in timed_by], 2)
+        basis = f"Measured at {np.exp(total[place] / counts[place]):.2f}× the best on {names}"
+        problems = "; ".join(dict.fromkeys(str(peer.problem) for peer in timed_by))
+        values = map(int, fastest[place].split(","))
+        yield Candidate(dict(zip(parts[0].names, values, strict=True)), basis, MEASURED_ELSEWHERE, problems)

@@ -1,0 +1,55 @@
+"""One question, asked of several devices."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from etl.wording import count
+from tunescope.answers import Answer
+from tunescope.devices import code, known, snippets
+from tunescope.devices.identify import Identity
+
+
+def combined(answers: Mapping[Identity, Answer]) -> Answer:
+    """All rows, with each device's verdict as a note."""
+    frames = [answer.rows for answer in answers.values()]
+    rows = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+    brief = dict.fromkeys(column for answer in answers.values() for column in answer.brief)
+    return Answer(
+        rows,
+        warnings=list(dict.fromkeys(warning for answer in answers.values() for warning in answer.warnings)),
+        verdict=f"The fleet has {count(len(answers), 'device')}.",
+        cautions=[
+            f"{known.choice_label(identity.device)}: {caution}"
+            for identity, answer in answers.items()
+            for caution in answer.cautions
+        ],
+        notes=[
+            *(answer.verdict for answer in answers.values() if answer.verdict),
+            *dict.fromkeys(note for answer in answers.values() for note in answer.notes),
+        ],
+        brief=["device", *brief] if brief else (),
+    )
+
+
+def overrides(identity: Identity, rows: pd.DataFrame) -> code.DeviceOverrides:
+    """A device that ignores overrides is offered none."""
+    applicable = [] if identity.report.is_apple_cpu else snippets.overrides_of(rows)
+    return code.DeviceOverrides(identity.device, applicable, identity.assumed)
+
+
+def answer(
+    answers: Mapping[Identity, Answer],
+    is_fleet: bool,
+    version: str,
+    form: str | None = None,
+    to_apply: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows,
+) -> Answer:
+    """The answer for a fleet or for its one device. With `form`, it has code for the rows that `to_apply` keeps."""
+    whole = combined(answers) if is_fleet else next(iter(answers.values()))
+    if form is None:
+        return whole
+    members = [overrides(identity, to_apply(each.rows)) for identity, each in answers.items()]
+    text = code.for_fleet(form, members, version) if is_fleet else code.for_device(form, members[0], version)
+    return replace(whole, code=text)

@@ -1,0 +1,380 @@
+"""A method per command. Each takes the command's flags as keywords, asks one question, and returns its rows."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from etl import library, paths
+from etl import warehouse as warehouses
+from etl.errors import TunescopeError
+from etl.store import Store
+from etl.warehouse import Warehouse
+from tunescope import catalog, choices, filters, measuring, resolve, sql, storing
+from tunescope.answers import Answer
+from tunescope.choices import Baseline, Check, CodeForm, Grouping, Layout, Sensitivity, Transpose
+from tunescope.devices import fleet as fleets
+from tunescope.devices import given, identify, lookup, snippets, suggest
+from tunescope.filters import Filters
+from tunescope.history import changes, upgrade
+from tunescope.measure.request import Settings
+from tunescope.review import report as review_report
+from tunescope.review.review import review
+from tunescope.tables import checks, compare, coverage, explore, outliers
+from tunescope.timings import chosen
+from tunescope.timings.evidence import stored_evidence
+from tunescope.typed import File, Values, by_column, size_of, sizes_of, text_and_name, texts
+
+
+class Tunescope:
+    """What `tunescope.open()` returns.
+
+    A filter takes one value or several, in the command's forgiving spellings. `at` is a version; the newest release
+    unless given. The rows are yours to change, and their `attrs` hold what the command would say about them.
+    """
+
+    def __init__(self, home: str | PathLike[str] | None, report: Callable[[str], None]) -> None:
+        self._store = Store(Path(home).expanduser().absolute() if home else paths.home())
+        self._report = report
+
+    def _warehouse(self) -> Warehouse:
+        warehouse = warehouses.current(self._store.home)
+        for problem in catalog.problems(warehouse):
+            self._report(f"Warning: {problem}")
+        return warehouse
+
+    def _scope(self, at: str | None, typed: Mapping[str, Sequence[str]]) -> tuple[Warehouse, str, Filters]:
+        warehouse = self._warehouse()
+        version = resolve.version(warehouse, at)
+        return warehouse, version, filters.from_text(catalog.entries(warehouse, version), typed)
+
+    def _rows(self, answer: Answer) -> pd.DataFrame:
+        for text in (*answer.warnings, *answer.cautions):
+            self._report(text)
+        rows = answer.rows.reset_index(drop=True)
+        rows.attrs = {name: value for name, value in vars(answer).items() if name != "rows"}
+        return rows
+
+    def versions(self) -> pd.DataFrame:
+        """The versions, oldest first."""
+        brief = ["version", "entries", "kind", "date", "subject"]
+        return self._rows(Answer(catalog.versions(self._warehouse()), brief=brief))
+
+    def rows(
+        self,
+        *,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """The entries of a version."""
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        return self._rows(explore.answer(*self._scope(at, typed)))
+
+    def compare(
+        self,
+        *devices: str,
+        differences: bool = False,
+        kernel: Values = None,
+        precision: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """What two to eight devices or defaults get, a row per parameter; with `differences`, only where they differ."""
+        warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
+        identities = [identify.device_or_default(warehouse, version, name) for name in devices]
+        return self._rows(compare.answer(warehouse, version, identities, wanted).narrowed(differences))
+
+    def outliers(
+        self,
+        *,
+        against: Baseline = "architecture",
+        sensitivity: Sensitivity = "normal",
+        list: Check | None = None,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """The entries that lie far from their default and their peers; with `list`, the findings of that check."""
+        choices.require("baseline", against, Baseline)
+        choices.require("sensitivity", sensitivity, Sensitivity)
+        choices.require("check", list, Check)
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        warehouse, version, wanted = self._scope(at, typed)
+        if list:
+            return self._rows(checks.answer(warehouse, version, list, wanted))
+        return self._rows(outliers.answer(warehouse, version, against, sensitivity, wanted, stored_evidence(warehouse)))
+
+    def lookup(
+        self,
+        device: str | None = None,
+        *,
+        vendor: str | None = None,
+        device_type: str | None = None,
+        architecture: str | None = None,
+        from_: File | None = None,
+        fleet: File | None = None,
+        kernel: Values = None,
+        precision: Values = None,
+        routine: str | None = None,
+        size: Iterable[int] | None = None,
+        since: str | None = None,
+        code: CodeForm | None = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """The parameters that a device gets, and the level that answers; with `since`, what changed for it.
+
+        Name the device, or give a report of it (`from_`), or a file of several (`fleet`). With `vendor`, the strings
+        are literal. With `code`, `attrs["code"]` applies the rows.
+        """
+        choices.require("form of code", code, CodeForm)
+        if since and (code or size):
+            raise TunescopeError("--since goes with neither --code nor --size.")
+        warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
+        wanted, problem = filters.for_call(wanted, routine), size_of(size) if size else None
+        described = given.Given(vendor, device_type, architecture, device, from_, fleet)
+        devices = given.devices(warehouse, version, described, self._report)
+        if since:
+            old = resolve.version(warehouse, since)
+            answers = {each: upgrade.answer(warehouse, old, version, each, wanted) for each in devices}
+        else:
+            evidence = stored_evidence(warehouse)
+            answers = {each: lookup.answer(warehouse, version, each, evidence, wanted, problem) for each in devices}
+        return self._rows(fleets.answer(answers, fleet is not None, version, code))
+
+    def suggest(
+        self,
+        device: str | None = None,
+        *,
+        vendor: str | None = None,
+        device_type: str | None = None,
+        architecture: str | None = None,
+        from_: File | None = None,
+        fleet: File | None = None,
+        kernel: Values = None,
+        precision: Values = None,
+        routine: str | None = None,
+        size: Iterable[int] | None = None,
+        top: int = 5,
+        measured: bool = False,
+        code: CodeForm | None = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """The `top` candidates per table that may be faster than what a device gets. It is named as for `lookup`.
+
+        With `size`, timings are those of the nearest measured problem. `measured` leaves out what was not timed on
+        the device. With `code`, `attrs["code"]` applies each table's first candidate.
+        """
+        choices.require("form of code", code, CodeForm)
+        if top < 1:
+            raise TunescopeError(f"--top must be at least 1, not {top}.")
+        warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
+        wanted, problem = filters.for_call(wanted, routine), size_of(size) if size else None
+        described = given.Given(vendor, device_type, architecture, device, from_, fleet)
+        devices, evidence = given.devices(warehouse, version, described, self._report), stored_evidence(warehouse)
+        answers = {
+            each: suggest.answer(warehouse, version, each, evidence, wanted, top, problem, measured) for each in devices
+        }
+        return self._rows(fleets.answer(answers, fleet is not None, version, code, snippets.worth_overriding))
+
+    def measure(
+        self,
+        *,
+        list: bool = False,
+        device: str | None = None,
+        routine: str | None = None,
+        kernel: Values = None,
+        precision: Values = None,
+        size: Sequence[int] | Sequence[Sequence[int]] = (),
+        layout: Layout | None = None,
+        transpose: Transpose | None = None,
+        minutes: float | None = None,
+        trials: int | None = None,
+        all: bool = False,
+        as_: str | None = None,
+        script: str | PathLike[str] | None = None,
+        replay: str | PathLike[str] | None = None,
+        vendor: str | None = None,
+        device_type: str | None = None,
+        architecture: str | None = None,
+        library: str | PathLike[str] | None = None,
+        code: CodeForm | None = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """Times whole calls on this machine's OpenCL device, finds faster parameters, and keeps the result as a run.
+
+        `size` is one (M, N, K) or several. `list` gives the devices instead, `script` writes a file that measures on
+        another machine, and `replay` searches a Kernel Tuner cache for the device that the four strings name.
+        """
+        choices.require("form of code", code, CodeForm)
+        if list:
+            return self._rows(measuring.devices())
+        if not replay and (vendor, device_type, architecture) != (None, None, None):
+            raise TunescopeError("--vendor, --type and --architecture go with --replay. Choose yours with --device.")
+        if (script and (replay or as_ or code)) or (replay and as_):
+            raise TunescopeError(
+                "--script and --replay keep no run. Leave out --as, and with --script also --code and --replay."
+            )
+        warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
+        settings = Settings(
+            device=device,
+            sizes=sizes_of(size),
+            layout=layout,
+            transpose=transpose,
+            minutes=minutes,
+            trials=trials,
+            all_shipped=all,
+            library=fspath(library) if library else None,
+        )
+        settings = measuring.narrowed(settings, filters.for_call(wanted, routine))
+        if replay:
+            described = given.Given(vendor, device_type, architecture, device)
+            return self._rows(measuring.replayed(warehouse, version, settings, Path(replay), described, code))
+        request = measuring.request(warehouse, version, settings, stored_evidence(warehouse))
+        if script:
+            return self._rows(measuring.write_script(request, Path(script)))
+        return self._rows(measuring.measured(warehouse, request, as_, code, self._report))
+
+    def runs(
+        self,
+        *paths: str | PathLike[str],
+        ready: bool = False,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """Measured timings against what ships; with `ready`, what stands between them and a submission to CLBlast.
+
+        A path is a file, a folder, an archive or a kept run's name, and is not stored. With none, all kept runs show.
+        """
+        warehouse, version, _ = self._scope(at, {})
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        return self._rows(chosen.answer(warehouse, version, [*map(fspath, paths)], typed, ready, self._report))
+
+    def diff(
+        self,
+        old: str,
+        new: str,
+        *,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+    ) -> pd.DataFrame:
+        """The entries that differ between two versions."""
+        warehouse = self._warehouse()
+        old, new = resolve.version(warehouse, old), resolve.version(warehouse, new)
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        wanted = filters.from_text(catalog.keys_of_both(warehouse, old, new), typed)
+        return self._rows(changes.answer(warehouse, old, new, wanted))
+
+    def review(self, patch: File, *, check: bool = False, at: str | None = None) -> pd.DataFrame:
+        """What a patch changes, and who is affected.
+
+        `attrs` has the review as "text" and as "markdown". With `check`, "fails" says whether the command exits with 1.
+        """
+        warehouse = self._warehouse()
+        result = review(warehouse, *text_and_name(patch), resolve.version(warehouse, at) if at else None)
+        rows = self._rows(Answer(result.rows, notes=review_report.summary(result)))
+        rows.attrs |= {"text": review_report.text(result), "markdown": review_report.markdown(result)}
+        rows.attrs["fails"] = check and result.fails
+        return rows
+
+    def coverage(
+        self,
+        *,
+        by: Grouping | None = None,
+        next: bool = False,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """The level that answers for each architecture or device in each table; with `next`, what to tune next."""
+        choices.require("grouping", by, Grouping)
+        warehouse, version, _ = self._scope(at, {})
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        rows = coverage.coverage(warehouse, version, by or ("device" if typed["device"] else "architecture"))
+        wanted = filters.from_text(rows, typed)
+        return self._rows(coverage.what_next(warehouse, version, wanted) if next else Answer(wanted.apply(rows)))
+
+    def targets(
+        self,
+        *,
+        kernel: str = "Xgemm",
+        precision: str | int = 32,
+        architecture: Values = None,
+        device: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """Every GPU that TVM knows, with its features and the level that it gets in one table."""
+        warehouse, version, table = self._scope(at, by_column(kernel=kernel, precision=precision))
+        rows = coverage.targets(warehouse, version, table.only("kernel"), table.only("precision"))
+        return self._rows(coverage.named_targets(rows, texts(architecture), texts(device)))
+
+    def sql(self, query: str | IO[bytes]) -> pd.DataFrame:
+        """The result of one read-only DuckDB query over the warehouse, given as text or as an open file."""
+        if not isinstance(query, str):
+            query, _ = text_and_name(query)
+        return self._rows(Answer(sql.answer(self._warehouse(), query)))
+
+    def export(self, file: str | PathLike[str]) -> None:
+        """Writes the warehouse as a new FILE.duckdb, or as FILE.zip with a Parquet file per table."""
+        sql.export(self._warehouse(), Path(file))
+
+    def add(
+        self,
+        *sources: str | PathLike[str],
+        as_: str | None = None,
+        replace: bool = False,
+        history: bool = False,
+        device: str | None = None,
+    ) -> pd.DataFrame:
+        """Keeps tables, timings or TVM tags for everyone, and returns a row for each.
+
+        `device` names the one that a tuner's console output was measured on.
+        """
+        measured_on = chosen.named_device(self._warehouse(), device, self._report) if device else None
+        given_sources = [*map(fspath, sources)]
+        return self._rows(storing.add(self._store, given_sources, as_, replace, history, measured_on, self._report))
+
+    def remove(self, name: str) -> None:
+        """Drops a version, a run or a whole history that was added."""
+        library.remove(self._store, name)
+
+    def serve(
+        self,
+        *,
+        port: int | None = None,
+        host: str | None = None,
+        base_path: str | None = None,
+        no_browser: bool = False,
+    ) -> subprocess.Popen[bytes]:
+        """Starts the dashboard in a process of its own. Call `terminate` on the result to stop it."""
+        settings = {"--port": port, "--host": host, "--base-path": base_path}
+        flags = [f"{flag}={value}" for flag, value in settings.items() if value]
+        if no_browser:
+            flags.append("--no-browser")
+        environment = os.environ | {"TUNESCOPE_HOME": str(self._store.home)}
+        return subprocess.Popen([sys.executable, "-m", "tunescope", "serve", *flags], env=environment)

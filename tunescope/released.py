@@ -1,0 +1,72 @@
+"""Keeps the import paths of the first release working. docs/library.md has what programs are promised today."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+_ANALYSIS = {
+    "catalog": ["tunescope.catalog", "tunescope.retired"],
+    "changes": ["tunescope.history.changes"],
+    "checks": ["tunescope.tables.checks"],
+    "compare": ["tunescope.tables.compare", "tunescope.tables.likeness"],
+    "coverage": ["tunescope.tables.coverage"],
+    "distance": ["etl.clblast.distance"],
+    "explore": ["tunescope.tables.explore"],
+    "filters": ["tunescope.filters"],
+    "hardware": ["tunescope.devices.hardware"],
+    "identify": [
+        *("tunescope.devices.identify", "tunescope.devices.known", "tunescope.devices.inference"),
+        *("tunescope.devices.cautions", "tunescope.retired"),
+    ],
+    "inheritance": ["tunescope.inheritance"],
+    "lookup": ["tunescope.devices.cautions", "tunescope.devices.lookup"],
+    "measurements": ["tunescope.timings.measurements", "tunescope.timings.evidence", "tunescope.retired"],
+    "outliers": ["tunescope.tables.outliers"],
+    "patching": [],
+    "patching.by_blob": ["tunescope.review.by_blob"],
+    "patching.by_context": ["tunescope.review.by_context"],
+    "patching.doubts": ["tunescope.review.plausibility"],
+    "patching.effect": ["tunescope.review.effect"],
+    "patching.example": ["tunescope.review.example"],
+    "patching.malformed": ["tunescope.review.malformed"],
+    "patching.placing": ["tunescope.review.placing"],
+    "patching.series": ["tunescope.review.series"],
+    "patching.tags": ["tunescope.review.tags"],
+    "readiness": ["tunescope.timings.readiness"],
+    "resolve": ["tunescope.resolve"],
+    "review": ["tunescope.review.review"],
+    "review_report": ["tunescope.review.report"],
+    "runs": ["tunescope.timings.runs", "tunescope.timings.spread", "tunescope.retired"],
+    "scoring": ["etl.scoring"],
+    "snippets": ["tunescope.devices.snippets"],
+    "sql": ["tunescope.sql"],
+    "suggest": ["tunescope.devices.suggest", "tunescope.devices.candidates"],
+    "timeline": ["tunescope.history.timeline"],
+    "upgrade": ["tunescope.history.upgrade"],
+}
+# Each old module, and the modules that hold its names now. The first that has a name wins.
+MOVED: dict[str, list[str]] = {
+    "dashboard.analysis": [],
+    **{f"dashboard.analysis.{name}": modules for name, modules in _ANALYSIS.items()},
+    "dashboard.cli": [],
+    "dashboard.cli.main": ["tunescope.cli.main"],
+    "dashboard.export": ["tunescope.export"],
+}
+
+
+class _OldPaths(MetaPathFinder, Loader):
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=not MOVED[name]) if name in MOVED else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        for source in MOVED[module.__name__]:
+            for name, value in vars(import_module(source)).items():
+                vars(module).setdefault(name, value)
+
+
+def keep_old_paths() -> None:
+    # First, because an upgraded clone may still have the old folders, holding only compiled files.
+    sys.meta_path.insert(0, _OldPaths())

@@ -1,0 +1,38 @@
+"""Functions of the first release that Tunescope no longer calls. `released` serves them under their old paths."""
+
+from collections.abc import Iterable
+
+from etl.ingest.runs import Run
+from etl.records import Device
+from etl.warehouse import Warehouse
+from tunescope import catalog
+from tunescope.devices import identify, inference
+from tunescope.timings import runs, stored
+from tunescope.timings.measurements import Tuning, tunings
+
+gets = catalog.level_and_parameters
+
+
+def named(warehouse: Warehouse, version: str, name: str, advice: str) -> Device:
+    return identify.by_name(warehouse, version, name, advice).report.device
+
+
+def card(warehouse: Warehouse, version: str, text: str) -> Device:
+    return identify.by_name(warehouse, version, text).report.device
+
+
+def described(warehouse: Warehouse, device: Device) -> Device:
+    return device if device.vendor and device.device_type else inference.completed(warehouse, device)
+
+
+def stored_runs(warehouse: Warehouse) -> dict[str, Run]:
+    return {name: stored.stored_run(warehouse, name) for name in stored.run_names(warehouse)}
+
+
+def stored_tunings(warehouse: Warehouse) -> list[Tuning]:
+    return [tuning for run in stored_runs(warehouse).values() for tuning in tunings(warehouse, run)]
+
+
+def labelled(tunings: Iterable[Tuning]) -> dict[str, Tuning]:
+    by_part = {stored.RunOfDevice(tuning.run.name, tuning.device): tuning for tuning in tunings}
+    return {label: by_part[part] for label, part in runs.labels(by_part).items()}

@@ -1,0 +1,122 @@
+"""How alike devices' own entries are: one pair among others of its kind, and a device's nearest neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from etl.clblast.distance import Floats, distance
+from etl.records import DEFAULT, DEVICE_COLUMNS, Device
+from etl.warehouse import Warehouse, remembered
+from tunescope import catalog
+
+# Devices that share fewer tables than this say little about each other.
+LEAST_SHARED = 10
+
+
+@remembered(4)
+def _entry_codes(warehouse: Warehouse, version: str) -> tuple[list[Device], Floats]:
+    """A row per device and a column per table. Equal entries have equal codes, and a missing one is NaN."""
+    devices = catalog.listed_devices(warehouse, version)
+    rows = catalog.entries(warehouse, version)
+    rows = rows[~rows["is_default"]]
+    row_of = {device: row for row, device in enumerate(devices)}
+    column = rows.groupby(["kernel", "precision"], sort=False).ngroup().to_numpy()
+    codes = np.full((len(devices), column.max(initial=-1) + 1), np.nan)
+    codes[[row_of[owner] for owner in catalog.owners(rows)], column] = pd.factorize(rows["parameters"])[0]
+    return devices, codes
+
+
+@remembered(32)
+def _pair_shares(warehouse: Warehouse, version: str, vendors: tuple[str, str] | None) -> Floats:
+    """The share of differing entries for every pair within one architecture, or across those of two vendors."""
+    devices, codes = _entry_codes(warehouse, version)
+    vendor = np.array([device.vendor for device in devices])
+    group = pd.factorize(np.array([repr(device.group) for device in devices]))[0]
+    shares = [np.empty(0)]
+    for row, device in enumerate(devices):
+        same_architecture = (group == group[row]) & (device.architecture != DEFAULT)
+        if vendors is None:
+            partners = same_architecture
+        elif device.vendor in vendors:
+            first, second = vendors
+            partners = ~same_architecture & (vendor == (second if device.vendor == first else first))
+        else:
+            continue
+        gaps = codes[row + 1 :][partners[row + 1 :]] - codes[row]
+        shared = (~np.isnan(gaps)).sum(axis=1)
+        enough = shared >= LEAST_SHARED
+        shares.append((np.abs(gaps[enough]) > 0).sum(axis=1) / shared[enough])
+    return np.concatenate(shares)
+
+
+@dataclass(frozen=True)
+class Context:
+    """One pair's gap among the gaps of pairs like it, over all kernels and precisions."""
+
+    differing: int
+    shared: int
+    population: str
+    shares: Floats
+
+    @property
+    def share(self) -> float:
+        return self.differing / self.shared
+
+    @property
+    def verdict(self) -> str:
+        low, high = np.quantile(self.shares, [0.05, 0.95])
+        return "on the low side" if self.share < low else "on the high side" if self.share > high else "ordinary"
+
+    @property
+    def sentence(self) -> str:
+        low, middle, high = np.quantile(self.shares, [0.05, 0.5, 0.95])
+        return (
+            f"Over all tables, {self.differing} of {self.shared} ({self.share:.0%}) is {self.verdict} for "
+            f"{self.population}: the median of {len(self.shares):,} such pairs is {middle:.0%}, "
+            f"and nine in ten lie between {low:.0%} and {high:.0%}."
+        )
+
+
+def context(warehouse: Warehouse, version: str, one: Device, other: Device) -> Context | None:
+    """None for a default or an unlisted device, or where there is too little to compare with."""
+    devices, codes = _entry_codes(warehouse, version)
+    if one not in devices or other not in devices:
+        return None
+    gaps = codes[devices.index(one)] - codes[devices.index(other)]
+    gaps = gaps[~np.isnan(gaps)]
+    first, second = sorted((one.vendor, other.vendor))
+    if one.group == other.group and one.architecture != DEFAULT:
+        population, shares = "two devices of one architecture", _pair_shares(warehouse, version, None)
+    else:
+        shares = _pair_shares(warehouse, version, (first, second))
+        population = f"two {first} devices with no architecture in common"
+        if first != second:
+            population = f"a device from {first} and one from {second}"
+    if len(gaps) < LEAST_SHARED or len(shares) < LEAST_SHARED:
+        return None
+    return Context(int((gaps != 0).sum()), len(gaps), population, shares)
+
+
+@remembered(64)
+def neighbours(warehouse: Warehouse, version: str, device: Device) -> pd.DataFrame:
+    """The other devices, nearest first, by mean steps per parameter over the tables that both have."""
+    everyone = list(catalog.device_labels(warehouse, version))
+    row_of = {owner: row for row, owner in enumerate(everyone)}
+    total, shared, identical = np.zeros((3, len(everyone)))
+    own = [table for table in catalog.tables(warehouse, version).values() if device in table.entries]
+    for table in own:
+        rows = [row_of[owner] for owner in table.entries]
+        apart = distance(table.names, table.values, table.values[table.row_of[device]])
+        total[rows] += apart
+        shared[rows] += 1
+        identical[rows] += apart == 0
+    others = pd.DataFrame(everyone, columns=DEVICE_COLUMNS).assign(
+        steps=(total / np.maximum(shared, 1)).round(2), identical=identical.astype(int), shared=shared.astype(int)
+    )
+    keep = (
+        (others["device"] != DEFAULT)
+        & (shared >= min(LEAST_SHARED, len(own) or 1))
+        & (others.index != row_of.get(device))
+    )
+    return others[keep].sort_values(["steps", "identical"], ascending=[True, False], ignore_index=True)

@@ -1,0 +1,79 @@
+"""The runs that a person names, kept or in files, and what they show."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from etl.errors import DeviceNeededError, TunescopeError
+from etl.ingest.paths import group_runs, members_of
+from etl.ingest.runs import Run
+from etl.records import Device
+from etl.warehouse import Warehouse
+from tunescope import catalog, filters
+from tunescope.answers import Answer
+from tunescope.devices import cautions, identify
+from tunescope.timings import readiness, runs, stored
+from tunescope.timings.measurements import Tuning, tunings
+
+Report = Callable[[str], None]
+Typed = Mapping[str, Sequence[str]]
+
+
+def named_device(warehouse: Warehouse, name: str, report: Report) -> Device:
+    """The device for timings that name none."""
+    identity = identify.by_name(warehouse, catalog.newest_release(warehouse), name)
+    if assumed := cautions.assumptions(identity):
+        report(assumed)
+    return identity.device
+
+
+def _read(warehouse: Warehouse, paths: Sequence[str], typed: Typed, report: Report) -> tuple[list[Run], Typed]:
+    """A tuner's console output names no device, so there the device filter names it."""
+    files = [(Path(path), members_of(Path(path))) for path in paths]
+    try:
+        return group_runs(files, report), typed
+    except DeviceNeededError:
+        if len(typed["device"]) != 1:
+            raise
+    device = named_device(warehouse, typed["device"][0], report)
+    return group_runs(files, report, device), {**typed, "device": [device.device]}
+
+
+def _tunings(warehouse: Warehouse, kept: Sequence[str], read: Sequence[Run]) -> Iterator[Tuning]:
+    """Kept runs are read one at a time, since all together may not fit in memory."""
+    for name in kept:
+        yield from tunings(warehouse, stored.stored_run(warehouse, name))
+    for run in read:
+        yield from tunings(warehouse, run)
+
+
+def answer(
+    warehouse: Warehouse, version: str, paths: Sequence[str], typed: Typed, is_readiness: bool, report: Report
+) -> Answer:
+    if is_readiness and (typed["kernel"] or typed["precision"]):
+        raise TunescopeError("--ready judges a device's whole set, so it takes neither --kernel nor --precision.")
+    names = stored.run_names(warehouse)
+    kept = [path for path in paths if path in names and not Path(path).exists()]
+    read, typed = _read(warehouse, [path for path in paths if path not in kept], typed, report)
+    chosen = _tunings(warehouse, kept if paths else names, read)
+    if is_readiness:
+        return _readiness({(each.run.name, each.device): readiness.readiness(each) for each in chosen}, typed)
+    rows = runs.summary(warehouse, version, (measurement for each in chosen for measurement in each.measurements))
+    return runs.answer(version, filters.from_text(rows, typed).apply(rows))
+
+
+def _readiness(findings: Mapping[tuple[str, Device], pd.DataFrame], typed: Typed) -> Answer:
+    devices = pd.DataFrame([device for _, device in findings])
+    wanted = filters.from_text(devices, typed)
+    shown = set(catalog.owners(wanted.apply(devices)))
+    rows = pd.concat(each.assign(run=run, **device._asdict()) for (run, device), each in findings.items())
+    return Answer(
+        wanted.apply(rows),
+        notes=[
+            f"{run}, {device.device}: {readiness.verdict(each)}"
+            for (run, device), each in findings.items()
+            if device in shown
+        ],
+        brief=["run", "device", "severity", "finding", "command"],
+    )

@@ -1,0 +1,71 @@
+"""The timings that bear on a device."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from etl.clblast.lookup import as_searched
+from etl.clblast.names import product_key, same_product
+from etl.records import Device, TableKey, parse_parameters
+from etl.warehouse import Warehouse, remembered
+from tunescope import catalog
+from tunescope.timings import stored
+from tunescope.timings.measurements import Measurement, by_relevance, timing
+
+
+class Evidence:
+    """The given measurements, and then those that a warehouse stores, which are read only when asked for."""
+
+    def __init__(self, measurements: Iterable[Measurement], warehouse: Warehouse | None = None) -> None:
+        self._given, self._warehouse = list(measurements), warehouse
+        # Each device that was measured, and in which tables.
+        self.tables: dict[Device, dict[TableKey, None]] = {}
+        for measurement in self._given:
+            self.tables.setdefault(measurement.device, {})[measurement.table] = None
+        for part, stages in stored.contents(warehouse).items() if warehouse else ():
+            self.tables.setdefault(part.device, {}).update(dict.fromkeys(stages))
+        self._by_product: dict[str, list[Device]] = {}
+        for device in self.tables:
+            for name in {product_key(device.device), product_key(as_searched(device).device)}:
+                self._by_product.setdefault(name, []).append(device)
+
+    def plus(self, more: Sequence[Measurement]) -> "Evidence":
+        return Evidence([*more, *self._given], self._warehouse) if more else self
+
+    def made_on(self, device: Device, table: TableKey) -> list[Measurement]:
+        """One table's measurements on a device of just these four strings."""
+        measurements = [given for given in self._given if (given.device, given.table) == (device, table)]
+        if self._warehouse and table in self.tables[device]:
+            parts = stored.runs_by_device(self._warehouse).get(device, ())
+            kept = [each for part in parts for each in stored.stored_measurements(self._warehouse, part, table)]
+            # Measuring again is meant to replace the earlier winner.
+            measurements += [each for each in reversed(kept) if each.is_whole_call]
+            measurements += [each for each in kept if not each.is_whole_call]
+        return measurements
+
+    def _spellings(self, device: Device) -> list[Device]:
+        namesakes = self._by_product.get(product_key(device.device), ())
+        return [other for other in namesakes if as_searched(other) == device or same_product(other, device)]
+
+    def on(self, device: Device, table: TableKey) -> list[Measurement]:
+        """One table's measurements of this product under any spelling, the most relevant first."""
+        return by_relevance(each for other in self._spellings(device) for each in self.made_on(other, table))
+
+    def of(self, device: Device) -> dict[TableKey, list[Measurement]]:
+        """The same for every table that has some."""
+        tables = dict.fromkeys(table for other in self._spellings(device) for table in self.tables[other])
+        return {table: self.on(device, table) for table in tables}
+
+
+@remembered(1)
+def stored_evidence(warehouse: Warehouse) -> Evidence:
+    return Evidence([], warehouse)
+
+
+def with_measured(evidence: Evidence, rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of entries, with each one's time on its own device in words, where there is one."""
+    times = [
+        timing(evidence.on(entry.owner, entry.table), parse_parameters(entry.parameters))
+        for entry in catalog.entries_of(rows)
+    ]
+    return rows.assign(measured=[str(time) if time else "" for time in times])

@@ -1,0 +1,84 @@
+"""Within one measurement, which parameters matter; between two, how much is noise."""
+
+from collections.abc import Iterable, Sequence
+from math import ceil
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from etl.clblast.distance import Floats
+from tunescope.timings.measurements import Measurement, Part
+
+NEAR_BEST = 1.05
+NOISE_COLUMNS = [
+    *("kernel", "precision", "best_ms", "other_best_ms", "same_winner", "winner_slowdown_in_other"),
+    *("median_change_percent", "problem"),
+]
+
+
+def near_best(part: Part) -> int:
+    return int(np.searchsorted(part.times, part.times[0] * NEAR_BEST * (1 + 1e-9), side="right"))
+
+
+def fastest(part: Part, percent: float) -> pd.DataFrame:
+    """The fastest share of the configurations: time_ms, slowdown, and a column per parameter."""
+    rows = max(1, ceil(len(part.times) * percent / 100))
+    times = pd.DataFrame({"time_ms": part.times[:rows], "slowdown": (part.times[:rows] / part.times[0]).round(6)})
+    return pd.concat(
+        [times, part.frame(rows).rename(columns=lambda name: f"{name}_" if name in times else name)], axis=1
+    )
+
+
+def importance(configurations: pd.DataFrame) -> pd.DataFrame:
+    """Per parameter that varies: the share of the variance in log time that it explains alone, and its best value."""
+    times = np.log(configurations["time_ms"].to_numpy())
+    times, rows = times - times.mean(), []
+    total = float(times @ times)
+    for name in configurations.columns.drop(["time_ms", "slowdown"]):
+        codes, values = pd.factorize(configurations[name])
+        if len(values) > 1 and total > 1e-12:
+            counts = np.bincount(codes)
+            means = np.bincount(codes, times) / counts
+            rows.append((name, round(float(counts @ means**2) / total, 4), int(values[means.argmin()])))
+    explained = pd.DataFrame(rows, columns=["parameter", "explained", "best_value"])
+    return explained.sort_values("explained", ascending=False, ignore_index=True)
+
+
+def counterpart(one: Measurement, others: Iterable[Measurement]) -> Measurement | None:
+    """The same table and problem in another run."""
+    return next((other for other in others if (other.table, other.problem) == (one.table, one.problem)), None)
+
+
+def paired_times(one: Measurement, other: Measurement) -> Floats:
+    """A row per configuration that both measured, with its two times."""
+    pairs = [np.empty((0, 2))]
+    for ours in one.parts:
+        for theirs in (part for part in other.parts if part.names == ours.names):
+            places = pc.index_in(ours.configurations, value_set=theirs.configurations).fill_null(-1).to_numpy()
+            pairs.append(np.column_stack([ours.times[places >= 0], theirs.times[places[places >= 0]]]))
+    return np.concatenate(pairs)
+
+
+def noise(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> pd.DataFrame:
+    """Per table and problem that two runs both timed: whether the winner held, and how far equal configurations moved."""
+    rows = []
+    for first in ours:
+        second = counterpart(first, theirs)
+        if not (second and first.is_timed and second.best_time and len(pairs := paired_times(first, second))):
+            continue
+        winner_again = second.time_of(first.best)
+        moved = float(np.median(pairs.max(axis=1) / pairs.min(axis=1))) - 1
+        rows.append(
+            {
+                "kernel": first.kernel,
+                "precision": first.precision,
+                "best_ms": first.best_time,
+                "other_best_ms": second.best_time,
+                "same_winner": first.best == second.best,
+                "winner_slowdown_in_other": round(winner_again / second.best_time, 6) if winner_again else None,
+                "median_change_percent": round(100 * moved, 1),
+                "problem": str(first.problem),
+            }
+        )
+    return pd.DataFrame(rows, columns=NOISE_COLUMNS)

@@ -1,0 +1,97 @@
+"""The runs that ship or were added. Only the stages that a question needs are read."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from etl import stored_file
+from etl.ingest.runs import Run, stages_of
+from etl.records import Device, TableKey
+from etl.warehouse import Warehouse, remembered
+from tunescope.devices.inference import completed
+from tunescope.timings.measurements import Measurement, Tuning, merge
+
+# Per table: the numbers of its stages within the run.
+Stages = dict[TableKey, list[int]]
+
+
+class RunOfDevice(NamedTuple):
+    run: str
+    device: Device
+
+
+@remembered(1)
+def _files(warehouse: Warehouse) -> dict[str, str | None]:
+    """Each run's file in the store; None for a run that the warehouse holds."""
+    rows = warehouse.arrow("SELECT run, stored_in FROM internal.runs ORDER BY sequence")
+    return dict(zip(rows["run"].to_pylist(), rows["stored_in"].to_pylist(), strict=True))
+
+
+def run_names(warehouse: Warehouse) -> list[str]:
+    return list(_files(warehouse))
+
+
+@remembered(1)
+def contents(warehouse: Warehouse) -> dict[RunOfDevice, Stages]:
+    """What is stored, without any result: the oldest run first."""
+    query = """SELECT run, vendor, device_type, architecture, device, kernel, precision, list(stage_number)
+        FROM internal.known_stages JOIN internal.runs USING (run)
+        GROUP BY sequence, run, vendor, device_type, architecture, device, kernel, precision
+        ORDER BY sequence, vendor, device_type, architecture, device"""
+    with warehouse.cursor() as cursor:
+        rows = cursor.sql(query).fetchall()
+    listed: dict[RunOfDevice, Stages] = {}
+    for run, *strings, kernel, precision, numbers in rows:
+        stages = listed.setdefault(RunOfDevice(run, completed(warehouse, Device(*strings))), {})
+        stages.setdefault((kernel, precision), []).extend(numbers)
+    return listed
+
+
+@remembered(1)
+def runs_by_device(warehouse: Warehouse) -> dict[Device, list[RunOfDevice]]:
+    by_device: dict[Device, list[RunOfDevice]] = {}
+    for part in contents(warehouse):
+        by_device.setdefault(part.device, []).append(part)
+    return by_device
+
+
+@remembered(8)
+def _rows_in_warehouse(warehouse: Warehouse, name: str) -> pa.Table:
+    return warehouse.arrow("FROM internal.known_stages WHERE run = ? ORDER BY stage_number", name)
+
+
+@remembered(8)
+def _skipped(warehouse: Warehouse, name: str) -> list[tuple[str, str]]:
+    rows = warehouse.arrow("SELECT file, reason FROM skipped_files WHERE run = ?", name)
+    return list(zip(rows["file"].to_pylist(), rows["reason"].to_pylist(), strict=True))
+
+
+def _read(warehouse: Warehouse, name: str, numbers: list[int] | None) -> Run:
+    """A run with the numbered stages, or with all."""
+    file = _files(warehouse)[name]
+    places = None if numbers is None else sorted(number - 1 for number in numbers)
+    if file is None:
+        rows = _rows_in_warehouse(warehouse, name)
+        rows = rows if places is None else rows.take(places)
+    elif places is None:
+        rows = stored_file.read(warehouse.store.folder / file).rows
+    else:
+        rows = stored_file.stages_at(warehouse.store.folder / file, places)
+    return Run(name, stages_of(rows), list(_skipped(warehouse, name)))
+
+
+def stored_run(warehouse: Warehouse, name: str) -> Run:
+    """A whole run, however large."""
+    return _read(warehouse, name, None)
+
+
+@remembered(4)
+def stored_tuning(warehouse: Warehouse, part: RunOfDevice) -> Tuning:
+    run = _read(warehouse, part.run, [number for numbers in contents(warehouse)[part].values() for number in numbers])
+    return Tuning(run, part.device, merge(warehouse, run))
+
+
+@remembered(512)
+def stored_measurements(warehouse: Warehouse, part: RunOfDevice, table: TableKey) -> list[Measurement]:
+    numbers = contents(warehouse)[part].get(table)
+    return merge(warehouse, _read(warehouse, part.run, numbers)) if numbers else []
