@@ -97,18 +97,18 @@ def _verdict(result: Review) -> None:
 def show(page: Page) -> None:
     _ask_for_patch()
     with st.sidebar:
-        options = {NEAREST: "The nearest version", CHOSEN: "The version above"}
+        options = {NEAREST: "The best-fitting version", CHOSEN: "The version above"}
         base = page.link.one("base", "Judge against", list(options), NEAREST, format_func=options.get)
     result = _reviewed(page, *_patch(page), page.version if base == CHOSEN else None)
 
     _verdict(result)
-    caption(" ".join(review_report.notes(result)))
     with st.container(horizontal=True):
         download_csv(result.rows, "review")
         download("Download Markdown for a pull request", lambda: review_report.markdown(result), "tunescope-review.md")
     for section in review_report.sections(result):
         st.subheader(f"{section.title} ({len(section.rows):,})", anchor=False)
         table(section.rows, f"review-{section.name}", show=section.columns, columns=_SCORE, height=360)
+    caption(" ".join(review_report.notes(result)))
     if len(result.changes) and page.link.toggle("all", f"Show all changes ({len(result.changes):,})", False):
         chart(change_counts(result.changes, "architecture" if result.changes["vendor"].nunique() == 1 else "vendor"))
         table(result.changes, "review-changes", show=["change", "kernel", "precision", "entry", "difference", "after"])

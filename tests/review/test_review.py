@@ -256,6 +256,16 @@ def test_a_removed_default_that_cannot_be_placed_may_be_the_global_one(warehouse
     assert "it may be the global one" in report.concerns(result)[0]
 
 
+def listed_heirs(result):
+    """Each default with each device that is named as its heir."""
+    return {
+        (row.kernel, row.precision, row.vendor, row.device_type, row.architecture, name)
+        for row in result.moved_defaults.itertuples()
+        for name in row.inherited_by.partition("with no entry here: ")[2].split("; ")
+        if name
+    }
+
+
 def test_the_base_is_the_version_that_fits_and_its_heirs_are_called_approximate(warehouse, history, shared):
     text = (shared / "upstream/patches/gemm-routine.txt").read_text()
     guessed, exact = review(warehouse, text, "p"), review(history, text, "p")
@@ -264,6 +274,11 @@ def test_the_base_is_the_version_that_fits_and_its_heirs_are_called_approximate(
     assert report.verdict(guessed).endswith(said)
     assert said in report.markdown(guessed)
     assert "approximate" not in report.markdown(exact)
+    assert report.summary(guessed) == (
+        "This patch makes 94 changes and passes the check (heirs are approximate, from 1.6.3)."
+    )
+    too_old = review(warehouse, text, "p", "1.5.3")
+    assert [len(listed_heirs(result) - listed_heirs(exact)) for result in (guessed, too_old)] == [5, 42]
 
 
 def edited(warehouse, version, table, owner, parameters):
@@ -315,6 +330,8 @@ def test_wrong_results_come_first_and_a_checkout_counts_as_unfixed(version, is_f
     assert report.verdict(result).startswith("May give wrong results: 1 entry written here can break GEMM")
     assert report.concerns(result)[0] == f"Tesla T4, Xgemm 32: {warning}"
     assert report.sections(result)[0].title == "May give wrong results"
+    assert report.summary(result).startswith("This patch may give wrong results in GEMM")
+    assert report.summary(result).endswith("HER2K; it makes 1 change and passes the check.")
     assert not result.fails
 
 
@@ -341,13 +358,32 @@ def test_a_name_cannot_forge_a_line(write_report, warehouse):
     assert all(line.isprintable() and not line.startswith("::") for line in written.split("\n"))
 
 
-def test_the_terminal_report_has_the_summary_and_then_each_table(warehouse):
+def test_the_terminal_report_has_the_remarks_and_then_each_table(warehouse):
     result = review(warehouse, patch(table_text(ENTRIES[-1:]), table_text([ENTRIES[1], ENTRIES[-1]])), "p")
-    summary, devices, _ = report.text(result).split("\n\n")
-    assert summary.splitlines() == report.summary(result)
+    remarks, devices, _ = report.text(result).split("\n\n")
+    assert remarks.splitlines() == report.remarks(result)
     title, header, _, row = devices.splitlines()
     assert (title, header.split()) == (
         "Devices that gain entries",
         ["vendor", "architecture", "device", "entries", "is_new"],
     )
     assert row.split() == ["Acme", "A1", "Rocket", "Two", "1", "true"]
+
+
+def test_a_name_with_line_breaks_stays_one_piece_of_text(shared, warehouse):
+    result = review(warehouse, (shared / "cases/patches/newline.patch").read_text(), "p")
+    assert result.rows["device"].tolist().count(r"x\n::error::forged line\ny") == 1
+    assert report.summary(result).startswith("This patch makes 3 changes and fails the check")
+    for written in (report.text(result), report.markdown(result), "\n".join(report.remarks(result))):
+        assert written.count("::error::") == written.count(r"x\n::error::forged line\ny") > 0
+
+
+def test_a_word_diff_of_a_real_table_does_not_pass_the_check(shared):
+    assert "is a word diff" in refusal("review", shared / "cases/patches/word-diff.patch", "--check")
+
+
+def test_the_page_keeps_its_review_until_the_button_is_clicked(acme):
+    app = paste(page("review"), PATCH)
+    checked(app.text_area("_patch_text").input(BORN_WITHOUT).run())
+    assert not app.error
+    assert "No global default is left in Xdot 32" in paste(app, BORN_WITHOUT).error[0].value

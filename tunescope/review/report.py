@@ -150,7 +150,8 @@ def notes(review: Review) -> list[str]:
 
 def sections(review: Review) -> list[Section]:
     """Those that have rows, the most important first."""
-    table, device = ["kernel", "precision"], ["vendor", "architecture", "device"]
+    table = ["kernel", "precision"]
+    device = ["vendor", "architecture", "device"]
     entry = [*table, "entry"]
     lacking = pd.DataFrame(review.without_global_default, columns=table)
     defaults = review.moved_defaults
@@ -184,7 +185,15 @@ def _overview(review: Review) -> list[str]:
     return [verdict(review), *concerns(review), *notes(review)]
 
 
-def summary(review: Review) -> list[str]:
+def summary(review: Review) -> str:
+    """The verdict in one sentence that stands without the rest of the report."""
+    risk = f"may give wrong results in {', '.join(review.affected_routines)}; it " if len(review.risky) else ""
+    outcome = "fails the check" if review.fails else "passes the check"
+    caveat = f" (heirs are approximate, from {review.version})" if review.heirs_are_approximate else ""
+    return one_line(f"This patch {risk}makes {count(len(review.rows), 'change')} and {outcome}{caveat}.")
+
+
+def remarks(review: Review) -> list[str]:
     """What the rows do not say: the verdict, concerns and notes, then each fault that fails. Each is one safe line."""
     broken = [
         f"{entry.kernel} {entry.precision}, {catalog.label(entry.owner)}: {reason}"
