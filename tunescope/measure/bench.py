@@ -47,7 +47,9 @@ class Bench:
             if its_precision == precision and outcome.verdict and outcome.verdict.winner
         }
 
-    def time_in_turns(self, jobs: Sequence[Job], checks: Sequence[Job] = ()) -> tuple[dict[Job, Floats], dict[Job, Failure]]:
+    def time_in_turns(
+        self, jobs: Sequence[Job], checks: Sequence[Job] = ()
+    ) -> tuple[dict[Job, Floats], dict[Job, Failure]]:
         """Times the jobs round after round, so that a drifting clock or load meets all alike. Checks are not timed."""
         failures = self.pool.prepare([*jobs, *checks])
         rounds: dict[Job, list[list[float]]] = {job: [] for job in jobs}

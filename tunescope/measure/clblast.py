@@ -73,7 +73,9 @@ class CLBlast:
         count = len(parameters)
         names = (c_char_p * count)(*(name.encode() for name in parameters))
         values = (c_size_t * count)(*parameters.values())
-        check(self.library.CLBlastOverrideParameters(device, kernel.encode(), precision, c_size_t(count), names, values))
+        check(
+            self.library.CLBlastOverrideParameters(device, kernel.encode(), precision, c_size_t(count), names, values)
+        )
 
     def bind(self, routine: str, precision: int, arguments: list[object], queue: Queue) -> Callable[[], int]:
         """A routine with its arguments converted ahead of the timing. Every plain integer is a size."""

@@ -67,5 +67,7 @@ def confirm(bench: Bench, table: TableKey, calls: Sequence[Call]) -> Verdict:
         if not any(outcome.trials[parameters].failure for parameters in finalists):
             break
     if current_ms is None:
-        return Verdict(None, None, None, "No configuration worked, not even the current one. The trials give the causes.")
+        return Verdict(
+            None, None, None, "No configuration worked, not even the current one. The trials give the causes."
+        )
     return Verdict(None, current_ms, None, NOTHING_FASTER)

@@ -24,7 +24,7 @@ from tunescope.measure.request import MEASURABLE, Request
 from tunescope.measure.result import Result, Verdict
 from tunescope.measure.runner import DeviceRunner
 from tunescope.measure.search import search
-from tunescope.measure.seeds import ordered_seeds, votes
+from tunescope.measure.seeds import seeds_for
 from tunescope.measure.sizes import calls_for
 from tunescope.measure.space import Space, open_space
 from tunescope.measure.threshold import find_threshold
@@ -75,7 +75,9 @@ class _Session:
         space = self._space(table)
         shipped = filter(None, map(space.values, self._request.tables[table].entries.values()))
         wanted = list(dict.fromkeys([self._bench.current[table], *map(space.text, shipped)]))
-        while waiting := [parameters for parameters in wanted if parameters not in self._bench.journal.outcomes[table].trials]:
+        while waiting := [
+            parameters for parameters in wanted if parameters not in self._bench.journal.outcomes[table].trials
+        ]:
             if not runner.capacity():
                 return False
             runner.run(waiting[: _SHIPPED_PER_WORKER * runner.width], may_give_up=False)
@@ -85,9 +87,8 @@ class _Session:
         bench, calls = self._bench, self._calls(table)
         runner = DeviceRunner(bench, table, calls, allowance)
         if not self._request.settings.all_shipped:
-            seeds = ordered_seeds(self._request, table, bench.info.device)
-            weights = votes(self._request.tables[table], bench.info.device)
-            search(runner, self._space(table), [bench.current[table]], seeds, weights)
+            seeds = seeds_for(self._request, table, bench.info.device)
+            search(runner, self._space(table), [bench.current[table]], seeds)
         elif not self._time_all_shipped(table, runner):
             return None
         return confirm(bench, table, calls) if runner.costs() else None
@@ -124,7 +125,9 @@ class _Session:
             return
         for precision in PRECISIONS:
             measured = [table for table in tables if table in outcomes]
-            self.final_check.run(precision, {kernel: calls[kernel, own] for kernel, own in measured if own == precision})
+            self.final_check.run(
+                precision, {kernel: calls[kernel, own] for kernel, own in measured if own == precision}
+            )
 
 
 def measure(request: Request, journal_folder: Path, report: Callable[[str], None] = lambda line: None) -> Result:

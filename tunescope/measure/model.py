@@ -6,54 +6,53 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from etl.clblast.distance import Floats, log_scale
-from tunescope.measure.space import Space, Values
+from tunescope.measure.space import Values
 
-import os, json
-K = json.loads(os.environ.get("K", "{}"))
-# Per kernel, the tile of a work-group and its threads, in each of the two dimensions.
-_TILINGS = {"Xgemm": ("MWG", "NWG", "MDIMC", "NDIMC"), "XgemmDirect": ("WGD", "WGD", "MDIMCD", "NDIMCD")}
+# As shares of the variance: how unsure the general level of the times is, and how noisy one time is.
+_LEVEL, _NOISE = 1.0, 0.003
+# Beyond this many times the best, it does not matter how slow a trial is, and one extreme would flatten all the rest.
+_HOPELESS = 3
 _erf = np.vectorize(math.erf)
 
 
-def _coordinates(space, configurations):
-    logs = log_scale(configurations)
-    if space.kernel not in _TILINGS or not K.get("der", 1):
-        return logs
-    m, n, threads_m, threads_n = (logs[:, space.names.index(name)] for name in _TILINGS[space.kernel])
-    return np.column_stack([logs, m - threads_m, n - threads_n, threads_m + threads_n, m + n - threads_m - threads_n])
+def _covariance(some: Floats, others: Floats) -> Floats:
+    """It falls by a factor of e when half of the parameters differ by a step: a doubling, or the flip of a switch."""
+    steps = np.zeros((len(some), len(others)))
+    for parameter in range(some.shape[1]):
+        steps += np.abs(some[:, [parameter]] - others[:, parameter])
+    return np.exp(-2 * steps / some.shape[1]) + _LEVEL
 
 
-def _apart(one, other):
-    return sum(np.abs(one[:, [axis]] - other[:, axis]) for axis in range(one.shape[1]))
+def _standardized(costs: Sequence[float | None]) -> Floats:
+    """Logarithms, since parameters multiply the time. A failure counts as hopeless."""
+    hopeless = _HOPELESS * min(filter(None, costs))
+    logs = np.log([min(cost or hopeless, hopeless) for cost in costs])
+    return np.asarray((logs - logs.mean()) / (logs.std() or 1))
 
 
-def most_promising(space, costs, candidates, votes, number):
-    tried = list(costs)
-    x = _coordinates(space, [*tried, *candidates])
-    n = len(tried)
-    ok = [c for c in costs.values() if c]
-    y = np.log([costs[t] or max(ok) for t in tried])
-    w = K.get("warp", "clip")
-    if w == "clip": y = np.minimum(y, np.median(y)) if np.median(y) > y.min() else y
-    if w == "speed": y = -np.exp(y.min() - y)
-    if w == "speed2": y = -np.exp(2*(y.min() - y))
-    if w == "rank": y = y.argsort().argsort().astype(float)
-    y = (y - y.mean()) / (y.std() or 1)
-    v = _coordinates(space, list(votes)); wt = np.array(list(votes.values())); wt = wt / wt.sum()
-    prior = sum(np.log(((x[:, [a]] == v[:, a]) @ wt) + 0.05) for a in range(x.shape[1]))
-    prior = (prior - prior[:n].mean()) / (prior.std() or 1)
-    L = K.get("L", 1) * x.shape[1]
-    if K.get("ard"):
-        x = x / np.maximum(np.sqrt(wt @ (v - wt @ v) ** 2), .5) * .8
-    def k(a, b):
-        return np.exp(-_apart(x[a], x[b]) / L) + K.get("pv", 0.1) * np.outer(prior[a], prior[b]) + K.get("c", 1)
-    m0 = -K.get("pm", 0.3) * prior
-    A, B = slice(0, n), slice(n, None)
-    C = np.linalg.cholesky(k(A, A) + K.get("noise", 0.003) * np.eye(n))
-    V = np.linalg.solve(C, k(A, B)); z = np.linalg.solve(C, y - m0[A])
-    mean = m0[B] + V.T @ z
-    var = 1 + K.get("pv", 0.1) * prior[B] ** 2 + K.get("c", 1) - (V * V).sum(0)
-    sd = np.sqrt(np.maximum(var, 1e-9) * (z @ z / n)) * K.get("ex", 1)
-    g = (y.min() - mean) / sd
-    ei = sd * (g * (1 + _erf(g / 2**.5)) / 2 + np.exp(-g * g / 2) / (2 * math.pi) ** .5)
-    return [candidates[i] for i in np.argsort(-ei)[:number]]
+def _expected_improvement(gain: Floats, deviation: Floats) -> Floats:
+    score = gain / deviation
+    chance, density = (1 + _erf(score / math.sqrt(2))) / 2, np.exp(-(score**2) / 2) / math.sqrt(2 * math.pi)
+    return np.asarray(gain * chance + deviation * density)
+
+
+def most_promising(costs: Mapping[Values, float | None], candidates: Sequence[Values], number: int) -> list[Values]:
+    """The candidates that are expected to improve most on the best time. At least one trial must have a time."""
+    tried, untried = log_scale(list(costs)), log_scale(candidates)
+    times = _standardized(list(costs.values()))
+    factor = np.linalg.cholesky(_covariance(tried, tried) + _NOISE * np.eye(len(tried)))
+    explained = np.linalg.solve(factor, _covariance(tried, untried))
+    surprises = np.linalg.solve(factor, times)
+    gain = times.min() - explained.T @ surprises
+    scale = float(np.mean(surprises**2)) or 1.0
+    chosen: list[int] = []
+    for _ in range(min(number, len(candidates))):
+        variance = np.maximum(1 + _LEVEL - (explained**2).sum(axis=0), 1e-9)
+        improvement = _expected_improvement(gain, np.sqrt(scale * variance))
+        improvement[chosen] = -np.inf
+        best = int(improvement.argmax())
+        chosen.append(best)
+        # Its time will soon be known, which makes its neighbours less worth a place in the same round.
+        remaining = _covariance(untried[[best]], untried)[0] - explained[:, best] @ explained
+        explained = np.vstack([explained, remaining / math.sqrt(variance[best] + _NOISE)])
+    return [candidates[place] for place in chosen]

@@ -13,7 +13,7 @@ from tunescope.measure.plan import label
 from tunescope.measure.request import Request
 from tunescope.measure.result import Outcome, Result, Trial, Verdict
 from tunescope.measure.search import search
-from tunescope.measure.seeds import ordered_seeds, votes
+from tunescope.measure.seeds import seeds_for
 from tunescope.measure.space import ListedSpace, Values
 from tunescope.measure.worker import Timing
 
@@ -76,7 +76,7 @@ def _replay_stage(stage: Stage, device: Device, request: Request) -> Outcome:
     outcome = Outcome([stage.arguments], table.entries[owner] if owner else "")
     first = [outcome.current] if space.values(outcome.current) in times else []
     runner = _CacheRunner(space, times, outcome, request.settings.trials or DEFAULT_TRIALS)
-    search(runner, space, first, ordered_seeds(request, key, device), votes(table, device))
+    search(runner, space, first, seeds_for(request, key, device))
     outcome.verdict = _verdict(outcome)
     return outcome
 

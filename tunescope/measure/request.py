@@ -68,7 +68,9 @@ class Settings:
             if not set(ROUTINES.get(routine.upper(), ())) & set(MEASURABLE):
                 raise UnknownNameError(f"{excerpt(routine)} is no routine that can be measured. Try GEMM or GEMV.")
             in_routines += ROUTINES[routine.upper()]
-        return [kernel for kernel in MEASURABLE if kernel in (named or MEASURABLE) and kernel in (in_routines or MEASURABLE)]
+        return [
+            kernel for kernel in MEASURABLE if kernel in (named or MEASURABLE) and kernel in (in_routines or MEASURABLE)
+        ]
 
     @property
     def seconds(self) -> float:

@@ -152,7 +152,10 @@ def _measurement(key: TableKey, outcome: Outcome, place: int) -> dict[str, objec
         "current": outcome.current,
         "verdict": verdict,
         "trials": [
-            {"parameters": parameters, **({"failure": trial.failure} if trial.failure else trial.timings[place]._asdict())}
+            {
+                "parameters": parameters,
+                **({"failure": trial.failure} if trial.failure else trial.timings[place]._asdict()),
+            }
             for parameters, trial in outcome.trials.items()
         ],
     }

@@ -28,7 +28,9 @@ class DeviceRunner:
     def run(self, configurations: Sequence[str], may_give_up: bool = True) -> None:
         """`may_give_up` allows ending a trial that compiles far longer than the others."""
         pool, deadline = self._bench.pool, self._allowance.deadline
-        jobs = {parameters: self._bench.trial_job(self._table, parameters, self._calls) for parameters in configurations}
+        jobs = {
+            parameters: self._bench.trial_job(self._table, parameters, self._calls) for parameters in configurations
+        }
         expendable = [job for parameters, job in jobs.items() if may_give_up and parameters != self._outcome.current]
         failures = pool.prepare(list(jobs.values()), deadline, expendable)
         checked = [job for job in jobs.values() if pool.is_ready(job)]

@@ -1,16 +1,19 @@
 """Chooses what to time next: first what won on similar devices, then what a model of the times so far expects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
-from tunescope.measure import model
-from tunescope.measure.model import K
+from tunescope.measure.model import most_promising
+from tunescope.measure.seeds import Seeds
 from tunescope.measure.space import Space, Values
 
-# The model needs some times before its opinion is worth more than the tables'.
-_SEEDED_TRIALS = 10
-# Candidates are the neighbours of this many of the fastest trials.
-_PARENTS = 5
+# The first trials follow the order of the seeds, since a model needs some times before it has an opinion.
+_ORDERED_TRIALS = 5
+# Up to here the model chooses only among the winners of similar devices. They are good and far apart, so the search
+# sees several regions before it settles in one.
+_BORROWED_TRIALS = 15
+# From then on it also chooses among the neighbours of this many of the fastest trials.
+_PARENTS = 3
 
 
 class Runner(Protocol):
@@ -26,30 +29,36 @@ class Runner(Protocol):
 
 
 def _next_round(
-    space: Space, costs: Mapping[Values, float | None], seeds: list[Values], votes: Mapping[Values, float], size: int
+    space: Space, costs: Mapping[Values, float | None], seeds: list[Values], favourites: list[Values], size: int
 ) -> list[Values]:
     untried_seeds = [seed for seed in seeds if seed not in costs]
     timed = {values: cost for values, cost in costs.items() if cost}
-    if not timed or (untried_seeds and len(costs) < K.get("seeds", _SEEDED_TRIALS)):
+    if not timed or (untried_seeds and len(costs) < _ORDERED_TRIALS):
         return untried_seeds[:size]
-    parents = sorted(timed, key=timed.__getitem__)[:K.get("parents", _PARENTS)]
-    neighbours = [values for parent in parents for values in space.neighbours(parent) if values not in costs]
-    candidates = list(dict.fromkeys([*untried_seeds, *neighbours]))
-    return model.most_promising(space, costs, candidates, votes, size) if candidates else []
+    candidates = [favourite for favourite in favourites if favourite not in costs]
+    if len(costs) >= _BORROWED_TRIALS or len(candidates) < size:
+        parents = sorted(timed, key=timed.__getitem__)[:_PARENTS]
+        neighbours = [values for parent in parents for values in space.neighbours(parent) if values not in costs]
+        candidates = list(dict.fromkeys([*untried_seeds, *neighbours]))
+    return most_promising(costs, candidates, size) if candidates else []
 
 
-def search(runner: Runner, space: Space, first: Sequence[str], seeds: Sequence[str], votes: Mapping[str, float]) -> None:
+def _within(space: Space, configurations: Collection[str]) -> list[Values]:
+    readable = filter(None, map(space.values, configurations))
+    return list(dict.fromkeys(filter(None, map(space.nearest, readable))))
+
+
+def search(runner: Runner, space: Space, first: Sequence[str], seeds: Seeds) -> None:
     """Runs trials until the runner takes no more, or none is left. It goes on from those that the runner has.
 
-    `first` are timed even if they lie outside the space. `votes` weighs the configurations that won elsewhere.
+    `first` are timed even if they lie outside the space.
     """
-    allowed_seeds = list(dict.fromkeys(filter(None, map(space.nearest, filter(None, map(space.values, seeds))))))
-    known_votes = {values: weight for text, weight in votes.items() if (values := space.values(text))}
+    favourites, ordered = _within(space, seeds.favourites), _within(space, [*seeds.favourites, *seeds.others])
     while size := runner.capacity():
-        costs = {values: cost for text, cost in runner.costs().items() if (values := space.values(text))}
-        waiting = [text for text in first if text not in runner.costs()]
-        chosen = map(space.text, _next_round(space, costs, allowed_seeds, known_votes, size))
-        configurations = list(dict.fromkeys([*waiting, *chosen]))[:size]
+        known = runner.costs()
+        costs = {values: cost for text, cost in known.items() if (values := space.values(text))}
+        chosen = map(space.text, _next_round(space, costs, ordered, favourites, size))
+        configurations = [text for text in dict.fromkeys([*first, *chosen]) if text not in known]
         if not configurations:
             return
-        runner.run(configurations)
+        runner.run(configurations[:size])

@@ -1,6 +1,7 @@
 """The configurations that a search tries first: what won on similar devices."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,16 @@ from etl.records import DEFAULT, Device, TableKey
 from tunescope.measure.request import Request
 
 
-def similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
+class Seeds(NamedTuple):
+    """Each list has the most promising first."""
+
+    # What won on similar devices.
+    favourites: list[str]
+    # The rest of the table.
+    others: list[str]
+
+
+def _similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
     """Weights for the devices of the same vendor and type, or failing those, of the same type, or for all.
 
     A device of the same architecture weighs 1, one of the next 1/2, then 1/3.
@@ -28,32 +38,35 @@ def similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
     }
 
 
-def votes(table: Table, device: Device) -> dict[str, float]:
+def _votes(table: Table, device: Device) -> dict[str, float]:
     """The summed weight of the similar devices on which each configuration won."""
     totals: dict[str, float] = {}
-    for voter, weight in similarity(device, [owner for owner in table.entries if not owner.is_default]).items():
+    for voter, weight in _similarity(device, [owner for owner in table.entries if not owner.is_default]).items():
         totals[table.entries[voter]] = totals.get(table.entries[voter], 0) + weight
     return totals
 
 
-def _by_support(table: Table, device: Device) -> list[str]:
+def _by_support(table: Table, weights: dict[str, float]) -> list[str]:
     """All the table's configurations. Each similar device supports one with its weight / (1 + steps away)."""
-    weights = votes(table, device)
     rows = {parameters: row for row, parameters in enumerate(table.entries.values())}
     values = table.values[list(rows.values())]
     apart = steps(table.names, values[:, None], values[None]).sum(axis=-1)
     support = (1 / (1 + apart)) @ np.array([weights.get(parameters, 0) for parameters in rows])
     supports = dict(zip(rows, support.round(9), strict=True))
-    return sorted(rows, key=lambda parameters: (parameters not in weights, -supports[parameters]))
+    return sorted(rows, key=lambda parameters: -supports[parameters])
 
 
-def ordered_seeds(request: Request, key: TableKey, device: Device) -> list[str]:
+def seeds_for(request: Request, key: TableKey, device: Device) -> Seeds:
     """The product's own entries under any name, then the request's leads, then the table by support."""
     table = request.tables[key]
     own = [table.entries[owner] for owner in table.entries if not owner.is_default and same_product(owner, device)]
     leads = [
         lead.parameters
         for lead in request.leads
-        if (lead.vendor, lead.device_type) == (device.vendor, device.device_type) and (lead.kernel, lead.precision) == key
+        if (lead.vendor, lead.device_type) == (device.vendor, device.device_type)
+        and (lead.kernel, lead.precision) == key
     ]
-    return list(dict.fromkeys([*own, *leads, *_by_support(table, device)]))
+    votes = _votes(table, device)
+    ranked = _by_support(table, votes)
+    favourites = [*own, *leads, *(parameters for parameters in ranked if parameters in votes)]
+    return Seeds(favourites, [parameters for parameters in ranked if parameters not in votes])

@@ -42,7 +42,9 @@ class FinalCheck:
     def _check(self, precision: int, routine: str, calls: list[Call]) -> bool:
         """False if it withdrew winners, so that the rest must be checked again."""
         bench, name = self._bench, f"{routine.upper()} in {PRECISIONS[precision].words} precision"
-        winners = {kernel: text for kernel, text in bench.winners(precision).items() if kernel in ROUTINES[routine.upper()]}
+        winners = {
+            kernel: text for kernel, text in bench.winners(precision).items() if kernel in ROUTINES[routine.upper()]
+        }
         if not winners:
             return True
         bench.report(f"{name}: checking all winners together")
@@ -50,7 +52,9 @@ class FinalCheck:
         times, failures = bench.time_in_turns([before, after], self._awkward_jobs(precision, routine, winners))
         failure = next((failure.cause for job, failure in failures.items() if job != before), None)
         if failure or (before in times and noise.is_faster(times[before], times[after])):
-            remark = f"Withdrawn: with all winners together, {name} {f'failed ({failure})' if failure else 'was slower'}."
+            remark = (
+                f"Withdrawn: with all winners together, {name} {f'failed ({failure})' if failure else 'was slower'}."
+            )
             self._withdraw(precision, winners, remark, failure)
             return False
         current_ms = noise.medians(times[before]) if before in times else [None] * len(calls)
