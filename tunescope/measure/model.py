@@ -1,8 +1,7 @@
 """Predicts the time of untried configurations from the tried ones, with a Gaussian process."""
 
-import json
 import math
-import os
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
