@@ -3,8 +3,8 @@
 import pandas as pd
 
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
-from etl.readers.device_reports import Report
-from etl.records import parse_parameters
+from etl.readers.device_reports import Limits, Report
+from etl.records import format_parameters, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
 from tunescope.devices import hardware
@@ -30,18 +30,27 @@ def _with_reasons(rows: pd.DataFrame, reasons: list[str]) -> pd.DataFrame:
 
 def too_large(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
     """Entries beyond the limits that TVM gives for their NVIDIA GPU. No other vendor's limits are known."""
+    tags = hardware.tags(warehouse)
+    tightest = Limits(threads=int(tags["max_threads"].min()), local_bytes=int(tags["shared_bytes"].min()))
     reasons = []
-    for owner, row in zip(catalog.owners(rows), rows.itertuples(), strict=True):
-        limits = hardware.with_known_limits(warehouse, Report(owner))[0].limits
-        reasons.append(beyond_limits(row.kernel, row.precision, parse_parameters(row.parameters), limits))
+    for entry in catalog.entries_of(rows):
+        parameters, reason = parse_parameters(entry.parameters), ""
+        # Finding one GPU's own limits is slow, and few entries need them.
+        if entry.vendor == hardware.VENDOR and beyond_limits(entry.kernel, entry.precision, parameters, tightest):
+            report, _ = hardware.with_known_limits(warehouse, Report(entry.owner))
+            reason = beyond_limits(entry.kernel, entry.precision, parameters, report.limits)
+        reasons.append(reason)
     return _with_reasons(rows, reasons)
 
 
 def unseen_values(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
+    """Entries with a value that no release has for that parameter. A parameter that is itself new has none."""
     known, reasons = _known_values(warehouse), []
-    for row in rows.itertuples():
-        pairs = parse_parameters(row.parameters).items()
-        reasons.append(
-            " ".join(f"{name}={one}" for name, one in pairs if one not in known.get((row.kernel, name), [one]))
-        )
+    for entry in catalog.entries_of(rows):
+        unseen = {
+            name: value
+            for name, value in parse_parameters(entry.parameters).items()
+            if (entry.kernel, name) in known and value not in known[entry.kernel, name]
+        }
+        reasons.append(format_parameters(unseen))
     return _with_reasons(rows, reasons)
