@@ -49,10 +49,10 @@ def crowd(url: str, turn: int) -> list[float]:
     counts = list(pd.read_csv(inputs.NEWEST)["architecture"].value_counts().drop_duplicates().items())[:VISITORS]
     with ThreadPoolExecutor(VISITORS) as pool:
         visits = [
-            pool.submit(visit, url, name, entries, _OTHER_PAGES[(number + turn) % len(_OTHER_PAGES)])
+            pool.submit(visit, url, str(name), entries, _OTHER_PAGES[(number + turn) % len(_OTHER_PAGES)])
             for number, (name, entries) in enumerate(counts)
         ]
-        return [one.result() for one in visits]
+        return [each.result() for each in visits]
 
 
 def main(shared: Path, scratch: Path) -> None:
@@ -62,5 +62,5 @@ def main(shared: Path, scratch: Path) -> None:
             waits += crowd(server.url, turn)
             memory.append(psutil.Process(server.pid).memory_info().rss / 1e6)
     print(f"{len(waits)} visits, {VISITORS} at once: no error, no one else's result; median wait {median(waits):.2f} s")
-    print(f"Memory after each round, MB: {', '.join(f'{one:.0f}' for one in memory)}")
+    print(f"Memory after each round, MB: {', '.join(f'{megabytes:.0f}' for megabytes in memory)}")
     print(f"The last round's is {memory[-1] / memory[ROUNDS // 2 - 1]:.2f} times that at half time")

@@ -13,15 +13,17 @@ NEWEST = max((ROOT / "data" / "releases").glob("*.csv"))
 _GEMM = sorted(KERNELS["Xgemm"].parameters)
 
 
+def _shuffled(texts: pd.Series, seed: int) -> pd.Series:
+    return texts.sample(frac=1, random_state=seed).set_axis(texts.index)
+
+
 def more_devices(file: Path, times: int) -> Path:
     """The newest release with each device `times` over. A copy draws its entries from its vendor's."""
     rows = pd.read_csv(NEWEST).assign(version="9.0.0")
     devices = rows[rows["device"] != "default"]
     copies = [rows]
     for number in range(1, times):
-        shuffled = devices.groupby(["kernel", "precision", "vendor"])["parameters"].transform(
-            lambda texts, seed=number: texts.sample(frac=1, random_state=seed).to_numpy()
-        )
+        shuffled = devices.groupby(["kernel", "precision", "vendor"])["parameters"].transform(_shuffled, number)
         copies.append(devices.assign(device=f"{number} " + devices["device"], parameters=shuffled))
     pd.concat(copies).to_csv(file, index=False)
     return file

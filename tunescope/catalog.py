@@ -141,14 +141,15 @@ def with_labels(rows: pd.DataFrame) -> pd.DataFrame:
 def spellings(owner: Device) -> list[str]:
     """Ever longer ways to name a device; the last is always unique."""
     architecture = "no architecture" if owner.architecture == DEFAULT else owner.architecture
-    return [label(owner), f"{label(owner)} [{architecture}]", f"{label(owner)} [{', '.join(owner[:3])}]"]
+    strings = f"{owner.vendor}, {owner.device_type}, {owner.architecture}"
+    return [label(owner), f"{label(owner)} [{architecture}]", f"{label(owner)} [{strings}]"]
 
 
 def labels_of(rows: pd.DataFrame) -> dict[Device, str]:
     """Every device and default in the rows, with the shortest spelling that no other has."""
-    found = owners(in_order(rows[DEVICE_COLUMNS].drop_duplicates(), DEVICE_COLUMNS))
-    uses = Counter(spelling for owner in found for spelling in spellings(owner))
-    return {owner: min(spellings(owner), key=lambda spelling: uses[spelling] > 1) for owner in found}
+    distinct = owners(in_order(rows[DEVICE_COLUMNS].drop_duplicates(), DEVICE_COLUMNS))
+    uses = Counter(spelling for owner in distinct for spelling in spellings(owner))
+    return {owner: min(spellings(owner), key=lambda spelling: uses[spelling] > 1) for owner in distinct}
 
 
 @remembered(8)

@@ -88,7 +88,7 @@ class Tunescope:
         precision: Values = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """What two to eight devices or defaults get, a row per parameter; with `differences`, only where they differ."""
+        """What two to eight devices or defaults get, a row per parameter. `differences` leaves out equal ones."""
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
         identities = [identify.device_or_default(warehouse, version, name) for name in devices]
         return self._rows(compare.answer(warehouse, version, identities, wanted).narrowed(differences))
@@ -265,7 +265,9 @@ class Tunescope:
         """
         warehouse, version, _ = self._scope(at, {})
         typed = by_column(vendor, device_type, architecture, device, kernel, precision)
-        return self._rows(chosen.answer(warehouse, version, [*map(fspath, paths)], typed, ready, self._report))
+        return self._rows(
+            chosen.answer(warehouse, version, [fspath(path) for path in paths], typed, ready, self._report)
+        )
 
     def diff(
         self,
@@ -293,7 +295,7 @@ class Tunescope:
         """
         warehouse = self._warehouse()
         result = review(warehouse, *text_and_name(patch), resolve.version(warehouse, at) if at else None)
-        rows = self._rows(Answer(result.rows, notes=review_report.summary(result)))
+        rows = self._rows(Answer(result.rows, notes=review_report.remarks(result)))
         rows.attrs |= {"text": review_report.text(result), "markdown": review_report.markdown(result)}
         rows.attrs["fails"] = check and result.fails
         return rows
@@ -356,7 +358,7 @@ class Tunescope:
         `device` names the one that a tuner's console output was measured on.
         """
         measured_on = chosen.named_device(self._warehouse(), device, self._report) if device else None
-        given_sources = [*map(fspath, sources)]
+        given_sources = [fspath(source) for source in sources]
         return self._rows(storing.add(self._store, given_sources, as_, replace, history, measured_on, self._report))
 
     def remove(self, name: str) -> None:

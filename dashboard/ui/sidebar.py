@@ -15,7 +15,8 @@ from etl.clblast.families import architecture_label
 from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
 from tunescope import catalog, resolve
-from tunescope.filters import FACETS, Filters, choices
+from tunescope.choices import FACETS
+from tunescope.filters import Filters, choices
 
 DEVICE_FACETS = ("vendor", "device_type", "architecture")
 TABLE_FACETS = ("kernel", "precision")

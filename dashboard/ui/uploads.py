@@ -56,12 +56,14 @@ def _read(files: Sequence[UploadedFile], device: Device | None) -> list[Run]:
     return [read_run(name, members, device) for name, members in groups.items()]
 
 
+def _say(text: str) -> None:
+    st.toast(plain(text))
+
+
 def uploader(warehouse: Warehouse) -> None:
     def read(device_name: str = "") -> None:
         try:
-            device = (
-                named_device(warehouse, device_name, lambda assumed: st.toast(plain(assumed))) if device_name else None
-            )
+            device = named_device(warehouse, device_name, _say) if device_name else None
             keep_runs(warehouse, st.session_state[_FILES], device)
         except DeviceNeededError as error:
             st.session_state[_NEEDS_DEVICE] = True

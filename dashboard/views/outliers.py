@@ -101,7 +101,7 @@ def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame, against: str) -> N
     with st.container(border=True):
         kernel, precision = chosen.table.kernel, chosen.table.precision
         st.markdown(f"**{plain(f'{catalog.label(chosen.owner)}, {kernel} {precision}')}**: {plain(chosen.reason)}")
-        if measured := rows.at[place, "measured"]:
+        if measured := str(rows.at[place, "measured"]):
             st.success(plain(f"Measured: {measured}."), icon=":material/timer:")
         chart(among_peers(chosen))
         key = [f"{kernel}: {describe_kernel(kernel)}"]
@@ -112,11 +112,11 @@ def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame, against: str) -> N
             key.append(f"These are its {MOST_SIZES} sizes that lie farthest from the peers.")
         caption(" ".join(key))
     table(
-        rows.assign(chart="Show"),
+        rows.assign(chart="Show", place=rows.index),
         "outliers",
         export=rows,
         show=["chart", "score", "kernel", "precision", "entry", *filled(rows, "measured"), "reason"],
         columns={"score": {"format": "%.1f"}},
-        clicks={"chart": lambda row: update(entry=[_address(ranking.outliers[row.name])])},
+        clicks={"chart": lambda row: update(entry=[_address(ranking.outliers[int(row["place"])])])},
     )
     glossary(kernel, chosen.table.names)

@@ -141,7 +141,8 @@ def _kernel(page: Page, measurements: list[Measurement]) -> None:
     fastest = spread.fastest(part, percent)
     left, right = st.columns(2, gap="medium")
     with left:
-        near = f"At {measurement.problem}, {spread.near_best(part):,} of {len(part.times):,} configurations are within 5% of the best."
+        share = f"{spread.near_best(part):,} of {len(part.times):,} configurations"
+        near = f"At {measurement.problem}, {share} are within 5% of the best."
         key = near if measurement.is_timed else "These are scores, not times."
         caption(key if shipped else f"{key} What ships was not measured.")
         chart(charts.spread(part.times, shipped, "Time in ms" if measurement.is_timed else "Score"))

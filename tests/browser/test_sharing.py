@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 from benchmarks import crowd, driving
 from tests.browser.conftest import copied_link, download, downloaded_rows, says, settled
 from tests.conftest import ROOT, need
+from tests.review.test_review import patch
 from tests.samples import ENTRIES, HOSTILE, table_text, tuner_file, write, zipped
-from tests.test_review import patch
 
 LOGIN = {"http_credentials": {"username": "team", "password": "secret"}}
 RESULTS = zipped({"a.json": tuner_file([({"WGS1": 64}, 1.0)], clblast_device_name="Private Card")})

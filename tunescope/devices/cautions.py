@@ -123,8 +123,8 @@ def _open_architecture(warehouse: Warehouse, version: str, identity: Identity) -
         return ""
     if device.architecture == DEFAULT and guess.architecture not in ("", DEFAULT):
         return (
-            f"No architecture was given, so this is for a driver that reports none. {guess.vendor}'s own driver reports "
-            f"{guess.architecture} for this card, which can change the answer."
+            f"No architecture was given, so this is for a driver that reports none. {guess.vendor}'s own driver "
+            f"reports {guess.architecture} for this card, which can change the answer."
         )
     if device.architecture:
         return ""

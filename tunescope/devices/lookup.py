@@ -86,8 +86,9 @@ def lookup(
         for key, table in catalog.tables(warehouse, version).items()
     ]
     texts = ["beyond_limits", "measured", "problem"]
-    kinds = {"devices_behind": "Int64", "measured_ms": float, "best_ms": float} | dict.fromkeys(texts, str)
-    frame = pd.DataFrame(rows, columns=COLUMNS).astype(kinds).fillna(dict.fromkeys(texts, ""))
+    frame = pd.DataFrame(rows, columns=COLUMNS).astype({"devices_behind": "Int64"})
+    frame = frame.astype({"measured_ms": float, "best_ms": float}).astype(dict.fromkeys(texts, str))
+    frame = frame.fillna(dict.fromkeys(texts, ""))
     warnings = risks.warning_column(frame, catalog.has_gemm_fix(warehouse, version))
     return frame.assign(**Identity(report).columns, warning=warnings)
 

@@ -155,11 +155,8 @@ def _ranked(
             break
     before, rows = timing(measured, current), list[dict[str, object]]()
     for rank, (text, candidate) in enumerate(distinct.items(), 1):
-        after, is_current, basis = (
-            timing(measured, candidate.parameters),
-            candidate.parameters == current,
-            candidate.basis,
-        )
+        after = timing(measured, candidate.parameters)
+        is_current, basis = candidate.parameters == current, candidate.basis
         if is_current:
             basis += ". It is what the device gets now"
         if candidate.parameters.get(THRESHOLD) == THRESHOLD_SWEEP[-1]:

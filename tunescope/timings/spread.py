@@ -40,20 +40,21 @@ def importance(configurations: pd.DataFrame) -> pd.DataFrame:
         if len(values) > 1 and total > 1e-12:
             counts = np.bincount(codes)
             means = np.bincount(codes, times) / counts
-            rows.append((name, round(float(counts @ means**2) / total, 4), int(values[means.argmin()])))
+            rows.append((name, round(float(counts @ means**2) / total, 4), int(values[int(means.argmin())])))
     explained = pd.DataFrame(rows, columns=["parameter", "explained", "best_value"])
     return explained.sort_values("explained", ascending=False, ignore_index=True)
 
 
-def counterpart(one: Measurement, others: Iterable[Measurement]) -> Measurement | None:
+def counterpart(measurement: Measurement, others: Iterable[Measurement]) -> Measurement | None:
     """The same table and problem in another run."""
-    return next((other for other in others if (other.table, other.problem) == (one.table, one.problem)), None)
+    wanted = measurement.table, measurement.problem
+    return next((other for other in others if (other.table, other.problem) == wanted), None)
 
 
-def paired_times(one: Measurement, other: Measurement) -> Floats:
+def paired_times(measurement: Measurement, other: Measurement) -> Floats:
     """A row per configuration that both measured, with its two times."""
     pairs = [np.empty((0, 2))]
-    for ours in one.parts:
+    for ours in measurement.parts:
         for theirs in (part for part in other.parts if part.names == ours.names):
             places = pc.index_in(ours.configurations, value_set=theirs.configurations).fill_null(-1).to_numpy()
             pairs.append(np.column_stack([ours.times[places >= 0], theirs.times[places[places >= 0]]]))
@@ -61,7 +62,7 @@ def paired_times(one: Measurement, other: Measurement) -> Floats:
 
 
 def noise(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> pd.DataFrame:
-    """Per table and problem that two runs both timed: whether the winner held, and how far equal configurations moved."""
+    """Per table and problem that both runs timed: whether the winner held, and how far the times moved."""
     rows = []
     for first in ours:
         second = counterpart(first, theirs)
