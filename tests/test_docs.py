@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import ROOT, git, run
+from tests.history.test_history import commit
 from tests.samples import ENTRIES, table_text
-from tests.test_history import commit
 from tunescope import sql
 from tunescope.cli.main import main
 

@@ -84,12 +84,30 @@ def test_open_as_sql_gives_explores_rows(search, warehouse):
     assert sorted(found.to_numpy().tolist()) == sorted(expected.to_numpy().tolist())
 
 
-def test_every_relation_is_described_and_keeps_its_grain(warehouse):
-    assert sql.schema(warehouse)["about"].str.startswith("One row per").all()
-    grains = {"versions": "version", "entries": "version, kernel, precision, vendor, device_type, architecture, device"}
-    grains |= {"tvm_tags": "tag", "nvptx_features": "target", "parameters": "kernel, parameter"}
-    for relation, key in grains.items():
-        assert warehouse.query(f"SELECT {key} FROM {relation} GROUP BY ALL HAVING count(*) > 1").empty
+def test_every_relation_states_its_key_and_keeps_it(history):
+    relations = sql.schema(history).groupby("relation")["about"].first()
+    assert len(relations) == 16
+    for relation, about in relations.items():
+        assert about.startswith("One row per"), relation
+        key = about.split("Key: ")[1].removesuffix(".")
+        # Every pair of fifty versions would take a minute.
+        rows = "(FROM changes WHERE new_version = '1.7.0')" if relation == "changes" else relation
+        assert history.query(f"SELECT {key} FROM {rows} GROUP BY ALL HAVING count(*) > 1").empty, relation
+
+
+def test_the_relations_hold_what_the_commands_answer():
+    def both(columns, query, *command):
+        pair = answer("sql", f"SELECT {columns} FROM {query}"), answer(*command)
+        return [sorted(tuple(row[name] for name in columns.split(", ")) for row in rows) for rows in pair]
+
+    entry = "kernel, precision, vendor, device_type, architecture, device"
+    versions = "old_version = '1.5.3' AND new_version = '1.7.0'"
+    in_sql, printed = both(f"change, {entry}, before, after", f"changes WHERE {versions}", "diff", "1.5.3", "1.7.0")
+    assert in_sql == printed != []
+    in_sql, printed = both(f"{entry}, score", "outlier_scores WHERE version = '1.7.0' AND is_outlier", "outliers")
+    assert in_sql == printed != []
+    in_sql, printed = both("run, kernel, precision, problem, best_ms, best_parameters", "best_timings", "runs")
+    assert in_sql == [row for row in printed if row[4]] != []
 
 
 def test_the_exports_open_in_a_notebook(tmp_path):

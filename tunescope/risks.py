@@ -35,9 +35,9 @@ def summary(rows: pd.DataFrame, has_gemm_fix: bool, subject: str, parameters: st
     lasting = routines(True)
     precisions = series([str(precision) for precision in sorted(set(risky["precision"]))])
     text = (
-        f"May give wrong results: with the Xgemm parameters {subject}, in precision {precisions}, {series(lasting)} "
-        f"can return wrong values in every CLBlast up to at least {wrong_results.NEWEST_CHECKED}."
+        f"May give wrong results: {series(lasting)} can return wrong values in precision {precisions} with the Xgemm "
+        f"parameters {subject}. No CLBlast up to {wrong_results.NEWEST_CHECKED} fixes this."
     )
     if mended := [routine for routine in routines(has_gemm_fix) if routine not in lasting]:
-        text += f" Before {wrong_results.FIXED_IN}, so can {series(mended)}."
+        text += f" Before {wrong_results.FIXED_IN}, it also affects {series(mended)}."
     return [text]

@@ -1,12 +1,11 @@
 """Typed SQL over the documented tables, and the warehouse as files for a notebook."""
 
-import io
 import tempfile
 import zipfile
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import duckdb
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -128,41 +127,46 @@ def schema(warehouse: Warehouse) -> pd.DataFrame:
     )
 
 
-def as_duckdb(warehouse: Warehouse) -> bytes:
-    """A database that stands alone, with every stored timing in it."""
-    with tempfile.TemporaryDirectory(prefix="tunescope-") as folder:
-        file = Path(folder, "copy.duckdb")
-        warehouse.copy_to(file)
-        return file.read_bytes()
-
-
-def as_parquet(warehouse: Warehouse) -> bytes:
-    """A zip with a Parquet file per table and view."""
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive, warehouse.cursor() as cursor:
+def _write_parquet(warehouse: Warehouse, file: Path) -> None:
+    with zipfile.ZipFile(file, "w") as archive, warehouse.cursor() as cursor:
         for relation in schema(warehouse)["relation"].unique():
             batches = cursor.sql(f"FROM {relation}").to_arrow_reader(100_000)
             with (
-                archive.open(f"{relation}.parquet", "w", force_zip64=True) as file,
-                pq.ParquetWriter(file, batches.schema, compression="zstd") as writer,
+                archive.open(f"{relation}.parquet", "w", force_zip64=True) as member,
+                pq.ParquetWriter(member, batches.schema, compression="zstd") as writer,
             ):
                 for batch in batches:
                     writer.write_batch(batch)
-    return packed.getvalue()
 
 
 def export(warehouse: Warehouse, file: Path) -> None:
     """Never overwrites a file, and leaves no half of one."""
-    writers = {".duckdb": as_duckdb, ".zip": as_parquet}
+    writers = {".duckdb": Warehouse.copy_to, ".zip": _write_parquet}
     if file.suffix not in writers:
         raise TunescopeError("The file's name must end in .duckdb or, for Parquet, in .zip.")
-    content, is_ours = writers[file.suffix](warehouse), False
     try:
-        with file.open("xb") as stream:
-            is_ours = True
-            stream.write(content)
-    except OSError as error:
-        if is_ours:
-            with suppress(OSError):
-                file.unlink()
-        raise InputError(str(file), f"cannot be written: {error.strerror}") from None
+        file.touch(exist_ok=False)
+        try:
+            writers[file.suffix](warehouse, file)
+        except BaseException:
+            for written in (file, file.with_name(f"{file.name}.wal")):
+                written.unlink(missing_ok=True)
+            raise
+    except (OSError, duckdb.Error) as error:
+        raise InputError(str(file), f"cannot be written: {getattr(error, 'strerror', error)}") from None
+
+
+def _exported(warehouse: Warehouse, name: str) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="tunescope-") as folder:
+        export(warehouse, Path(folder, name))
+        return Path(folder, name).read_bytes()
+
+
+def as_duckdb(warehouse: Warehouse) -> bytes:
+    """A database that stands alone, with every stored timing in it."""
+    return _exported(warehouse, "copy.duckdb")
+
+
+def as_parquet(warehouse: Warehouse) -> bytes:
+    """A zip with a Parquet file per table and view."""
+    return _exported(warehouse, "copy.zip")

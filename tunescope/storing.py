@@ -62,7 +62,9 @@ def _add_history(store: Store, source: str, name: str | None, report: Report) ->
     report(f"Reading {git.without_password(source)}")
     versions = list(read_history(source, name, library.loaded_commits(store), report))
     added = library.add_history(store, versions, report)
-    verdict = f"Added {len(added)} versions as {name}." if added else "Nothing new: every version is already there."
+    verdict = (
+        f"Added {count(len(added), 'version')} as {name}." if added else "Nothing new: every version is already there."
+    )
     return _after_adding(store, _rows(added).astype({"is_new": bool}), verdict, report)
 
 

@@ -4,7 +4,7 @@ from benchmarks import driving
 from benchmarks.driving import choose
 from tests.browser.conftest import click_cell, copied_link, downloaded_rows, says
 from tests.conftest import answer
-from tests.test_lookup import AMD_CLINFO
+from tests.devices.test_lookup import AMD_CLINFO
 
 
 def test_filter_then_follow_the_link_on_a_fresh_server_and_download(server, visit, tmp_path):

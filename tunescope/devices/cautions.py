@@ -130,8 +130,8 @@ def _open_architecture(warehouse: Warehouse, version: str, identity: Identity) -
         return ""
     possible = [name for name in guess.possible_architectures if name in listed] or catalog.ordered("", listed)[::-1]
     return (
-        f"Its architecture is not known, so this shows what it gets without one. If it is {listing(possible, 3)}, "
-        "it gets that architecture's defaults instead. The full output of clinfo has it."
+        "Its architecture is not known, so this shows what it gets without one. In a listed architecture "
+        f"({listing(possible, 3)}) it gets that one's defaults instead. The full output of clinfo has it."
     )
 
 

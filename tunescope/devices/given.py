@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from etl.errors import TunescopeError
-from etl.readers.device_reports import read_reports
 from etl.readers.fleet import read_fleet
 from etl.warehouse import Warehouse
+from etl.wording import listing
 from tunescope.devices import identify
 from tunescope.devices.identify import Identity
 from tunescope.typed import File, text_and_name
@@ -42,10 +42,13 @@ def device(warehouse: Warehouse, version: str, given: Given, report: Callable[[s
         return identify.from_strings(warehouse, version, *strings, given.name)
     if strings != (None, None, None):
         raise TunescopeError("--from gives the vendor, type and architecture. Only --device goes with it.")
-    reports = read_reports(*text_and_name(given.report_file))
+    reports = read_fleet(*text_and_name(given.report_file))
     if given.name:
         return identify.from_report(warehouse, version, identify.among_reports(reports, given.name))
     if len(reports) > 1:
-        names = "; ".join(f"{number}. {each.device.device}" for number, each in enumerate(reports, 1))
-        report(f"The file has {len(reports)} devices ({names}). This is the first; choose another with --device.")
+        names = listing([f"{number}. {each.device.device}" for number, each in enumerate(reports, 1)], 8, "; ")
+        report(
+            f"The file has {len(reports)} devices ({names}). This is the first. Choose another with --device, "
+            "or ask about all with --fleet."
+        )
     return identify.from_report(warehouse, version, reports[0])

@@ -139,7 +139,9 @@ def by_name(warehouse: Warehouse, version: str, text: str, advice: str = ADVICE)
 
 def did_you_mean(warehouse: Warehouse, version: str, name: str) -> list[str]:
     """Other products whose names are close to one that is not listed."""
-    names = dict.fromkeys(device.device for device in catalog.listed_devices(warehouse, version))
+    maker = products.guess(name).vendor
+    listed = catalog.listed_devices(warehouse, version)
+    names = dict.fromkeys(device.device for device in listed if maker in ("", device.vendor))
     return [other for other in names if shares_model(name, other) and product_key(other) != product_key(name)]
 
 

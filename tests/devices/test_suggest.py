@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 
 from benchmarks import suggestions
-from etl.clblast.constraints import broken_constraints, exposed_to_gemmk_bug
-from etl.clblast.resources import local_memory_bytes, work_group_shape
+from etl import warehouse as warehouses
 from etl.readers.cpp_tables import read_tables
 from etl.readers.device_reports import Limits, Report
-from etl.records import Device, format_parameters, parse_parameters
+from etl.records import GLOBAL_DEFAULT, Device, Entry, format_parameters, parse_parameters
 from tests.conftest import answer, need, run
 from tests.samples import ENTRIES, HOSTILE, table_text, write
 from tunescope.devices import snippets, suggest
@@ -40,25 +39,86 @@ def test_the_cards_own_entry_under_another_spelling_leads():
     assert answer("suggest", "--device", "TITAN RTX", *flags) == []
 
 
-def test_every_candidate_meets_the_constraints_and_the_limits(warehouse):
+def test_a_candidate_beyond_a_limit_or_a_constraint_is_passed_over(tmp_path):
+    def xger(name, parameters):
+        return Entry("Xger", 32, "Acme", "GPU", "A1", name, parameters)
+
+    fits, too_many, too_tall = "WGS1=8 WGS2=8 WPT=1", "WGS1=128 WGS2=1 WPT=1", "WGS1=4 WGS2=16 WPT=1"
+    entries = [xger("a", too_many), xger("b", too_tall), xger("c", fits), Entry("Xger", 32, *GLOBAL_DEFAULT, too_many)]
+    run("add", write(tmp_path / "acme.hpp", table_text(entries)))
+
+    def offered(limits):
+        report = Report(Device("Acme", "GPU", "A1", "New"), limits)
+        return set(suggested(warehouses.current(), report, "acme")["parameters"])
+
+    assert offered(Limits()) == {fits, too_many, too_tall}
+    assert offered(Limits(64)) == {fits, too_tall}
+    assert offered(Limits(64, None, (64, 8))) == {fits}
+
+
+def test_gemm_candidates_fit_a_small_device(warehouse):
     found = suggested(warehouse, Report(Device("Acme", "GPU", "", "New"), Limits(64, 4096, (64, 8), (16,))))
     assert set(found["precision"]) == {32, 64, 3232, 6464}
-    for row in found.itertuples():
-        parameters = parse_parameters(row.parameters)
-        x, y, *_ = (*(work_group_shape(row.kernel, parameters) or (1,)), 1)
-        assert not broken_constraints(row.kernel, parameters)
-        assert x * y <= 64
-        assert y <= 8
-        assert (local_memory_bytes(row.kernel, row.precision, parameters) or 0) <= 4096
+    single = [parse_parameters(text) for text in found.query("kernel == 'Xgemm' and precision == 32")["parameters"]]
+    assert len(single) == 10
+    for p in single:  # the rules of CLBlast's kernel, written out
+        assert p["MDIMC"] * p["NDIMC"] <= 64
+        assert 4 * p["KWG"] * (p["SA"] * p["MWG"] + p["SB"] * p["NWG"]) <= 4096
+        assert p["MWG"] % (p["MDIMC"] * p["VWM"]) == p["NWG"] % (p["NDIMC"] * p["VWN"]) == p["KWG"] % p["KWI"] == 0
 
 
-def test_an_old_library_is_not_offered_what_its_bug_breaks(warehouse):
-    def exposed(version):
-        found = suggested(warehouse, Report(Device("Intel", "GPU", "", "New")), version)
-        return any(exposed_to_gemmk_bug(row.kernel, parse_parameters(row.parameters)) for row in found.itertuples())
+def second_kernel_tiles(*flags):
+    """The candidates that use the second GEMM kernel with a tile that is not square."""
+    rows = answer("suggest", "--device", "Intel(R) Arc(TM) B580 Graphics", "--kernel", "xgemm", "--top", 20, *flags)
+    return [row for row in rows if (p := parse_parameters(row["parameters"]))["GEMMK"] and p["MWG"] != p["NWG"]]
 
-    assert exposed("1.7.0")
-    assert not exposed("1.5.3")
+
+def test_a_risky_candidate_needs_a_routine_that_it_cannot_break(clone):
+    assert second_kernel_tiles() == second_kernel_tiles("--routine", "gemmbatched") == []
+    offered = second_kernel_tiles("--routine", "sgemm")
+    assert {row["precision"] for row in offered} == {"32"}
+    assert all("GEMMBATCHED" in row["warning"] for row in offered)
+    assert second_kernel_tiles("--routine", "sgemm", "--at", "1.5.3") == []
+    run("add", clone, "--as", "fork")
+    assert second_kernel_tiles("--routine", "sgemm", "--at", "fork") == []
+
+
+def test_a_ratio_stays_within_one_problem(tmp_path):
+    device = [
+        "--vendor",
+        "Acme",
+        "--architecture",
+        "A1",
+        "--device",
+        "Rocket Two",
+        "--kernel",
+        "xaxpy",
+        "--precision",
+        32,
+    ]
+    (gets,) = answer("lookup", *device)
+    current, faster = parse_parameters(gets["parameters"]), {"VW": 8, "WGS": 2048, "WPT": 8}
+    for name, n, results in (("small", 1024, [(faster, 0.01)]), ("large", 10**8, [(current, 2.0), (faster, 1.0)])):
+        run("add", write(tmp_path / f"{name}.json", tuner_file(results, "xaxpy", "XaxpyFastest", arg_n=str(n))))
+    speedups = {row["problem"]: row["speedup"] for row in answer("suggest", *device)}
+    assert speedups == {"n=100000000": "2.0", "n=1024": ""}
+    assert "takes 2.00 times the best at n=100000000" in run("lookup", *device).stderr
+
+
+def test_a_size_picks_the_nearest_measured_problem(shared):
+    run("add", shared / "cases/runs/two-shapes")
+    (timed, _) = answer("runs", "two-shapes")
+    flags = [f"--vendor={timed['vendor']}", f"--architecture={timed['architecture']}", f"--device={timed['device']}"]
+    flags += ["--kernel", "xgemm", "--precision", 32, "--top", 1]
+
+    def winners(*size):
+        rows = answer("suggest", *flags, *size)
+        return {row["problem"]: parse_parameters(row["parameters"])["MWG"] for row in rows}
+
+    assert winners() == {"m=64 n=50176 k=160": 16, "m=2048 n=2048 k=2048": 64}
+    assert winners("--size", 128, 40000, 128) == {"m=64 n=50176 k=160": 16}
+    assert winners("--size", 4096, 4096, 4096) == {"m=2048 n=2048 k=2048": 64}
+    assert "measured for Xgemm 32 at m=2048 n=2048 k=2048" in run("suggest", *flags, "--size", 999, 999, 999).stderr
 
 
 def test_suggestions_for_cards_that_are_left_out_come_within_1_4_of_the_best(shared):

@@ -9,7 +9,7 @@ from etl.ingest.runs import read_run
 from etl.readers.timings import read_timings
 from tests.conftest import answer, page, refusal, rows_of, run, words
 from tests.samples import seven_zipped, table_text, tarred, tuner_file, write, zipped
-from tunescope.timings import measurements, runs
+from tunescope.timings import measurements, spread, stored
 
 FIRST = tuner_file([({"WGS1": 64}, 0.0), ({"WGS1": 128}, 2.0), ({"WGS1": 256}, 3.0), ({"WGS1": 512}, 3.4e38)])
 SECOND = tuner_file([({"WGS2": 32}, 1.5), ({"WGS2": 64}, 1.0)], "xdot_2", "XdotEpilogue")
@@ -126,8 +126,8 @@ def test_ready_to_submit_lists_what_the_merge_script_trips_over(tmp_path):
 
 
 def test_noise_between_the_two_h100_runs(warehouse):
-    one, other = (measurements.merge(warehouse, run) for run in measurements.stored_runs(warehouse).values())
-    found = runs.noise(one, other)
+    one, other = (measurements.merge(warehouse, stored.stored_run(warehouse, f"h100-run-{n}")) for n in (1, 2))
+    found = spread.noise(one, other)
     assert (len(found), (~found["same_winner"]).sum()) == (12, 8)
 
 
@@ -136,10 +136,10 @@ def test_the_parameter_that_sets_the_time_matters_most(warehouse, tmp_path):
     (one,) = measurements.merge(
         warehouse, read_run("r", members_of(write(tmp_path / "f", tuner_file(results, "x", "X"))))
     )
-    found = runs.importance(runs.fastest(one.parts[0], 100))
+    found = spread.importance(spread.fastest(one.parts[0], 100))
     assert found.iloc[0].tolist() == ["A", pytest.approx(1, abs=0.001), 1]
-    assert runs.importance(runs.fastest(one.parts[0], 25))["parameter"].tolist() == ["B"]
-    assert runs.near_best(one.parts[0]) == 2
+    assert spread.importance(spread.fastest(one.parts[0], 25))["parameter"].tolist() == ["B"]
+    assert spread.near_best(one.parts[0]) == 2
 
 
 def test_a_kept_run_shows_as_measured_everywhere(tmp_path):
@@ -158,7 +158,7 @@ def test_a_kept_run_shows_as_measured_everywhere(tmp_path):
         page("outliers", search="MX150", kernel="Xger", precision="6464")
     )
     assert page("compare", device=["MX150", "Tesla T4"], view="measured").dataframe[0].value["time_ms"].tolist() == [3]
-    assert "up to 1.50 times the best" in words(page("device", device="MX150"))
+    assert "Xger 6464 takes 1.50 times the best at n=2097152" in words(page("device", device="MX150"))
     run("remove", "mx")
     assert {row["run"] for row in answer("runs")} == {"h100-run-1", "h100-run-2"}
 

@@ -53,7 +53,7 @@ def test_adding_again_reads_only_what_is_new_and_leaves_the_work_tree(fork):
     assert "Nothing new" in run("add", fork, "--history").stdout
     new = commit(fork, "Add Rocket One", table_text())
     write(fork / TABLE, "work in progress")
-    assert "Reading versions 1 to 1 of 1" in run("add", fork, "--history").stderr
+    assert "Added 1 version as" in run("add", fork, "--history").stdout
     assert (fork / TABLE).read_text() == "work in progress"
     assert added() == [("commit", "First"), ("release", "Docs"), ("commit", "Add Rocket One")]
     assert [(row["change"], row["device"]) for row in answer("diff", "2.0.0", new)] == [("added", "Rocket  One")]
@@ -68,7 +68,7 @@ def test_a_bundle_and_a_url_need_no_flag(fork, tmp_path):
 
 
 def test_upstream_says_so_when_it_cannot_be_reached(monkeypatch):
-    monkeypatch.setattr("tunescope.cli.manage.UPSTREAM", f"http://user:secret@127.0.0.1:{free_port()}/CLBlast.git")
+    monkeypatch.setattr("tunescope.storing.UPSTREAM", f"http://user:secret@127.0.0.1:{free_port()}/CLBlast.git")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     result = run("add", "upstream", code=2)
     assert "cannot be reached. Are you offline?" in result.stderr
@@ -120,7 +120,7 @@ def test_our_cards_follows_each_card_as_its_driver_spells_it():
     assert "Nope" in app.multiselect("card").value
     assert "No NVIDIA device is tuned in precision 16" in words(app)
     assert "No known device is called 'Nope'" in words(app)
-    assert "NVIDIA TITAN RTX: Your card is tuned under another spelling" in words(app)
+    assert "Your card is tuned under another spelling: 'TITAN RTX'" in words(app)
     shown = app.dataframe[0].value
     for card in ("NVIDIA H100 80GB HBM3 [SM9.0]", "NVIDIA TITAN RTX"):
         expected = [row["difference"] for row in answer("lookup", "--device", card, "--since", "1.6.3")]

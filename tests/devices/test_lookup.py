@@ -10,7 +10,7 @@ from etl.records import Device
 from tests.conftest import answer, checked, page, refusal, rows_of, run, words
 from tests.samples import tuner_file, write
 from tunescope import catalog
-from tunescope.devices import identify
+from tunescope.devices import cautions
 
 TITAN = ["--vendor", "NVIDIA Corporation", "--type", "GPU", "--architecture", "SM7.5", "--device", "NVIDIA TITAN RTX"]
 
@@ -118,7 +118,7 @@ def test_the_four_strings_are_literal_and_a_bare_name_is_not():
     ],
 )
 def test_a_near_miss_is_never_a_different_product(warehouse, reported, listed):
-    assert [one.device for one in identify.other_spellings(warehouse, "1.7.0", Device(*reported))] == listed
+    assert [one.device for one in cautions.other_spellings(warehouse, "1.7.0", Device(*reported))] == listed
 
 
 def test_real_clinfo_with_two_devices(shared):
@@ -180,6 +180,6 @@ def test_the_page_opens_on_the_h100_and_takes_a_paste():
 
 
 def test_a_bare_name_lists_its_candidates_on_the_page():
-    app = page("device", device="2070")
-    checked(next(button for button in app.button if "Max-Q" in button.label).click().run())
-    assert "has its own entry in 60" in words(app)
+    app = page("device", device="rtx 2070 super")
+    checked(next(button for button in app.button if "2070 Super" in button.label).click().run())
+    assert "NVIDIA GeForce RTX 2070 Super has its own entry in 60" in words(app)

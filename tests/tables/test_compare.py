@@ -4,10 +4,10 @@ import pytest
 
 from etl.clblast.distance import steps
 from etl.clblast.names import natural_key
-from tests.conftest import answer, refusal, run
+from tests.conftest import answer, page, refusal, rows_of, run, words
 from tunescope import catalog, resolve
 from tunescope.filters import Filters
-from tunescope.tables import compare
+from tunescope.tables import compare, likeness
 
 UPPER, LOWER = "NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super"
 
@@ -18,7 +18,7 @@ def device(warehouse, name):
 
 def test_the_two_2070s_are_two_devices():
     rows = answer("compare", "2070 SUPER", "2070 Super")
-    assert list(rows[0]) == ["kernel", "precision", "parameter", "differs", UPPER, LOWER]
+    assert list(rows[0]) == ["kernel", "precision", "parameter", "differs", UPPER, LOWER, "inherited", "warning"]
     differing = [(row["kernel"], row["precision"]) for row in rows if row["differs"] == "true"]
     assert len({(row["kernel"], row["precision"]) for row in rows}) == 60
     assert len(set(differing)) == 36
@@ -26,12 +26,12 @@ def test_the_two_2070s_are_two_devices():
 
 
 def test_the_gap_is_put_among_pairs_of_one_architecture(warehouse):
-    context = compare.context(warehouse, "1.7.0", device(warehouse, UPPER), device(warehouse, LOWER))
+    context = likeness.context(warehouse, "1.7.0", device(warehouse, UPPER), device(warehouse, LOWER))
     assert (context.differing, context.shared, len(context.shares)) == (36, 60, 276)
     assert context.verdict == "on the low side"
-    across = compare.context(warehouse, "1.7.0", device(warehouse, UPPER), device(warehouse, "RX 6800"))
+    across = likeness.context(warehouse, "1.7.0", device(warehouse, UPPER), device(warehouse, "RX 6800 XT"))
     assert across.population == "a device from AMD and one from NVIDIA"
-    assert compare.context(warehouse, "1.7.0", device(warehouse, UPPER), device(warehouse, "default")) is None
+    assert likeness.context(warehouse, "1.7.0", device(warehouse, UPPER), device(warehouse, "default")) is None
 
 
 def test_entries_that_only_one_has_say_what_the_other_gets(warehouse):
@@ -43,7 +43,7 @@ def test_entries_that_only_one_has_say_what_the_other_gets(warehouse):
 
 
 def test_neighbours_leave_out_the_device_and_the_defaults(warehouse):
-    found = compare.neighbours(warehouse, "1.7.0", device(warehouse, UPPER))
+    found = likeness.neighbours(warehouse, "1.7.0", device(warehouse, UPPER))
     assert found["steps"].is_monotonic_increasing
     assert not {UPPER, "default"} & set(found["device"])
     assert found.set_index("device").loc[LOWER, ["identical", "shared"]].tolist() == [24, 60]
@@ -77,9 +77,9 @@ def test_forgiving_device_names(warehouse, typed, meant):
 
 
 def test_an_ambiguous_or_unknown_name_gets_candidates():
-    assert f"Candidates: {UPPER}; {LOWER}" in refusal("compare", "rtx 2070 super", "3090")
+    assert f"Candidates: {UPPER} [SM7.5]; {LOWER} [SM7.5]" in refusal("compare", "rtx 2070 super", "3090")
     assert "[OpenCL C 2.0 Adreno(TM) 640]" in refusal("compare", "QUALCOMM Adreno(TM)", "3090")
-    assert "Nearest: Tesla T4" in refusal("compare", "Tesla T5", "3090")
+    assert "Did you mean AMD Radeon RX 6800 XT?" in refusal("compare", "6800", "3090")
     assert "Known: Xgemm" in refusal("rows", "--kernel", "gemmm")
     assert "Known: 1.7.0" in refusal("rows", "--at", "17.0")
     assert "2 to 8" in refusal("compare", "3090")
@@ -98,3 +98,20 @@ def test_an_empty_result_says_what_to_loosen():
 def test_architectures_sort_by_number():
     names = ["gfx902", "gfx906:xnack-", "gfx90c", "gfx1030", "SM8.9", "SM12.0", "default"]
     assert sorted(set(names), key=natural_key) == names
+
+
+def test_a_device_without_an_entry_shows_what_it_inherits():
+    table = ["--kernel", "XgemmDirect", "--precision", "64"]
+    result = run("compare", "GTX 680", "GTX 670", "GTX 750 Ti", *table, "--format", "csv")
+    rows = rows_of(result.stdout)
+    (gets,) = answer("lookup", "--device", "GTX 680", *table)
+    assert gets["level"] != "device"
+    assert " ".join(f"{row['parameter']}={row['GeForce GTX 680']}" for row in rows) == gets["parameters"]
+    assert all("GeForce GTX 680 from the NVIDIA" in row["inherited"] for row in rows)
+    assert "agree" not in result.stderr
+
+
+def test_a_card_that_a_version_lacks_stays_that_card():
+    app = page("compare", device=["NVIDIA GeForce RTX 3060", "Tesla T4"], version="1.6.3")
+    assert "1.6.3 does not list NVIDIA GeForce RTX 3060." in words(app)
+    assert app.multiselect("device").value == ["NVIDIA GeForce RTX 3060", "Tesla T4"]

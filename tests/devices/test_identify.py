@@ -1,0 +1,144 @@
+"""Which device is meant, as the command and the pages answer it."""
+
+import pytest
+
+from tests.conftest import ROOT, answer, checked, page, refusal, rows_of, run, words
+from tests.devices.test_lookup import AMD_CLINFO
+
+CASES = ROOT / "tests/cases/devices"
+STRINGS = ("vendor", "device_type", "architecture", "device")
+
+
+def looked_up(*flags):
+    result = run("lookup", *flags, "--kernel", "xgemm", "--precision", "32", "--format", "csv")
+    (row,) = rows_of(result.stdout)
+    return row, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "answered_by", "said"),
+    [
+        ("AMD Radeon RX 6800", "AMD gfx1030 default", "Did you mean AMD Radeon RX 6800 XT?"),
+        ("AMD Radeon RX 9070", "AMD gfx1201 default", "Did you mean AMD Radeon RX 9070 XT?"),
+        ("Radeon RX 7900 XT", "AMD gfx1100 default", "Did you mean Radeon RX 7900 XTX?"),
+        (
+            "RX 580",
+            "AMD Ellesmere default",
+            "Did you mean AMD Radeon RX 580 2048SP; AMD Radeon Pro 580 Compute Engine?",
+        ),
+        ("Apple M2", "Apple GPU default", "Did you mean Apple M2 Max?"),
+        ("Apple M3 Max", "Apple GPU default", "Assumed: vendor Apple"),
+        ("Mali-G71", "ARM GPU default", "Not tuned"),
+        ("RTX 4070", "NVIDIA SM8.9 default", "architecture SM8.9 (from NVIDIA's product families)"),
+        ("Intel(R) Arc(TM) B580 Graphics", "Intel GPU default", "Not tuned"),
+        ("gfx90c:xnack-", "AMD GPU default", "listed under another spelling, which CLBlast misses: gfx90c"),
+        ("AMD Radeon RX 9060 XT [gfx1200]", "AMD GPU default", "Assumed: vendor AMD and type GPU."),
+        ("AMD Radeon RX 6700 XT (navi22, LLVM 15.0.6, DRM 3.48)", "AMD GPU default", "tuned under another spelling"),
+        ("Intel(R) HD Graphics 530 [0x1912]", "Intel GPU default", "spelling: 'Intel(R) HD Graphics 530'"),
+        ("NVIDIA Zeta 9", "NVIDIA GPU default", "Its architecture is not known"),
+        ("RTX 3090", "NVIDIA GeForce RTX 3090", "'RTX 3090' is taken for NVIDIA GeForce RTX 3090"),
+        ("A770", "Intel(R) Arc(TM) A770 Graphics", "Tuned."),
+        ("2070 SUPER", "NVIDIA GeForce RTX 2070 SUPER", "also tuned under another spelling"),
+    ],
+)
+def test_a_typed_name_never_becomes_another_product(typed, answered_by, said):
+    row, notes = looked_up("--device", typed)
+    assert row["answered_by"] == answered_by
+    assert said in notes
+    assert page("device", device=typed, kernel="Xgemm", precision="32").dataframe[0].value["parameters"].tolist() == [
+        row["parameters"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "answered_by", "is_architecture_assumed", "said"),
+    [
+        ("list-rtx-4070.txt", "NVIDIA SM8.9 default", True, "architecture SM8.9"),
+        ("list-ryzen-on-intel.txt", "Intel CPU default", True, "Assumed: vendor Intel, type CPU"),
+        ("amd-clinfo-nvidia-card.txt", "NVIDIA GeForce RTX 3050 Laptop GPU", True, "Assumed: architecture SM8.6"),
+        ("clinfo-cut.txt", "NVIDIA GeForce RTX 3080 Ti", True, "Assumed: architecture SM8.6"),
+        ("clinfo-wrapped.txt", "NVIDIA GeForce RTX 3080 Ti", False, "Tuned."),
+        ("debug-repeated.log", "QUALCOMM Adreno(TM)", False, "Tuned."),
+        ("unlisted-adreno.txt", "entry of an Adreno 330", False, "Not tuned."),
+        ("two-type-bits.txt", "global default", False, "gives the device type as 'GPU, Default'"),
+        ("padded-name.txt", "Intel CPU default", False, "tuned under another spelling"),
+        ("ggml.log", "NVIDIA GeForce RTX 3060", True, "Tuned."),
+        ("katago.log", "AMD GPU default", False, "tuned under another spelling"),
+        ("old-diagnostics.txt", "TITAN X (Pascal)", True, "Tuned."),
+        ("leelaz_opencl_tuning", "NVIDIA GeForce RTX 2060", True, "Tuned."),
+    ],
+)
+def test_a_report_is_answered_for_its_own_device(file, answered_by, is_architecture_assumed, said):
+    row, notes = looked_up("--from", CASES / file)
+    assert (row["answered_by"], "architecture" in row["assumed"]) == (answered_by, is_architecture_assumed)
+    assert said in notes
+    app = page("device", kernel="Xgemm", precision="32")
+    checked(app.text_area("_paste").input((CASES / file).read_text()).run())
+    assert app.dataframe[0].value["parameters"].tolist() == [row["parameters"]]
+    assert ("Not tuned." in words(app)) == ("Not tuned." in notes)
+
+
+def test_a_name_in_a_report_is_no_fragment():
+    row, _ = looked_up("--from", CASES / "list-pocl-cpu.txt", "--device", "cpu")
+    assert (row["device"], row["device_type"], row["level"]) == ("cpu", "CPU", "global")
+
+
+def test_an_adreno_that_gets_anothers_entries_has_suggestions():
+    assert len(answer("suggest", "--from", CASES / "unlisted-adreno.txt", "--kernel", "xaxpy", "--top", 1)) >= 1
+
+
+def test_text_with_no_device_gets_a_message():
+    assert "no" in refusal("lookup", "--from", "-", stdin="Number of platforms 0\n").split("<stdin>")[1]
+
+
+def test_a_fleet_has_each_devices_own_rows():
+    flags = ["--kernel", "xgemm", "--precision", "32"]
+    rows = answer("lookup", "--fleet", CASES / "fleet.csv", *flags)
+    assert len({tuple(row[name] for name in STRINGS) for row in rows}) == len(rows) == 30
+    last = rows[-1]
+    strings = [f"--vendor={last['vendor']}", f"--type={last['device_type']}", f"--architecture={last['architecture']}"]
+    assert answer("lookup", *strings, f"--device={last['device']}", *flags)[0]["parameters"] == last["parameters"]
+    assert "The file has 30 devices" in run("lookup", "--from", CASES / "fleet.csv").stderr
+
+
+def test_our_cards_takes_cards_that_no_table_lists():
+    app = page("changes", view="cards", card=["AMD Radeon RX 9060 XT [gfx1200]", "Apple M3 Max", "AMD Radeon RX 6800"])
+    assert app.multiselect("card").value == ["AMD Radeon RX 9060 XT [gfx1200]", "Apple M3 Max", "AMD Radeon RX 6800"]
+    assert app.dataframe[0].value["card"].value_counts()["AMD Radeon RX 9060 XT [gfx1200]"] == 22
+
+
+@pytest.mark.parametrize("typed", ["12.0", "sm_120"])
+def test_an_architecture_typed_on_a_page_may_be_a_compute_capability(typed):
+    app = page("device", vendor="NVIDIA", type="GPU", architecture=typed, device="NVIDIA Zeta 9")
+    assert "gets the NVIDIA SM12.0 default in 62" in words(app)
+
+
+def test_a_pasted_devices_limits_go_when_the_device_changes():
+    app = page("device")
+    checked(app.text_area("_paste").input(AMD_CLINFO).run())
+    assert app.number_input("threads").value == 256
+    checked(app.text_input("device").input("NVIDIA GeForce RTX 4070").run())
+    assert app.number_input("threads").value is None
+    assert "gets the NVIDIA SM8.9 default in 60" in words(app)
+
+
+def test_the_warning_about_macos_shows_only_where_it_can_apply():
+    assert "macOS" in run("lookup", "--device", "Intel(R) Core(TM) i7-920").stderr
+    assert "macOS" not in run("lookup", "--from", CASES / "list-ryzen-on-intel.txt").stderr
+    assert "macOS" not in run("lookup", "--device", "A770").stderr
+
+
+def test_every_answer_about_a_risky_entry_warns_first():
+    warning = "May give wrong results: GEMMBATCHED, GEMMSTRIDEDBATCHED"
+    for command in (["lookup", "--device"], ["lookup", "--since", "1.6.3", "--device"], ["compare", "H100"]):
+        assert run(*command, "RTX 4070").stderr.startswith(warning)
+    risky = [row for row in answer("lookup", "--device", "RTX 4070") if row["warning"]]
+    assert [(row["kernel"], row["precision"]) for row in risky] == [("Xgemm", "32"), ("Xgemm", "64")]
+    for app in (
+        page("device", device="RTX 4070"),
+        page("changes", view="cards", card="RTX 4070"),
+        page("compare", device=["H100", "RTX 4070"]),
+    ):
+        assert app.error[0].value.startswith(warning)
+    assert "GEMMBATCHED" in run("lookup", "--device", "RTX 4070", "--code", "cpp").stdout
+    assert "wrong" not in run("lookup", "--device", "H100").stderr
