@@ -5,11 +5,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crowd, loading, outliers, pages, scale, suggestions
+from benchmarks import crowd, loading, outliers, pages, scale, suggestions, timings
 from benchmarks.driving import ROOT
 
 BENCHMARKS = {
     "loading": loading.main,
+    "timings": timings.main,
     "pages": pages.main,
     "scale": scale.main,
     "crowd": crowd.main,

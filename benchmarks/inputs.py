@@ -29,9 +29,9 @@ def more_devices(file: Path, times: int) -> Path:
     return file
 
 
-def raw_database(file: Path, sections: int, results: int) -> Path:
+def raw_database(file: Path, sections: int, results: int, seed: int = 1) -> Path:
     """A database.json in upstream's format, with a section of distinct Xgemm results per device."""
-    rng = random.Random(1)
+    rng = random.Random(seed)
     pool = list({",".join(["0", *(str(2 ** rng.randrange(7)) for _ in _GEMM[1:])]) for _ in range(200_000)})
     header = {"kernel_family": "xgemm", "kernel": "Xgemm", "precision": "32", "parameter_names": _GEMM}
     header |= {"clblast_device_vendor": "NVIDIA", "clblast_device_type": "GPU", "clblast_device_architecture": "SM8.6"}

@@ -81,3 +81,12 @@ def click_cell(page, x, row, row_pixels=33):
     grid.hover(position=position)
     page.wait_for_timeout(300)  # the grid draws a cell's button on hover
     grid.click(position=position, delay=50)
+
+
+def type_and_enter(page, label, text):
+    field = page.get_by_role("combobox", name=label).first
+    field.click()
+    field.fill("")
+    field.press_sequentially(text)
+    page.get_by_role("option").first.wait_for()
+    field.press("Enter")

@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from benchmarks import driving
 from benchmarks.driving import choose
-from tests.browser.conftest import click_cell, copied_link, downloaded_rows, says
+from tests.browser.conftest import click_cell, copied_link, downloaded_rows, says, type_and_enter
 from tests.conftest import answer
 from tests.devices.test_lookup import AMD_CLINFO
 
@@ -102,3 +102,18 @@ def test_a_card_that_is_typed_joins_the_link_under_its_known_name(server, visit)
     says(page, "Intel(R) Arc(TM) A770 Graphics in 21 tables")
     page.keyboard.press("Escape")
     says(visit(copied_link(page)), "change on 1 of 2 cards")
+
+
+def test_enter_in_a_search_box_keeps_what_was_typed(server, visit):
+    page = visit(f"{server}/device")
+    type_and_enter(page, "Find a device", "AMD Radeon RX 6800")
+    says(page, "Not tuned. AMD Radeon RX 6800 has no entry")
+    page = visit(f"{server}/changes?view=cards&card=H100")
+    type_and_enter(page, "Our cards", "Apple M2")
+    says(page, "Did you mean Apple M2 Max?")
+    page = visit(f"{server}/compare?device=Tesla+T4")
+    type_and_enter(page, "Devices or defaults", "Radeon RX 7900 XT")
+    says(page, "1.7.0 does not list Radeon RX 7900 XT.")
+    page = visit(f"{server}/changes?view=timeline")
+    type_and_enter(page, "Device", "AMD Radeon RX 9070")
+    says(page, "lists AMD Radeon RX 9070.")

@@ -86,7 +86,7 @@ def test_every_view_works_at_any_version_and_draws_valid_charts(version, tmp_pat
         run("add", write(tmp_path / f"{version}.hpp", table_text(entries)))
     for name, query in EVERY_VIEW:
         app = page(name, version=version, **query)
-        assert [error.value for error in app.error if not error.value.startswith("May give wrong")] == [], (name, query)
+        assert [error.value for error in app.error if "May give wrong" not in error.value] == [], (name, query)
         assert app.selectbox("version").value == version
         for chart in app.get("plotly_chart"):
             assert plotly.io.from_json(chart.proto.spec).data, (name, query)

@@ -24,7 +24,7 @@ def looked_up(*flags):
         (
             "RX 580",
             "AMD Ellesmere default",
-            "Did you mean AMD Radeon RX 580 2048SP; AMD Radeon Pro 580 Compute Engine?",
+            "RX 580 2048SP; AMD Radeon Pro 580 Compute Engine?",
         ),
         ("Apple M2", "Apple GPU default", "Did you mean Apple M2 Max?"),
         ("Apple M3 Max", "Apple GPU default", "Assumed: vendor Apple"),

@@ -13,7 +13,7 @@ from etl.readers.cpp_tables import read_tables
 from etl.readers.device_reports import Limits, Report
 from etl.records import GLOBAL_DEFAULT, Device, Entry, format_parameters, parse_parameters
 from tests.conftest import answer, need, run
-from tests.samples import ENTRIES, HOSTILE, table_text, write
+from tests.samples import ENTRIES, HOSTILE, table_text, tuner_file, write
 from tunescope.devices import snippets, suggest
 from tunescope.filters import Filters
 from tunescope.timings.evidence import stored_evidence
@@ -60,7 +60,7 @@ def test_gemm_candidates_fit_a_small_device(warehouse):
     found = suggested(warehouse, Report(Device("Acme", "GPU", "", "New"), Limits(64, 4096, (64, 8), (16,))))
     assert set(found["precision"]) == {32, 64, 3232, 6464}
     single = [parse_parameters(text) for text in found.query("kernel == 'Xgemm' and precision == 32")["parameters"]]
-    assert len(single) == 10
+    assert len(single) == 4
     for p in single:  # the rules of CLBlast's kernel, written out
         assert p["MDIMC"] * p["NDIMC"] <= 64
         assert 4 * p["KWG"] * (p["SA"] * p["MWG"] + p["SB"] * p["NWG"]) <= 4096

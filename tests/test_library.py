@@ -1,0 +1,91 @@
+import doctest
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+import tunescope
+from tests.conftest import ROOT, run
+from tests.samples import table_text, write
+from tunescope.cli.main import main
+from tunescope.export import to_csv
+from tunescope.library import Tunescope
+
+
+def test_the_manuals_example_gives_what_it_shows():
+    failed, tried = doctest.testfile(str(ROOT / "docs/library.md"), module_relative=False)
+    assert (failed, tried) == (0, 10)
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_command_has_a_documented_method_with_its_flags(name):
+    method = getattr(Tunescope, name)
+    assert method.__doc__
+    assert f"`{name}`" in (ROOT / "docs/library.md").read_text(encoding="utf-8")
+    flags = {parameter.name for parameter in main.commands[name].params} - {"style"}
+    assert flags == inspect.signature(method).parameters.keys() - {"self"}
+
+
+@pytest.mark.parametrize(
+    ("command", "call"),
+    [
+        ("rows --vendor arm --precision fp32", lambda ts: ts.rows(vendor="arm", precision="fp32")),
+        ("compare 3090 H100 --differences", lambda ts: ts.compare("3090", "H100", differences=True)),
+        ("outliers --list names", lambda ts: ts.outliers(list="names")),
+        ("lookup --device A770 --since 1.5.3", lambda ts: ts.lookup("A770", since="1.5.3")),
+        ("suggest --device H100 --routine sgemm", lambda ts: ts.suggest(device="H100", routine="sgemm")),
+        ("runs h100-run-2", lambda ts: ts.runs("h100-run-2")),
+        ("diff 1.6.3 1.7.0 --kernel xdot", lambda ts: ts.diff("1.6.3", "1.7.0", kernel="xdot")),
+        ("coverage --next --vendor amd", lambda ts: ts.coverage(next=True, vendor="amd")),
+        ("targets --architecture sm_90", lambda ts: ts.targets(architecture="sm_90")),
+    ],
+    ids=lambda value: value.split()[0] if isinstance(value, str) else "",
+)
+def test_a_method_returns_the_commands_csv(command, call):
+    rows = call(tunescope.open())
+    assert len(rows)
+    assert to_csv(rows).encode() == run(*command.split(), "--format", "csv").stdout_bytes
+
+
+def test_changing_the_rows_changes_no_later_answer():
+    ts = tunescope.open()
+    rows = ts.rows()
+    rows.loc[0, "parameters"] = "mine"
+    assert "mine" not in set(ts.rows()["parameters"])
+
+
+def test_two_homes_stay_apart(tmp_path):
+    ours, other = tunescope.open(), tunescope.open(tmp_path / "other")
+    assert other.add(write(tmp_path / "acme.hpp", table_text()))["name"].tolist() == ["acme"]
+    assert len(other.rows(at="acme")) == 5
+    with pytest.raises(tunescope.UnknownNameError, match="acme"):
+        ours.rows(at="acme")
+
+
+def test_bad_input_raises_a_named_error(tmp_path):
+    ts = tunescope.open()
+    with pytest.raises(tunescope.InputError, match=r"none\.txt: cannot be read"):
+        ts.lookup(from_=tmp_path / "none.txt")
+    with pytest.raises(tunescope.QueryError):
+        ts.sql("DROP TABLE entries")
+    with pytest.raises(tunescope.TunescopeError, match="three numbers"):
+        ts.suggest("H100", size=[1, 2])
+    with pytest.raises(tunescope.UnknownNameError, match="sensitivity"):
+        ts.outliers(sensitivity="keen")
+
+
+def test_importing_and_asking_for_help_load_no_heavy_package():
+    script = """
+import sys, tunescope
+from tunescope.cli.main import main
+for name in ("", *main.commands):
+    main([*name.split(), "--help"], standalone_mode=False)
+print(sorted({"pandas", "duckdb", "streamlit", "numpy"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).endswith("\n[]\n")
+
+
+def test_every_function_and_class_of_the_first_release_still_works(shared):
+    done = subprocess.run([sys.executable, shared / "check_released.py"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
