@@ -60,7 +60,7 @@ def test_back_after_a_click_on_a_device_restores_the_filters(server, visit):
     page = visit(f"{server}/outliers?vendor=AMD&precision=64")
     says(page, "of 506 device entries")
     click_cell(page, 330, 0, row_pixels=71)
-    says(page, "This device has its own entry")
+    says(page, "has its own entry in")
     page.go_back()
     says(page, "of 506 device entries")
 
@@ -73,7 +73,7 @@ def test_a_pasted_device_goes_along_to_the_upgrade(server, visit):
     says(page, "of 64 tables")
     page.get_by_role("link", name="Changes").click()
     page.get_by_text("If I upgrade", exact=True).first.click()
-    says(page, "From 1.6.3 to 1.7.0, this device gets the same parameters")
+    says(page, "From 1.6.3 to 1.7.0, AMD Radeon R9 Fury X gets the same parameters")
     expect(page.get_by_role("textbox", name="Name")).to_have_value("AMD Radeon R9 Fury X")
 
 

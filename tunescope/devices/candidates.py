@@ -82,14 +82,14 @@ def _confirmed(measurement: Measurement, current: Mapping[str, int], source: str
     )
 
 
-def measured_here(measurement: Measurement, current: Mapping[str, int]) -> Iterator[Candidate]:
+def measured_here(one: Measurement, current: Mapping[str, int]) -> Iterator[Candidate]:
     """The device's own fastest configurations, down to what it already gets."""
-    current_time, problem = measurement.time_of(current), str(measurement.problem)
-    source = f"Measured on this device ({measurement.run})"
-    if measurement.confirmed:
-        yield _confirmed(measurement, current, source)
+    current_time, problem = one.time_of(current), str(one.problem)
+    source = f"Measured on this device ({one.run})"
+    if one.confirmed:
+        yield _confirmed(one, current, source)
         return
-    *others, last = measurement.parts
+    *others, last = one.parts
     for place in range(min(len(last.times), _FASTEST_OF_OWN)):
         time = sum(float(part.times[0]) for part in others) + float(last.times[place])
         if current_time and round(time, 9) >= current_time:
@@ -97,13 +97,11 @@ def measured_here(measurement: Measurement, current: Mapping[str, int]) -> Itera
                 yield Candidate(dict(current), f"{source}: nothing was faster", MEASURED, problem)
             return
         result = f"{time:.4g} ms"
-        if not measurement.is_timed:
+        if not one.is_timed:
             result = f"a score of {time:.4g}, which is no time; lower is better"
         elif current_time and round(current_time - time, 9) <= _RESOLUTION_MS:
             result += ", a gain within the timer's resolution"
-        yield Candidate(
-            {**current, **measurement.best, **last.parameters(place)}, f"{source}: {result}", MEASURED, problem
-        )
+        yield Candidate({**current, **one.best, **last.parameters(place)}, f"{source}: {result}", MEASURED, problem)
 
 
 def measured_elsewhere(peers: Sequence[Measurement]) -> Iterator[Candidate]:

@@ -31,10 +31,10 @@ def labels(parts: Iterable[RunOfDevice]) -> dict[str, RunOfDevice]:
     return by_label
 
 
-def shipped(warehouse: Warehouse, version: str, measurement: Measurement) -> tuple[Device | None, dict[str, int]]:
+def shipped(warehouse: Warehouse, version: str, one: Measurement) -> tuple[Device | None, dict[str, int]]:
     """The entry that the library gives the measured device; none where a file leaves the device unclear."""
-    table = catalog.tables(warehouse, version).get(measurement.table)
-    owner = answering(as_searched(measurement.device), table.entries) if table and all(measurement.device) else None
+    table = catalog.tables(warehouse, version).get(one.table)
+    owner = answering(as_searched(one.device), table.entries) if table and all(one.device) else None
     return owner, table.parameters(owner) if table and owner else {}
 
 

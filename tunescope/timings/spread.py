@@ -45,16 +45,16 @@ def importance(configurations: pd.DataFrame) -> pd.DataFrame:
     return explained.sort_values("explained", ascending=False, ignore_index=True)
 
 
-def counterpart(measurement: Measurement, others: Iterable[Measurement]) -> Measurement | None:
+def counterpart(one: Measurement, others: Iterable[Measurement]) -> Measurement | None:
     """The same table and problem in another run."""
-    wanted = measurement.table, measurement.problem
+    wanted = one.table, one.problem
     return next((other for other in others if (other.table, other.problem) == wanted), None)
 
 
-def paired_times(measurement: Measurement, other: Measurement) -> Floats:
+def paired_times(one: Measurement, other: Measurement) -> Floats:
     """A row per configuration that both measured, with its two times."""
     pairs = [np.empty((0, 2))]
-    for ours in measurement.parts:
+    for ours in one.parts:
         for theirs in (part for part in other.parts if part.names == ours.names):
             places = pc.index_in(ours.configurations, value_set=theirs.configurations).fill_null(-1).to_numpy()
             pairs.append(np.column_stack([ours.times[places >= 0], theirs.times[places[places >= 0]]]))
