@@ -1,5 +1,6 @@
 """Warnings of wrong results, for rows that have a kernel and parameters."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 import pandas as pd
@@ -19,25 +20,46 @@ def warning_column(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "pa
     return pd.Series(texts, index=rows.index, dtype=str)
 
 
+def _precisions(rows: pd.DataFrame) -> str:
+    return "precision " + series([str(precision) for precision in sorted(set(rows["precision"]))])
+
+
+def _routines(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> tuple[str, ...]:
+    affected = (
+        wrong_results.affected_routines(kernel, parse_parameters(text), has_gemm_fix)
+        for kernel, text in zip(rows["kernel"], rows[parameters], strict=True)
+    )
+    return tuple(sorted({routine for names in affected for routine in names}))
+
+
+def _sentences(risky: pd.DataFrame, has_gemm_fix: bool, where: str, parameters: str = "parameters") -> str:
+    lasting = _routines(risky, True, parameters)
+    text = (
+        f"May give wrong results: {series(lasting)} can return wrong values {where}. "
+        f"No CLBlast up to {wrong_results.NEWEST_CHECKED} fixes this."
+    )
+    if mended := [routine for routine in _routines(risky, has_gemm_fix, parameters) if routine not in lasting]:
+        text += f" Before {wrong_results.FIXED_IN}, it also affects {series(mended)}."
+    return text
+
+
 def summary(rows: pd.DataFrame, has_gemm_fix: bool, subject: str, parameters: str = "parameters") -> list[str]:
-    """One warning for all risky rows, or none. `subject` says whose parameters they are: "that X gets in 1.7.0"."""
+    """One warning for all risky rows, or none. `subject` says whose parameters they are: "that won"."""
     risky = rows[warning_column(rows, has_gemm_fix, parameters) != ""]
     if risky.empty:
         return []
+    return [_sentences(risky, has_gemm_fix, f"in {_precisions(risky)} with the Xgemm parameters {subject}", parameters)]
 
-    def routines(is_fixed: bool) -> list[str]:
-        affected = (
-            wrong_results.affected_routines(kernel, parse_parameters(text), is_fixed)
-            for kernel, text in zip(risky["kernel"], risky[parameters], strict=True)
-        )
-        return sorted({routine for names in affected for routine in names})
 
-    lasting = routines(True)
-    precisions = series([str(precision) for precision in sorted(set(risky["precision"]))])
-    text = (
-        f"May give wrong results: {series(lasting)} can return wrong values in precision {precisions} with the Xgemm "
-        f"parameters {subject}. No CLBlast up to {wrong_results.NEWEST_CHECKED} fixes this."
-    )
-    if mended := [routine for routine in routines(has_gemm_fix) if routine not in lasting]:
-        text += f" Before {wrong_results.FIXED_IN}, it also affects {series(mended)}."
-    return [text]
+def of_devices(gets: Mapping[str, pd.DataFrame], has_gemm_fix: bool, version: str) -> list[str]:
+    """From the rows that each named device gets: one warning for all devices on which the same routines are at risk."""
+    alike: dict[tuple[str, ...], dict[str, pd.DataFrame]] = {}
+    for name, rows in gets.items():
+        if len(risky := rows[warning_column(rows, has_gemm_fix) != ""]):
+            alike.setdefault(_routines(risky, has_gemm_fix), {})[name] = risky
+    warnings = []
+    for devices in alike.values():
+        names = series([f"{name} ({_precisions(risky)})" for name, risky in devices.items()])
+        where = f"with the Xgemm parameters that {version} gives {names}"
+        warnings.append(_sentences(pd.concat(devices.values()), has_gemm_fix, where))
+    return warnings

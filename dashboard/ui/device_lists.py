@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 from dashboard.ui.frame import Page
+from dashboard.ui.link import update
 from dashboard.ui.text import plain
 from etl.errors import UnknownNameError
 from etl.readers.device_reports import Report
@@ -40,10 +41,27 @@ def choose_devices(
         chosen.setdefault(label, identity)
         return label
 
-    options = [labels[device] for device in offered]
-    names = page.link.many(
-        name, title, options, find, example, accept_new_options=True, select_all=False, filter_mode="contains", **look
-    )
+    def add() -> None:
+        if text := st.session_state[f"_add_{name}"]:
+            st.session_state[f"_add_{name}"] = None
+            # An example goes when the user enters their own.
+            update(**{name: [*(names if name in page.link.query else ()), text]})
+
+    # Enter in a box of several takes the first option that fits, which may be another product. So that box has no
+    # options, and the list stands beside it.
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        names = page.link.many(name, title, [], find, example, accept_new_options=True, select_all=False, **look)
+        st.selectbox(
+            "Add from the list",
+            [labels[device] for device in offered],
+            index=None,
+            key=f"_add_{name}",
+            on_change=add,
+            accept_new_options=True,
+            filter_mode="contains",
+            placeholder="Search",
+            width=260,
+        )
     for problem in problems.values():
         st.warning(plain(f"Left out below. {problem}"))
     return {label: chosen[label] for label in names if label in chosen}

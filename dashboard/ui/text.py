@@ -1,7 +1,7 @@
 """Text from files and links, shown as text wherever Streamlit would read Markdown."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import streamlit as st
 
@@ -29,18 +29,18 @@ def finding(text: str) -> None:
     st.markdown(f"**{plain(text)}**")
 
 
-def warnings(answer: Answer) -> None:
-    for text in answer.warnings:
-        st.error(plain(text), icon=":material/warning:")
+def _paragraphs(texts: Sequence[str]) -> str:
+    return "  \n".join(map(plain, texts))
 
 
 def lead(answer: Answer) -> None:
     """What comes before the evidence: risks of wrong results, the verdict, and what may overturn it."""
-    warnings(answer)
+    if answer.warnings:
+        st.warning(_paragraphs(answer.warnings), icon=":material/warning:")
     if answer.verdict:
         finding(answer.verdict)
-    for text in answer.cautions:
-        st.warning(plain(text))
+    if answer.cautions:
+        st.info(_paragraphs(answer.cautions))
 
 
 def caption(text: str) -> None:

@@ -54,7 +54,7 @@ def test_compare_opens_on_the_2070s_and_keeps_them_through_filters():
     assert "NVIDIA SM7.5 default" in app.dataframe[0].value
     checked(app.multiselect("vendor").select("AMD").run())
     assert "They differ in 36 of 60 shared entries" in words(app)
-    assert "Tesla T4" not in app.multiselect("device").options
+    assert "Tesla T4" not in app.selectbox("_add_device").options
 
 
 def test_outliers_opens_the_linked_entry():

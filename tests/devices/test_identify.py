@@ -139,6 +139,6 @@ def test_every_answer_about_a_risky_entry_warns_first():
         page("changes", view="cards", card="RTX 4070"),
         page("compare", device=["H100", "RTX 4070"]),
     ):
-        assert app.error[0].value.startswith(warning)
+        assert app.warning[0].value.startswith(warning)
     assert "GEMMBATCHED" in run("lookup", "--device", "RTX 4070", "--code", "cpp").stdout
     assert "wrong" not in run("lookup", "--device", "H100").stderr

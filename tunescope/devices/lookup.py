@@ -1,6 +1,6 @@
 """What a device really gets, for each kernel and precision."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import prod
 
 import pandas as pd
@@ -158,13 +158,14 @@ def _beyond_limits_in_words(answers: pd.DataFrame) -> str:
     return f"Beyond this device's limits: {listing(needs, 4, '. ')}." if needs else ""
 
 
-def warnings_for(warehouse: Warehouse, version: str, report: Report, filters: Filters) -> list[str]:
-    """The risk of wrong results in what a device gets, whether its own entries or defaults."""
-    if report.is_apple_cpu:
-        return []
-    rows = filters.apply(_entries_for(warehouse, version, report))
-    subject = f"that {catalog.label(as_searched(report.device))} gets in {version}"
-    return risks.summary(rows, catalog.has_gemm_fix(warehouse, version), subject)
+def warnings_for(warehouse: Warehouse, version: str, reports: Iterable[Report], filters: Filters) -> list[str]:
+    """The risk of wrong results in what devices get, whether their own entries or defaults."""
+    exposed = {as_searched(report.device): report for report in reports if not report.is_apple_cpu}
+    names = catalog.labels_of(pd.DataFrame(list(exposed), columns=DEVICE_COLUMNS)) if exposed else {}
+    gets = {
+        names[device]: filters.apply(_entries_for(warehouse, version, report)) for device, report in exposed.items()
+    }
+    return risks.of_devices(gets, catalog.has_gemm_fix(warehouse, version), version)
 
 
 def answer(
@@ -187,7 +188,7 @@ def answer(
     verdict = f"Not tuned. {identity.device.device} bypasses the tables." if report.is_apple_cpu else finding(rows)
     return Answer(
         rows.assign(warning="") if report.is_apple_cpu else rows,
-        warnings=warnings_for(warehouse, version, report, filters),
+        warnings=warnings_for(warehouse, version, [report], filters),
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
         cautions=sentences(*cautions.of_identity(warehouse, version, identity), _beyond_limits_in_words(rows)),
         notes=sentences(

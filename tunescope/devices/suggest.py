@@ -227,7 +227,7 @@ def answer(
     return Answer(
         rows,
         warnings=[
-            *warnings_for(warehouse, version, report, filters),
+            *warnings_for(warehouse, version, [report], filters),
             *risks.summary(rows, has_gemm_fix, "that have a warning here"),
         ],
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),

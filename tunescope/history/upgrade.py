@@ -11,7 +11,7 @@ from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Report
 from etl.records import DEVICE_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
-from etl.wording import count, listing
+from etl.wording import count, listing, series
 from tunescope import catalog, risks
 from tunescope.answers import Answer, sentences
 from tunescope.devices import cautions, known
@@ -144,7 +144,7 @@ def uncounted(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> str:
 
 def _apart_from(rows: pd.DataFrame) -> str:
     precisions = sorted(rows.loc[~rows["is_tuned_precision"], "precision"].unique().tolist())
-    return f", apart from precision {' and '.join(map(str, precisions))}" if precisions else ""
+    return f", apart from precision {series([str(precision) for precision in precisions])}" if precisions else ""
 
 
 def finding(rows: pd.DataFrame) -> str:
@@ -180,7 +180,7 @@ def answer(warehouse: Warehouse, old: str, new: str, identity: Identity, filters
     verdict = f"{opening(old, new, filters)}, {identity.device.device} {finding(rows)}."
     return Answer(
         rows,
-        warnings=warnings_for(warehouse, new, identity.report, filters),
+        warnings=warnings_for(warehouse, new, [identity.report], filters),
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
         cautions=cautions.of_identity(warehouse, new, identity),
         notes=_notes(warehouse, new, rows),
@@ -202,7 +202,7 @@ def answer_for_cards(
     }
     return Answer(
         rows,
-        warnings=[warning for each in answers.values() for warning in each.warnings],
+        warnings=warnings_for(warehouse, new, [identity.report for identity in cards.values()], filters),
         verdict=f"{opening(old, new, filters)}, {finding_for_cards(rows, list(cards))}.",
         cautions=[f"{name}: {' '.join(texts)}" for name, texts in remarks.items() if texts],
         notes=_notes(warehouse, new, rows),

@@ -175,7 +175,7 @@ def answer(warehouse: Warehouse, version: str, identities: Sequence[Identity], f
     are_both_listed = all(device in catalog.listed_devices(warehouse, version) for device in (first, second))
     return Compared(
         result.parameters,
-        warnings=[text for each in identities for text in warnings_for(warehouse, version, each.report, filters)],
+        warnings=warnings_for(warehouse, version, [identity.report for identity in identities], filters),
         verdict=finding(result),
         cautions=[
             _unlisted(warehouse, version, identity)
