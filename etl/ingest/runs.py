@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -38,9 +39,8 @@ class Run:
 
 def _without_shared_folders(members: Sequence[Member]) -> list[Member]:
     """So that a run never holds a path of this machine."""
-    folder = members[0].name if members else ""
-    while folder and not all(member.name.startswith(f"{folder}/") for member in members):
-        folder = folder.rpartition("/")[0]
+    levels = zip(*(member.name.rpartition("/")[0].split("/") for member in members), strict=False)
+    folder = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
     return [member._replace(name=member.name.removeprefix(f"{folder}/")) for member in members]
 
 
@@ -84,13 +84,8 @@ def _json_stages(member: Member) -> list[Stage]:
     return [stage._replace(remarks=stage.remarks + remarks) for stage in stages]
 
 
-def _is_written_down(logged: Stage, stages: Sequence[Stage]) -> bool:
-    """Whether a JSON file holds the same stage. The console's rounded times would otherwise beat the exact ones."""
-    return any(
-        (stage.stage, stage.precision, stage.problem.sizes) == (logged.stage, logged.precision, logged.problem.sizes)
-        and logged.device in (stage.device, UNNAMED.device)
-        for stage in stages
-    )
+def _what_was_timed(stage: Stage, device: str) -> tuple[object, ...]:
+    return device, stage.stage, stage.precision, *stage.problem.sizes.items()
 
 
 def read_run(name: str, members: Sequence[Member], device: Device | None = None) -> Run:
@@ -105,10 +100,11 @@ def read_run(name: str, members: Sequence[Member], device: Device | None = None)
                 run.stages += _json_stages(member)
         except InputError as error:
             run.skipped.append((member.name, f"line {error.line}: {error.cause}" if error.line else error.cause))
-    written = list(run.stages)
+    # Where a JSON file holds the same stage, the console's rounded times would beat the exact ones.
+    written = {_what_was_timed(stage, owner) for stage in run.stages for owner in (stage.device, UNNAMED.device)}
     unnamed_files = []
     for file, logged in logs:
-        new_stages = [stage for stage in logged if not _is_written_down(stage, written)]
+        new_stages = [stage for stage in logged if _what_was_timed(stage, stage.device) not in written]
         if not new_stages:
             run.skipped.append((file, _ALREADY_WRITTEN))
         elif new_stages[0].device == UNNAMED.device:

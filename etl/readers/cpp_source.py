@@ -3,8 +3,10 @@
 import re
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+# Takes an unclosed string in one step. Otherwise a search starts again at each escaped quote inside it.
+STRING_OR_ITS_START = f"{STRING}?"
 
-_IGNORED = re.compile(rf"((?:[^\"/]++|{STRING})++)|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_IGNORED = re.compile(rf"((?:[^\"/]++|{STRING_OR_ITS_START})++)|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|.)", re.DOTALL)
 _CONTROLS = {b"n": b"\n", b"t": b"\t", b"r": b"\r"}
 
@@ -14,12 +16,16 @@ def without_comments(text: str) -> str:
     return _IGNORED.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
 
 
+def without_strings(text: str) -> str:
+    return re.sub(STRING_OR_ITS_START, "", text)
+
+
 def _unescape(match: re.Match[bytes]) -> bytes:
     code = match[1]
-    if code[:1] in b"01234567":
+    if code[0] in b"01234567":
         return bytes([int(code, 8) & 0xFF])
-    if code[:1] == b"x" and len(code) > 1:
-        return bytes([int(code[1:], 16)])
+    if code.startswith(b"x") and len(code) > 1:
+        return bytes([int(code.removeprefix(b"x"), 16)])
     return _CONTROLS.get(code, code)
 
 

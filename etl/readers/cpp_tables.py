@@ -7,12 +7,12 @@ from functools import lru_cache
 from etl import limits
 from etl.clblast.names import NAME_LENGTH, PRECISIONS, TYPE_CONSTANTS
 from etl.errors import InputError
-from etl.readers.cpp_source import STRING, string_value, without_comments
+from etl.readers.cpp_source import STRING, string_value, without_comments, without_strings
 from etl.readers.text import line_at, refuse_conflicts
 from etl.records import DEFAULT, Entry, format_parameters
 from etl.wording import excerpt
 
-_DEFINITION = re.compile(r"DatabaseEntry\s+\w+\s*=?\s*(?=\{)")
+_DEFINITION = re.compile(r"DatabaseEntry\s++\w++\s*+=?\s*+(?=\{)")
 # A list of values is one token, which makes a table four times fewer of them.
 _TOKEN = re.compile(rf"\s*+({STRING}(?:\s*+{STRING})*+|\{{\s*+-?[0-9][^{{}}\"]*+\}}|\w++(?:\s*+::\s*+\w++)*+|\S)")
 # An entry as the generator writes it, taken in one step: a history has 200,000 of them.
@@ -202,7 +202,7 @@ def read_tables(text: str, file: str) -> list[Entry]:
             entries.append(entry)
         if len(entries) == entries_before:
             raise parser.error("the table has no entries", definition.start())
-    unquoted = re.sub(STRING, "", code)
+    unquoted = without_strings(code)
     if unquoted.count("{") != unquoted.count("}"):
         raise InputError(file, "the braces around the table do not match: is the file cut off?", last_line)
     return entries

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from etl.clblast.layout import table_at
 from etl.errors import InputError, LimitError
-from etl.readers.cpp_source import STRING
+from etl.readers.cpp_source import without_strings
 from etl.readers.table_lines import LINE, read_line
 from etl.readers.text import line_at
 
@@ -38,7 +38,6 @@ _QUOTED_START = re.compile(r"^([> \t]++)(?:diff --git |--- )", re.MULTILINE)
 _RUN_TOGETHER = re.compile(rf" (?=diff --git |index [0-9a-f]++\.\.|--- [a/]|\+\+\+ [b/]|{_HUNK})")
 
 _WORD_MARKS = re.compile(r"\{\+(?:(?!\{\+).)+?\+\}|\[-(?:(?!\[-).)+?-\]")
-_STRING_OR_ITS_START = re.compile(f"{STRING}?")
 _WORD_DIFF = (
     "is a word diff, which does not show whole lines before and after. "
     "Make the patch again without --word-diff or --color-words"
@@ -242,7 +241,7 @@ def _is_marked_word_diff(raw: _RawHunk, lines: list[HunkLine]) -> bool:
         return True
     if adds_up and _has_changes(lines):
         return False
-    return bool(_WORD_MARKS.search(_STRING_OR_ITS_START.sub("", raw.body)))
+    return bool(_WORD_MARKS.search(without_strings(raw.body)))
 
 
 def _is_unmarked_word_diff(raw: _RawHunk, lines: list[HunkLine]) -> bool:

@@ -21,7 +21,7 @@ from etl.wording import excerpt
 PRECISION = "PRECISION"
 # A failure is written as the largest float, or as 1e20.
 FAILED_FROM_MS = 1e15
-_NUMBER = re.compile(r"\d+\.\d+")
+_NUMBER = re.compile(r"(?<!\d)\d++\.\d++")
 
 
 class Conditions(NamedTuple):

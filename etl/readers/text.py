@@ -20,7 +20,7 @@ def encoding_of(data: bytes) -> str:
 
 def _tidied(text: str) -> str:
     """Undoes what a copy through Windows, a web page or a chat does. Every line keeps its number."""
-    text = re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+    text = re.sub(r"(?<!\r)\r++\n|\r", "\n", text) if "\r" in text else text
     if text.startswith("```"):
         text = re.sub(r"\A```\w*|^```\s*\Z", "", text, flags=re.MULTILINE)
     return text.replace("\xa0", " ")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from etl.errors import InputError
 from etl.readers.stage import PRECISION
 
-_TEXT_LINE = re.compile(r'^(\s*"\w+": ")(.*)("\s*,?\s*)$', re.MULTILINE)
+_TEXT_LINE = re.compile(r'^(?P<key>[ \t]*+"\w++": )"(?P<text>.*)"(?P<end>[ \t]*+,?[ \t]*+)$', re.MULTILINE)
 _NOT_A_NUMBER = re.compile(r'("time":\s*)-?(?:nan|inf|1\.#)[\w()#]*', re.IGNORECASE)
 _TIMING_FIELD = re.compile(r'"(?:kernel_family|sections|tune_params_keys|cache|tunescope_run)"\s*:')
 
@@ -45,7 +45,9 @@ def _compact(item: dict[str, Any]) -> object:
 def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
     """The text, then what it may have been meant as."""
     yield text, []
-    escaped = _TEXT_LINE.sub(lambda line: line[1] + json.dumps(line[2])[1:-1] + line[3], text)
+    escaped = _TEXT_LINE.sub(
+        lambda line: line["key"] + json.dumps(line["text"], ensure_ascii=False) + line["end"], text
+    )
     escaped = _NOT_A_NUMBER.sub(r"\1NaN", escaped)
     remarks = [UNESCAPED] if escaped != text else []
     if remarks:

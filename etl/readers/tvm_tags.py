@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -18,6 +19,14 @@ TAG_FILES = ("tvm/backend/cuda/target_tags.py", "tvm/target/tag_registry/cuda.py
 _MOVED = (
     "holds no CUDA tags. From TVM 0.24 on they are not in tag.cc but in Python: python/tvm/backend/cuda/"
     "target_tags.py, or at first python/tvm/target/tag_registry/cuda.py"
+)
+_SETTINGS = (
+    "kind",
+    "arch",
+    "max_threads_per_block",
+    "max_shared_memory_per_block",
+    "shared_memory_per_block",
+    "registers_per_block",
 )
 _CPP_CALL = re.compile(r'\bTVM_REGISTER_(CUDA|TARGET)_TAG\s*\(\s*"([^"\n]*)"([^;]*)(;?)')
 _CPP_ARGUMENTS = re.compile(r'\s*,\s*"(\w+)"\s*,\s*(\d{1,10})\s*,\s*(\d{1,10})\s*\)')
@@ -65,10 +74,12 @@ def _cpp_settings(text: str) -> dict[str, object]:
 def _cpp_tags(text: str, file: str) -> Iterator[Tag]:
     code = without_comments(text)
     macro = re.search(r"#define TVM_REGISTER_CUDA_TAG(?:.*\\\n)*.*", code)
-    common = _cpp_settings(macro[0]) if macro else {}
+    common = {key: value for key, value in _cpp_settings(macro[0] if macro else "").items() if key in _SETTINGS}
+    line, position = 1, 0
     for call in _CPP_CALL.finditer(code):
         macro_kind, name, arguments, semicolon = call.groups()
-        line, settings = line_at(code, call.start()), _cpp_settings(arguments)
+        line, position = line + code.count("\n", position, call.start()), call.start()
+        settings = _cpp_settings(arguments)
         if not semicolon or "TVM_REGISTER_" in arguments:
             raise InputError(file, f"the tag {excerpt(name)} is cut off before its semicolon", line)
         if macro_kind == "CUDA":
@@ -90,14 +101,28 @@ def _value(node: ast.expr | None, names: Mapping[str, object]) -> object:
     return names.get(node.id, node) if isinstance(node, ast.Name) else node
 
 
-def _python_settings(scope: ast.AST, names: Mapping[str, object]) -> dict[str, object]:
-    """The outermost dictionary in a helper or a call."""
+def _python_settings(scope: ast.AST) -> dict[str, ast.expr]:
+    """What a tag needs of the outermost dictionary in a helper or a call."""
     for node in ast.walk(scope):
         if isinstance(node, ast.Dict):
-            return {
-                str(_value(key, {})): _value(value, names) for key, value in zip(node.keys, node.values, strict=True)
-            }
+            pairs = zip((str(_value(key, {})) for key in node.keys), node.values, strict=True)
+            return {key: value for key, value in pairs if key in _SETTINGS}
     return {}
+
+
+class _Helper(NamedTuple):
+    """A function of the file, which may register a tag when it is called."""
+
+    parameters: list[str]
+    defaults: dict[str, object]
+    settings: dict[str, ast.expr]
+
+
+def _helper(function: ast.FunctionDef) -> _Helper:
+    parameters = [argument.arg for argument in function.args.args]
+    # Python's defaults belong to the last parameters.
+    defaults = zip(reversed(parameters), reversed(function.args.defaults), strict=False)
+    return _Helper(parameters, {name: _value(node, {}) for name, node in defaults}, _python_settings(function))
 
 
 def _python_tags(text: str, file: str) -> Iterator[Tag]:
@@ -107,21 +132,20 @@ def _python_tags(text: str, file: str) -> Iterator[Tag]:
         raise InputError(file, f"is cut off, or not valid Python: {error.msg}", error.lineno) from None
     except (RecursionError, MemoryError):
         raise InputError(file, "is nested too deeply") from None
-    helpers = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
-    statements = [statement for statement in module.body if statement not in helpers.values()]
+    helpers = {node.name: _helper(node) for node in module.body if isinstance(node, ast.FunctionDef)}
+    statements = [statement for statement in module.body if not isinstance(statement, ast.FunctionDef)]
     calls = [node for statement in statements for node in ast.walk(statement) if isinstance(node, ast.Call)]
     for call in calls:
         called = getattr(call.func, "id", getattr(call.func, "attr", ""))
         given = {keyword.arg or "": _value(keyword.value, {}) for keyword in call.keywords}
         if helper := helpers.get(called):
-            parameters = [argument.arg for argument in helper.args.args]
-            # Python's defaults belong to the last parameters.
-            defaults = zip(reversed(parameters), reversed(helper.args.defaults), strict=False)
-            names = {name: _value(node, {}) for name, node in defaults}
-            names |= {name: _value(node, {}) for name, node in zip(parameters, call.args, strict=False)} | given
-            name, settings = names.get(next(iter(parameters), "")), _python_settings(helper, names) | given
+            positional = {name: _value(node, {}) for name, node in zip(helper.parameters, call.args, strict=False)}
+            names = ChainMap(given, positional, helper.defaults)
+            name = names.get(next(iter(helper.parameters), ""))
+            settings = {key: _value(node, names) for key, node in helper.settings.items()} | given
         elif called == "register_tag":
-            name, settings = _value(call.args[0], {}) if call.args else given.get("name"), _python_settings(call, {})
+            name = _value(call.args[0], {}) if call.args else given.get("name")
+            settings = {key: _value(node, {}) for key, node in _python_settings(call).items()}
         elif called == "_register_cuda_tag":
             raise InputError(file, "calls _register_cuda_tag without defining it; add the whole file", call.lineno)
         else:
@@ -134,6 +158,8 @@ def read_tags(text: str, file: str) -> list[Tag]:
     """A tag that is registered twice counts once, with its last values, as in TVM."""
     if len(text) > limits.TAG_FILE_BYTES:
         raise LimitError(file, f"is beyond the limit of {limits.TAG_FILE_BYTES // limits.MB} MB for a tag file")
+    if not text.strip():
+        raise InputError(file, "is empty")
     refuse_conflicts(text, file)
     is_cpp = "TVM_REGISTER_" in text or "#include" in text or file.endswith(".cc")
     tags = {tag.tag: tag for tag in (_cpp_tags if is_cpp else _python_tags)(text, file)}
@@ -144,5 +170,5 @@ def read_tags(text: str, file: str) -> list[Tag]:
 
 def mentioned_tags(fragment: str) -> dict[str, str]:
     """In part of either file, as a hunk shows it: each tag's target, followed by the numbers beside it."""
-    code = re.sub(r"(?m)^\s*(?://|#).*", "", fragment)
+    code = re.sub(r"(?m)^[ \t]*+(?://|#).*", "", fragment)
     return {tag: " ".join([target, *re.findall(r"\b\d+\b", rest)]) for tag, target, rest in _MENTION.findall(code)}

@@ -85,8 +85,9 @@ def _faulty_files(stages: Sequence[Stage]) -> Iterator[_Finding]:
 
 def _lone_halves(stages: Sequence[Stage]) -> Iterator[_Finding]:
     halves = [stage for stage in stages if stage.stage in _HALVES]
+    present = {(half.stage, half.precision) for half in halves}
     for half in halves:
-        if {other.stage for other in halves if other.precision == half.precision} != _HALVES.keys():
+        if any((name, half.precision) not in present for name in _HALVES):
             yield _Finding(
                 BLOCKS,
                 f"{half.file} has only half of Xdot's entry, so the merge script crashes or writes 0 for the rest. "
