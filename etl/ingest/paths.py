@@ -13,7 +13,7 @@ from etl.ingest.versions import Report, merge_tables, read_versions, table_files
 from etl.readers.archives import Member, Unpacker
 from etl.readers.entries_csv import has_all_columns
 from etl.readers.text import preview
-from etl.readers.timing_json import is_json
+from etl.readers.timing_json import has_timing_fields, is_json
 from etl.readers.tuner_log import is_tuner_log
 from etl.readers.tvm_tags import TAG_FILES, is_tag_file, read_tags
 from etl.records import Device, Entry
@@ -44,7 +44,7 @@ def _nothing_in(path: Path, members: Sequence[Member], run: Run) -> InputError:
     start = preview(member.data)
     if member.error:
         return member.error
-    if is_json(start) or is_tuner_log(start) or not text_of(member).strip():
+    if is_json(start) or has_timing_fields(start) or is_tuner_log(start) or not text_of(member).strip():
         _, cause = run.skipped[0]
         return InputError(str(path), cause)
     return InputError(str(path), "holds no CLBlast table, no CSV header of entries, no timings and no TVM tags", 1)
@@ -55,13 +55,13 @@ def _place(path: Path, members: Sequence[Member]) -> Path:
     return path.absolute().parent / "*" if _is_one_file(path, members) else path
 
 
-def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report, device: Device | None = None) -> list[Run]:
+def group_runs(given: Sequence[tuple[Path, list[Member]]], report: Report, device: Device | None = None) -> list[Run]:
     """A run per folder or archive, and one for the loose files of each folder.
 
     `device` is for a tuner's console output that names none.
     """
     groups: dict[Path, list[tuple[Path, list[Member]]]] = {}
-    for path, members in found:
+    for path, members in given:
         groups.setdefault(_place(path, members), []).append((path, members))
     grouped = []
     for place, group in groups.items():
@@ -73,6 +73,8 @@ def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report, devic
             raise _nothing_in(first_path, first_members, run)
         for file, cause in run.skipped:
             report(f"Skipped {file}: {cause}")
+        for warning in run.warnings:
+            report(f"Warning: {warning}.")
         grouped.append(run)
     return grouped
 

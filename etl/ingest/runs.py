@@ -12,9 +12,9 @@ from etl.readers.archives import Member
 from etl.readers.entries_csv import is_entries_csv
 from etl.readers.stage import Conditions, Stage
 from etl.readers.text import decode, encoding_of, preview
-from etl.readers.timing_json import has_timing_fields, is_json
+from etl.readers.timing_json import UNFINISHED, has_timing_fields, is_json
 from etl.readers.timings import read_timings
-from etl.readers.tuner_log import UNNAMED, is_tuner_log, read_tuner_log
+from etl.readers.tuner_log import CONSOLE, UNNAMED, is_tuner_log, read_tuner_log
 from etl.records import Device
 from etl.sources import SCHEMAS, Source
 from etl.wording import listing
@@ -36,6 +36,18 @@ class Run:
     # Each file that gave no timings, and why.
     skipped: list[tuple[str, str]] = field(default_factory=list)
 
+    @property
+    def warnings(self) -> list[str]:
+        """What is missing from the files that did give timings."""
+        return list(dict.fromkeys(f"{stage.file} {loss}" for stage in self.stages for loss in _losses(stage)))
+
+
+def _losses(stage: Stage) -> list[str]:
+    """Other remarks on a JSON file matter only to the merge script."""
+    if CONSOLE in stage.remarks:
+        return [remark for remark in stage.remarks if remark != CONSOLE]
+    return [remark for remark in stage.remarks if remark == UNFINISHED]
+
 
 def _without_shared_folders(members: Sequence[Member]) -> list[Member]:
     """So that a run never holds a path of this machine."""
@@ -50,7 +62,8 @@ def _is_log(member: Member) -> bool:
 
 def has_timings(member: Member) -> bool:
     """A quick look at its start. Only `read_run` finds out whether they can be read."""
-    return has_timing_fields(preview(member.data)) or _is_log(member)
+    start = preview(member.data)
+    return (is_json(start) and has_timing_fields(start)) or _is_log(member)
 
 
 def _log_stages(member: Member, device: Device | None) -> list[Stage]:
@@ -62,6 +75,14 @@ def _log_stages(member: Member, device: Device | None) -> list[Stage]:
     return stages
 
 
+def _why_not_json(start: str) -> str:
+    if is_entries_csv(start):
+        return _STRAY_CSV
+    if has_timing_fields(start):
+        return "has timings, but does not start with the { of their JSON. Give the whole JSON and nothing else."
+    return "is not JSON or a tuner's console output"
+
+
 def _json_stages(member: Member) -> list[Stage]:
     if member.error:
         raise member.error
@@ -69,9 +90,7 @@ def _json_stages(member: Member) -> list[Stage]:
         raise InputError(member.name, "is empty")
     start = preview(member.data, 4096)
     if not is_json(start):
-        raise InputError(
-            member.name, _STRAY_CSV if is_entries_csv(start) else "is not JSON or a tuner's console output"
-        )
+        raise InputError(member.name, _why_not_json(start))
     encoding = encoding_of(member.data)
     stages = read_timings(decode(member.data, member.name, encoding), member.name)
     remarks = []

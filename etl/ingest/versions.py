@@ -64,14 +64,10 @@ def table_files(members: Sequence[Member]) -> list[Member]:
     return [member for member in headers or members if is_table_file(member)]
 
 
-def _refuse_unreadable(members: Sequence[Member], used: Sequence[Member]) -> None:
+def _refuse_unreadable(members: Sequence[Member]) -> None:
     """A file that could not be read may have held a table, unless it lies outside a checkout's table folder."""
-    in_checkout = _in_checkout(members)
-    for member in members:
-        if not member.error or isinstance(member.error, WorkbookError):
-            continue
-        is_archive_around = any(other.name.startswith(member.name) for other in used)
-        if not in_checkout or member in in_checkout or is_archive_around:
+    for member in _in_checkout(members) or members:
+        if member.error and not isinstance(member.error, WorkbookError):
             raise member.error
 
 
@@ -81,7 +77,7 @@ def read_versions(members: Sequence[Member], report: Report) -> list[tuple[str, 
     used = tables or [member for member in members if is_entries_csv(preview(member.data))]
     if not used:
         return []
-    _refuse_unreadable(members, used)
+    _refuse_unreadable(members)
     used_names = {member.name for member in used}
     others = [member.name for member in members if member.name not in used_names]
     if others and not _in_checkout(members):

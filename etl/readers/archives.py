@@ -31,6 +31,7 @@ _DAMAGE = (
     tarfile.TarError,
     zipfile.BadZipFile,
 )
+_TAR_MARK_OFFSET = 257
 _CHUNK = 1 << 20
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 # An OpenDocument file starts with its type, uncompressed.
@@ -55,7 +56,7 @@ def _is_litter(name: str) -> bool:
 
 
 def _is_tar(head: bytes) -> bool:
-    return head[257:262] == b"ustar"
+    return head.startswith(b"ustar", _TAR_MARK_OFFSET)
 
 
 def is_archive(head: bytes) -> bool:
@@ -128,13 +129,16 @@ class Unpacker:
         if depth >= limits.ARCHIVE_DEPTH:
             raise LimitError(name, f"is nested deeper than the limit of {limits.ARCHIVE_DEPTH} archives")
         try:
-            for inner, data in self._unpack(name, stream, head):
-                if data is None:
-                    yield _unreadable(inner, "not a regular file")
-                elif not _is_litter(inner.removeprefix(name)):
-                    yield from self.stream(inner, io.BytesIO(data), depth + 1)
+            # All before any is used, or the files ahead of a damaged one would pass for the whole archive.
+            files = list(self._unpack(name, stream, head))
         except _DAMAGE as error:
             yield Member(name, b"", InputError(name, f"is a damaged, cut off or encrypted archive: {error}"))
+            return
+        for inner, data in files:
+            if data is None:
+                yield _unreadable(inner, "not a regular file")
+            elif not _is_litter(inner.removeprefix(name)):
+                yield from self.stream(inner, io.BytesIO(data), depth + 1)
 
     def _unpack(self, name: str, stream: IO[bytes], head: bytes) -> Iterator[tuple[str, bytes | None]]:
         if _is_tar(head):

@@ -14,7 +14,7 @@ FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
-_GUARDED = re.compile(f"'{FORMULA}")
+_GUARD = re.compile(f"^'(?={FORMULA})")
 
 
 class Header(NamedTuple):
@@ -51,14 +51,16 @@ def read_rows(
             raise InputError(file, f"lacks the column {', '.join(missing)}", skipped + 1)
         if len(places) < len(known):
             raise InputError(file, "names one of its columns twice", skipped + 1)
+        lines_read = reader.line_num
         for cells in reader:
-            line = skipped + reader.line_num
+            # A quoted cell may hold line breaks, and a row is known by its first line.
+            line, lines_read = skipped + lines_read + 1, reader.line_num
             if cells == titles or not "".join(cells).strip():
                 continue
             if len(cells) <= max(places.values()) or "".join(cells[len(titles) :]).strip():
                 raise InputError(file, f"has {len(cells)} cells where the header has {len(titles)}", line)
             row = {column: cells[index].strip() for column, index in known}
             row["device"] = cells[places["device"]].rstrip()
-            yield line, {key: cell[1:] if _GUARDED.match(cell) else cell for key, cell in row.items()}
+            yield line, {column: _GUARD.sub("", cell) for column, cell in row.items()}
     except csv.Error as error:
         raise InputError(file, f"is not valid CSV: {error}", skipped + reader.line_num) from None

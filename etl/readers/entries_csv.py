@@ -15,7 +15,7 @@ from etl.wording import excerpt
 __all__ = ["FORMULA", "has_all_columns", "is_entries_csv", "read_entries_csv"]
 
 _COLUMNS = {names.fold(column): column for column in ("version", *Entry._fields)} | {"type": "device_type"}
-_PAIR = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=([0-9]{1,18})")
+_PAIR = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)=(?P<value>[0-9]{1,18})")
 # What spreadsheets make of 1.6.3: a day from 2000 to 2009. CLBlast is younger, so no version is named after one.
 _DAY_OR_MONTH = r"(?:\d\d?|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
 _DATE = re.compile(
@@ -44,11 +44,11 @@ def _parameters(cell: str) -> tuple[str, tuple[str, ...]]:
     values: dict[str, int] = {}
     for word in cell.split():
         pair = _PAIR.fullmatch(word)
-        if not pair or int(pair[2]) > limits.PARAMETER_VALUE:
+        if not pair or int(pair["value"]) > limits.PARAMETER_VALUE:
             raise ValueError(f"{excerpt(word)} in the parameters is not NAME=number (0 to {limits.PARAMETER_VALUE})")
-        if pair[1] in values:
-            raise ValueError(f"the parameter {pair[1]} is given twice")
-        values[pair[1]] = int(pair[2])
+        if pair["name"] in values:
+            raise ValueError(f"the parameter {pair['name']} is given twice")
+        values[pair["name"]] = int(pair["value"])
     return format_parameters(values), tuple(sorted(values))
 
 
@@ -59,6 +59,8 @@ def _table(kernel: str, precision: str, device_type: str) -> tuple[str, int, str
         raise ValueError(f"{excerpt(precision)} is not a precision ({', '.join(map(str, names.PRECISIONS))})")
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", kernel_name(kernel)):
         raise ValueError(f"{excerpt(kernel)} cannot be a kernel name")
+    if names.device_type(device_type) not in names.TYPE_CONSTANTS.values():
+        raise ValueError(f"{excerpt(device_type)} is not a device type ({', '.join(names.TYPE_CONSTANTS.values())})")
     return kernel_name(kernel), number, names.device_type(device_type)
 
 
@@ -89,7 +91,7 @@ def read_entries_csv(text: str, file: str) -> dict[str, list[Entry]]:
     for line, row in read_rows(text, file, header, _COLUMNS, Entry._fields):
         try:
             if empty := [column for column, cell in row.items() if not cell]:
-                raise ValueError(f"the {empty[0]} is empty")
+                raise ValueError(f"the {empty[0]} cell is empty")
             version = _version(row.get("version", ""))
             kernel, precision, device_type = _table(row["kernel"], row["precision"], row["device_type"])
             parameters, parameter_names = _parameters(row["parameters"])

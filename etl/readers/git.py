@@ -14,6 +14,8 @@ from etl.errors import InputError, LimitError, TunescopeError
 
 _URL = re.compile(r"(?:https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _BUNDLE = re.compile(rb"# v\d git bundle")
+# Of what git says, the end has the cause.
+_QUOTED_CHARACTERS = 400
 _OFFLINE = re.compile(r"resolve (?:host|proxy)|unable to look up|connect|unreachable|timed out|proxy", re.IGNORECASE)
 
 
@@ -49,7 +51,7 @@ def _git(source: str, *arguments: str, stdin: bytes = b"") -> bytes:
     except FileNotFoundError:
         raise TunescopeError("Reading history needs git, which is not on the PATH.") from None
     if done.returncode:
-        said = without_password(" ".join(done.stderr.decode(errors="replace").split())[-400:])
+        said = without_password(" ".join(done.stderr.decode(errors="replace").split()))[-_QUOTED_CHARACTERS:]
         if is_remote(source) and _OFFLINE.search(said):
             cause = f"cannot be reached. Are you offline? A local clone or a bundle works too. Git says: {said}"
             raise InputError(without_password(source), cause)
@@ -75,7 +77,8 @@ class Repository:
     def tags(self) -> dict[str, str]:
         """Each tag's commit."""
         lines = self._lines("for-each-ref", "--format=%(refname:strip=2) %(objectname) %(*objectname)", "refs/tags")
-        return {words[0]: words[-1] for words in map(str.split, lines)}
+        # An annotated tag has two ids: its own, then its commit's.
+        return {name: ids[-1] for name, *ids in map(str.split, lines)}
 
     def files(self, commit: str, folder: str) -> dict[str, str]:
         """The blob id of each file below a folder."""

@@ -68,7 +68,7 @@ class Stage(NamedTuple):
         return problem_of(self.arguments)
 
 
-def _time(value: object) -> float:
+def time_of(value: object) -> float:
     """A time may be a number in quotes. A failure may be a word, or null."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return nan
@@ -83,7 +83,7 @@ def _times(values: Sequence[object]) -> NDArray[np.float64]:
     if types == {list}:
         raise ValueError("a time is a list, not a number")
     # Nearly every file has plain numbers only, which need no look at each of its many results.
-    times = np.array(values if types == {float} else [_time(value) for value in values], dtype=np.float64)
+    times = np.array(values if types == {float} else [time_of(value) for value in values], dtype=np.float64)
     return np.where((times >= 0) & (times < FAILED_FROM_MS), times, np.nan)
 
 

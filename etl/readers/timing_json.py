@@ -89,8 +89,8 @@ def no_collection() -> Iterator[None]:
 
 
 def has_timing_fields(start: str) -> bool:
-    """Whether the start of a text is that of JSON with timings, without parsing what may be a huge file."""
-    return is_json(start) and _TIMING_FIELD.search(start) is not None
+    """Whether the start of a text has the fields of timings, without parsing what may be a huge file."""
+    return _TIMING_FIELD.search(start) is not None
 
 
 def is_json(text: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from etl.clblast.tuners import SINGLE_SIZE_STAGE, tuned_kernel
 from etl.errors import InputError
 from etl.readers.measured import MARK, measured_stages
-from etl.readers.stage import FAILED_FROM_MS, PRECISION, Conditions, Stage, make_stage
+from etl.readers.stage import FAILED_FROM_MS, PRECISION, Conditions, Stage, make_stage, time_of
 from etl.readers.text import refuse_conflicts
 from etl.readers.timing_json import Result, no_collection, parse
 from etl.wording import excerpt
@@ -60,13 +60,19 @@ def _tuner_stages(document: dict[str, Any]) -> Iterator[Stage]:
     results = document["results"]
     if not results:
         raise ValueError("it has no results: the tuner failed, or the device lacks this precision")
+    first = results[0]
     for number, result in enumerate(results, 1):
         if not isinstance(result, Result):
             raise ValueError(f"result {number} lacks its time or its parameters")
-        if (result.kernel, result.names) != (results[0].kernel, results[0].names):
-            raise ValueError(f"result {number} has another kernel or other parameters than the first")
+        if result.kernel != first.kernel:
+            raise ValueError(
+                f"result {number} is of {excerpt(result.kernel)}, and the first of {excerpt(first.kernel)}"
+            )
+        if result.names != first.names:
+            odd = min(set(result.names) ^ set(first.names))
+            raise ValueError(f"result {number} and the first disagree on having {excerpt(odd)}")
     values, times = [result.values for result in results], [result.time for result in results]
-    stage = make_stage(document, results[0].kernel, results[0].names, values, times)
+    stage = make_stage(document, first.kernel, first.names, values, times)
     precisions = {str(result.precision).removesuffix(".0") for result in results}
     if odd := precisions - {str(stage.precision), "None"}:
         raise ValueError(f"it is for precision {stage.precision}, but has results for {excerpt(min(odd))}")
@@ -87,9 +93,10 @@ def _database_stages(document: dict[str, Any]) -> Iterator[Stage]:
 def _spread(repeats: object) -> float | None:
     if not isinstance(repeats, list) or len(repeats) < 2:
         return None
-    if not all(isinstance(time, int | float) and 0 < time < FAILED_FROM_MS for time in repeats):
+    times = [time_of(repeat) for repeat in repeats]
+    if not all(0 < time < FAILED_FROM_MS for time in times):
         return None
-    return round(float((max(repeats) - min(repeats)) / median(repeats)), 6)
+    return round((max(times) - min(times)) / median(times), 6)
 
 
 def _cache_stages(document: dict[str, Any]) -> Iterator[Stage]:
@@ -117,8 +124,13 @@ def _cache_stages(document: dict[str, Any]) -> Iterator[Stage]:
         )
 
 
-_FORMATS = {"sections": _database_stages, "tune_params_keys": _cache_stages, "kernel_family": _tuner_stages}
-_FORMATS[MARK] = measured_stages
+# Each format by a field that only it has.
+_FORMATS = {
+    "sections": _database_stages,
+    "tune_params_keys": _cache_stages,
+    "kernel_family": _tuner_stages,
+    MARK: measured_stages,
+}
 
 
 def _cause(error: Exception) -> str:

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from etl.wording import excerpt
+from etl.wording import count, excerpt, listing
 
 # Since 1.3.0: the values stand in the order of the line that names the parameters.
 _PARAMETERS = re.compile(r"Parameters explored:((?:\s++[A-Z][A-Z0-9_]*+\b)++)")
@@ -25,6 +25,15 @@ class Table(NamedTuple):
     remarks: tuple[str, ...] = ()
 
 
+def _missing_rows(ids: list[int]) -> list[str]:
+    """A tuner numbers its rows from 1, so a gap shows rows that were cut out or cannot be read."""
+    missing = max(ids) - len(set(ids) - {0})
+    if not missing:
+        return []
+    first = min(set(range(1, len(ids) + 2)) - set(ids))
+    return [f"has {count(missing, 'row')} missing or damaged, from row {first} on, so the fastest may be lost"]
+
+
 def _kernel_table(lines: list[str]) -> Table:
     declared = _PARAMETERS.search("\n".join(lines))
     if not declared:
@@ -33,8 +42,10 @@ def _kernel_table(lines: list[str]) -> Table:
     # A terminal wraps the rows, and a driver's messages interrupt them, so lines mean nothing here.
     text = "".join(lines)
     results: list[tuple[list[str], float | None]] = []
-    remarks = []
-    for row, following in pairwise([*ROW.finditer(text), None]):
+    rows = list(ROW.finditer(text))
+    remarks = _missing_rows([int(row["id"]) for row in rows])
+    without_result = []
+    for row, following in pairwise([*rows, None]):
         assert row
         values = row["values"].split()
         if len(values) != len(names):
@@ -42,14 +53,15 @@ def _kernel_table(lines: list[str]) -> Table:
         cells = text[row.end() : following.start() if following else len(text)]
         outcome = _OUTCOME.search(cells)
         if not outcome:
-            settings = " ".join(f"{name}={value}" for name, value in zip(names, values, strict=True))
-            remarks = [f"has no result for {settings}, where the output breaks off"]
+            without_result.append(" ".join(f"{name}={value}" for name, value in zip(names, values, strict=True)))
         elif not outcome["passed"]:
             results.append((values, None))
         elif time := _TIME.search(cells, endpos=outcome.start()):
             results.append((values, float(time[1])))
         else:
             raise ValueError(f"its row {row['id']} has no time in {excerpt(cells.strip())}")
+    if without_result:
+        remarks.append(f"has no result for {listing(without_result, 3, '; ')}, where the output breaks off")
     return Table(names, results, tuple(remarks))
 
 

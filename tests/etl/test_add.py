@@ -93,12 +93,12 @@ def test_a_missing_empty_or_binary_file(tmp_path):
 
 
 def test_a_name_is_never_overwritten_unasked(tmp_path):
-    one, other = write(tmp_path / "a.hpp", TEXT), write(tmp_path / "b.hpp", table_text(ENTRIES[1:]))
-    run("add", one, "--as", "../a/'name'")
+    first, other = write(tmp_path / "a.hpp", TEXT), write(tmp_path / "b.hpp", table_text(ENTRIES[1:]))
+    run("add", first, "--as", "../a/'name'")
     assert "--replace" in refusal("add", other, "--as", "../a/'name'")
     run("add", other, "--as", "../a/'name'", "--replace")
     assert versions()["../a/'name'"] == 4
-    assert "ships with Tunescope" in refusal("add", one, "--as", "1.7.0", "--replace")
+    assert "ships with Tunescope" in refusal("add", first, "--as", "1.7.0", "--replace")
     assert "ships with Tunescope" in refusal("remove", "1.7.0")
     assert "Nothing is named" in refusal("remove", "other")
 
@@ -123,3 +123,11 @@ def test_an_unknown_kernel_loads_filters_and_compares(tmp_path):
 def test_a_table_with_old_mac_line_ends_is_recognised_under_any_name(tmp_path):
     run("add", write(tmp_path / "table.txt", TEXT.replace("\n", "\r")))
     assert versions()["table"] == len(ENTRIES)
+
+
+def test_a_hung_tuners_output_is_added_for_the_device_that_the_user_names():
+    log = ROOT / "tests/cases/runs/interrupted-tuner.log"
+    assert "--device" in refusal("add", log)
+    assert "19 timings" in run("add", log, "--device", "RTX 3090").stdout
+    (row,) = answer("runs", "interrupted-tuner")
+    assert (row["device"], row["kernel"], row["best_ms"]) == ("NVIDIA GeForce RTX 3090", "Padtranspose", "0.13")

@@ -55,3 +55,28 @@ def test_output_without_results_says_so(tmp_path):
     start = LOG.read_text().partition("|   ID")[0]
     with pytest.raises(InputError, match="the tuner stopped before its first result"):
         read_sources([write(tmp_path / "t.log", start)], None, print, device=CARD)
+
+
+def test_what_a_log_lacks_is_said(tmp_path):
+    lines = LOG.read_text().splitlines(keepends=True)
+    shortened = "".join(line for line in lines if not line.startswith(("|   12 |", "|   13 |")))
+    text = shortened.replace("9.1 |     results match", "", 1) + "|   20 |    36 |   16   16    1 |"
+    notes = []
+    (source,) = read_sources([write(tmp_path / "t.log", text)], None, notes.append, device=CARD)
+    assert source.size == "16 timings"
+    assert [note for note in notes if note.startswith("Warning")] == [
+        "Warning: t.log has 2 rows missing or damaged, from row 12 on, so the fastest may be lost.",
+        "Warning: t.log has no result for PADTRA_TILE=8 PADTRA_WPT=1 PADTRA_PAD=0; "
+        "PADTRA_TILE=16 PADTRA_WPT=16 PADTRA_PAD=1, where the output breaks off.",
+    ]
+
+
+def test_a_whole_log_and_a_whole_file_get_no_warning():
+    assert read_run("r", log_beside(tuner_file([({"WGS1": 64}, 1.0)])), device=CARD).warnings == []
+
+
+def test_an_unfinished_file_gets_a_warning():
+    text, _, _ = tuner_file([({"WGS1": 64}, 1.0)], drop="best_").rpartition("]")
+    assert read_run("r", [Member("a.json", text.encode())]).warnings == [
+        "a.json is unfinished: the tuner was interrupted"
+    ]

@@ -84,3 +84,19 @@ def test_a_history_tells_its_progress(tmp_path):
     *versions, _ = read_history(str(clone), "h", (), print, progress=lambda *numbers: told.append(numbers))
     assert [version.size for version in versions] == ["4 entries", "5 entries"]
     assert told == [(0, 2), (1, 2), (2, 2)]
+
+
+def test_a_damaged_archive_gives_none_of_its_files(tmp_path):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.write(RUN / "clblast_xgemv_32.json", "a.json")
+        archive.writestr("b.json", "intact")
+        archive.write(RUN / "clblast_xgemv_32.json", "c.json")
+    with pytest.raises(InputError, match=r"run\.zip: is a damaged.*b\.json"):
+        read(write(tmp_path / "run.zip", buffer.getvalue().replace(b"intact", b"broken")))
+
+
+def test_timings_below_other_text_say_so(tmp_path):
+    text = "// My card\n" + (RUN / "clblast_xgemv_32.json").read_text()
+    with pytest.raises(InputError, match=r"a\.json: has timings, but does not start with the \{"):
+        read(write(tmp_path / "a.json", text))

@@ -139,3 +139,18 @@ def test_any_wrong_field_is_an_input_error_or_leaves_the_other_results_as_they_a
         assert parameters_of(stage) == ["WGS1=64", "WGS1=128", "WGS1=256"]
         assert stage.times_ms[[0, 2]].tolist() == [1, 3]
     assert accepted >= 10
+
+
+def test_a_result_that_differs_from_the_first_says_how():
+    with pytest.raises(InputError, match="result 2 and the first disagree on having 'WGS2'"):
+        read_timings(tuner_file([({"WGS1": 64}, 1.0), ({"WGS1": 64, "WGS2": 32}, 2.0)]), "f")
+    with pytest.raises(InputError, match="result 2 is of 'Xdot', and the first of 'Xger'"):
+        read_timings(GOOD.replace('"kernel": "Xdot"', '"kernel": "Xger"', 1), "f")
+
+
+@pytest.mark.parametrize(("repeats", "spread"), [([1, 2, 4], 1.5), (["1", "2.0", "4"], 1.5), ([1, "failed"], None)])
+def test_the_spread_of_a_caches_repeats(repeats, spread):
+    document = json.loads(cache_file("Xaxpy", ["WGS"], [({"WGS": 64}, 2.0)]))
+    document["cache"]["64"]["times"] = repeats
+    (stage,) = read_timings(json.dumps(document), "f")
+    assert stage.spreads == [spread]

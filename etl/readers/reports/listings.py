@@ -88,7 +88,9 @@ def _leading_spaces(field: Field, block: _Block) -> str:
     if field.key == "listed_name":
         return field.gap.removeprefix(": ") if field.gap.startswith(": ") else ""
     if "\t" in field.gap:
-        return field.gap.rpartition("\t")[2][1:]
+        # AMD's clinfo puts one space of its own after the tabs.
+        _, _, spaces = field.gap.rpartition("\t")
+        return spaces.removeprefix(" ")
     columns = {block.fields[key].column for key in ("vendor", "type") if key in block.fields}
     if len(columns) == 1 and min(columns) >= ALIGNED_FROM_COLUMN:
         return " " * (field.column - min(columns))

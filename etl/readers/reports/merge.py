@@ -43,12 +43,12 @@ def _completed(report: Report, other: Report) -> Report:
 
 def merged_reports(mentions: list[Mention]) -> list[Report]:
     """The devices that a program selected come first, and then the others in the order of the text."""
-    described = [(to_report(mention), mention) for mention in mentions]
-    described.sort(key=lambda pair: (len(pair[0].unknown), pair[1].line))
+    fullest_first = sorted(mentions, key=lambda mention: (len(to_report(mention).unknown), mention.line))
     reports: list[Report] = []
     ranks: list[tuple[bool, int]] = []
     places: dict[_Key, int] = {}
-    for report, mention in described:
+    for mention in fullest_first:
+        report = to_report(mention)
         rank = (not mention.is_selected, mention.line)
         place = places.get(_key(report))
         if place is None:
