@@ -123,15 +123,15 @@ def _open_architecture(warehouse: Warehouse, version: str, identity: Identity) -
         return ""
     if device.architecture == DEFAULT and guess.architecture not in ("", DEFAULT):
         return (
-            f"No architecture was given, so this is for a driver that reports none. {guess.vendor}'s own driver reports "
-            f"{guess.architecture} for this card, which can change the answer."
+            f"No architecture was given, so this is for a driver that reports none. {guess.vendor}'s own driver "
+            f"reports {guess.architecture} for this card, which can change the answer."
         )
     if device.architecture:
         return ""
     possible = [name for name in guess.possible_architectures if name in listed] or catalog.ordered("", listed)[::-1]
     return (
-        f"Its architecture is not known, so this shows what it gets without one. If it is {listing(possible, 3)}, "
-        "it gets that architecture's defaults instead. The full output of clinfo has it."
+        "Its architecture is not known, so this shows what it gets without one. In a listed architecture "
+        f"({listing(possible, 3)}) it gets that one's defaults instead. The full output of clinfo has it."
     )
 
 
