@@ -55,13 +55,13 @@ def _place(path: Path, members: Sequence[Member]) -> Path:
     return path.absolute().parent / "*" if _is_one_file(path, members) else path
 
 
-def group_runs(given: Sequence[tuple[Path, list[Member]]], report: Report, device: Device | None = None) -> list[Run]:
+def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report, device: Device | None = None) -> list[Run]:
     """A run per folder or archive, and one for the loose files of each folder.
 
-    `device` is for a tuner's console output that names none.
+    `found` has each path with the files in it. `device` is for a tuner's console output that names none.
     """
     groups: dict[Path, list[tuple[Path, list[Member]]]] = {}
-    for path, members in given:
+    for path, members in found:
         groups.setdefault(_place(path, members), []).append((path, members))
     grouped = []
     for place, group in groups.items():

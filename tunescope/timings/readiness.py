@@ -20,6 +20,7 @@ from etl.clblast.tuners import (
     unusual_arguments,
 )
 from etl.ingest.runs import NEEDS_RENAMING, NEEDS_SAVING_AGAIN, Run
+from etl.readers.measured import WHOLE_CALLS
 from etl.readers.stage import Stage
 from etl.readers.timings import DATABASE, FOREIGN, SINGLE_SIZE
 from etl.readers.tuner_log import CONSOLE
@@ -47,7 +48,7 @@ def _why_not_a_tuner_file(stage: Stage) -> str | None:
     """For a file that no repair would make fit to submit."""
     if stage.stage == SINGLE_SIZE_STAGE:
         return SINGLE_SIZE
-    for remark in (CONSOLE, DATABASE, FOREIGN):
+    for remark in (CONSOLE, DATABASE, FOREIGN, WHOLE_CALLS):
         if remark in stage.remarks:
             return remark
     if stage.kernel not in TUNERS:
