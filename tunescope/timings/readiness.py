@@ -20,6 +20,7 @@ from etl.clblast.tuners import (
     unusual_arguments,
 )
 from etl.ingest.runs import NEEDS_RENAMING, NEEDS_SAVING_AGAIN, Run
+from etl.readers.measured import WHOLE_CALLS
 from etl.readers.stage import Stage
 from etl.readers.timings import DATABASE, FOREIGN, SINGLE_SIZE
 from etl.readers.tuner_log import CONSOLE
@@ -47,7 +48,7 @@ def _why_not_a_tuner_file(stage: Stage) -> str | None:
     """For a file that no repair would make fit to submit."""
     if stage.stage == SINGLE_SIZE_STAGE:
         return SINGLE_SIZE
-    for remark in (CONSOLE, DATABASE, FOREIGN):
+    for remark in (CONSOLE, DATABASE, FOREIGN, WHOLE_CALLS):
         if remark in stage.remarks:
             return remark
     if stage.kernel not in TUNERS:
@@ -85,8 +86,9 @@ def _faulty_files(stages: Sequence[Stage]) -> Iterator[_Finding]:
 
 def _lone_halves(stages: Sequence[Stage]) -> Iterator[_Finding]:
     halves = [stage for stage in stages if stage.stage in _HALVES]
+    present = {(half.stage, half.precision) for half in halves}
     for half in halves:
-        if {other.stage for other in halves if other.precision == half.precision} != _HALVES.keys():
+        if any((name, half.precision) not in present for name in _HALVES):
             yield _Finding(
                 BLOCKS,
                 f"{half.file} has only half of Xdot's entry, so the merge script crashes or writes 0 for the rest. "
