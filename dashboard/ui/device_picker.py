@@ -13,11 +13,10 @@ from etl.clblast.lookup import as_searched
 from etl.clblast.names import PRECISIONS, typed_architecture
 from etl.errors import TunescopeError, UnknownNameError
 from etl.limits import MB, TEXT_BYTES
-from etl.readers.device_reports import Limits, Report, read_reports
-from etl.readers.text import pasted
+from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device
 from etl.wording import excerpt
-from tunescope import catalog, resolve
+from tunescope import catalog, guarded, resolve
 from tunescope.devices import identify, inference, known
 from tunescope.devices.identify import Identity
 
@@ -72,7 +71,7 @@ def _finder(page: Page) -> None:
         try:
             if given:
                 name, data = ("The pasted text", given.encode()) if key == "_paste" else (given.name, given.getvalue())
-                first, *_ = st.session_state[_FOUND] = read_reports(pasted(data, name), name)
+                first, *_ = st.session_state[_FOUND] = guarded.reports(data, name)
                 _select(first)
                 st.session_state[_READS] = st.session_state.get(_READS, 0) + 1
         except TunescopeError as error:

@@ -1,6 +1,5 @@
 """A visitor's uploads. They live in that visitor's session, in memory, and nowhere else."""
 
-import io
 import threading
 from collections.abc import Sequence
 
@@ -11,11 +10,10 @@ from dashboard.ui.link import update
 from dashboard.ui.text import plain
 from etl import limits
 from etl.errors import DeviceNeededError, InputError, LimitError, TunescopeError
-from etl.ingest.paths import default_name
-from etl.ingest.runs import Run, read_run, why_empty
-from etl.readers.archives import Member, Unpacker
+from etl.ingest.runs import why_empty
 from etl.records import Device
 from etl.warehouse import Warehouse
+from tunescope import guarded
 from tunescope.timings.chosen import named_device
 from tunescope.timings.evidence import Evidence, stored_evidence
 from tunescope.timings.measurements import Tuning, tunings
@@ -37,23 +35,10 @@ def keep_runs(warehouse: Warehouse, files: Sequence[UploadedFile], device: Devic
     if sum(file.size for file in files) > limits.UPLOAD_BYTES:
         raise LimitError("The upload", f"is beyond the limit of {limits.UPLOAD_BYTES // limits.MB} MB")
     with _one_at_a_time:
-        runs = _read(files, device)
+        runs = guarded.runs([(file.name, file.getvalue()) for file in files], device)
     st.session_state[_RUNS] = [tuning for run in runs for tuning in tunings(warehouse, run)]
     if empty := [run for run in runs if not run.stages]:
         raise InputError("No timings", "; ".join(map(why_empty, empty)))
-
-
-def _read(files: Sequence[UploadedFile], device: Device | None) -> list[Run]:
-    unpacker = Unpacker()
-    groups: dict[str, list[Member]] = {}
-    for file in files:
-        members = list(unpacker.stream(file.name, io.BytesIO(file.getvalue())))
-        is_loose = [member.name for member in members] == [file.name]
-        name = "upload" if is_loose else f"upload {default_name(file.name)}"
-        while not is_loose and name in groups:
-            name += "+"
-        groups.setdefault(name, []).extend(members)
-    return [read_run(name, members, device) for name, members in groups.items()]
 
 
 def _say(text: str) -> None:

@@ -12,9 +12,10 @@ from dashboard.ui.tables import table
 from dashboard.ui.text import caption, method, plain
 from etl import limits
 from etl.readers.text import pasted
+from tunescope import guarded
 from tunescope.review import report as review_report
 from tunescope.review.example import example_patch
-from tunescope.review.review import Review, review
+from tunescope.review.review import Review
 
 NEAREST, CHOSEN = "nearest", "chosen"
 METHOD = """
@@ -82,7 +83,7 @@ def _patch(page: Page) -> tuple[str, str]:
 
 
 def _reviewed(page: Page, name: str, text: str, version: str | None) -> Review:
-    return kept("review", page.warehouse, (text, version), lambda: review(page.warehouse, text, name, version))
+    return kept("review", page.warehouse, (text, version), lambda: guarded.review(page.warehouse, text, name, version))
 
 
 def _verdict(result: Review) -> None:
