@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crowd, loading, outliers, pages, scale, suggestions
+from benchmarks import crowd, loading, outliers, pages, scale, search, suggestions
 from benchmarks.driving import ROOT
 
 BENCHMARKS = {
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "crowd": crowd.main,
     "outliers": outliers.main,
     "suggestions": suggestions.main,
+    "search": search.main,
 }
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

@@ -114,20 +114,27 @@ class _Session:
         bench.journal.record_verdict(table, verdict)
         bench.report(f"{label(table)}: {verdict.remark}")
 
+    def _check_together(self, precision: int, calls: dict[TableKey, tuple[Call, ...]]) -> None:
+        if self.not_reached and self._request.settings.all_shipped:
+            return  # the sitting that finishes the reference does it
+        measured = [
+            kernel for kernel, own in calls if own == precision and (kernel, own) in self._bench.journal.outcomes
+        ]
+        self.final_check.run(precision, {kernel: calls[kernel, precision] for kernel in measured})
+
     def run(self, tables: list[TableKey]) -> None:
         outcomes = self._bench.journal.outcomes
         calls = {table: self._calls(table) for table in tables}  # a size that does not fit fails now, not minutes on
         waiting = [table for table in tables if table not in outcomes or outcomes[table].verdict is None]
-        while waiting:
-            table, *waiting = waiting
-            self._measure_table(table, waiting)
-        if self.not_reached and self._request.settings.all_shipped:
-            return
-        for precision in PRECISIONS:
-            measured = [table for table in tables if table in outcomes]
-            self.final_check.run(
-                precision, {kernel: calls[kernel, own] for kernel, own in measured if own == precision}
-            )
+        unchecked = dict.fromkeys(precision for _, precision in tables)
+        while unchecked:
+            # A precision is checked as soon as it is done, so that few checks are left when the time is up.
+            if done := [precision for precision in unchecked if all(precision != other for _, other in waiting)]:
+                del unchecked[done[0]]
+                self._check_together(done[0], calls)
+            else:
+                table, *waiting = waiting
+                self._measure_table(table, waiting)
 
 
 def measure(request: Request, journal_folder: Path, report: Callable[[str], None] = lambda line: None) -> Result:
