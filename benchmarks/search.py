@@ -74,6 +74,9 @@ def _kernel_tuner(cache_file: Path, strategy: str) -> list[Trace]:
     def key(parameters: dict[str, int]) -> str:
         return ",".join(str(parameters[name]) for name in names)
 
+    def is_measured(parameters: dict[str, int]) -> bool:
+        return key(parameters) in measured
+
     traces: list[Trace] = []
     for seed in range(_KERNEL_TUNER_REPEATS):
         random.seed(seed)
@@ -86,7 +89,7 @@ def _kernel_tuner(cache_file: Path, strategy: str) -> list[Trace]:
                 tuple(document["problem_size"]),
                 [],
                 document["tune_params"],
-                restrictions=lambda parameters: key(parameters) in measured,
+                restrictions=is_measured,
                 strategy=strategy,
                 strategy_options={"max_fevals": max(BUDGETS)},
                 cache=str(cache_file),

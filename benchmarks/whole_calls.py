@@ -1,0 +1,85 @@
+"""Times whole calls on this machine's device: as it is, with the winners of `tunescope measure`, and with the tuners'.
+
+It imports only what the one-file script carries, so it runs wherever that does. See docs/measuring.md.
+"""
+
+import argparse
+import csv
+import json
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+
+from etl.problems import problem_of
+from etl.records import TableKey
+from tunescope.measure import noise
+from tunescope.measure.bench import Bench
+from tunescope.measure.calls import ROUTINE_OF, Call, timed_calls
+from tunescope.measure.devices import choose
+from tunescope.measure.engine import list_devices
+from tunescope.measure.journal import Journal
+from tunescope.measure.pool import Pool, inquire
+from tunescope.measure.request import MEASURABLE, Settings
+
+Winners = Mapping[TableKey, str]
+
+
+def _measured_winners(file: Path) -> Winners:
+    return {
+        (measurement["kernel"], measurement["precision"]): measurement["verdict"]["winner"]
+        for measurement in json.loads(file.read_text(encoding="utf-8"))["measurements"]
+        if measurement["verdict"] and measurement["verdict"]["winner"]
+    }
+
+
+def _tuners_winners(file: Path) -> Winners:
+    """Where several runs tuned a kernel, the last counts."""
+    rows = csv.DictReader(file.read_text(encoding="utf-8-sig").splitlines())
+    return {(row["kernel"], int(row["precision"])): row["best_parameters"] for row in rows}
+
+
+def _calls(routine: str, sides: list[int]) -> list[Call]:
+    sizes = [(side, side, side) for side in sides]
+    kernels = [kernel for kernel in ROUTINE_OF if ROUTINE_OF[kernel] == routine]
+    calls = (call for kernel in kernels for call in timed_calls(kernel, sizes, Settings().forms(kernel)))
+    return list(dict.fromkeys(calls))
+
+
+def _rows(bench: Bench, precision: int, calls: list[Call], rivals: list[Winners]) -> Iterator[list[object]]:
+    """Where a rival changes none of the routine's kernels, it shares the default's times."""
+    changes = [{kernel: text for (kernel, own), text in winners.items() if own == precision} for winners in rivals]
+    default, measured, tuned = jobs = [bench.job(precision, changed, calls) for changed in [{}, *changes]]
+    times, failures = bench.time_in_turns(jobs)
+    columns = [noise.medians(times[job]) if job in times else [failures[job].cause] * len(calls) for job in jobs]
+    slower = noise.slower_calls(times[measured], times[default]) if {default, measured} <= times.keys() else []
+    for place, call in enumerate(calls):
+        cells = [column[place] for column in columns]
+        yield [call.routine, precision, problem_of(call.arguments), *cells, place in slower, tuned != default]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("result", type=Path, help="the file that the script of `tunescope measure` left")
+    parser.add_argument("tuners", type=Path, help="what `tunescope runs --format csv` prints for the tuners' files")
+    parser.add_argument("--sides", type=int, nargs="+", default=[1024, 4096])
+    parser.add_argument("--precisions", type=int, nargs="+")
+    flags = parser.parse_args()
+    rivals = [_measured_winners(flags.result), _tuners_winners(flags.tuners)]
+    info = choose(list_devices(), None)
+    precisions = flags.precisions or info.precisions
+    current = inquire(None, info.number, "current", [(kernel, own) for kernel in MEASURABLE for own in precisions])
+    output = csv.writer(sys.stdout, lineterminator="\n")
+    output.writerow(
+        ["routine", "precision", "problem", "default_ms", "measure_ms", "tuners_ms", "measure_is_slower", "was_tuned"]
+    )
+    with tempfile.TemporaryDirectory() as folder, closing(Pool(None, info, Settings().timeout)) as pool:
+        bench = Bench(info, current, pool, Journal(Path(folder), None), print)
+        for routine in dict.fromkeys(ROUTINE_OF.values()):
+            for precision in precisions:
+                output.writerows(_rows(bench, precision, _calls(routine, flags.sides), rivals))
+
+
+if __name__ == "__main__":
+    main()
