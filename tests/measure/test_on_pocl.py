@@ -1,0 +1,150 @@
+"""Real calls through the installed CLBlast. A wrapper around it decides what is fast, so no test depends on a clock."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+
+from etl.clblast.table import Table
+from etl.readers.timings import read_timings
+from etl.records import DEFAULT, Device
+from tests.conftest import answer, run
+from tunescope.measure.bench import FORCING, Bench
+from tunescope.measure.calls import ROUTINE_OF, Call, awkward_calls
+from tunescope.measure.engine import measure
+from tunescope.measure.journal import Journal
+from tunescope.measure.pool import Pool
+from tunescope.measure.request import Lead, Request, Settings
+from tunescope.measure.script import script_text
+
+AXPY = ("Xaxpy", 32)
+# No table has these, so none is the current one.
+A, B, C, D, E = (f"VW=1 WGS=8 WPT={work}" for work in (1, 2, 4, 8, 16))
+UNEQUAL_TILES = (
+    "GEMMK=1 KREG=4 KWG=1 KWI=1 MDIMA=16 MDIMC=16 MWG=64 NDIMB=4 NDIMC=4 NWG=32 SA=0 SB=0 STRM=0 STRN=0 VWM=4 VWN=4"
+)
+
+
+def axpy_request(pocl, tables, configurations, **settings):
+    """Tries the current parameters and then just these, in this order."""
+    entries = {Device("Maker", "GPU", DEFAULT, str(number)): text for number, text in enumerate(configurations)}
+    settings = Settings(str(pocl.number), kernels=["Xaxpy"], precisions=[32], sizes=[(64, 64, 1)], **settings)
+    leads = [Lead(pocl.device.vendor, "CPU", *AXPY, parameters) for parameters in configurations]
+    return Request(settings, "1.7.0", {**tables, AXPY: Table(*AXPY, entries)}, leads)
+
+
+def causes(result):
+    return {parameters: trial.failure for parameters, trial in result.outcomes[AXPY].trials.items()}
+
+
+def test_the_current_parameters_are_the_librarys_own(pocl, current):
+    version = subprocess.run(["dpkg-query", "-Wf${Version}", "libclblast1"], capture_output=True, text=True).stdout[:5]
+    if version not in ("1.5.3", "1.6.3", "1.7.0"):
+        pytest.skip("needs a CLBlast whose tables ship")
+    flags = zip(("--vendor", "--type", "--architecture", "--device"), pocl.device, strict=True)
+    rows = answer("lookup", *(word for flag in flags for word in flag), "--at", version)
+    looked_up = {(row["kernel"], int(row["precision"])): row["parameters"] for row in rows}
+    assert len(current) == 13 * len(pocl.precisions)
+    assert current == {key: looked_up[key] for key in current}
+
+
+def test_a_hang_a_crash_a_refusal_and_a_wrong_result_each_cost_one_trial(
+    pocl, tables, current, faulty_library, faults, tmp_path
+):
+    faults(HANGS=[A], CRASHES=[B], REFUSED=[C], WRONG=[D], FAST=[D, E])
+    request = axpy_request(pocl, tables, [A, B, C, D, E], all_shipped=True, library=faulty_library, timeout=15)
+    result = measure(request, tmp_path)
+    found = causes(result)
+    assert found.pop(D).startswith("wrong result: 2,7")  # two values in three are not 0
+    assert found == {
+        current[AXPY]: None,
+        A: "timed out: no answer within 15 s",
+        B: "crashed: Killed (9)",
+        C: "refused: error -54: the work-group has too many threads",
+        E: None,
+    }
+    assert result.winners == {AXPY: E}
+    assert [(call.routine, call.problem) for call in result.together] == [("AXPY", "n=4096")]
+    assert not [child for child in psutil.Process().children() if "worker import serve" in " ".join(child.cmdline())]
+
+
+def test_what_is_wrong_only_at_an_odd_size_or_in_a_batch_never_wins(pocl, tables, faulty_library, faults, tmp_path):
+    faults(WRONG_IF_ODD=[A], WRONG_IF_BATCHED=[B], FAST=[A, B])
+    result = measure(axpy_request(pocl, tables, [A, B], trials=3, library=faulty_library), tmp_path)
+    assert result.winners == {}
+    assert causes(result)[A].endswith("of 8,777 values in axpy at n=8777")
+    assert causes(result)[B].endswith("of 18,432 values in axpyBatched at n=9216")
+
+
+def test_the_real_bug_in_batched_gemm_is_seen(pocl, current, tmp_path):
+    with closing(Pool(None, pocl, 120)) as pool:
+        bench = Bench(pocl, current, pool, Journal(tmp_path, None), print)
+        job = bench.trial_job(("Xgemm", 32), UNEQUAL_TILES, [Call("gemmStridedBatched", 96, 96, 64, "row", "NN", 1)])
+        assert pool.prepare([job])[job].cause.startswith("wrong result")
+
+
+@pytest.mark.parametrize("precision", [32, 6464])
+def test_every_routine_agrees_with_numpy_in_every_form(pocl, current, precision, tmp_path):
+    kernels = ROUTINE_OF if precision == 32 else ["XgemmDirect", "Xdot", "Xger"]
+    with closing(Pool(None, pocl, 120)) as pool:
+        bench = Bench(pocl, current, pool, Journal(tmp_path, None), print)
+        jobs = [bench.job(precision, FORCING.get(kernel, {}), awkward_calls(kernel)[0]) for kernel in kernels]
+        assert pool.prepare(jobs) == {}
+        assert all(pool.is_ready(job) for job in jobs)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def start_script(script, *flags):
+    """Isolated, and on one core, so that it tries one configuration at a time."""
+    core = min(os.sched_getaffinity(0))
+    command = ["taskset", "-c", str(core), sys.executable, "-I", script, *flags]
+    return subprocess.Popen(command, cwd=script.parent, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_the_script_goes_on_after_ctrl_c_or_a_kill_and_its_result_loads(
+    pocl, tables, current, faulty_library, faults, monkeypatch, tmp_path, stop, status
+):
+    script, output, pid_file = (tmp_path / name for name in ("measure.py", "tunescope-run.json", "pid"))
+    script.write_text(script_text(axpy_request(pocl, tables, [A, B], trials=3)))
+    flags = ["--library", faulty_library, "--device", str(pocl.number)]
+    monkeypatch.setenv("PID_FILE", str(pid_file))
+    faults(HANGS=[B], FAST=[B])
+    with start_script(script, *flags) as process:
+        wait_until(lambda: process.poll() is not None or (pid_file.exists() and pid_file.read_text()))
+        process.send_signal(stop)
+        process.communicate()
+    assert process.returncode == status
+    wait_until(lambda: has_ended(int(pid_file.read_text())))
+    if stop == signal.SIGINT:
+        (stage,) = read_timings(output.read_text(), output.name)
+        assert (len(stage.times_ms), stage.conditions.winner) == (2, "")
+
+    faults(HANGS=[], CRASHES=[A])  # it would show if that were tried again
+    with start_script(script, *flags) as process:
+        printed, progress = process.communicate()
+    assert process.returncode == 0, progress
+    assert "Going on from 2 earlier trials." in progress
+    assert f"Xaxpy, single precision: {B}" in printed
+    assert list(tmp_path.glob("*.journal")) == []
+    run("add", output, "--as", "elsewhere")
+    (row,) = answer("runs", "elsewhere")
+    assert (row["device"], row["best_parameters"], row["method"]) == (pocl.device.device, B, "tunescope measure")
