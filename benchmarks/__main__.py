@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import crowd, loading, outliers, pages, scale, suggestions, timings
+from benchmarks import carry_over, crowd, loading, outliers, pages, scale, search, suggestions, timings
 from benchmarks.driving import ROOT
 
 BENCHMARKS = {
@@ -16,6 +16,8 @@ BENCHMARKS = {
     "crowd": crowd.main,
     "outliers": outliers.main,
     "suggestions": suggestions.main,
+    "carry-over": carry_over.main,
+    "search": search.main,
 }
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

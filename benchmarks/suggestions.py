@@ -8,6 +8,7 @@ from statistics import geometric_mean as mean_of
 import pandas as pd
 
 from etl import library, warehouse
+from etl.clblast.distance import steps
 from etl.clblast.names import same_product
 from etl.ingest.paths import members_of
 from etl.ingest.runs import read_run
@@ -34,6 +35,13 @@ def _slowdown(card: Measurement, parameters: str) -> float | None:
     return time / card.best_time if time and card.best_time else None
 
 
+def _moved(card: Measurement, parameters: str) -> float:
+    """The slowdown of the measured configuration that is fewest steps away; of several, their geometric mean."""
+    [part], wanted = card.parts, parse_parameters(parameters)
+    apart = steps(part.names, part.frame(len(part.times)).to_numpy(), [wanted[name] for name in part.names]).sum(axis=1)
+    return geometric_mean((part.times[apart == apart.min()] / part.times[0]).tolist())
+
+
 def evaluate(shared: Path) -> pd.DataFrame:
     """A row per card. A suggestion that the cache did not measure is passed over, and its rank says so."""
     with tempfile.TemporaryDirectory() as folder:
@@ -44,9 +52,9 @@ def evaluate(shared: Path) -> pd.DataFrame:
         rows = []
         for number, card in enumerate(cards):
             rest = [
-                Entry("Xgemm", 32, *one, text)
-                for one, text in table.entries.items()
-                if not same_product(one, card.device)
+                Entry("Xgemm", 32, *owner, text)
+                for owner, text in table.entries.items()
+                if not same_product(owner, card.device)
             ]
             library.add(Store(home), [Source("version", f"without-{number}", to_rows("version", rest))])
             current = warehouse.current(home)
@@ -54,9 +62,10 @@ def evaluate(shared: Path) -> pd.DataFrame:
             evidence = (Evidence([]), stored_evidence(current), stored_evidence(current).plus(others))
             row: dict[str, object] = {"card": card.device.device}
             for scenario, known in zip(SCENARIOS, evidence, strict=True):
-                found = suggest(current, f"without-{number}", Report(card.device), known, _TABLE, 50)
-                measured = ((rank, _slowdown(card, text)) for rank, text in enumerate(found["parameters"], 1))
+                candidates = suggest(current, f"without-{number}", Report(card.device), known, _TABLE, 50)
+                measured = ((rank, _slowdown(card, text)) for rank, text in enumerate(candidates["parameters"], 1))
                 row[f"{scenario}: rank"], row[scenario] = next(pair for pair in measured if pair[1])
+                row[f"{scenario}: first, moved"] = _moved(card, candidates["parameters"].iloc[0])
             architecture = card.device._replace(device=DEFAULT)
             row["architecture default"] = _slowdown(card, table.entries[architecture])
             row["vendor default"] = _slowdown(card, table.entries[architecture._replace(architecture=DEFAULT)])
@@ -65,8 +74,10 @@ def evaluate(shared: Path) -> pd.DataFrame:
 
 
 def main(shared: Path, scratch: Path) -> None:
-    found = evaluate(shared)
-    print(found.set_index("card").T.to_string(float_format="{:.2f}".format))
+    cards = evaluate(shared)
+    print(cards.set_index("card").T.to_string(float_format="{:.2f}".format))
     for name in (*SCENARIOS, "architecture default", "vendor default"):
-        outside = (found[f"{name}: rank"] > 1 if name in SCENARIOS else found[name].isna()).sum()
-        print(f"{name}: {geometric_mean(found[name]):.2f} × best; first choice unmeasured on {outside} of {len(found)}")
+        outside = (cards[f"{name}: rank"] > 1 if name in SCENARIOS else cards[name].isna()).sum()
+        print(f"{name}: {geometric_mean(cards[name]):.2f} × best; first choice unmeasured on {outside} of {len(cards)}")
+    for name in SCENARIOS:
+        print(f"{name}, the first suggestion alone, moved: {geometric_mean(cards[f'{name}: first, moved']):.2f} × best")

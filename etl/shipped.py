@@ -25,6 +25,11 @@ def _runs() -> list[Source]:
     return [to_source(read_run(folder.name, members_of(folder))) for folder in folders]
 
 
+def _references() -> list[Source]:
+    files = sorted((paths.DATA / "references").glob("*.json.gz"))
+    return [to_source(read_run(f"{file.name.removesuffix('.json.gz')}-reference", members_of(file))) for file in files]
+
+
 def _tags() -> Source:
     schema = SCHEMAS["tags"]
     rows = csv.read_csv(paths.DATA / "tvm-tags.csv", convert_options=csv.ConvertOptions(column_types=schema))
@@ -38,4 +43,4 @@ def nvptx_features() -> pa.Table:
 
 @cache
 def shipped_sources() -> list[Source]:
-    return [*_releases(), *_runs(), _tags()]
+    return [*_releases(), *_runs(), *_references(), _tags()]

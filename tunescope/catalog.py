@@ -38,6 +38,10 @@ def owners(frame: pd.DataFrame) -> list[Device]:
     return [Device(*key) for key in zip(*(frame[column].tolist() for column in DEVICE_COLUMNS), strict=True)]
 
 
+def distinct_owners(frame: pd.DataFrame) -> list[Device]:
+    return owners(frame[DEVICE_COLUMNS].drop_duplicates())
+
+
 def level_and_parameters(tables: Mapping[TableKey, Table], key: TableKey, device: Device) -> tuple[str, str]:
     """The level that answers for a device in one table, and its parameters; "none" and "" if nothing does."""
     owner = answering(device, tables[key].entries) if key in tables else None

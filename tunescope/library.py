@@ -1,5 +1,6 @@
 """A method per command. Each takes the command's flags as keywords, asks one question, and returns its rows."""
 
+import dataclasses
 import os
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from tunescope.history import changes, upgrade
 from tunescope.measure.request import Settings
 from tunescope.review import report as review_report
 from tunescope.review.review import review
-from tunescope.tables import checks, compare, coverage, explore, outliers
+from tunescope.tables import checks, compare, coverage, explore, outliers, slow
 from tunescope.timings import chosen
 from tunescope.timings.evidence import stored_evidence
 from tunescope.typed import File, Values, by_column, size_of, sizes_of, text_and_name, texts
@@ -74,24 +75,34 @@ class Tunescope:
         device: Values = None,
         kernel: Values = None,
         precision: Values = None,
+        reference: str | None = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """The entries of a version."""
+        """The entries of a version, each with its slowdown on its vendor's nearest reference, or on the named one."""
         typed = by_column(vendor, device_type, architecture, device, kernel, precision)
-        return self._rows(explore.answer(*self._scope(at, typed)))
+        warehouse, version, wanted = self._scope(at, typed)
+        references = stored_evidence(warehouse).references.named(reference)
+        return self._rows(explore.answer(warehouse, version, wanted, references))
 
     def compare(
         self,
         *devices: str,
         differences: bool = False,
+        timings: bool = False,
+        reference: str | None = None,
         kernel: Values = None,
         precision: Values = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """What two to eight devices or defaults get, a row per parameter. `differences` leaves out equal ones."""
+        """What two to eight devices or defaults get, a row per parameter. `differences` leaves out equal ones.
+
+        With `timings`, a row per table and device, with the time of its parameters on a reference.
+        """
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
         identities = [identify.device_or_default(warehouse, version, name) for name in devices]
-        return self._rows(compare.answer(warehouse, version, identities, wanted).narrowed(differences))
+        references = stored_evidence(warehouse).references.named(reference)
+        compared = compare.answer(warehouse, version, identities, wanted, references)
+        return self._rows(compared.timings(differences) if timings else compared.narrowed(differences))
 
     def outliers(
         self,
@@ -99,6 +110,8 @@ class Tunescope:
         against: Baseline = "architecture",
         sensitivity: Sensitivity = "normal",
         list: Check | None = None,
+        patch: bool = False,
+        reference: str | None = None,
         vendor: Values = None,
         device_type: Values = None,
         architecture: Values = None,
@@ -107,15 +120,26 @@ class Tunescope:
         precision: Values = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """The entries that lie far from their default and their peers; with `list`, the findings of that check."""
+        """The entries that lie far from their default and their peers; with `list`, the findings of that check.
+
+        `list="slow"` gives those that are slow on a reference, and with `patch`, `attrs["code"]` replaces them.
+        """
+        if patch and list != "slow":
+            raise TunescopeError("--patch goes with --list slow.")
         choices.require("baseline", against, Baseline)
         choices.require("sensitivity", sensitivity, Sensitivity)
         choices.require("check", list, Check)
         typed = by_column(vendor, device_type, architecture, device, kernel, precision)
         warehouse, version, wanted = self._scope(at, typed)
+        evidence = stored_evidence(warehouse)
+        references = evidence.references.named(reference)
+        if list == "slow":
+            answer = slow.answer(warehouse, version, wanted, references)
+            code = slow.patch(warehouse, version, answer.rows, references) if patch else None
+            return self._rows(dataclasses.replace(answer, code=code))
         if list:
-            return self._rows(checks.answer(warehouse, version, list, wanted))
-        return self._rows(outliers.answer(warehouse, version, against, sensitivity, wanted, stored_evidence(warehouse)))
+            return self._rows(checks.answer(warehouse, version, list, wanted, references))
+        return self._rows(outliers.answer(warehouse, version, against, sensitivity, wanted, evidence, references))
 
     def lookup(
         self,
@@ -286,7 +310,7 @@ class Tunescope:
         old, new = resolve.version(warehouse, old), resolve.version(warehouse, new)
         typed = by_column(vendor, device_type, architecture, device, kernel, precision)
         wanted = filters.from_text(catalog.keys_of_both(warehouse, old, new), typed)
-        return self._rows(changes.answer(warehouse, old, new, wanted))
+        return self._rows(changes.answer(warehouse, old, new, wanted, stored_evidence(warehouse).references))
 
     def review(self, patch: File, *, check: bool = False, at: str | None = None) -> pd.DataFrame:
         """What a patch changes, and who is affected.

@@ -138,6 +138,16 @@ def generation(architecture: str) -> float | None:
     return AMD_CODE_NAMES.get(architecture)
 
 
+def years_apart(architecture: str, other: str) -> float | None:
+    first, second = generation(architecture), generation(other)
+    return None if first is None or second is None else abs(first - second)
+
+
+def has_fast_double(architecture: str) -> bool:
+    """Whether it is a data-centre chip, on which double precision runs at about half the speed of single."""
+    return bool(re.match(r"(SM(6|7|8|9|10)\.0|gfx(908|90a|94\d|950))\b", architecture))
+
+
 def _gfx_number(digits: str) -> int:
     """The major version is decimal; the minor version and the stepping are a hexadecimal digit each."""
     return int(digits[:-2]) * 256 + int(digits[-2:], 16)

@@ -41,4 +41,9 @@ def facets(*columns: str) -> Callable[[Command], Command]:
 
 style = click.option("--format", "style", type=click.Choice(FORMATS), default="table", help="[default: table]")
 at = click.option("--at", metavar="VERSION", help="[default: the newest release]")
+reference = click.option(
+    "--reference",
+    metavar="NAME",
+    help="Take times from this run of measure --all, whatever its vendor. [default: the vendor's nearest]",
+)
 code = click.option("--code", type=one_of(CodeForm), help="Print code in place of rows.")

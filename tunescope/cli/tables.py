@@ -11,6 +11,7 @@ from tunescope.cli.output import emit
 
 
 @click.command()
+@options.reference
 @options.at
 @options.facets()
 @options.style
@@ -25,6 +26,8 @@ def rows(style: str, **flags: Any) -> None:
 @click.command()
 @click.argument("devices", nargs=-1, required=True, metavar="DEVICE DEVICE...")
 @click.option("--differences", is_flag=True, help="Only the parameters that differ.")
+@click.option("--timings", is_flag=True, help="Print each entry's time on the reference instead.")
+@options.reference
 @options.at
 @options.facets("kernel", "precision")
 @options.style
@@ -45,7 +48,9 @@ def compare(devices: tuple[str, ...], style: str, **flags: Any) -> None:
     help="The default to measure from. Entries with too few peers there go a level up.",
 )
 @click.option("--sensitivity", type=options.one_of(Sensitivity), default="normal", show_default=True)
-@click.option("--list", type=options.one_of(Check), help="Print this check's findings instead.")
+@click.option("--list", type=options.one_of(Check), help="Print the slow entries, or this check's findings, instead.")
+@click.option("--patch", is_flag=True, help="With --list slow: print a patch that puts in the proposed parameters.")
+@options.reference
 @options.at
 @options.facets()
 @options.style

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from etl.clblast.distance import steps
-from etl.clblast.families import generation
+from etl.clblast.families import years_apart
 from etl.clblast.names import base_architecture
 from etl.clblast.table import Table
 from etl.records import DEFAULT, Device
@@ -32,8 +32,8 @@ class Candidate:
 
 
 def _years_apart(architecture: str, other: str) -> float:
-    first, second = generation(architecture), generation(other)
-    return _UNKNOWN_YEARS if first is None or second is None else abs(first - second)
+    years = years_apart(architecture, other)
+    return _UNKNOWN_YEARS if years is None else years
 
 
 def similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:

@@ -22,11 +22,12 @@ from tunescope.devices.identify import Identity
 from tunescope.filters import Filters
 from tunescope.timings.evidence import Evidence
 from tunescope.timings.measurements import Measurement, by_relevance, timing
+from tunescope.timings.reference import References
 
 COLUMNS = [
     *("kernel", "precision", "level", "parameters", "answered_by", "missed", "devices_behind"),
     *("threads", "local_bytes", "beyond_limits", "measured_ms", "best_ms", "measured"),
-    *(*DEVICE_COLUMNS, "assumed", "warning", "problem"),
+    *(*DEVICE_COLUMNS, "assumed", "warning", "problem", "reference_slowdown", "reference"),
 ]
 
 
@@ -90,7 +91,7 @@ def lookup(
     frame = frame.astype({"measured_ms": float, "best_ms": float}).astype(dict.fromkeys(texts, str))
     frame = frame.fillna(dict.fromkeys(texts, ""))
     warnings = risks.warning_column(frame, catalog.has_gemm_fix(warehouse, version))
-    return frame.assign(**Identity(report).columns, warning=warnings)
+    return evidence.references.with_slowdown(frame.assign(**Identity(report).columns, warning=warnings))
 
 
 def is_tuned(answers: pd.DataFrame) -> pd.Series:
@@ -109,6 +110,18 @@ def _cost(answers: pd.DataFrame) -> str:
         f"Measured, {worst['kernel']} {worst['precision']} takes {slowdown.max():.2f} times the best "
         f"at {worst['problem']}."
     )
+
+
+def _cost_on_reference(answers: pd.DataFrame, references: References) -> str:
+    """Of the defaults that a device gets. Its own entries were timed on it, which is better evidence."""
+    inherited = answers[~is_tuned(answers)].dropna(subset="reference_slowdown")
+    if inherited.empty or answers["measured_ms"].notna().any():
+        return ""
+    worst, where = inherited.iloc[inherited["reference_slowdown"].argmax()], references.where(inherited)
+    cost = (
+        f"take up to {worst['reference_slowdown']:.2f} times the best {where} ({worst['kernel']} {worst['precision']})"
+    )
+    return " ".join([f"The defaults that it gets {cost}.", *references.caveats(inherited)])
 
 
 def finding(answers: pd.DataFrame) -> str:
@@ -192,6 +205,7 @@ def answer(
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
         cautions=sentences(*cautions.of_identity(warehouse, version, identity), _beyond_limits_in_words(rows)),
         notes=sentences(
+            "" if report.is_apple_cpu else _cost_on_reference(rows, evidence.references),
             *left_out,
             cautions.doubtful_precisions(warehouse, version, identity.device.vendor, rows),
             known_limits,

@@ -37,7 +37,7 @@ from tunescope.timings.measurements import Measurement, by_problem, by_relevance
 
 COLUMNS = [
     *("kernel", "precision", "rank", "parameters", "basis", "evidence", "is_current", "measured_ms", "speedup"),
-    *(*DEVICE_COLUMNS, "assumed", "warning", "problem"),
+    *(*DEVICE_COLUMNS, "assumed", "warning", "problem", "reference_slowdown", "reference"),
 ]
 CAUTION = (
     "Only a measured candidate was timed on this device, and small gains may be noise. "
@@ -192,7 +192,8 @@ def suggest(
     tables = [] if report.is_apple_cpu else catalog.tables(warehouse, version).values()
     rows = [row for table in tables if filters.allows(*table.key) for row in adviser.rows(table, top)]
     frame = pd.DataFrame(rows, columns=COLUMNS).astype({"is_current": bool, "measured_ms": float, "speedup": float})
-    return frame.assign(**Identity(report).columns, warning=risks.warning_column(frame, adviser.has_gemm_fix))
+    frame = frame.assign(**Identity(report).columns, warning=risks.warning_column(frame, adviser.has_gemm_fix))
+    return evidence.references.with_slowdown(frame)
 
 
 def _nearest_problems(rows: pd.DataFrame, size: Size) -> str:
@@ -224,6 +225,9 @@ def answer(
         verdict = f"{name} takes no overrides."
     elif rows.empty:
         verdict = f"No run has timed these kernels on {name}." if only_measured else f"{name}: {NONE}"
+    notes = sentences(
+        _nearest_problems(rows, size) if size else "", CAUTION, *evidence.references.caveats(rows), known_limits
+    )
     return Answer(
         rows,
         warnings=[
@@ -232,6 +236,6 @@ def answer(
         ],
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
         cautions=cautions.of_identity(warehouse, version, identity),
-        notes=[] if rows.empty else sentences(_nearest_problems(rows, size) if size else "", CAUTION, known_limits),
+        notes=[] if rows.empty else notes,
         brief=["kernel", "precision", *filled(rows, "problem"), "rank", "speedup", "parameters", "basis"],
     )

@@ -9,9 +9,11 @@ from etl.clblast.table import Table
 from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
-from tunescope.answers import Answer
+from tunescope.answers import Answer, filled, sentences
 from tunescope.filters import Filters
 from tunescope.inheritance import heirs
+from tunescope.tables import cost
+from tunescope.timings.reference import References
 
 COLUMNS = ["change", *KEY_COLUMNS, "before", "after", "difference", "inherited_by"]
 Tables = Mapping[TableKey, Table]
@@ -81,9 +83,15 @@ def tally(changes: pd.DataFrame) -> str:
     return f"Entries: {', '.join(parts)}." if parts else "No entry differs."
 
 
-def answer(warehouse: Warehouse, old: str, new: str, filters: Filters) -> Answer:
-    rows = filters.apply(diff(warehouse, old, new))
-    return Answer(rows, verdict=f"From {old} to {new}. {tally(rows)}", brief=["change", *KEY_COLUMNS, "difference"])
+def answer(warehouse: Warehouse, old: str, new: str, filters: Filters, references: References) -> Answer:
+    rows = cost.with_change(filters.apply(diff(warehouse, old, new)), references)
+    moved = cost.tally_of_changes(rows[rows["device"] == DEFAULT], references, "moved default")
+    return Answer(
+        rows,
+        verdict=" ".join(sentences(f"From {old} to {new}.", tally(rows), moved)),
+        notes=references.caveats(rows),
+        brief=["change", *KEY_COLUMNS, "difference", *filled(rows, "on_reference")],
+    )
 
 
 def parameter_changes(old: Tables, new: Tables) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from etl.clblast.wrong_results import FIXED_IN
 from etl.records import DEFAULT
 from etl.wording import code_span, count, listing, one_line
 from tunescope import catalog
+from tunescope.answers import filled
 from tunescope.export import to_table
 from tunescope.history import changes
 from tunescope.review.effect import UNKNOWN
@@ -91,6 +92,8 @@ def concerns(review: Review) -> list[str]:
         (len(review.unplaced), "change", " that cannot be placed"),
     ]
     lines += [f"{count(number, noun)}{remark}." for number, noun, remark in counts if number]
+    if review.on_reference:
+        lines.append(" ".join(review.on_reference))
     return [one_line(line) for line in lines]
 
 
@@ -159,13 +162,14 @@ def sections(review: Review) -> list[Section]:
     added = pd.concat([defaults, review.changes[review.changes["device"] != DEFAULT]])
     added = added[added["change"] == "added"].rename(columns={"after": "parameters"})
     new_defaults, new_entries = added[added["device"] == DEFAULT], added[added["device"] != DEFAULT]
+    timed = filled(moved, "on_reference") if review.on_reference else []
     every_section = [
         Section("wrong", "May give wrong results", review.risky, [*entry, "warning"]),
         Section("global", "Tables left without a global default", lacking, table),
         Section("malformed", "Malformed", pd.DataFrame({"problem": review.malformed}), ["problem"]),
         Section("constraints", "Broken constraints", review.broken, [*entry, "reason"]),
         Section("limits", "Beyond the GPU's limits", review.too_large, [*entry, "reason"]),
-        Section("defaults", "Defaults that move", moved, ["change", *entry, "difference", "inherited_by"]),
+        Section("defaults", "Defaults that move", moved, ["change", *entry, "difference", *timed, "inherited_by"]),
         Section("new-defaults", "New defaults", new_defaults, [*entry, "parameters", "got_before", "inherited_by"]),
         Section("devices", "Devices that gain entries", review.new_devices, [*device, "entries", "is_new"]),
         Section("entries", "New device entries", new_entries, [*entry, "parameters", "got_before"]),
@@ -243,6 +247,6 @@ def markdown(review: Review) -> str:
         f"**{_escaped(verdict(review))}**",
         "\n".join(f"- {_escaped(line)}" for line in (*concerns(review), *notes(review))),
         *map(_markdown_section, sections(review)),
-        "The tables hold no timings, so none of this says that anything is faster or slower.",
+        "Nothing here was timed on the devices that the patch names.",
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

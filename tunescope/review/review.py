@@ -14,6 +14,7 @@ from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, KEY_COLUMNS, De
 from etl.warehouse import Warehouse
 from etl.wording import one_line
 from tunescope import catalog
+from tunescope.answers import sentences
 from tunescope.history import changes
 from tunescope.review import plausibility
 from tunescope.review.base import choose_base
@@ -21,7 +22,8 @@ from tunescope.review.changed import Tables, changed_entries, filled, written
 from tunescope.review.effect import UNKNOWN, lacks_names
 from tunescope.review.series import Series
 from tunescope.review.tags import has_tags, tag_changes
-from tunescope.tables import checks, outliers
+from tunescope.tables import checks, cost, outliers
+from tunescope.timings.evidence import stored_evidence
 
 _WIDEST_FIRST = ("global", "vendor", "architecture")
 # These keep the work in proportion to the patch: every device can inherit from every table, every outlier is held
@@ -57,15 +59,17 @@ class Review:
     # Whether the patch is known to be made from the tables of `version`.
     is_exact: bool = False
     has_gemm_fix: bool = False
+    # What the moved defaults do to the time on a reference, and how far that carries over.
+    on_reference: list[str] = field(default_factory=list)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
         """Every change, of an entry or of a TVM tag, with control characters spelled out."""
         rows = pd.concat([self.changes, self.tags], ignore_index=True) if len(self.tags) else self.changes
         # Programs may read the older columns by position, and only a patch to tags has `in_clblast`.
-        last = ["got_before", "warning"]
+        last = ["got_before", "warning", "reference_speedup", "on_reference", "reference"]
         rows = rows[[*rows.columns.drop(last), *last]].astype({"precision": "Int64"})
-        texts = rows.columns.drop("precision")
+        texts = rows.columns.drop(["precision", "reference_speedup"])
         return rows.assign(**{column: rows[column].map(one_line, na_action="ignore") for column in texts})
 
     @cached_property
@@ -191,6 +195,9 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
     existing = {*catalog.listed_devices(warehouse, base.version), *_devices_in(old)}
     devices = sorted(existing | _devices_in(new))
     changed = changed_entries(series, old, new, devices, base.has_gemm_fix)
+    references = stored_evidence(warehouse).references
+    changed = cost.with_change(changed, references)
+    moved = changed[changed["device"] == DEFAULT]
     gaining, entries = _gaining_devices(changed, existing), written(changed)
     other_files = (diff.path for diff in diffs if not is_table_path(diff.path) and not has_tags(diff))
     return Review(
@@ -212,4 +219,5 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
         without_global_default=_without_global_default(series, changed, new),
         is_exact=base.is_exact,
         has_gemm_fix=base.has_gemm_fix,
+        on_reference=sentences(cost.tally_of_changes(moved, references, "moved default"), *references.caveats(moved)),
     )

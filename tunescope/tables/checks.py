@@ -16,6 +16,7 @@ from etl.warehouse import Warehouse, remembered
 from tunescope import catalog, risks
 from tunescope.answers import Answer
 from tunescope.filters import Filters
+from tunescope.timings.reference import References
 
 
 class Check(NamedTuple):
@@ -95,5 +96,7 @@ def checks(warehouse: Warehouse, version: str) -> dict[str, pd.DataFrame]:
     return by_check
 
 
-def answer(warehouse: Warehouse, version: str, check: str, filters: Filters) -> Answer:
-    return Answer(filters.apply(checks(warehouse, version)[check]), notes=[CHECKS[check].meaning])
+def answer(warehouse: Warehouse, version: str, check: str, filters: Filters, references: References) -> Answer:
+    rows = filters.apply(checks(warehouse, version)[check])
+    with_times = references.with_slowdown(rows) if "parameters" in rows else rows
+    return Answer(with_times, notes=[CHECKS[check].meaning], brief=list(rows.columns))

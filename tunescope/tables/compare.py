@@ -20,9 +20,11 @@ from tunescope.devices import cautions, known
 from tunescope.devices.identify import Identity
 from tunescope.devices.lookup import warnings_for
 from tunescope.filters import Filters
-from tunescope.tables import likeness
+from tunescope.tables import cost, likeness
+from tunescope.tables.cost import Cost
 from tunescope.timings.evidence import Evidence
 from tunescope.timings.measurements import by_problem, timing
+from tunescope.timings.reference import References
 
 MOST_DEVICES = 8
 _FIRST_COLUMNS, _LAST_COLUMNS = ["kernel", "precision", "parameter", "differs"], ["inherited", "warning"]
@@ -150,13 +152,22 @@ class Compared(Answer):
     comparison: Comparison
     # Of the first two devices.
     context: likeness.Context | None
+    cost: Cost
 
     def narrowed(self, only_differences: bool) -> Answer:
         rows = self.rows[self.rows["differs"]] if only_differences else self.rows
-        notes = (
-            [*self.notes, self.context.sentence] if self.context and len(self.comparison.devices) == 2 else self.notes
-        )
+        notes = sentences(self.cost.verdict, *self.cost.notes, *self.notes)
+        if self.context and len(self.comparison.devices) == 2:
+            notes.append(self.context.sentence)
         return Answer(rows, self.warnings, self.verdict, self.cautions, notes, self.brief)
+
+    def timings(self, only_differences: bool) -> Answer:
+        """The rows of `cost`, under this answer's warnings."""
+        rows, gaps = self.cost.rows, self.cost.gaps
+        if only_differences:
+            rows = rows.merge(gaps.loc[gaps["outcome"] != cost.SAME, ["kernel", "precision"]])
+        verdict = self.cost.verdict or self.verdict
+        return Answer(rows, self.warnings, verdict, self.cautions, self.cost.notes, self.cost.brief)
 
 
 def _unlisted(warehouse: Warehouse, version: str, identity: Identity) -> str:
@@ -168,7 +179,9 @@ def _unlisted(warehouse: Warehouse, version: str, identity: Identity) -> str:
     return " ".join(sentences(*sorted(said, key=lambda text: not text.startswith(opening))))
 
 
-def answer(warehouse: Warehouse, version: str, identities: Sequence[Identity], filters: Filters) -> Compared:
+def answer(
+    warehouse: Warehouse, version: str, identities: Sequence[Identity], filters: Filters, references: References
+) -> Compared:
     devices = [as_searched(identity.report.device) for identity in identities]
     result = compare(warehouse, version, devices, filters)
     first, second, *others = devices
@@ -185,6 +198,7 @@ def answer(warehouse: Warehouse, version: str, identities: Sequence[Identity], f
         notes=[_ONE_PRODUCT] if are_both_listed and not others and same_product(first, second) else [],
         brief=[*_FIRST_COLUMNS, *result.devices.values(), *filled(result.parameters, "inherited")],
         comparison=result,
+        cost=cost.answer(warehouse, version, result.devices, catalog.table_keys(result.tables), references),
         context=likeness.context(warehouse, version, first, second),
     )
 

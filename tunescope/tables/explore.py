@@ -7,11 +7,13 @@ import pandas as pd
 
 from etl.clblast.kernels import VARIANT
 from etl.clblast.lookup import answering
-from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, parse_parameters
+from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse
 from tunescope import catalog
-from tunescope.answers import Answer
+from tunescope.answers import Answer, filled
 from tunescope.filters import Filters
+from tunescope.timings import spread
+from tunescope.timings.reference import Reference, References
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,17 @@ def parameter_space(rows: pd.DataFrame, by: str) -> pd.DataFrame:
     return space.loc[catalog.ordered("group", space.index)]
 
 
-def answer(warehouse: Warehouse, version: str, filters: Filters) -> Answer:
+def answer(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Answer:
     everything = catalog.entries(warehouse, version)
-    rows = filters.apply(everything)
-    return Answer(rows[catalog.ROW_COLUMNS], notes=[filters.to_loosen(everything)] if rows.empty else [])
+    rows = references.with_slowdown(filters.apply(everything)[catalog.ROW_COLUMNS])
+    return Answer(
+        rows,
+        notes=[filters.to_loosen(everything)] if rows.empty else references.caveats(rows),
+        brief=[*catalog.ROW_COLUMNS, *filled(rows, "reference_slowdown")],
+    )
+
+
+def what_moves_time(reference: Reference, table: TableKey) -> pd.DataFrame:
+    """Per parameter: the share of the variance in time on the reference that it explains, and its best value."""
+    [part] = reference.measurements[table].parts
+    return spread.importance(spread.fastest(part, 100))

@@ -20,6 +20,7 @@ from tunescope.choices import Baseline
 from tunescope.filters import Filters
 from tunescope.inheritance import heirs
 from tunescope.timings.evidence import Evidence, with_measured
+from tunescope.timings.reference import References
 
 BASELINES: tuple[str, ...] = get_args(Baseline)
 SENSITIVITIES = scoring.SENSITIVITIES
@@ -146,9 +147,20 @@ def _finding(rows: pd.DataFrame, among: pd.DataFrame) -> str:
 
 
 def answer(
-    warehouse: Warehouse, version: str, baseline: str, sensitivity: str, filters: Filters, evidence: Evidence
+    warehouse: Warehouse,
+    version: str,
+    baseline: str,
+    sensitivity: str,
+    filters: Filters,
+    evidence: Evidence,
+    references: References,
 ) -> Answer:
     """The index of the rows is each outlier's place in the `ranking`."""
-    rows = with_measured(evidence, filters.apply(ranking(warehouse, version, baseline, sensitivity).rows))
-    verdict = _finding(rows, filters.apply(catalog.entries(warehouse, version)))
-    return Answer(rows, verdict=verdict, brief=["score", *KEY_COLUMNS, "reason", *filled(rows, "measured")])
+    rows = filters.apply(ranking(warehouse, version, baseline, sensitivity).rows)
+    rows = references.with_slowdown(with_measured(evidence, rows))
+    return Answer(
+        rows,
+        verdict=_finding(rows, filters.apply(catalog.entries(warehouse, version))),
+        notes=references.caveats(rows),
+        brief=["score", *KEY_COLUMNS, "reason", *filled(rows, "measured", "reference_slowdown")],
+    )

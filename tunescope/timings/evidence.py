@@ -1,6 +1,7 @@
 """The timings that bear on a device."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import pandas as pd
 
@@ -9,8 +10,9 @@ from etl.clblast.names import product_key, same_product
 from etl.records import Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
-from tunescope.timings import stored
+from tunescope.timings import reference, stored
 from tunescope.timings.measurements import Measurement, by_relevance, timing
+from tunescope.timings.reference import References
 
 
 class Evidence:
@@ -31,6 +33,11 @@ class Evidence:
 
     def plus(self, more: Sequence[Measurement]) -> "Evidence":
         return Evidence([*more, *self._given], self._warehouse) if more else self
+
+    @cached_property
+    def references(self) -> References:
+        kept = reference.stored_references(self._warehouse) if self._warehouse else []
+        return References([*reference.among(self._given), *kept])
 
     def made_on(self, device: Device, table: TableKey) -> list[Measurement]:
         """One table's measurements on a device of just these four strings."""

@@ -1,0 +1,155 @@
+"""What a difference in parameters costs on a reference: between devices, and between versions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from etl.records import GLOBAL_DEFAULT, Device, TableKey
+from etl.warehouse import Warehouse
+from etl.wording import count, series
+from tunescope import catalog
+from tunescope.answers import Answer, sentences
+from tunescope.timings.reference import HOW_TO_MEASURE, NOISE, Reference, References
+
+COLUMNS = [
+    *("kernel", "precision", "device", "level", "reference_ms", "reference_slowdown"),
+    *("reference", "problem", "parameters"),
+]
+SAME, WITHIN_NOISE, COSTS_TIME, NOT_TIMED = "same parameters", "within noise", "costs time", "not timed"
+# The table that most programs spend their time in.
+_MAIN_TABLE = "Xgemm", 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost(Answer):
+    reference: Reference | None
+    # A row per table: kernel, precision, outcome, ratio, fastest, slowest.
+    gaps: pd.DataFrame
+
+
+def _rows(
+    warehouse: Warehouse, version: str, devices: Mapping[Device, str], keys: list[TableKey], reference: Reference | None
+) -> pd.DataFrame:
+    tables, rows = catalog.tables(warehouse, version), []
+    for key in keys:
+        for device, name in devices.items():
+            level, parameters = catalog.level_and_parameters(tables, key, device)
+            row = dict(zip(COLUMNS, (*key, name, level), strict=False), parameters=parameters, reference="", problem="")
+            if reference and key in reference.times:
+                row["reference_ms"] = reference.ms(key, parameters)
+                row["reference_slowdown"] = reference.slowdown(key, parameters)
+                row |= {"reference": reference.name, "problem": str(reference.measurements[key].problem)}
+            rows.append(row)
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"reference_ms": float, "reference_slowdown": float})
+
+
+def _gaps(rows: pd.DataFrame) -> pd.DataFrame:
+    by_table: dict[TableKey, list[tuple[float, str, str]]] = {}
+    cells = zip(rows["reference_ms"].tolist(), rows["device"].tolist(), rows["parameters"].tolist(), strict=True)
+    for key, cell in zip(catalog.table_keys(rows), cells, strict=True):
+        by_table.setdefault(key, []).append(cell)
+    gaps: list[tuple[object, ...]] = []
+    for key, own in by_table.items():
+        if len({parameters for _, _, parameters in own}) == 1:
+            gaps.append((*key, SAME, 1.0, "", ""))
+        elif any(pd.isna(ms) for ms, _, _ in own):
+            gaps.append((*key, NOT_TIMED, None, "", ""))
+        else:
+            (least, fastest, _), (most, slowest, _) = min(own), max(own)
+            outcome = COSTS_TIME if most / least > NOISE else WITHIN_NOISE
+            gaps.append((*key, outcome, round(most / least, 3), fastest, slowest))
+    columns = ["kernel", "precision", "outcome", "ratio", "fastest", "slowest"]
+    return pd.DataFrame(gaps, columns=columns).astype({"ratio": float})
+
+
+def _verdict(gaps: pd.DataFrame, where: str) -> str:
+    outcomes = gaps["outcome"].value_counts()
+    costly, noise = gaps[gaps["outcome"] == COSTS_TIME], outcomes.get(WITHIN_NOISE, 0)
+    opening = where[0].upper() + where[1:]
+    untimed = f"{count(outcomes[NOT_TIMED], 'other was', 'others were')} not timed." if NOT_TIMED in outcomes else ""
+    if costly.empty and noise:
+        return " ".join(sentences(f"{opening}, the {count(noise, 'timed difference')} stay within noise.", untimed))
+    if costly.empty:
+        return f"None of these differences was timed {where}." if untimed else ""
+    main = costly[[key == _MAIN_TABLE for key in catalog.table_keys(costly)]]
+    first = main.iloc[0] if len(main) else costly.iloc[costly["ratio"].argmax()]
+    lead = (
+        f"{opening}, {first['kernel']} {first['precision']} runs {first['ratio']:.2f} times faster with the parameters "
+        f"of {first['fastest']} than with those of {first['slowest']}."
+    )
+    if len(gaps) == 1:
+        return lead
+    wins = ", ".join([f"{number} in favour of {name}" for name, number in costly["fastest"].value_counts().items()])
+    return f"{lead} Timed differences: {wins}, and {noise} within noise."
+
+
+def _cannot_tell(devices: Mapping[Device, str]) -> str:
+    groups = dict.fromkeys(f"{device.vendor} {device.device_type}s" for device in devices if device != GLOBAL_DEFAULT)
+    if len(groups) > 1:
+        return (
+            "Tunescope cannot tell which is faster: a reference is applied only to its own vendor's devices. "
+            "To apply one anyway, choose it by name."
+        )
+    return f"Tunescope cannot tell which is faster: it has no reference for {series(list(groups))}. {HOW_TO_MEASURE}"
+
+
+def answer(
+    warehouse: Warehouse, version: str, devices: Mapping[Device, str], keys: list[TableKey], references: References
+) -> Cost:
+    """A row per table and device, with the time on the reference of what that device gets."""
+    reference = references.nearest(list(devices))
+    rows = _rows(warehouse, version, devices, keys, reference)
+    gaps = _gaps(rows)
+    timed = gaps[gaps["fastest"] != ""]
+    verdict = _verdict(gaps, reference.where) if reference else _cannot_tell(devices)
+    return Cost(
+        rows,
+        verdict="" if (gaps["outcome"] == SAME).all() else verdict,
+        notes=sentences(reference.caveat(devices, timed["precision"].tolist())) if reference and len(timed) else [],
+        brief=["kernel", "precision", "device", "level", "reference_ms", "reference_slowdown", "problem"],
+        reference=reference,
+        gaps=gaps,
+    )
+
+
+def _change_in_words(reference: Reference, speedup: float | None) -> str:
+    if speedup is None:
+        return f"{NOT_TIMED} {reference.where}"
+    if 1 / NOISE <= speedup <= NOISE:
+        return f"{WITHIN_NOISE} {reference.where}"
+    change = f"{speedup:.2f} times faster" if speedup > 1 else f"{1 / speedup:.2f} times slower"
+    return f"{change} {reference.where}"
+
+
+def with_change(rows: pd.DataFrame, references: References) -> pd.DataFrame:
+    """Rows with parameters before and after, and what that does to the time on the reference."""
+    speedups: list[float | None] = []
+    words, names = [], []
+    columns = references.of_rows(rows), catalog.table_keys(rows), rows["before"].tolist(), rows["after"].tolist()
+    for reference, table, before, after in zip(*columns, strict=True):
+        speedup, text, name = None, "", ""
+        if reference and before and after:
+            old, new = reference.ms(table, before), reference.ms(table, after)
+            speedup = round(old / new, 3) if old and new else None
+            text, name = _change_in_words(reference, speedup), reference.name if speedup else ""
+        speedups.append(speedup)
+        words.append(text)
+        names.append(name)
+    return rows.assign(
+        reference_speedup=pd.Series(speedups, rows.index, float),
+        on_reference=pd.Series(words, rows.index, str),
+        reference=pd.Series(names, rows.index, str),
+    )
+
+
+def tally_of_changes(rows: pd.DataFrame, references: References, noun: str) -> str:
+    """For rows of `with_change`: how many got faster and slower, in words."""
+    speedups = rows["reference_speedup"].dropna()
+    if speedups.empty:
+        return ""
+    faster, slower = int((speedups > NOISE).sum()), int((speedups < 1 / NOISE).sum())
+    return (
+        f"Of {count(len(speedups), noun)} timed {references.where(rows)}, {faster} got faster, {slower} slower, "
+        f"and {len(speedups) - faster - slower} stayed within noise."
+    )

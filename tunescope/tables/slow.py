@@ -1,0 +1,159 @@
+"""The entries that are slow on a reference, each with a faster configuration that its devices can run."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+
+import pandas as pd
+
+from etl.clblast import layout
+from etl.clblast.constraints import broken_constraints
+from etl.clblast.lookup import answering
+from etl.clblast.resources import local_memory_bytes, work_group_shape
+from etl.clblast.wrong_results import affected_routines
+from etl.readers.device_reports import Limits, Report
+from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
+from etl.warehouse import Warehouse, remembered
+from etl.wording import count, one_line
+from tunescope import catalog
+from tunescope.answers import Answer
+from tunescope.devices import hardware, known
+from tunescope.devices.lookup import beyond_limits
+from tunescope.filters import Filters
+from tunescope.inheritance import unlisted_kind
+from tunescope.timings.reference import HOW_TO_MEASURE, NOISE, Reference, References
+
+# An entry is slow if it takes more than this many times the best.
+SLOW = 2
+COLUMNS = [
+    *(*catalog.ROW_COLUMNS, "reason", "reference_slowdown", "reference", "problem"),
+    *("proposed", "proposed_slowdown", "devices", "inherited_by"),
+]
+
+
+@remembered(128)
+def _reach(warehouse: Warehouse, version: str, table: TableKey) -> Counter[Device | None]:
+    """How many known devices, listed or in TVM's tags, get each entry."""
+    entries = catalog.tables(warehouse, version)[table].entries
+    return Counter(answering(device, entries) for device in known.choices(warehouse, version))
+
+
+@remembered(512)
+def _limits(warehouse: Warehouse, version: str, owner: Device) -> Limits:
+    """TVM's, or else the most that the owner's entries already ask of its devices."""
+    report, _ = hardware.with_known_limits(warehouse, Report(owner))
+    if report.limits.threads:
+        return report.limits
+    own = [
+        (table, table.parameters(owner))
+        for table in catalog.tables(warehouse, version).values()
+        if owner in table.entries
+    ]
+    threads = max(prod(work_group_shape(table.kernel, values) or (1,)) for table, values in own)
+    memory = max(local_memory_bytes(table.kernel, table.precision, values) or 1 for table, values in own)
+    return Limits(threads, memory)
+
+
+def _fastest_valid(reference: Reference, table: TableKey, limits: Limits) -> str:
+    kernel, precision = table
+    for text in reference.times[table]:
+        values = parse_parameters(text)
+        is_risky = affected_routines(kernel, values, False)
+        if not (is_risky or broken_constraints(kernel, values) or beyond_limits(kernel, precision, values, limits)):
+            return text
+    return ""
+
+
+def _slow_rows(
+    warehouse: Warehouse, version: str, rows: pd.DataFrame, references: References
+) -> Iterator[tuple[object, ...]]:
+    proposals: dict[tuple[Reference, TableKey, Limits], str] = {}
+    for entry, reference in zip(catalog.entries_of(rows), references.of_rows(rows), strict=True):
+        if not reference or not (slowdown := reference.slowdown(entry.table, entry.parameters)) or slowdown <= SLOW:
+            continue
+        question = reference, entry.table, _limits(warehouse, version, entry.owner)
+        if question not in proposals:
+            proposals[question] = _fastest_valid(*question)
+        proposed = proposals[question]
+        after = reference.slowdown(entry.table, proposed)
+        if not after or slowdown / after <= NOISE:
+            continue
+        reason = f"Takes {slowdown:.2f} times the best {reference.where}; the proposed parameters take {after:.2f}."
+        problem = str(reference.measurements[entry.table].problem)
+        devices = _reach(warehouse, version, entry.table)[entry.owner]
+        heirs = unlisted_kind(entry.owner) if entry.owner.is_default else ""
+        yield version, *entry, reason, slowdown, reference.name, problem, proposed, after, devices, heirs
+
+
+def answer(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Answer:
+    """Ranked by the time lost, summed over the known devices that get the entry."""
+    entries = references.with_slowdown(filters.apply(catalog.entries(warehouse, version)))
+    timed = entries.dropna(subset="reference_slowdown")
+    slow = timed[timed["reference_slowdown"] > SLOW]
+    rows = pd.DataFrame(_slow_rows(warehouse, version, slow, references), columns=COLUMNS)
+    rows = rows.astype({"reference_slowdown": float, "proposed_slowdown": float, "devices": int})
+    lost = (rows["reference_slowdown"] - 1) * rows["devices"].clip(lower=1)
+    rows = rows.loc[lost.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)
+    if timed.empty:
+        return Answer(rows, verdict=f"No reference has timed these entries. {HOW_TO_MEASURE}")
+    defaults = int((rows["device"] == DEFAULT).sum())
+    return Answer(
+        rows,
+        verdict=f"{len(rows):,} of {count(len(timed), 'timed entry', 'timed entries')} take over {SLOW} times the best "
+        f"{references.where(timed)}, and {defaults:,} of those are defaults.",
+        notes=references.caveats(rows),
+        brief=[*KEY_COLUMNS, "reference_slowdown", "devices", "proposed"],
+    )
+
+
+def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: References) -> str:
+    """A diff against that version's table files, which puts in the proposed parameters."""
+    changed: dict[TableKey, dict[Device, str]] = {}
+    for entry in catalog.entries_of(rows.assign(parameters=rows["proposed"])):
+        changed.setdefault(entry.table, {})[entry.owner] = entry.parameters
+    about = [
+        f"Replace {count(len(rows), 'entry', 'entries')} of CLBlast {version} by faster ones {references.where(rows)}.",
+        *references.caveats(rows),
+        "Measure on your own devices before you rely on it. Apply it with git apply.",
+    ]
+    lines = [*map(one_line, about), ""]
+    for key, proposed in sorted(changed.items()):
+        old, path = catalog.tables(warehouse, version)[key].entries, layout.table_path(*key)
+        before, after = (layout.numbered_as_in_file(entries) for entries in (old, old | proposed))
+        lines.append(f"diff --git a/{path} b/{path}")
+        lines += difflib.unified_diff(before, after, f"a/{path}", f"b/{path}", lineterm="")
+    return "\n".join(lines) + "\n"
+
+
+@dataclass(frozen=True)
+class Oddness:
+    """How well the outlier score predicts the time on a reference."""
+
+    # A row per entry that has both: score, is_outlier, reference_slowdown, reference.
+    rows: pd.DataFrame
+    sentence: str
+
+
+@remembered(4)
+def _scored_entries(warehouse: Warehouse, version: str) -> pd.DataFrame:
+    query = f"SELECT * FROM entries JOIN outlier_scores USING (version, {', '.join(KEY_COLUMNS)}) WHERE version = ?"
+    return warehouse.query(query, version)
+
+
+def oddness(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Oddness:
+    scored = filters.apply(_scored_entries(warehouse, version))
+    rows = references.with_slowdown(scored).dropna(subset="reference_slowdown")
+    if rows.empty:
+        return Oddness(rows, f"No reference has timed these entries. {HOW_TO_MEASURE}")
+    slow, flagged = rows[rows["reference_slowdown"] > SLOW], int(rows["is_outlier"].sum())
+    both = int(slow["is_outlier"].sum())
+    sentence = (
+        f"The outlier score flags {both:,} of the {count(len(slow), 'entry', 'entries')} that take over {SLOW} times "
+        f"the best {references.where(rows)}, and {flagged - both:,} that do not."
+    )
+    if min(rows["score"].nunique(), rows["reference_slowdown"].nunique()) > 1:
+        correlation = rows["score"].rank().corr(rows["reference_slowdown"].rank())
+        sentence += f" Their rank correlation is {correlation:.2f}, where 0 is none and 1 is perfect."
+    return Oddness(rows, sentence)

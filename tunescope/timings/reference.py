@@ -1,0 +1,199 @@
+"""A reference: a run in which one device timed every configuration that a version ships."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from math import inf
+
+import pandas as pd
+
+from etl.clblast.families import has_fast_double, years_apart
+from etl.clblast.lookup import as_searched
+from etl.clblast.names import fold, same_product
+from etl.clblast.tuners import SCORED_KERNEL
+from etl.errors import UnknownNameError
+from etl.readers.measured import ALL_SHIPPED
+from etl.records import DEFAULT, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, TableKey, format_parameters
+from etl.warehouse import Warehouse, remembered
+from etl.wording import excerpt, listing
+from tunescope import catalog
+from tunescope.answers import sentences
+from tunescope.timings import stored
+from tunescope.timings.measurements import Measurement
+
+# Two times within this factor count as equal. docs/reference.md has the repeatability that it comes from.
+NOISE = 1.10
+SHIPPED = "h100-reference"
+# From `benchmarks/carry_over.py`, whose inputs cannot ship. A test holds these to it.
+SAME_ORDER_PERCENT = (60, 94)
+_DOUBLE_PRECISIONS = {64, 6464}
+HOW_TO_MEASURE = "To get one, run tunescope measure --all on such a device."
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    name: str
+    device: Device
+    read: Callable[[], Iterable[Measurement]]
+
+    @cached_property
+    def measurements(self) -> dict[TableKey, Measurement]:
+        """Each table's largest problem. The GEMM threshold is left out: it has no time of its own."""
+        smallest_first = sorted(self.read(), key=lambda measurement: measurement.problem.elements)
+        return {each.table: each for each in smallest_first if each.parts and each.kernel != SCORED_KERNEL}
+
+    @cached_property
+    def times(self) -> dict[TableKey, dict[str, float]]:
+        """The milliseconds of each configuration that worked, the fastest first."""
+        return {
+            table: {
+                format_parameters(part.parameters(place)): ms
+                for part in measurement.parts
+                for place, ms in enumerate(part.times.tolist())
+            }
+            for table, measurement in self.measurements.items()
+        }
+
+    def ms(self, table: TableKey, parameters: str) -> float | None:
+        return self.times[table].get(parameters) if table in self.times else None
+
+    def slowdown(self, table: TableKey, parameters: str) -> float | None:
+        """A configuration's time over that of the fastest."""
+        ms = self.ms(table, parameters)
+        return round(ms / next(iter(self.times[table].values())), 3) if ms else None
+
+    @property
+    def where(self) -> str:
+        """What every time from it is said with: "on an H100"."""
+        name = re.sub(r"^(NVIDIA |AMD |GeForce )+| \d+GB\b.*", "", self.device.device)
+        # An initial is read as its letter.
+        return f"on {'an' if re.match('[AEIOU]|[FHLMNRSX][A-Z0-9]', name) else 'a'} {name}"
+
+    def caveat(self, devices: Iterable[Device], precisions: Iterable[int]) -> str:
+        """How far its times carry over to these devices, in words."""
+        others = [device for device in devices if not same_product(device, self.device)]
+        if not others:
+            return ""
+        carried = "How well they carry over to other devices is not known."
+        if not all(device == GLOBAL_DEFAULT or device.same_vendor_and_type(self.device) for device in others):
+            carried = "They may say nothing about another vendor's devices."
+        elif self.name == SHIPPED:
+            least, most = SAME_ORDER_PERCENT
+            carried = (
+                f"On four RTX cards, {least}% to {most}% of its clear differences in single-precision GEMM went the "
+                "same way. For other kernels and older cards that is not known."
+            )
+        is_double_unlike = _DOUBLE_PRECISIONS.intersection(precisions) and any(
+            has_fast_double(device.architecture) != has_fast_double(self.device.architecture) for device in others
+        )
+        double = "Trust double precision least: consumer cards have far less hardware for it than data-centre cards."
+        return " ".join(sentences(f"These are times {self.where}.", carried, double if is_double_unlike else ""))
+
+
+@dataclass(frozen=True)
+class References:
+    """Those to choose from, the newest first, and the one that the user asked for."""
+
+    known: Sequence[Reference] = ()
+    asked: Reference | None = None
+
+    def named(self, name: str | None) -> "References":
+        """With the one whose run or device has this name, or a part of it, applied to every device."""
+        if not name:
+            return self
+        fitting = [reference for reference in self.known if reference.name == name] or [
+            reference for reference in self.known if fold(name) in fold(f"{reference.name} {reference.device.device}")
+        ]
+        if len(fitting) != 1:
+            names = listing([reference.name for reference in fitting or self.known], 20, "; ")
+            problem = "is ambiguous" if fitting else "is unknown; a reference is a run of tunescope measure --all"
+            raise UnknownNameError(f"The reference {excerpt(name)} {problem}. Choose from: {names}")
+        return References(self.known, fitting[0])
+
+    def nearest(self, devices: Sequence[Device], table: TableKey | None = None) -> Reference | None:
+        """Of the devices' own vendor and type, the nearest in generation. The global default has no vendor."""
+        if self.asked:
+            return self.asked
+        owners = [device for device in devices if device != GLOBAL_DEFAULT]
+        kin = [
+            reference
+            for reference in self.known
+            if owners
+            and all(reference.device.same_vendor_and_type(owner) for owner in owners)
+            and (table is None or table in reference.times)
+        ]
+        return min(kin, key=partial(_distance, owners), default=None)
+
+    def of_rows(self, rows: pd.DataFrame) -> list[Reference | None]:
+        """For rows of entries, each one's reference."""
+        keys = list(zip(*(rows[column].tolist() for column in ("kernel", "precision", *GROUP_COLUMNS)), strict=True))
+        vendors = {reference.device.vendor for reference in self.known}
+        nearest = {
+            (kernel, precision, vendor, *rest): self.nearest([Device(vendor, *rest, DEFAULT)], (kernel, precision))
+            for kernel, precision, vendor, *rest in set(keys)
+            if vendor in vendors
+        }
+        return [nearest.get(key, self.asked) for key in keys]
+
+    def with_slowdown(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows of entries, with reference_slowdown and the name of the reference where there is one."""
+        references = self.of_rows(rows)
+        slowdowns = [
+            reference.slowdown(table, parameters) if reference else None
+            for reference, table, parameters in zip(
+                references, catalog.table_keys(rows), rows["parameters"].tolist(), strict=True
+            )
+        ]
+        names = [each.name if each and slowdown else "" for each, slowdown in zip(references, slowdowns, strict=True)]
+        return rows.assign(
+            reference_slowdown=pd.Series(slowdowns, rows.index, float), reference=pd.Series(names, rows.index, str)
+        )
+
+    def used_in(self, rows: pd.DataFrame) -> list[Reference]:
+        """Those that a column `reference` names."""
+        names = set(rows["reference"].unique())
+        return [reference for reference in self.known if reference.name in names]
+
+    def where(self, rows: pd.DataFrame) -> str:
+        used = self.used_in(rows)
+        return used[0].where if len(used) == 1 else "on the nearest reference"
+
+    def caveats(self, rows: pd.DataFrame) -> list[str]:
+        """For rows of devices or entries that have a column `reference`."""
+        own_rows = {reference: rows[rows["reference"] == reference.name] for reference in self.used_in(rows)}
+        return sentences(
+            *(
+                reference.caveat(catalog.distinct_owners(own), own["precision"].unique().tolist())
+                for reference, own in own_rows.items()
+            )
+        )
+
+
+def _distance(devices: Sequence[Device], reference: Reference) -> tuple[float, bool]:
+    years = (years_apart(device.architecture, reference.device.architecture) for device in devices)
+    is_another = not any(same_product(device, reference.device) for device in devices)
+    return sum(inf if apart is None else apart for apart in years), is_another
+
+
+def among(measurements: Iterable[Measurement]) -> list[Reference]:
+    """The references that these measurements make up."""
+    by_run: dict[tuple[str, Device], list[Measurement]] = {}
+    for measurement in measurements:
+        if measurement.conditions.method == ALL_SHIPPED:
+            by_run.setdefault((measurement.run, as_searched(measurement.device)), []).append(measurement)
+    return [Reference(run, device, own.copy) for (run, device), own in by_run.items()]
+
+
+def _stored_measurements(warehouse: Warehouse, part: stored.RunOfDevice) -> list[Measurement]:
+    return stored.stored_tuning(warehouse, part).measurements
+
+
+@remembered(1)
+def stored_references(warehouse: Warehouse) -> list[Reference]:
+    runs = set(warehouse.query("SELECT run FROM internal.known_stages WHERE method = ?", ALL_SHIPPED)["run"])
+    return [
+        Reference(part.run, as_searched(part.device), partial(_stored_measurements, warehouse, part))
+        for part in reversed(stored.contents(warehouse))
+        if part.run in runs
+    ]
