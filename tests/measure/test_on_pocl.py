@@ -15,7 +15,7 @@ from etl.readers.timings import read_timings
 from etl.records import DEFAULT, Device
 from tests.conftest import answer, run
 from tunescope.measure.bench import FORCING, Bench
-from tunescope.measure.calls import ROUTINE_OF, Call, awkward_calls
+from tunescope.measure.calls import ROUTINE_OF, awkward_calls
 from tunescope.measure.engine import measure
 from tunescope.measure.journal import Journal
 from tunescope.measure.pool import Pool
@@ -25,8 +25,9 @@ from tunescope.measure.script import script_text
 AXPY = ("Xaxpy", 32)
 # No table has these, so none is the current one.
 A, B, C, D, E = (f"VW=1 WGS=8 WPT={work}" for work in (1, 2, 4, 8, 16))
+# Tiny tiles, which PoCL compiles soonest.
 UNEQUAL_TILES = (
-    "GEMMK=1 KREG=4 KWG=1 KWI=1 MDIMA=16 MDIMC=16 MWG=64 NDIMB=4 NDIMC=4 NWG=32 SA=0 SB=0 STRM=0 STRN=0 VWM=4 VWN=4"
+    "GEMMK=1 KREG=1 KWG=1 KWI=1 MDIMA=2 MDIMC=2 MWG=8 NDIMB=2 NDIMC=2 NWG=4 SA=0 SB=0 STRM=0 STRN=0 VWM=1 VWN=1"
 )
 
 
@@ -84,7 +85,7 @@ def test_what_is_wrong_only_at_an_odd_size_or_in_a_batch_never_wins(pocl, tables
 def test_the_real_bug_in_batched_gemm_is_seen(pocl, current, tmp_path):
     with closing(Pool(None, pocl, 120)) as pool:
         bench = Bench(pocl, current, pool, Journal(tmp_path, None), print)
-        job = bench.trial_job(("Xgemm", 32), UNEQUAL_TILES, [Call("gemmStridedBatched", 96, 96, 64, "row", "NN", 1)])
+        job = bench.trial_job(("Xgemm", 32), UNEQUAL_TILES, awkward_calls("Xgemm")[2])
         assert pool.prepare([job])[job].cause.startswith("wrong result")
 
 

@@ -115,26 +115,25 @@ class _Session:
         bench.report(f"{label(table)}: {verdict.remark}")
 
     def _check_together(self, precision: int, calls: dict[TableKey, tuple[Call, ...]]) -> None:
-        if self.not_reached and self._request.settings.all_shipped:
-            return  # the sitting that finishes the reference does it
-        measured = [
-            kernel for kernel, own in calls if own == precision and (kernel, own) in self._bench.journal.outcomes
-        ]
-        self.final_check.run(precision, {kernel: calls[kernel, precision] for kernel in measured})
+        measured = [table for table in calls if table in self._bench.journal.outcomes]
+        self.final_check.run(precision, {kernel: calls[kernel, own] for kernel, own in measured if own == precision})
 
     def run(self, tables: list[TableKey]) -> None:
-        outcomes = self._bench.journal.outcomes
+        outcomes, is_reference = self._bench.journal.outcomes, self._request.settings.all_shipped
         calls = {table: self._calls(table) for table in tables}  # a size that does not fit fails now, not minutes on
+        last_of = {precision: (kernel, precision) for kernel, precision in tables}
         waiting = [table for table in tables if table not in outcomes or outcomes[table].verdict is None]
-        unchecked = dict.fromkeys(precision for _, precision in tables)
-        while unchecked:
-            # A precision is checked as soon as it is done, so that few checks are left when the time is up.
-            if done := [precision for precision in unchecked if all(precision != other for _, other in waiting)]:
-                del unchecked[done[0]]
-                self._check_together(done[0], calls)
-            else:
-                table, *waiting = waiting
+        for table in tables:
+            if table in waiting:
+                waiting.remove(table)
                 self._measure_table(table, waiting)
+            # A search checks each precision at once, so that few checks are left when its time is up.
+            _, precision = table
+            if table == last_of[precision] and not is_reference:
+                self._check_together(precision, calls)
+        if is_reference and not self.not_reached:  # only in the sitting that finishes it
+            for precision in last_of:
+                self._check_together(precision, calls)
 
 
 def measure(request: Request, journal_folder: Path, report: Callable[[str], None] = lambda line: None) -> Result:

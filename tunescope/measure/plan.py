@@ -16,10 +16,10 @@ from tunescope.measure.request import Request, Settings
 _GEMM_STEPS = (*GEMM_KERNELS, THRESHOLD_KERNEL)
 _REAL, _COMPLEX = (32, 64, 16), (3232, 6464)
 # Shares of the time follow how much a kernel is used, how large its space is, and how long it compiles.
-_KERNEL_SHARES = {"Xgemm": 12, "XgemmDirect": 5, THRESHOLD_KERNEL: 2, "XgemvFast": 2, "XgemvFastRot": 2, "Xgemv": 2}
+_KERNEL_SHARES = {"Xgemm": 16, "XgemmDirect": 5, THRESHOLD_KERNEL: 2, "XgemvFast": 2, "XgemvFastRot": 2, "Xgemv": 2}
 _PRECISION_SHARES = {32: 3, 64: 2, 16: 2, 3232: 1, 6464: 1}
 # Where trials are slow, it is better to search a few kernels properly than all of them hardly at all.
-_LEAST_TRIALS = {"Xgemm": 30, "XgemmDirect": 15}
+_LEAST_TRIALS = {"Xgemm": 60, "XgemmDirect": 15}
 _LEAST_TRIALS_ELSEWHERE = 8
 # What is kept back to confirm a kernel's winner, and at the end to check all winners together.
 _KEPT_FOR_CHECKS = 0.2

@@ -22,6 +22,8 @@ from tunescope.measure.workloads import Workload
 
 # A call is repeated after one warm-up, but less often if it is long.
 _REPEATS, _MOST_SECONDS = 7, 0.15
+# Waiting for the device takes a good part of a short call, and varies more than parameters do. So these share one wait.
+_QUEUED_CALLS, _SHORT_SECONDS = 20, 0.001
 
 
 class Job(NamedTuple):
@@ -61,14 +63,23 @@ def summarize(times_ms: Sequence[float]) -> Timing:
     return Timing(round(median, 6), spread)
 
 
-def _time(workload: Workload) -> Timing:
+def _seconds(workload: Workload, calls: int) -> float:
+    start = time.perf_counter()
+    workload.run(calls)
+    return time.perf_counter() - start
+
+
+def _time(workload: Workload, call: Call) -> Timing:
+    warm_up = _seconds(workload, 1)
+    if warm_up > _MOST_SECONDS:
+        return summarize([warm_up * 1000])
+    # GEMM is not queued: how many kernels it launches and waits for is part of what its parameters decide.
+    is_queued = call.routine != "gemm" and min(_seconds(workload, 1) for _ in range(2)) < _SHORT_SECONDS
+    calls = _QUEUED_CALLS if is_queued else 1
     times: list[float] = []
-    while sum(times) < _MOST_SECONDS and len(times) <= _REPEATS:
-        start = time.perf_counter()
-        workload.run()
-        times.append(time.perf_counter() - start)
-    after_warm_up = times[1:] or times
-    return summarize([seconds * 1000 for seconds in after_warm_up])
+    while warm_up + sum(times) <= _MOST_SECONDS and len(times) < _REPEATS:
+        times.append(_seconds(workload, calls))
+    return summarize([seconds * 1000 / calls for seconds in times])
 
 
 class Session:
@@ -118,7 +129,7 @@ class Session:
 
     def time(self, job: Job) -> list[Timing]:
         self._apply(job)
-        return [_time(self._workloads[job.precision, call]) for call in job.calls]
+        return [_time(self._workloads[job.precision, call], call) for call in job.calls]
 
 
 def _exit_with(parent: int) -> None:

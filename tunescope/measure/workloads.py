@@ -48,8 +48,9 @@ class Workload:
         unconjugated = "u" if self._type.is_complex and call.routine in ("ger", "dot") else ""
         self._launch = clblast.bind(call.routine + unconjugated, precision, builders[call.routine](), queue)
 
-    def run(self) -> None:
-        check(self._launch())
+    def run(self, calls: int = 1) -> None:
+        for _ in range(calls):
+            check(self._launch())
         self._queue.finish()
 
     def wrong_values(self) -> tuple[int, int]:
