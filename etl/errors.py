@@ -1,8 +1,18 @@
 """Errors that a user can act on. The front ends print them as one message, without a traceback."""
 
+from typing import Any
+
+
+def _restored(kind: type[Exception], *arguments: object) -> Exception:
+    return kind.__new__(kind, *arguments)
+
 
 class TunescopeError(Exception):
     """A request that cannot be met; the message says why."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For the way back from a worker. Python's own way would give the finished message to `__init__`."""
+        return _restored, (type(self), *self.args), vars(self)
 
 
 class InputError(TunescopeError):
@@ -17,7 +27,11 @@ class LimitError(InputError):
     """Input beyond one of the stated limits. It ends the whole load, not one file of it."""
 
 
-class WorkbookError(InputError):
+class ForeignFileError(InputError):
+    """A file whose start shows that it holds nothing for Tunescope, so that the rest is not read."""
+
+
+class WorkbookError(ForeignFileError):
     """A spreadsheet's own file format, which is not read."""
 
     def __init__(self, file: str) -> None:

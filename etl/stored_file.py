@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from etl.errors import StoreError
+from etl.memory import raise_if_out_of_memory
 from etl.sources import RESULT_COLUMNS, SCHEMAS, Source
 
 FORMAT = 2
@@ -64,7 +65,9 @@ def _opened(file: Path) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
         raise StoreError(f"{place} was removed or replaced while it was being read. Try again.") from None
     except PermissionError:
         raise StoreError(f"{place} is left out: this user may not read it.") from None
-    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError):
+    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
+        if isinstance(error, OSError | pa.ArrowException):  # the others may quote the file
+            raise_if_out_of_memory(error)
         raise StoreError(f"{place} is damaged and is left out. Remove it and add it again.") from None
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cache, lru_cache, wraps
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 import duckdb
 import pandas as pd
@@ -21,6 +21,7 @@ from filelock import FileLock
 from etl import paths, streams
 from etl.build import WRITING, build, sql_literal
 from etl.errors import StoreError
+from etl.memory import raise_if_out_of_memory
 from etl.store import Store
 
 P = ParamSpec("P")
@@ -69,6 +70,20 @@ def _attach(file: Path) -> duckdb.DuckDBPyConnection:
     return connection
 
 
+class Location(NamedTuple):
+    """What another process needs to read a warehouse."""
+
+    home: Path
+    fingerprint: str
+    file: Path
+    # Tells a file from the one that it was built again in place of.
+    stamp: tuple[str, int, int] | None
+
+
+class UnreadableError(StoreError):
+    """The file of an `attached` warehouse is gone or damaged. Its owner can `repair` it."""
+
+
 class Warehouse:
     """One state of the data. It never changes, so answers can be kept for as long as it lives."""
 
@@ -81,10 +96,12 @@ class Warehouse:
         try:
             self._open_in(self.store.home / "cache", rebuild)
         except (OSError, duckdb.Error) as error:
+            raise_if_out_of_memory(error)
             _log.warning("Cannot keep the warehouse in %s (%s); using a temporary folder.", self.store.home, error)
             try:
                 self._open_in(_spare_folder(), rebuild)
             except (OSError, duckdb.Error) as last:
+                raise_if_out_of_memory(last)
                 raise StoreError(
                     "Cannot write the warehouse to TUNESCOPE_HOME or to a temporary folder. "
                     "Nothing stored is lost: free some disk space and try again."
@@ -128,16 +145,22 @@ class Warehouse:
     def _try_attach(self) -> bool:
         try:
             self._connection = _attach(self.file)
-        except duckdb.Error:
+        except duckdb.Error as error:
+            raise_if_out_of_memory(error)
             return False
         return True
+
+    @property
+    def location(self) -> Location:
+        return Location(self.store.home, self.fingerprint, self.file, self.stamp)
 
     def repair(self) -> bool:
         """For readers of the file itself: builds it again if it is gone or damaged, and says whether it was."""
         try:
             with _attach(self.file) as connection, streams.cursor_of(connection, _NAME, self.store.folder) as cursor:
                 cursor.execute(f"COPY FROM DATABASE {_NAME} TO memory")
-        except duckdb.Error:
+        except duckdb.Error as error:
+            raise_if_out_of_memory(error)
             self._open(rebuild=True)
             return True
         return False
@@ -169,10 +192,27 @@ class Warehouse:
             return self._run(sql, arguments, frames)
         except (duckdb.ProgrammingError, duckdb.DataError):
             raise
-        except duckdb.Error:  # a failed checksum has no class of its own
+        except duckdb.Error as error:  # a failed checksum has no class of its own
+            raise_if_out_of_memory(error)
             _log.warning("The warehouse is damaged; building it again.")
             self._open(rebuild=True)
             return self._run(sql, arguments, frames)
+
+
+class _Attached(Warehouse):
+    def __init__(self, location: Location) -> None:
+        self.file, self.stamp = location.file, location.stamp
+        super().__init__(Store(location.home), location.fingerprint)
+
+    def _open(self, *, rebuild: bool) -> None:
+        if rebuild or not self._try_attach():
+            raise UnreadableError("The warehouse cannot be read just now. Try again.")
+
+
+@lru_cache(1)
+def attached(location: Location) -> Warehouse:
+    """Another process's warehouse, for a worker, which may not write."""
+    return _Attached(location)
 
 
 _lock = threading.Lock()

@@ -1,37 +1,94 @@
-"""What a dashboard's visitor pastes or uploads is read here."""
+"""What a dashboard's visitor pastes or uploads is read here: in a worker, under hard limits of time and memory."""
 
-import io
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import TypeVar
 
-from etl.ingest.paths import default_name
-from etl.ingest.runs import Run, read_run
-from etl.readers.archives import Member, Unpacker
+from etl import limits, worker, worker_pool
+from etl.errors import LimitError
+from etl.ingest.runs import Run
+from etl.ingest.uploads import read_uploads
 from etl.readers.device_reports import Report, read_reports
 from etl.readers.text import pasted
 from etl.records import Device
-from etl.warehouse import Warehouse
+from etl.warehouse import Location, UnreadableError, Warehouse, attached
+from etl.worker import Allowance, ExceededError
 from tunescope.review import review as reviewing
 from tunescope.review.review import Review
+
+T = TypeVar("T")
+
+_UPLOAD = "The upload"
+# Long enough for a browser to draw the first page, which a starting worker would slow.
+_SPARE_AFTER_SECONDS = 3
+
+_pool = worker_pool.Pool(__name__)
+_end_with_server = cache(worker_pool.end_with_main_thread)
+
+
+@cache
+def prepare() -> None:
+    """Has a worker started in the background, so that the first visitor to give something does not wait for one."""
+    _end_with_server()
+    timer = threading.Timer(_SPARE_AFTER_SECONDS, _pool.start_spare)
+    timer.daemon = True
+    timer.start()
+
+
+def _call(name: str, allowance: Allowance, function: Callable[..., T], *arguments: object) -> T:
+    _end_with_server()
+    try:
+        return _pool.call(function, arguments, allowance)
+    except ExceededError as error:
+        cause = {
+            worker.TIME: f"takes longer to read than the limit of {allowance.seconds:g} seconds",
+            worker.MEMORY: f"needs more memory than the limit of {allowance.memory_bytes // limits.MB:,} MB",
+            worker.SIZE: f"is beyond the limit of {allowance.result_bytes // limits.MB:,} MB, once read",
+            worker.ENDED: "ended the process that read it, most likely by needing too much memory",
+        }[error.reason]
+        raise LimitError(name, f"{cause}. Give a part of it, or use the command line.") from None
+
+
+def _for_text() -> Allowance:
+    return Allowance(limits.TEXT_SECONDS, limits.TEXT_MEMORY_BYTES, limits.READ_RESULT_BYTES)
+
+
+def _reports(content: bytes, name: str) -> list[Report]:
+    devices = read_reports(pasted(content, name), name)
+    if len(devices) > limits.REPORTED_DEVICES:
+        raise LimitError(name, f"names more devices than the limit of {limits.REPORTED_DEVICES:,}")
+    return devices
 
 
 def reports(content: bytes, name: str) -> list[Report]:
     """The devices in a report or a log."""
-    return read_reports(pasted(content, name), name)
+    return _call(name, _for_text(), _reports, content, name)
+
+
+def _runs(files: Sequence[tuple[str, bytes]], device: Device | None) -> list[Run]:
+    read = read_uploads(files, device)
+    # The server goes through every stage, however few timings each has.
+    if sum(len(run.stages) for run in read) > limits.UPLOAD_STAGES:
+        raise LimitError(_UPLOAD, f"has more tuner stages than the limit of {limits.UPLOAD_STAGES:,}")
+    return read
 
 
 def runs(files: Sequence[tuple[str, bytes]], device: Device | None = None) -> list[Run]:
-    """From names and contents: each archive is a run, and the loose files together are one."""
-    unpacker = Unpacker()
-    groups: dict[str, list[Member]] = {}
-    for file, content in files:
-        members = list(unpacker.stream(file, io.BytesIO(content)))
-        is_loose = [member.name for member in members] == [file]
-        name = "upload" if is_loose else f"upload {default_name(file)}"
-        while not is_loose and name in groups:
-            name += "+"
-        groups.setdefault(name, []).extend(members)
-    return [read_run(name, members, device) for name, members in groups.items()]
+    """From names and contents: each archive is a run, or several, and the loose files together are one."""
+    if sum(len(content) for _, content in files) > limits.UPLOAD_BYTES:
+        raise LimitError(_UPLOAD, f"is beyond the limit of {limits.UPLOAD_BYTES // limits.MB} MB")
+    allowance = Allowance(limits.UPLOAD_SECONDS, limits.UPLOAD_MEMORY_BYTES, limits.READ_RESULT_BYTES)
+    return _call(_UPLOAD, allowance, _runs, list(files), device)
+
+
+def _review(location: Location, text: str, name: str, version: str | None) -> Review:
+    return reviewing.review(attached(location), text, name, version)
 
 
 def review(warehouse: Warehouse, text: str, name: str, version: str | None) -> Review:
-    return reviewing.review(warehouse, text, name, version)
+    with suppress(UnreadableError):
+        return _call(name, _for_text(), _review, warehouse.location, text, name, version)
+    warehouse.repair()
+    return _call(name, _for_text(), _review, warehouse.location, text, name, version)

@@ -38,8 +38,14 @@ class Run:
 
     @property
     def warnings(self) -> list[str]:
-        """What is missing from the files that did give timings."""
-        return list(dict.fromkeys(f"{stage.file} {loss}" for stage in self.stages for loss in _losses(stage)))
+        """What is missing from the files that did give timings, and what may not belong together."""
+        losses = list(dict.fromkeys(f"{stage.file} {loss}" for stage in self.stages for loss in _losses(stage)))
+        if folders := _repeating_folders(self.stages):
+            merged = (
+                f"the folders {listing(folders, 5)} time the same stages of one device, and are merged into one run"
+            )
+            return [*losses, f"{merged}. To keep them apart, give each by itself"]
+        return losses
 
 
 def _losses(stage: Stage) -> list[str]:
@@ -49,9 +55,21 @@ def _losses(stage: Stage) -> list[str]:
     return [remark for remark in stage.remarks if remark == UNFINISHED]
 
 
+def _folder(file: str) -> str:
+    return file.rpartition("/")[0]
+
+
+def _repeating_folders(stages: Iterable[Stage]) -> list[str]:
+    """The folders with a stage that another has too, for the same device and problem: each is a run of its own."""
+    folders: dict[tuple[object, ...], set[str]] = {}
+    for stage in stages:
+        folders.setdefault((stage.owner, stage.stage, stage.precision, stage.arguments), set()).add(_folder(stage.file))
+    return sorted({folder or "." for group in folders.values() if len(group) > 1 for folder in group})
+
+
 def _without_shared_folders(members: Sequence[Member]) -> list[Member]:
     """So that a run never holds a path of this machine."""
-    levels = zip(*(member.name.rpartition("/")[0].split("/") for member in members), strict=False)
+    levels = zip(*(_folder(member.name).split("/") for member in members), strict=False)
     folder = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
     return [member._replace(name=member.name.removeprefix(f"{folder}/")) for member in members]
 
@@ -86,7 +104,7 @@ def _why_not_json(start: str) -> str:
 def _json_stages(member: Member) -> list[Stage]:
     if member.error:
         raise member.error
-    if not member.data.strip():
+    if not member.data or member.data.isspace():
         raise InputError(member.name, "is empty")
     start = preview(member.data, 4096)
     if not is_json(start):
@@ -146,6 +164,21 @@ def joined(name: str, runs: Iterable[Run]) -> Run:
         combined.stages += run.stages
         combined.skipped += run.skipped
     return combined
+
+
+def separated(run: Run) -> list[Run]:
+    """A run for each folder with timings, if any two repeat each other. Other folders' stray files go to the first."""
+    if not _repeating_folders(run.stages):
+        return [run]
+    parts: dict[str, Run] = {}
+    for stage in run.stages:
+        folder = _folder(stage.file)
+        part = parts.setdefault(folder, Run(f"{run.name}/{folder}" if folder else run.name))
+        part.stages.append(stage._replace(file=stage.file.removeprefix(f"{folder}/")))
+    first = next(iter(parts.values()))
+    for file, cause in run.skipped:
+        parts.get(_folder(file), first).skipped.append((file, cause))
+    return list(parts.values())
 
 
 def to_source(run: Run) -> Source:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from etl import limits
 from etl.clblast.layout import TABLE_FOLDER, table_at
 from etl.clblast.names import PRECISIONS
-from etl.errors import InputError, LimitError, WorkbookError
+from etl.errors import ForeignFileError, InputError, LimitError
 from etl.readers.archives import Member
 from etl.readers.cpp_tables import has_table, read_tables
 from etl.readers.entries_csv import is_entries_csv, read_entries_csv
@@ -67,7 +67,7 @@ def table_files(members: Sequence[Member]) -> list[Member]:
 def _refuse_unreadable(members: Sequence[Member]) -> None:
     """A file that could not be read may have held a table, unless it lies outside a checkout's table folder."""
     for member in _in_checkout(members) or members:
-        if member.error and not isinstance(member.error, WorkbookError):
+        if member.error and not isinstance(member.error, ForeignFileError):
             raise member.error
 
 

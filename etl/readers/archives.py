@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from etl import limits
-from etl.errors import InputError, LimitError, WorkbookError
+from etl.errors import ForeignFileError, InputError, LimitError, WorkbookError
+from etl.readers.timing_json import NOT_TIMINGS, START, is_foreign_json
 
 _STREAMS: dict[bytes, Callable[[IO[bytes]], object]] = {
     b"\x1f\x8b": gzip.open,
@@ -77,6 +78,21 @@ def is_workbook(stream: IO[bytes]) -> bool:
         stream.seek(0)
 
 
+def _foreign_start(stream: IO[bytes]) -> bytes | None:
+    """The start of a file, if that shows that the rest is not worth reading. Otherwise the stream is rewound."""
+    start = stream.read(START + 1)
+    if is_foreign_json(start):
+        return start
+    stream.seek(0)
+    return None
+
+
+def _content(stream: IO[bytes], size: int) -> bytes:
+    """A file in an archive, or just its start if it is foreign. It is not rewound: gzip would start all over."""
+    start = stream.read(min(size, START) + 1)
+    return start if size <= START or is_foreign_json(start) else start + stream.read(size - START)
+
+
 class Unpacker:
     """Walks one source, within one budget of files and bytes."""
 
@@ -122,9 +138,10 @@ class Unpacker:
         size = stream.seek(0, os.SEEK_END)
         stream.seek(0)
         if not is_archive(head):
+            is_foreign = _foreign_start(stream) is not None
             if not depth:
-                self.spend(name, size)
-            yield Member(name, stream.read())
+                self.spend(name, 0 if is_foreign else size)
+            yield Member(name, b"", ForeignFileError(name, NOT_TIMINGS)) if is_foreign else Member(name, stream.read())
             return
         if depth >= limits.ARCHIVE_DEPTH:
             raise LimitError(name, f"is nested deeper than the limit of {limits.ARCHIVE_DEPTH} archives")
@@ -154,8 +171,11 @@ class Unpacker:
         return self._tar(name, plain) if is_tar else self._compressed(name, plain)
 
     def _compressed(self, name: str, plain: IO[bytes]) -> Iterator[tuple[str, bytes]]:
-        # Measured before it is kept, so that a refusal costs no memory.
         self.spend(name, 0)
+        if start := _foreign_start(plain):
+            yield name, start
+            return
+        # Measured before it is kept, so that a refusal costs no memory.
         while chunk := plain.read(_CHUNK):
             self.spend(name, len(chunk), files=0)
         plain.seek(0)
@@ -175,7 +195,7 @@ class Unpacker:
                 if not info.isdir():
                     inner = f"{name}/{info.name}"
                     file = archive.extractfile(info) if info.isfile() else None
-                    yield inner, file.read() if file else None
+                    yield inner, _content(file, info.size) if file else None
 
     def _zip(self, name: str, stream: IO[bytes]) -> Iterator[tuple[str, bytes | None]]:
         with zipfile.ZipFile(stream) as archive:
@@ -184,7 +204,7 @@ class Unpacker:
             for info in files:
                 inner = f"{name}/{info.filename}".replace("\\", "/")
                 with archive.open(info) as file:
-                    yield inner, file.read(info.file_size + 1)
+                    yield inner, _content(file, info.file_size)
 
     def _seven_zip(self, name: str, stream: IO[bytes]) -> Iterator[tuple[str, bytes | None]]:
         import py7zr  # slow to import, and seldom needed
@@ -196,7 +216,7 @@ class Unpacker:
                 files = [info for info in archive.list() if not info.is_directory]
                 self.spend(name, sum(info.uncompressed for info in files), len(files))
                 archive.extractall(factory=factory)
-        except LimitError:
+        except (LimitError, MemoryError):
             raise
         except Exception as error:  # py7zr lets each of its codecs raise its own kind
             raise ValueError(str(error) or type(error).__name__) from error

@@ -8,13 +8,18 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from etl.errors import InputError
+from etl.errors import ForeignFileError, InputError
 from etl.readers.stage import PRECISION
 
 _TEXT_LINE = re.compile(r'^(?P<key>[ \t]*+"\w++": )"(?P<text>.*)"(?P<end>[ \t]*+,?[ \t]*+)$', re.MULTILINE)
 _NOT_A_NUMBER = re.compile(r'("time":\s*)-?(?:nan|inf|1\.#)[\w()#]*', re.IGNORECASE)
 _TIMING_FIELD = re.compile(r'"(?:kernel_family|sections|tune_params_keys|cache|tunescope_run)"\s*:')
 
+_START_OF_RECORDS = re.compile(r'\ufeff?\s*+(?:\[\s*+)*+\{\s*+["}]')
+
+# A file is told by this many bytes or characters. Timings of every format have one of their fields far earlier.
+START = 1 << 20
+NOT_TIMINGS = "is JSON, but not a tuner file, a Kernel Tuner cache or CLBlast's database"
 UNESCAPED = "is not valid JSON (an unescaped string, or a time that is no number), so the merge script skips it"
 UNFINISHED = "is unfinished: the tuner was interrupted"
 
@@ -60,6 +65,8 @@ def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
 
 def parse(text: str, file: str) -> tuple[Any, list[str]]:
     """The document, with each result as a `Result`, and a remark for each repair that it needed."""
+    if len(text) > START and not has_timing_fields(text[:START]):
+        raise ForeignFileError(file, NOT_TIMINGS)
     first_error: json.JSONDecodeError | None = None
     for attempt, remarks in _repairs(text):
         try:
@@ -91,6 +98,12 @@ def no_collection() -> Iterator[None]:
 def has_timing_fields(start: str) -> bool:
     """Whether the start of a text has the fields of timings, without parsing what may be a huge file."""
     return _TIMING_FIELD.search(start) is not None
+
+
+def is_foreign_json(data: bytes) -> bool:
+    """Whether a file is large, and starts as JSON of something else. Parsed, it may take thirty times its size."""
+    start = data[:START].decode(errors="replace") if len(data) > START else ""
+    return _START_OF_RECORDS.match(start) is not None and not has_timing_fields(start)
 
 
 def is_json(text: str) -> bool:

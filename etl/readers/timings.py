@@ -11,7 +11,7 @@ from etl.errors import InputError
 from etl.readers.measured import MARK, measured_stages
 from etl.readers.stage import FAILED_FROM_MS, PRECISION, Conditions, Stage, make_stage, time_of
 from etl.readers.text import refuse_conflicts
-from etl.readers.timing_json import Result, no_collection, parse
+from etl.readers.timing_json import NOT_TIMINGS, Result, no_collection, parse
 from etl.wording import excerpt
 
 # What a file's form means for upstream's merge script.
@@ -145,7 +145,7 @@ def read_timings(text: str, file: str) -> list[Stage]:
         document, remarks = parse(text, file)
         reader = next((read for key, read in _FORMATS.items() if isinstance(document, dict) and key in document), None)
         if not reader:
-            raise InputError(file, "is JSON, but not a tuner file, a Kernel Tuner cache or CLBlast's database")
+            raise InputError(file, NOT_TIMINGS)
         try:
             stages = [stage._replace(file=file, remarks=remarks + stage.remarks) for stage in reader(document)]
             for stage in stages:  # JSON can spell half of a character, which cannot be stored

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from etl.errors import TunescopeError
+from etl.memory import OUT_OF_MEMORY, is_out_of_memory
 from tunescope.cli import changes, coverage, device, manage, measure, runs, serve, sql, tables
 from tunescope.cli.output import drop_stdout, note, prepare_stdout
 
@@ -19,9 +20,15 @@ class _Commands(click.Group):
             drop_stdout()
             context.exit(CLOSED_PIPE)
         except (TunescopeError, OSError) as error:
-            note(f"Error: {error}")
+            note(f"Error: {OUT_OF_MEMORY if isinstance(error, OSError) and is_out_of_memory(error) else error}")
             drop_stdout()
             context.exit(BAD_INPUT)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        # Out here, the traceback no longer holds what filled the memory.
+        note(f"Error: {OUT_OF_MEMORY}")
+        context.exit(BAD_INPUT)
 
 
 @click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

@@ -6,6 +6,7 @@ from typing import Any
 
 from etl.errors import InputError
 from etl.readers.reports.report import Limits, Mention, platform_text
+from etl.readers.timing_json import START
 from etl.readers.timings import read_timings
 from etl.records import DEFAULT
 
@@ -55,6 +56,6 @@ def _timed_devices(text: str, file: str) -> Iterator[Mention]:
 
 
 def json_devices(text: str, file: str) -> list[Mention]:
-    if '"CL_PLATFORM_NAME"' in text:
+    if '"CL_PLATFORM_NAME"' in text[:START]:
         return _clinfo_devices(text, file)
     return list(_timed_devices(text, file))
