@@ -43,7 +43,9 @@ def _confine(seconds: float, memory_bytes: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (reserved, ceiling))
 
 
-def _reply(function: Callable[..., object], arguments: tuple[Any, ...], most_bytes: int) -> bytes:
+def _reply(function: Callable[..., object], arguments: tuple[Any, ...], allowance: tuple[float, int, int]) -> bytes:
+    seconds, memory_bytes, most_bytes = allowance
+    _confine(seconds, memory_bytes)
     try:
         reply = pickle.dumps((RESULT, function(*arguments)), pickle.HIGHEST_PROTOCOL)
         return reply if len(reply) <= most_bytes else pickle.dumps((SIZE, None))
@@ -53,21 +55,18 @@ def _reply(function: Callable[..., object], arguments: tuple[Any, ...], most_byt
         return pickle.dumps((MEMORY, None))
     except Exception:
         return pickle.dumps((BUG, traceback.format_exc()))
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def main() -> None:
     threading.Thread(target=_end_with, args=[int(sys.argv[1])], daemon=True).start()
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library's progress bar would garble a reply
-    while sys.stdin.buffer.peek(1):
-        function, arguments, (seconds, memory_bytes, result_bytes) = pickle.load(sys.stdin.buffer)
-        _confine(seconds, memory_bytes)
-        reply = _reply(function, arguments, result_bytes)
-        faulthandler.cancel_dump_traceback_later()
-        del arguments  # an idle worker keeps nothing of a visitor's
-        replies.write(reply)
-        replies.flush()
-        del reply
+    with suppress(EOFError):
+        while True:
+            replies.write(_reply(*pickle.load(sys.stdin.buffer)))
+            replies.flush()
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ and gives it up once it has used more than they do. It goes on in a place for lo
 starts over when one is.
 """
 
-import importlib
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,15 +30,11 @@ class _NoLongPlaceError(Exception):
     """A call has outgrown its quick place, and has to wait for another."""
 
 
-def _load(module: str) -> None:
-    importlib.import_module(module)
-
-
 class Pool:
-    """Its workers have imported `module` before they get a call, and keep their caches between calls."""
+    """Its workers have called `warm_up` before they get a call, and keep their caches between calls."""
 
-    def __init__(self, module: str) -> None:
-        self._module = module
+    def __init__(self, warm_up: Callable[[], None]) -> None:
+        self._warm_up = warm_up
         self._quick = threading.BoundedSemaphore(limits.QUICK_READS_AT_ONCE)
         self._long = threading.BoundedSemaphore(limits.LONG_READS_AT_ONCE)
         self._idle: list[Worker] = []
@@ -48,7 +43,7 @@ class Pool:
 
     def _started(self) -> Worker:
         worker = Worker()
-        worker.call(_load, (self._module,), _TO_START)
+        worker.call(self._warm_up, (), _TO_START)
         return worker
 
     def _take_idle(self) -> Worker | None:

@@ -24,7 +24,13 @@ _UPLOAD = "The upload"
 # Long enough for a browser to draw the first page, which a starting worker would slow.
 _SPARE_AFTER_SECONDS = 3
 
-_pool = worker_pool.Pool(__name__)
+
+def _warm_up() -> None:
+    """Calling this imports every reader. Telling an encoding loads a model the first time."""
+    _reports("Intel® Arc™".encode(), "")
+
+
+_pool = worker_pool.Pool(_warm_up)
 _end_with_server = cache(worker_pool.end_with_main_thread)
 
 

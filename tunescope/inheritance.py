@@ -30,7 +30,15 @@ def unlisted_kind(default: Device) -> str:
     return f"any unlisted {default.vendor} {default.architecture} {default.device_type}"
 
 
+def listed_heirs(table: Container[Device], devices: Iterable[Device]) -> dict[Device, list[Device]]:
+    """The `devices` that have no entry in a table, under the entry that they fall back on."""
+    by_default: dict[Device, list[Device]] = {}
+    for device in devices:
+        if device not in table and (default := answering(device, table)):
+            by_default.setdefault(default, []).append(device)
+    return by_default
+
+
 def heirs(default: Device, table: Container[Device], devices: Iterable[Device]) -> Heirs:
     """Those who get one table's default: a kind of unlisted device, and the listed `devices` that fall back on it."""
-    listed = [device for device in devices if device not in table and answering(device, table) == default]
-    return Heirs(unlisted_kind(default), listed)
+    return Heirs(unlisted_kind(default), listed_heirs(table, devices).get(default, []))

@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from etl import limits
 from etl.clblast import names
 from etl.clblast.families import family
 from etl.clblast.routines import ROUTINES
 from etl.clblast.spelling import meant_by, shares_model
 from etl.errors import UnknownNameError
+from etl.readers.device_names import too_long
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse
 from etl.wording import excerpt, listing
@@ -17,11 +19,8 @@ from tunescope import catalog
 
 T = TypeVar("T")
 
-_EXACT_TESTS: tuple[Callable[[str, str], bool], ...] = (
-    lambda typed, known: typed == known != "",
-    lambda typed, known: typed.strip().casefold() == known.casefold() != "",
-    lambda typed, known: names.fold(typed) == names.fold(known) != "",
-)
+# Ever more forgiving forms in which to compare two names.
+_FORMS: tuple[Callable[[str], str], ...] = (str, str.casefold, names.fold)
 _PRECISION_LETTERS = {"H": 16, "S": 32, "D": 64, "C": 3232, "Z": 6464}
 
 
@@ -30,17 +29,21 @@ def matches(typed: str, known: Mapping[T, Sequence[str]], *, partly: bool = Fals
 
     With `partly`, the spellings are device names, and `typed` may be short for one.
     """
-    for test in _EXACT_TESTS:
-        if fitting := [thing for thing, spellings in known.items() if any(test(typed, name) for name in spellings)]:
+    for form in _FORMS:
+        wanted = form(typed if form is str else typed.strip())
+        if wanted and (fitting := [thing for thing, spellings in known.items() if wanted in map(form, spellings)]):
             return fitting
+    if too_long([typed]):
+        return []
     meant = set(meant_by(typed, {name for spellings in known.values() for name in spellings})) if partly else set()
     return [thing for thing, spellings in known.items() if meant.intersection(spellings)]
 
 
 def nearest(typed: str, known: Sequence[str], most: int = 5) -> list[str]:
     """Names to offer in place of an unknown one."""
+    typed = typed[: limits.DEVICE_NAME_CHARACTERS]
     by_lower_case = {name.casefold(): name for name in known}
-    alike = difflib.get_close_matches(typed.casefold()[:200], by_lower_case, n=most, cutoff=0)
+    alike = difflib.get_close_matches(typed.casefold(), by_lower_case, n=most, cutoff=0)
     same_model = [name for name in known if shares_model(typed, name)]
     return list(dict.fromkeys([*same_model, *(by_lower_case[name] for name in alike)]))[:most]
 
@@ -53,6 +56,8 @@ def pick(what: str, typed: str, known: Mapping[T, Sequence[str]], *, partly: boo
     if fitting:
         candidates = listing([known[thing][0] for thing in fitting], 20, "; ")
         raise UnknownNameError(f"The {what} {excerpt(typed)} is ambiguous. Candidates: {candidates}")
+    if cause := too_long([typed]):
+        raise UnknownNameError(f"The {what} {cause}.")
     shown = list(dict.fromkeys(spellings[0] for spellings in known.values()))
     hint = (
         f"Known: {'; '.join(shown) or 'none'}" if len(shown) <= 20 else f"Nearest: {'; '.join(nearest(typed, shown))}"

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import shutil
 import tarfile
 import zipfile
 import zlib
@@ -90,7 +91,12 @@ def _foreign_start(stream: IO[bytes]) -> bytes | None:
 def _content(stream: IO[bytes], size: int) -> bytes:
     """A file in an archive, or just its start if it is foreign. It is not rewound: gzip would start all over."""
     start = stream.read(min(size, START) + 1)
-    return start if size <= START or is_foreign_json(start) else start + stream.read(size - START)
+    if size <= START or is_foreign_json(start):
+        return start
+    whole = io.BytesIO(start)
+    whole.seek(0, os.SEEK_END)
+    shutil.copyfileobj(stream, whole, _CHUNK)  # adding the rest to the start would take twice the memory
+    return whole.getvalue()
 
 
 class Unpacker:

@@ -4,6 +4,7 @@ import re
 
 from etl.errors import InputError
 from etl.readers.console import Line, console_lines
+from etl.readers.device_names import too_long
 from etl.readers.reports.documents import json_devices
 from etl.readers.reports.fields import parse_field
 from etl.readers.reports.katago import katago_devices
@@ -14,7 +15,6 @@ from etl.readers.reports.report import Limits, Mention, Report, to_report
 
 __all__ = ["Limits", "Report", "read_reports"]
 
-_LONGEST_NAME = 200
 # The marks of a message, a command, a sentence or a row of a table, none of which a device's name has.
 _NOT_A_NAME = re.compile(
     r": |[=;?!{}<>|\\\t\x00-\x1f]|^[$#*./~-]|[a-z]\.$|\S {20}"
@@ -55,7 +55,7 @@ def _bare_name(lines: list[Line]) -> str | None:
     if len(filled) != 1 or parse_field(filled[0]):
         return None
     name = filled[0].text.strip().strip("\"'`")
-    if len(name) > _LONGEST_NAME or _NOT_A_NAME.search(name) or not re.search(r"\w", name):
+    if too_long([name]) or _NOT_A_NAME.search(name) or not re.search(r"\w", name):
         return None
     return name
 
@@ -77,4 +77,7 @@ def read_reports(text: str, file: str) -> list[Report]:
             return [to_report(Mention(1, name))._replace(is_bare_name=True)]
     if not mentions:
         raise _no_device(text, file)
+    for mention in mentions:
+        if cause := too_long([*to_report(mention).device, mention.type_bits]):
+            raise InputError(file, cause, mention.line)
     return merged_reports(mentions)

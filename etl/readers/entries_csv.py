@@ -8,6 +8,7 @@ from etl.clblast import names
 from etl.clblast.kernels import kernel_name
 from etl.errors import InputError
 from etl.readers.csv_rows import FORMULA, Header, find_header, read_rows
+from etl.readers.device_names import too_long
 from etl.readers.text import refuse_conflicts
 from etl.records import DEFAULT, Entry, format_parameters, parse_parameters
 from etl.wording import excerpt
@@ -92,6 +93,8 @@ def read_entries_csv(text: str, file: str) -> dict[str, list[Entry]]:
         try:
             if empty := [column for column, cell in row.items() if not cell]:
                 raise ValueError(f"the {empty[0]} cell is empty")
+            if cause := too_long((row["vendor"], row["architecture"], row["device"])):
+                raise ValueError(cause)
             version = _version(row.get("version", ""))
             kernel, precision, device_type = _table(row["kernel"], row["precision"], row["device_type"])
             parameters, parameter_names = _parameters(row["parameters"])

@@ -4,6 +4,7 @@ from etl.clblast.names import fold
 from etl.errors import InputError
 from etl.readers.console import console_lines
 from etl.readers.csv_rows import Header, find_header, read_rows
+from etl.readers.device_names import too_long
 from etl.readers.device_reports import Report, read_reports
 from etl.readers.reports.fields import parse_field
 from etl.readers.reports.report import Mention, library_type, to_report
@@ -46,6 +47,8 @@ def _report(row: dict[str, str], file: str, line: int) -> Report:
     cells = {column: cell.strip() for column, cell in row.items() if fold(cell) not in _NOT_KNOWN}
     if "device" not in cells:
         raise InputError(file, "the device is empty. Fill in its name, or remove the row.", line)
+    if cause := too_long(cells.values()):
+        raise InputError(file, cause, line)
     type_bits = cells.get("device_type", "")
     if type_bits and not library_type(type_bits):
         cause = f"{excerpt(type_bits)} is not a device type. Write GPU, CPU or accelerator, or leave the cell empty."

@@ -15,6 +15,7 @@ from etl.clblast.kernels import KERNELS, kernel_name
 from etl.clblast.lookup import as_searched
 from etl.clblast.tuners import SCORED_KERNEL, SINGLE_SIZE_STAGE, family_of, implied_parameters
 from etl.problems import Problem, problem_of
+from etl.readers.device_names import too_long
 from etl.records import Device
 from etl.wording import excerpt
 
@@ -134,6 +135,8 @@ def _device(header: dict[str, Any]) -> Device:
     )
     if not reported.device.strip():
         raise ValueError("it names no device")
+    if cause := too_long(reported):
+        raise ValueError(cause)
     is_amd = as_searched(reported).vendor == "AMD"
     if is_amd and reported.architecture and "clblast_device_name" not in header:
         # AMD's driver gives the architecture as the device's name, and the board as extra information.

@@ -1,16 +1,16 @@
 """Which device is meant. Every page, command and method asks here, and a name never turns into another product."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from etl import limits
 from etl.clblast import products
 from etl.clblast.families import generation
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import fold, is_family_name, product_key, typed_architecture, without_trademarks
 from etl.clblast.spelling import shares_model
 from etl.errors import UnknownNameError
+from etl.readers.device_names import too_long
 from etl.readers.device_reports import Report
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse, remembered
@@ -49,13 +49,28 @@ def _letters(name: str) -> str:
     return fold(without_trademarks(name))
 
 
+def _refuse_too_long(strings: Iterable[str], advice: str = ADVICE) -> None:
+    if cause := too_long(strings):
+        raise UnknownNameError(f"{cause}. {advice}")
+
+
+@remembered(8)
+def _by_spelling(warehouse: Warehouse, version: str) -> dict[str, list[Device]]:
+    """A spelling stands for the devices of the first list that has it."""
+    pools = catalog.listed_devices(warehouse, version), known.known_devices(warehouse), known.ever_listed(warehouse)
+    by_spelling: dict[str, list[Device]] = {}
+    for pool in pools:
+        in_pool: dict[str, list[Device]] = {}
+        for device in pool:
+            for spelling in {device.device, *catalog.spellings(device)}:
+                in_pool.setdefault(spelling, []).append(device)
+        by_spelling = in_pool | by_spelling
+    return by_spelling
+
+
 def _exactly(warehouse: Warehouse, version: str, name: str) -> list[Device]:
     """A name or a label from any list, whichever version the list was of."""
-    pools = catalog.listed_devices(warehouse, version), known.known_devices(warehouse), known.ever_listed(warehouse)
-    for pool in pools:
-        if exact := [device for device in pool if device.device == name or name in catalog.spellings(device)]:
-            return exact
-    return []
+    return list(_by_spelling(warehouse, version).get(name, ()))
 
 
 def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
@@ -69,7 +84,8 @@ def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
         return []
     spellings = {device: [device.device] for device in devices}
     fitting = resolve.matches(name, spellings, partly=True)
-    tuned = [device for device in fitting if device in known.named_devices(warehouse)]
+    named = set(known.named_devices(warehouse))
+    tuned = [device for device in fitting if device in named]
     return tuned or fitting
 
 
@@ -84,6 +100,8 @@ def _adreno_by_model(warehouse: Warehouse, version: str, name: str) -> list[Devi
 
 def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:
     """The known devices that a name may mean."""
+    if too_long([name]):
+        return []
     if tagged := known.tagged_devices(warehouse).get(name.strip().lower()):
         return [tagged]
     for search in (_exactly, _abbreviated, _adreno_by_model):
@@ -115,9 +133,8 @@ def _with_architecture(warehouse: Warehouse, version: str, text: str) -> Identit
 @remembered(256)
 def by_name(warehouse: Warehouse, version: str, text: str, advice: str = ADVICE) -> Identity:
     """Any real device, listed or not, from its name or a short form of it. `advice` says what to do if it is none."""
+    _refuse_too_long([text], advice)
     name = text.strip()
-    if len(name) > limits.DEVICE_NAME_CHARACTERS:
-        raise UnknownNameError(f"{excerpt(name)} has over {limits.DEVICE_NAME_CHARACTERS} characters. {advice}")
     devices = _exactly(warehouse, version, name)
     if not devices and (identity := _with_architecture(warehouse, version, name)):
         return identity
@@ -147,6 +164,7 @@ def did_you_mean(warehouse: Warehouse, version: str, name: str) -> list[str]:
 
 def from_report(warehouse: Warehouse, version: str, report: Report) -> Identity:
     """The name in a report is exact. What the report leaves out is inferred."""
+    _refuse_too_long(report.device)
     if report.is_bare_name:
         return by_name(warehouse, version, report.device.device)
     device = inferred(warehouse, report.device, report.unknown, report.platform)
@@ -157,6 +175,7 @@ def from_strings(
     warehouse: Warehouse, version: str, vendor: str | None, device_type: str | None, architecture: str | None, name: str
 ) -> Identity:
     """With a vendor, the strings are literal, as the library takes them, and no architecture means none."""
+    _refuse_too_long(filter(None, (vendor, device_type, architecture, name)))
     if vendor is not None:
         device = Device(vendor, "GPU" if device_type is None else device_type, architecture or "", name)
         return Identity(Report(device), ("device_type",) if device_type is None else ())
@@ -175,6 +194,7 @@ def from_strings(
 
 def among_reports(reports: Sequence[Report], typed: str) -> Report:
     """One of a file's devices, by its name or its number."""
+    _refuse_too_long([typed])
     spellings = {
         report: [report.device.device, *catalog.spellings(report.device), str(number)]
         for number, report in enumerate(reports, 1)
@@ -188,6 +208,7 @@ def among_reports(reports: Sequence[Report], typed: str) -> Report:
 
 def device_or_default(warehouse: Warehouse, version: str, text: str) -> Identity:
     """For questions that can also be asked of a default, such as `SM7.5 default`."""
+    _refuse_too_long([text])
     if DEFAULT not in text.lower().split() or _exactly(warehouse, version, text):
         return by_name(warehouse, version, text)
     labels = catalog.device_labels(warehouse, catalog.newest_release(warehouse)) | catalog.device_labels(

@@ -32,8 +32,8 @@ def _architecture(device: Device, guess: products.Guess, namesakes: Sequence[Dev
 @remembered(1024)
 def inferred(warehouse: Warehouse, device: Device, unknown: tuple[str, ...], platform: str = "") -> Device:
     """The device with its `unknown` strings filled in. One that nothing settles stays empty."""
-    guess, key = products.guess(device.device, platform), product_key(device.device)
-    namesakes = [other for other in known.known_devices(warehouse) if product_key(other.device) == key != ""]
+    guess = products.guess(device.device, platform)
+    namesakes = known.by_product(warehouse).get(product_key(device.device), [])
     if "vendor" in unknown:
         device = device._replace(vendor=guess.vendor or _sole(other.vendor for other in namesakes))
     if "device_type" in unknown:

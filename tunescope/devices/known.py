@@ -1,6 +1,7 @@
 """The devices that Tunescope knows by name: from any version, any run, and TVM's tags."""
 
 from etl.clblast.lookup import as_searched
+from etl.clblast.names import product_key
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
@@ -34,6 +35,16 @@ def tagged_devices(warehouse: Warehouse) -> dict[str, Device]:
 @remembered(1)
 def known_devices(warehouse: Warehouse) -> list[Device]:
     return list(dict.fromkeys([*named_devices(warehouse), *tagged_devices(warehouse).values()]))
+
+
+@remembered(1)
+def by_product(warehouse: Warehouse) -> dict[str, list[Device]]:
+    """The known devices under their `product_key`."""
+    products: dict[str, list[Device]] = {}
+    for device in known_devices(warehouse):
+        if key := product_key(device.device):
+            products.setdefault(key, []).append(device)
+    return products
 
 
 @remembered(8)

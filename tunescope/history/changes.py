@@ -11,7 +11,7 @@ from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
 from tunescope.answers import Answer
 from tunescope.filters import Filters
-from tunescope.inheritance import heirs
+from tunescope.inheritance import Heirs, listed_heirs, unlisted_kind
 
 COLUMNS = ["change", *KEY_COLUMNS, "before", "after", "difference", "inherited_by"]
 Tables = Mapping[TableKey, Table]
@@ -48,15 +48,17 @@ def between(old: Tables, new: Tables, devices: Iterable[Device]) -> pd.DataFrame
     rows, listed = [], list(devices)
     for key in keys_of(old, new):
         was, now = _entries(old, key), _entries(new, key)
-        # Only a device without an entry can inherit, and most have one.
-        lacked, lacking = ([device for device in listed if device not in table] for table in (was, now))
+        if was == now:
+            continue
+        inherited, inheriting = listed_heirs(was, listed), listed_heirs(now, listed)
         for owner in sorted({*now, *was}):
             before, after = was.get(owner, ""), now.get(owner, "")
             if before == after:
                 continue
             inherited_by = ""
             if owner.is_default:
-                inherited_by = (heirs(owner, now, lacking) if after else heirs(owner, was, lacked)).in_words()
+                heirs = (inheriting if after else inherited).get(owner, [])
+                inherited_by = Heirs(unlisted_kind(owner), heirs).in_words()
             rows.append((kind_of(before, after), *key, *owner, before, after, difference(before, after), inherited_by))
     return pd.DataFrame(rows, columns=COLUMNS)
 

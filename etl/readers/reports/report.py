@@ -30,6 +30,8 @@ _TYPE_BIT = re.compile(r"(?<![a-z])(?:gpu|cpu|accelerator|default|custom)(?![a-z
 _AMD_OR_NVIDIA = re.compile(r"nvidia|amd\b|ati\b|advanced micro", re.IGNORECASE)
 _OWN_DRIVERS = ("NVIDIA Corporation", "Advanced Micro Devices, Inc.")
 _PLATFORM_WITHOUT_ARCHITECTURES = re.compile(r"Clover|rusticl|Apple")
+# Only its start is a clue, and it goes into links.
+_PLATFORM_CHARACTERS = 500
 _MESA_NAME = re.compile(r"\(radeonsi\b|\bDRM \d")
 
 
@@ -147,6 +149,6 @@ def to_report(mention: Mention) -> Report:
         limits,
         is_apple_cpu=kind == "CPU" and ("cl_APPLE_" in mention.extensions or mention.platform.startswith("Apple")),
         unknown=unknown,
-        platform=mention.platform if unknown else "",
+        platform=mention.platform[:_PLATFORM_CHARACTERS] if unknown else "",
         remarks=_remarks(mention, device),
     )
