@@ -2,7 +2,10 @@
 
 import re
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+# With the marks that end a line in some editors, and those that reverse the text after them.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# GitHub's runner obeys `::` at the start of a line, and `##[` anywhere in one. Azure's also obeys `##vso[`.
+_CI_COMMAND = re.compile(r"^[^\S\n]*+:(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE | re.IGNORECASE)
 
 
 def excerpt(text: str, length: int = 60) -> str:
@@ -34,9 +37,12 @@ def code_span(text: str) -> str:
 
 def one_line(text: str) -> str:
     """With its control characters spelled out, so that text from a file cannot steer a terminal or forge a line."""
-    return _CONTROL.sub(lambda match: repr(match[0]).strip("'"), text)
+    return text if text.isprintable() else _CONTROL.sub(lambda match: repr(match[0]).strip("'"), text)
 
 
 def printable(text: str) -> str:
-    """The same for text of several lines."""
-    return "\n".join(map(one_line, text.split("\n")))
+    """The same for text of several lines, of which none is left as a command to a CI runner."""
+    lines = "\n".join(map(one_line, text.split("\n")))
+    if "::" not in lines and "##" not in lines:  # far quicker than the pattern, on a CSV of millions of cells
+        return lines
+    return _CI_COMMAND.sub(lambda match: f"{match[0][:-1]}\\x{ord(match[0][-1]):02x}", lines)

@@ -19,7 +19,7 @@ def _csv_cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     guarded = f"'{value}" if _FORMULA.match(value) else value
-    return printable(guarded)
+    return one_line(guarded)
 
 
 def _is_number(column: pd.Series) -> bool:
@@ -33,7 +33,7 @@ def to_csv(frame: pd.DataFrame) -> str:
     """
     columns = [values if _is_number(values) else values.astype(object).map(_csv_cell) for _, values in frame.items()]
     header = [str(_csv_cell(str(name))) for name in frame.columns]
-    return pd.concat(columns, axis=1).to_csv(index=False, header=header, lineterminator="\n")
+    return printable(pd.concat(columns, axis=1).to_csv(index=False, header=header, lineterminator="\n"))
 
 
 def to_download(frame: pd.DataFrame) -> bytes:
@@ -50,7 +50,8 @@ def _plain_values(frame: pd.DataFrame) -> pd.DataFrame:
 def to_json(frame: pd.DataFrame) -> str:
     """pandas's own writer rounds to ten decimals."""
     finite = frame.mask(frame.isin([math.inf, -math.inf]))
-    return json.dumps(_plain_values(finite).to_dict("records"), indent=2, default=str) + "\n"
+    text = json.dumps(_plain_values(finite).to_dict("records"), indent=2, default=str)
+    return text.replace("##", "#\\u0023") + "\n"  # the same to a parser, and no command to a CI runner
 
 
 def _table_cell(value: object) -> str:
@@ -66,4 +67,4 @@ def to_table(frame: pd.DataFrame) -> str:
     cells = [list(map(_table_cell, row)) for row in _plain_values(frame).to_numpy().tolist()]
     alignment = ["right" if _is_number(values) else "left" for _, values in frame.items()]
     header = list(map(_table_cell, frame.columns))
-    return tabulate(cells, header, disable_numparse=True, colalign=alignment if cells else None) + "\n"
+    return printable(tabulate(cells, header, disable_numparse=True, colalign=alignment if cells else None)) + "\n"

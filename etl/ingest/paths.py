@@ -18,8 +18,9 @@ from etl.readers.tuner_log import is_tuner_log
 from etl.readers.tvm_tags import TAG_FILES, is_tag_file, read_tags
 from etl.records import Device, Entry
 from etl.sources import Source, to_rows
+from etl.wording import one_line
 
-_ENDINGS = re.compile(r"(\.(hpp|cc|py|whl|csv|tsv|txt|log|json|zip|7z|tar|tgz|gz|bz2|xz))+$", re.IGNORECASE)
+_ENDINGS = re.compile(r"(\.(hpp|cc|py|whl|csv|tsv|txt|log|json|zip|7z|tar|tgz|gz|bz2|xz)){1,5}$", re.IGNORECASE)
 
 
 def default_name(file_name: str) -> str:
@@ -72,9 +73,9 @@ def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report, devic
         if not run.stages:
             raise _nothing_in(first_path, first_members, run)
         for file, cause in run.skipped:
-            report(f"Skipped {file}: {cause}")
+            report(one_line(f"Skipped {file}: {cause}"))
         for warning in run.warnings:
-            report(f"Warning: {warning}.")
+            report(one_line(f"Warning: {warning}."))
         grouped.append(run)
     return grouped
 

@@ -12,7 +12,7 @@ from etl.readers.cpp_tables import has_table, read_tables
 from etl.readers.entries_csv import is_entries_csv, read_entries_csv
 from etl.readers.text import decode, preview
 from etl.records import Entry, TableKey
-from etl.wording import count, listing
+from etl.wording import count, listing, one_line
 
 Report = Callable[[str], None]
 
@@ -81,7 +81,7 @@ def read_versions(members: Sequence[Member], report: Report) -> list[tuple[str, 
     used_names = {member.name for member in used}
     others = [member.name for member in members if member.name not in used_names]
     if others and not _in_checkout(members):
-        report(f"Passed over, with no table in them: {listing(others, 5)}")
+        report(one_line(f"Passed over, with no table in them: {listing(others, 5)}"))
     if not tables:
         return [version for export in used for version in read_entries_csv(text_of(export), export.name).items()]
     report(f"Reading {count(len(tables), 'table file')}")

@@ -4,12 +4,20 @@ from typing import Any
 
 import click
 
-from etl.errors import TunescopeError
+from etl.errors import QueryError, TunescopeError
 from etl.memory import OUT_OF_MEMORY, is_out_of_memory
+from etl.wording import one_line
 from tunescope.cli import changes, coverage, device, manage, measure, runs, serve, sql, tables
 from tunescope.cli.output import drop_stdout, note, prepare_stdout
 
 BAD_INPUT, CLOSED_PIPE = 2, 141
+
+
+def _in_words(error: TunescopeError | OSError) -> str:
+    if isinstance(error, OSError) and is_out_of_memory(error):
+        return OUT_OF_MEMORY
+    # DuckDB points at the place in a query on further lines. In any other error, a line break is from a name.
+    return str(error) if isinstance(error, QueryError) else one_line(str(error))
 
 
 class _Commands(click.Group):
@@ -20,7 +28,7 @@ class _Commands(click.Group):
             drop_stdout()
             context.exit(CLOSED_PIPE)
         except (TunescopeError, OSError) as error:
-            note(f"Error: {OUT_OF_MEMORY if isinstance(error, OSError) and is_out_of_memory(error) else error}")
+            note(f"Error: {_in_words(error)}")
             drop_stdout()
             context.exit(BAD_INPUT)
         except Exception as error:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from etl.wording import printable
+from etl.wording import one_line, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,4 +45,4 @@ def emit(rows: "pd.DataFrame", style: str) -> None:
     else:
         click.echo((export.to_csv(rows) if style == "csv" else export.to_json(rows)).encode(), nl=False)
     for text in filter(None, [rows.attrs["verdict"], *rows.attrs["notes"]]):
-        note(text)
+        note(one_line(text))
