@@ -67,6 +67,7 @@ def _staging(stored: Contents) -> dict[str, pa.Table]:
 def build(file: Path, stored: Contents) -> None:
     """Runs every file of etl/sql, in the order of their names, into a new database."""
     with duckdb.connect(file, config=WRITING) as connection:
+        connection.execute("SET enable_progress_bar = false")  # in a notebook, DuckDB would draw one on stdout
         for name, rows in _staging(stored).items():
             connection.register(name, rows)
         scripts = "\n".join(script.read_text(encoding="utf-8") for script in sorted(paths.SQL.glob("*.sql")))

@@ -95,7 +95,9 @@ def test_every_relation_states_its_key_and_keeps_it(history):
         assert history.query(f"SELECT {key} FROM {rows} GROUP BY ALL HAVING count(*) > 1").empty, relation
 
 
-def test_the_relations_hold_what_the_commands_answer():
+def test_the_relations_hold_what_the_commands_answer(monkeypatch):
+    monkeypatch.setattr(limits, "QUERY_SECONDS", 120)  # scoring takes seconds, and a busy machine many more
+
     def both(columns, query, *command):
         pair = answer("sql", f"SELECT {columns} FROM {query}"), answer(*command)
         return [sorted(tuple(row[name] for name in columns.split(", ")) for row in rows) for rows in pair]

@@ -8,6 +8,7 @@ from etl import limits
 from etl.clblast.names import NAME_LENGTH, PRECISIONS, TYPE_CONSTANTS
 from etl.errors import InputError
 from etl.readers.cpp_source import STRING, string_value, without_comments, without_strings
+from etl.readers.device_names import too_long
 from etl.readers.text import line_at, refuse_conflicts
 from etl.records import DEFAULT, Entry, format_parameters
 from etl.wording import excerpt
@@ -100,7 +101,10 @@ class _Parser:
         return self.advance()
 
     def string(self, what: str) -> str:
-        return string_value(self.literal(what))
+        position, value = self.position, string_value(self.literal(what))
+        if cause := too_long([value]):
+            raise self.error(cause, position)
+        return value
 
     def identifier(self, what: str) -> str:
         position, value = self.position, self.string(what)

@@ -61,7 +61,10 @@ def _bare_name(lines: list[Line]) -> str | None:
 
 
 def _no_device(text: str, file: str) -> InputError:
-    advice = next((cause for sign, cause in _CAUSES.items() if re.search(sign, text, re.IGNORECASE)), _WHAT_TO_GIVE)
+    advice = next((cause for sign, cause in _CAUSES.items() if re.search(sign, text, re.IGNORECASE)), "")
+    if not advice:
+        cause = "" if "\n" in text.strip() else too_long([text.strip()])
+        advice = f"{cause}. {_WHAT_TO_GIVE}" if cause else _WHAT_TO_GIVE
     return InputError(file, f"names no device. {advice}")
 
 

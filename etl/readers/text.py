@@ -6,8 +6,8 @@ import re
 import chardet
 
 from etl import limits
-from etl.errors import InputError, LimitError, WorkbookError
-from etl.readers.archives import is_workbook
+from etl.errors import ForeignFileError, InputError, LimitError, WorkbookError
+from etl.readers.archives import is_archive, is_workbook
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
@@ -50,6 +50,8 @@ def pasted(data: bytes, file: str) -> str:
         raise LimitError(file, f"is beyond the limit of {limits.TEXT_BYTES // limits.MB} MB for text")
     if is_workbook(io.BytesIO(data)):
         raise WorkbookError(file)
+    if is_archive(data[:512]):
+        raise ForeignFileError(file, "is compressed or an archive. Unpack it, and give the text.")
     return decode(data, file)
 
 

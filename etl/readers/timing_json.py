@@ -13,9 +13,10 @@ from etl.readers.stage import PRECISION
 
 _TEXT_LINE = re.compile(r'^(?P<key>[ \t]*+"\w++": )"(?P<text>.*)"(?P<end>[ \t]*+,?[ \t]*+)$', re.MULTILINE)
 _NOT_A_NUMBER = re.compile(r'("time":\s*)-?(?:nan|inf|1\.#)[\w()#]*', re.IGNORECASE)
-_TIMING_FIELD = re.compile(r'"(?:kernel_family|sections|tune_params_keys|cache|tunescope_run)"\s*:')
+_TIMING_FIELD = re.compile(r'"(?:kernel_family|sections|tune_params_keys|tunescope_run)"\s*+:|"cache"\s*+:\s*+\{')
 
-_START_OF_RECORDS = re.compile(r'\ufeff?\s*+(?:\[\s*+)*+\{\s*+["}]')
+# Objects, or two numbers of a list. One number in brackets may be a log's time stamp.
+_START_OF_RECORDS = re.compile(r'\ufeff?\s*+(?:(?:\[\s*+)*+\{\s*+["}]|(?:\[\s*+)++(?:-?[\d.]++[\s\]]*+,[\s\[]*+){2})')
 
 # A file is told by this many bytes or characters. Timings of every format have one of their fields far earlier.
 START = 1 << 20

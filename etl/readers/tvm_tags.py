@@ -10,6 +10,7 @@ from etl import limits
 from etl.clblast.names import sm_architecture
 from etl.errors import InputError, LimitError
 from etl.readers.cpp_source import without_comments
+from etl.readers.device_names import too_long
 from etl.readers.text import line_at, refuse_conflicts
 from etl.wording import excerpt
 
@@ -54,6 +55,8 @@ def _tag(name: object, settings: Mapping[str, object], file: str, line: int) -> 
     target = settings.get("arch")
     if not isinstance(name, str) or not isinstance(target, str) or not (architecture := sm_architecture(target)):
         raise InputError(file, f"the tag {excerpt(str(name))} has no plain name, or no architecture like sm_86", line)
+    if cause := too_long([name, target]):
+        raise InputError(file, cause, line)
     shared = settings.get("max_shared_memory_per_block", settings.get("shared_memory_per_block"))
     numbers: list[int | None] = []
     for value in (settings.get("max_threads_per_block"), shared, settings.get("registers_per_block")):

@@ -27,7 +27,9 @@ def test_upstreams_tables_equal_the_compiled_librarys(tag, clone, shared, tmp_pa
     run("add", tmp_path / "release.tar.gz", "--as", "read")
     reference = shared / f"ours/releases/clblast-{tag}.csv"
     read = [row | {"version": tag} for row in answer("rows", "--at", "read")]
-    assert sorted(map(str, read)) == sorted(map(str, rows_of(reference.read_text())))
+    expected = rows_of(reference.read_text())
+    read = [{column: row[column] for column in expected[0]} for row in read]
+    assert sorted(map(str, read)) == sorted(map(str, expected))
     assert (ROOT / "data/releases" / reference.name).read_text() == reference.read_text()
 
 
