@@ -3,6 +3,7 @@
 It is a plain subprocess: `multiprocessing` would run the main module again, which under Streamlit is the page.
 """
 
+import atexit
 import logging
 import os
 import pickle
@@ -23,7 +24,7 @@ from etl import worker_child
 from etl.errors import TunescopeError
 from etl.worker_child import BUG, ERROR, MEMORY, RESULT, SIZE
 
-__all__ = ["ENDED", "MEMORY", "SIZE", "TIME", "Allowance", "ExceededError", "Usage", "Worker", "end_all"]
+__all__ = ["ENDED", "MEMORY", "SIZE", "TIME", "Allowance", "ExceededError", "Usage", "Worker"]
 
 T = TypeVar("T")
 
@@ -169,8 +170,9 @@ def _refuse_if_over() -> None:
         raise TunescopeError("The server is stopping.")
 
 
-def end_all() -> None:
-    """For a server that stops: ends every call, and refuses new ones."""
+@atexit.register
+def _end_all() -> None:
+    """Pages run in daemon threads, which go on until the very end. So this also refuses new workers."""
     with _starting:
         _is_over.set()
         for worker in _workers:

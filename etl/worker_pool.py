@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from etl import limits
 from etl.errors import TunescopeError
-from etl.worker import Allowance, ExceededError, Usage, Worker, end_all
+from etl.worker import Allowance, ExceededError, Usage, Worker
 
 T = TypeVar("T")
 
@@ -129,13 +129,3 @@ def _entered(places: threading.BoundedSemaphore) -> threading.BoundedSemaphore:
     if not places.acquire(timeout=limits.READ_WAIT_SECONDS):
         raise BusyError
     return places
-
-
-def end_with_main_thread() -> None:
-    """Python waits for a page's thread before it exits, and that thread may be waiting for a worker."""
-
-    def end() -> None:
-        threading.main_thread().join()
-        end_all()
-
-    threading.Thread(target=end, daemon=True).start()

@@ -1,6 +1,7 @@
 """What a dashboard's visitor pastes or uploads is read here: in a worker, under hard limits of time and memory."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,6 +15,7 @@ from etl.readers.device_reports import Report, read_reports
 from etl.readers.text import pasted
 from etl.records import Device
 from etl.warehouse import Location, UnreadableError, Warehouse, attached
+from etl.wording import excerpt
 from etl.worker import Allowance, ExceededError
 from tunescope.review import review as reviewing
 from tunescope.review.review import Review
@@ -21,6 +23,7 @@ from tunescope.review.review import Review
 T = TypeVar("T")
 
 _UPLOAD = "The upload"
+_ADVICE = "Give a part of it, or use the command line."
 # Long enough for a browser to draw the first page, which a starting worker would slow.
 _SPARE_AFTER_SECONDS = 3
 
@@ -31,20 +34,17 @@ def _warm_up() -> None:
 
 
 _pool = worker_pool.Pool(_warm_up)
-_end_with_server = cache(worker_pool.end_with_main_thread)
 
 
 @cache
 def prepare() -> None:
     """Has a worker started in the background, so that the first visitor to give something does not wait for one."""
-    _end_with_server()
     timer = threading.Timer(_SPARE_AFTER_SECONDS, _pool.start_spare)
     timer.daemon = True
     timer.start()
 
 
 def _call(name: str, allowance: Allowance, function: Callable[..., T], *arguments: object) -> T:
-    _end_with_server()
     try:
         return _pool.call(function, arguments, allowance)
     except ExceededError as error:
@@ -54,7 +54,7 @@ def _call(name: str, allowance: Allowance, function: Callable[..., T], *argument
             worker.SIZE: f"is beyond the limit of {allowance.result_bytes // limits.MB:,} MB, once read",
             worker.ENDED: "ended the process that read it, most likely by needing too much memory",
         }[error.reason]
-        raise LimitError(name, f"{cause}. Give a part of it, or use the command line.") from None
+        raise LimitError(name, f"{cause}. {_ADVICE}") from None
 
 
 def _for_text() -> Allowance:
@@ -73,11 +73,20 @@ def reports(content: bytes, name: str) -> list[Report]:
     return _call(name, _for_text(), _reports, content, name)
 
 
+def _refuse_too_many_stages(read: Sequence[Run]) -> None:
+    """The server goes through every stage, however small, and holds those of one table against each other."""
+    counts = Counter((run.name, stage.owner, stage.kernel, stage.precision) for run in read for stage in run.stages)
+    if counts.total() > limits.UPLOAD_STAGES:
+        raise LimitError(_UPLOAD, f"has more tuner stages than the limit of {limits.UPLOAD_STAGES:,}. {_ADVICE}")
+    for (_, owner, kernel, precision), stages in counts.items():
+        if stages > limits.UPLOAD_STAGES_OF_A_TABLE:
+            cause = f"times {excerpt(kernel)} {precision} on {excerpt(owner.device)} in more stages than the limit"
+            raise LimitError(_UPLOAD, f"{cause} of {limits.UPLOAD_STAGES_OF_A_TABLE:,}. {_ADVICE}")
+
+
 def _runs(files: Sequence[tuple[str, bytes]], device: Device | None) -> list[Run]:
     read = read_uploads(files, device)
-    # The server goes through every stage, however few timings each has.
-    if sum(len(run.stages) for run in read) > limits.UPLOAD_STAGES:
-        raise LimitError(_UPLOAD, f"has more tuner stages than the limit of {limits.UPLOAD_STAGES:,}")
+    _refuse_too_many_stages(read)
     return read
 
 

@@ -1,0 +1,53 @@
+"""Functions for a worker to run. It imports this module, so this imports little."""
+
+import os
+import re
+import time
+from pathlib import Path
+
+from etl.errors import InputError
+
+
+def nothing():
+    pass
+
+
+def pid():
+    return os.getpid()
+
+
+def echo(value):
+    print("A library may print this.")
+    return value
+
+
+def refuse():
+    raise InputError("file", "is wrong", 3)
+
+
+def fail():
+    return {}["missing"]
+
+
+def die():
+    os._exit(9)
+
+
+def fill_memory():
+    kept = []
+    while True:
+        kept.append(b"x" * 1_000_000)
+
+
+def match_for_ever():
+    """Never returns to Python, so no handler of a signal can end it."""
+    re.fullmatch("(a+)+b", "a" * 100)
+
+
+def work_until(folder, name):
+    """Says that it has started, and uses the processor until it is told to stop."""
+    Path(folder, f"{name}.{os.getpid()}").mkdir()
+    while not Path(folder, "stop").exists():
+        sum(range(20_000))
+        time.sleep(0.001)
+    return name

@@ -1,0 +1,198 @@
+"""What a visitor gives is read in another process, which a limit ends without harm to the server."""
+
+import gzip
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from etl import limits, worker
+from etl import warehouse as warehouses
+from etl.errors import DeviceNeededError, InputError, LimitError
+from etl.readers.device_reports import read_reports
+from etl.records import Device
+from etl.worker import Allowance, ExceededError, Worker
+from etl.worker_pool import BusyError, Pool
+from tests.conftest import ROOT
+from tests.limits import jobs
+from tests.review.test_review import PATCH
+from tests.samples import tuner_file, zipped
+from tunescope import guarded
+from tunescope.review import report
+from tunescope.review.review import review
+
+AMPLE = Allowance(120, 1000 * limits.MB)
+TUNER_FILE = tuner_file([({"WGS1": 64}, 1.0), ({"WGS1": 128}, 2.0)])
+CLINFO = (ROOT / "tests/cases/devices/amd-clinfo-nvidia-card.txt").read_text()
+
+
+def eventually(is_so):
+    deadline = time.monotonic() + 120
+    while not (result := is_so()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_worker_gives_results_and_errors_and_lives_on():
+    with Worker() as process:
+        assert process.call(jobs.echo, ([1, "é"],), AMPLE) == [1, "é"]
+        with pytest.raises(InputError, match=r"^file:3: is wrong$") as refused:
+            process.call(jobs.refuse, (), AMPLE)
+        assert (refused.value.cause, refused.value.line) == ("is wrong", 3)
+        assert process.call(jobs.pid, (), AMPLE) != os.getpid()
+
+
+@pytest.mark.parametrize(
+    ("job", "allowance", "reason"),
+    [
+        (jobs.match_for_ever, AMPLE._replace(seconds=0.5), worker.TIME),
+        (jobs.fill_memory, AMPLE._replace(memory_bytes=100 * limits.MB), worker.MEMORY),
+        (jobs.pid, AMPLE._replace(result_bytes=1), worker.SIZE),
+        (jobs.die, AMPLE, worker.ENDED),
+    ],
+)
+def test_a_limit_ends_the_worker(job, allowance, reason):
+    with Worker() as process:
+        with pytest.raises(ExceededError, match=reason):
+            process.call(job, (), allowance)
+        assert not process.is_alive
+
+
+def test_a_bug_brings_its_traceback_for_the_log():
+    with Worker() as process, pytest.raises(RuntimeError, match="KeyError: 'missing'"):
+        process.call(jobs.fail, (), AMPLE)
+
+
+@pytest.fixture
+def pool(monkeypatch):
+    """With one place of each kind."""
+    monkeypatch.setattr(limits, "QUICK_READS_AT_ONCE", 1)
+    monkeypatch.setattr(limits, "LONG_READS_AT_ONCE", 1)
+    monkeypatch.setattr(limits, "QUICK_SECONDS", 0.2)
+    return Pool(jobs.nothing)
+
+
+def test_a_worker_is_used_again_and_replaced_once_it_has_ended(pool):
+    first = pool.call(jobs.pid, (), AMPLE)
+    assert pool.call(jobs.pid, (), AMPLE) == first
+    psutil.Process(first).kill()
+    eventually(lambda: has_ended(first))
+    assert pool.call(jobs.pid, (), AMPLE) != first
+
+
+def test_long_calls_take_turns_and_keep_no_quick_one_waiting(pool, tmp_path):
+    with ThreadPoolExecutor() as threads:
+        try:
+            long_calls = [threads.submit(pool.call, jobs.work_until, (tmp_path, name), AMPLE) for name in "ab"]
+            eventually(lambda: len(list(tmp_path.glob("?.*"))) == 2)
+            assert pool.call(jobs.echo, ("quick",), AMPLE) == "quick"
+            assert sum(not has_ended(int(mark.suffix[1:])) for mark in tmp_path.glob("?.*")) == 1
+        finally:
+            (tmp_path / "stop").touch()
+        assert [call.result() for call in long_calls] == ["a", "b"]
+
+
+def test_a_call_that_finds_no_place_says_so(pool, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "QUICK_SECONDS", 1000)
+    monkeypatch.setattr(limits, "READ_WAIT_SECONDS", 0)
+    with ThreadPoolExecutor() as threads:
+        threads.submit(pool.call, jobs.work_until, (tmp_path, "a"), AMPLE)
+        try:
+            eventually(lambda: list(tmp_path.glob("?.*")))
+            with pytest.raises(BusyError, match="Try again shortly"):
+                pool.call(jobs.nothing, (), AMPLE)
+        finally:
+            (tmp_path / "stop").touch()
+
+
+def test_a_worker_does_not_outlive_a_killed_server(tmp_path):
+    script = (
+        "import sys; from etl.worker import *; from tests.limits import jobs;"
+        "Worker().call(jobs.work_until, (sys.argv[1], 'a'), Allowance(600, 10**9))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], cwd=ROOT) as server:
+        try:
+            (mark,) = eventually(lambda: list(tmp_path.glob("a.*")))
+        finally:
+            server.kill()
+    eventually(lambda: has_ended(int(mark.suffix[1:])))
+
+
+def test_the_answers_are_those_given_in_process(warehouse):
+    assert guarded.reports(CLINFO.encode(), "f") == read_reports(CLINFO, "f")
+    assert report.text(guarded.review(warehouse, PATCH, "p", None)) == report.text(review(warehouse, PATCH, "p"))
+    (run,) = guarded.runs([("a.json", TUNER_FILE.encode())])
+    assert run.stages[0].times_ms.tolist() == [1.0, 2.0]
+
+
+def test_a_usual_input_starts_no_process(warehouse, monkeypatch):
+    monkeypatch.setattr(limits, "QUICK_SECONDS", 1000)
+    guarded.reports(CLINFO.encode(), "f")
+    monkeypatch.setattr(Worker, "__init__", None)
+    assert guarded.reports(CLINFO.encode(), "f")
+    assert len(guarded.review(warehouse, PATCH, "p", None).changes)
+
+
+def test_a_log_asks_for_its_device():
+    files = [("tuner.log", (ROOT / "tests/cases/runs/interrupted-tuner.log").read_bytes())]
+    with pytest.raises(DeviceNeededError) as asked:
+        guarded.runs(files)
+    assert asked.value.file == "tuner.log"
+    (run,) = guarded.runs(files, Device("Acme", "GPU", "A1", "Rocket"))
+    assert run.stages[0].device == "Rocket"
+
+
+def test_a_review_outlasts_the_loss_of_the_warehouses_file():
+    warehouse = warehouses.current()
+    warehouse.file.unlink()
+    assert len(guarded.review(warehouse, PATCH, "p", None).changes)
+
+
+def small_objects():
+    """Its start passes for timings."""
+    return guarded.runs([("f.gz", gzip.compress(b'{"sections":[' + b'{"a":1},' * 5_000_000 + b"{}]}", 1))])
+
+
+def two_files():
+    return guarded.runs([("r.zip", zipped({"a.json": TUNER_FILE, "b.json": TUNER_FILE}))])
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "give", "cause"),
+    [
+        ("UPLOAD_SECONDS", 0.01, small_objects, "takes longer to read than the limit of 0.01 seconds"),
+        ("UPLOAD_MEMORY_BYTES", 400 * limits.MB, small_objects, "needs more memory than the limit of 400 MB"),
+        ("READ_RESULT_BYTES", 0, two_files, "is beyond the limit of 0 MB, once read"),
+        ("UPLOAD_BYTES", 0, two_files, "is beyond the limit of 0 MB"),
+    ],
+)
+def test_a_refusal_names_the_limit_and_the_next_upload_is_read(limit, value, give, cause, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(limits, limit, value)
+        with pytest.raises(LimitError, match=f"^The upload: {cause}"):
+            give()
+    assert two_files()
+
+
+def test_what_would_keep_the_server_busy_afterwards_is_refused(monkeypatch):
+    repeats = [(f"{number}.json", TUNER_FILE.encode()) for number in range(limits.UPLOAD_STAGES_OF_A_TABLE + 1)]
+    with pytest.raises(LimitError, match="times 'Xdot' 32 on 'Rocket Two' in more stages than the limit of 200"):
+        guarded.runs(repeats)
+    listing = "".join(f" +-- Device #{number}: Card {number}\n" for number in range(limits.REPORTED_DEVICES + 1))
+    with pytest.raises(LimitError, match=r"^f: names more devices than the limit of 1,000"):
+        guarded.reports(f"Platform #0: NVIDIA CUDA\n{listing}".encode(), "f")
+    monkeypatch.setattr(limits, "UPLOAD_STAGES", 1)
+    with pytest.raises(LimitError, match="more tuner stages than the limit of 1"):
+        guarded._runs(repeats[:2], None)  # a worker would not see the lowered limit
