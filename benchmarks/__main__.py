@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import carry_over, crowd, loading, outliers, pages, scale, search, suggestions, timings
+from benchmarks import carry_over, crowd, growth, loading, outliers, pages, scale, search, suggestions, timings
 from benchmarks.driving import ROOT
 
 BENCHMARKS = {
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "timings": timings.main,
     "pages": pages.main,
     "scale": scale.main,
+    "growth": growth.main,
     "crowd": crowd.main,
     "outliers": outliers.main,
     "suggestions": suggestions.main,

@@ -1,0 +1,81 @@
+"""How time grows with the input: ten times the hunks of a patch, and ten times the devices in a diff."""
+
+import io
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+import tunescope
+from benchmarks import inputs
+from etl import warehouse as warehouses
+from etl.clblast.layout import entry_line, table_path
+from tunescope import export
+
+HUNKS, DEVICES = 2000, 1000
+MOST_GROWTH = 12
+_TRIES = 3
+
+
+def patch_of(hunks: int) -> str:
+    """Each hunk adds a device to one table, under its vendor and architecture."""
+    path = table_path("Xdot", 32)
+    lines = [f"--- a/{path}", f"+++ b/{path}"]
+    for number in range(hunks):
+        entry = entry_line(f"Card {number}", {"WGS1": 64, "WGS2": 32})
+        lines += ["@@ -1,2 +1,3 @@", ' kDeviceTypeGPU, "NVIDIA", {', ' { "SM6.0", {', f"+{entry}"]
+    return "\n".join([*lines, ""])
+
+
+def version_of(devices: int, file: Path) -> Path:
+    """Version 9.0.0: the newest release's defaults, and renamed copies of its devices, ten to an architecture.
+
+    The architectures are new and have defaults of their own, so that those who inherit grow in number too.
+    """
+    rows = pd.read_csv(inputs.NEWEST).assign(version="9.0.0")
+    is_default = rows["device"] == "default"
+    originals = [
+        entries for _, entries in rows[~is_default].groupby(["vendor", "device_type", "architecture", "device"])
+    ]
+    copies = [rows[is_default]]
+    for number in range(devices):
+        copy = originals[number % len(originals)].assign(architecture=f"A{number // 10}", device=f"Card {number}")
+        copies += [copy, copy.assign(device="default")] if number % 10 == 0 else [copy]
+    pd.concat(copies).to_csv(file, index=False)
+    return file
+
+
+def _seconds(home: Path, ask: Callable[[], pd.DataFrame]) -> float:
+    """Processor time up to the CSV, the least of a few tries. Python's start would flatter the ratio."""
+    times = []
+    for _ in range(_TRIES):
+        warehouses.current(home).answers.clear()
+        start = time.process_time()
+        export.to_csv(ask())
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def _review_seconds(scratch: Path, hunks: int) -> float:
+    home, patch = scratch / "shipped", patch_of(hunks)
+    return _seconds(home, lambda: tunescope.open(home).review(io.StringIO(patch)))
+
+
+def _diff_seconds(scratch: Path, devices: int) -> float:
+    home = scratch / f"{devices} devices"
+    library = tunescope.open(home, report=lambda _: None)
+    library.add(version_of(devices, scratch / "version.csv"))
+    return _seconds(home, lambda: library.diff(inputs.NEWEST.stem.removeprefix("clblast-"), "9.0.0"))
+
+
+def main(shared: Path, scratch: Path) -> None:
+    too_steep = []
+    for what, size, seconds in (("hunks", HUNKS, _review_seconds), ("devices", DEVICES, _diff_seconds)):
+        small, large = seconds(scratch, size), seconds(scratch, 10 * size)
+        times = f"{10 * size:,} in {large:.2f} s, {size:,} in {small:.2f} s"
+        print(f"Ten times the {what}: {large / small:.1f} times as long ({times})", flush=True)
+        if large > MOST_GROWTH * small:
+            too_steep.append(what)
+    if too_steep:
+        raise SystemExit(f"Over {MOST_GROWTH} times as long for ten times the {' and the '.join(too_steep)}.")
