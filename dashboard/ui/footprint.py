@@ -20,8 +20,8 @@ def _size_and_parts(item: object) -> tuple[int, list[object]]:
         return max(item.nbytes, sys.getsizeof(item)), []
     if isinstance(item, pd.DataFrame | pd.Series | pa.Array | pa.ChunkedArray | pa.Table):
         return sys.getsizeof(item), []
-    if isinstance(item, io.BytesIO):
-        return sys.getsizeof(item), [] if item.closed else [item.getvalue()]
+    if isinstance(item, io.BytesIO):  # getsizeof counts the content only while nothing else shares it
+        return object.__sizeof__(item), [] if item.closed else [item.getvalue()]
     if isinstance(item, dict):  # the collector does not list keys that are text
         return sys.getsizeof(item), [*list(item), *gc.get_referents(item)]
     return sys.getsizeof(item), gc.get_referents(item)

@@ -8,7 +8,8 @@ import gc
 import logging
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from weakref import WeakSet
@@ -44,6 +45,7 @@ class Visitor:
 
 _visitors: WeakSet[Visitor] = WeakSet()
 _lock = threading.RLock()
+_needs_collecting = threading.Event()
 
 
 def _uploads() -> MemoryUploadedFileManager | None:
@@ -52,8 +54,20 @@ def _uploads() -> MemoryUploadedFileManager | None:
     return manager if isinstance(manager, MemoryUploadedFileManager) else None
 
 
-def _values(visitor: Visitor) -> dict[str, object]:
-    return {key: value for key, value in visitor.state.filtered_state.items() if key != _KEY}
+def _values(state: SafeSessionState) -> dict[str, object]:
+    return {key: value for key, value in state.filtered_state.items() if key != _KEY}
+
+
+@contextmanager
+def _state_if_free(visitor: Visitor) -> Iterator[SafeSessionState | None]:
+    """Streamlit locks a state for the whole of a callback, which may itself be waiting for a worker or for room."""
+    state = visitor.state
+    is_free = state._lock.acquire(blocking=False)
+    try:
+        yield state if is_free else None
+    finally:
+        if is_free:
+            state._lock.release()
 
 
 def _bytes_by_session() -> dict[str, int]:
@@ -80,15 +94,20 @@ def _make_room(session_id: str, more_bytes: int) -> bool:
     """Those who have left give way at once, though they might have come back."""
     if more_bytes <= 0 or _fits(session_id, more_bytes):
         return True
-    _empty_departed(after_seconds=0)
+    _empty_departed(after_seconds=0, spared=session_id)
     return _fits(session_id, more_bytes)
 
 
 def _empty(visitor: Visitor) -> None:
-    for key in visitor.state.filtered_state:
-        with suppress(KeyError):
-            del visitor.state[key]
+    with _state_if_free(visitor) as state:
+        if state is None:
+            return
+        for key in state.filtered_state:
+            with suppress(KeyError):
+                del state[key]
     _visitors.discard(visitor)
+    if visitor.state_bytes > limits.KEPT_LITTLE_BYTES:
+        _needs_collecting.set()
     server = runtime.get_instance()
     server.uploaded_file_mgr.remove_session_files(visitor.session_id)
     # Download buttons and grids refer to what they show.
@@ -97,28 +116,37 @@ def _empty(visitor: Visitor) -> None:
     server.dataframe_source_mgr.clear_all_for_session(visitor.session_id)
 
 
-def _empty_departed(after_seconds: float) -> int:
-    """Returns the bytes that their state had."""
-    freed, now = 0, time.monotonic()
+def _empty_departed(after_seconds: float, spared: str = "") -> None:
+    now = time.monotonic()
     for visitor in list(_visitors) if _uploads() else []:
-        if runtime.get_instance().is_active_session(visitor.session_id):
+        if visitor.session_id == spared or runtime.get_instance().is_active_session(visitor.session_id):
             visitor.left_at = None
             continue
         visitor.left_at = visitor.left_at or now
         if now - visitor.left_at >= after_seconds:
-            freed += visitor.state_bytes
             _empty(visitor)
-    return freed
+
+
+def _measure(visitor: Visitor) -> None:
+    with _state_if_free(visitor) as state:
+        if state is None:
+            return
+        values, before = _values(state), visitor.state_bytes
+        visitor.needs_measuring = False
+    size = footprint(values)
+    with _lock:
+        if visitor.state_bytes == before:  # otherwise `put` has a newer figure
+            visitor.state_bytes = size
 
 
 def _sweep() -> None:
     with _lock:
-        freed = _empty_departed(st.get_option("server.disconnectedSessionTTL"))
+        _empty_departed(st.get_option("server.disconnectedSessionTTL"))
         changed = [visitor for visitor in _visitors if visitor.needs_measuring]
     for visitor in changed:
-        visitor.needs_measuring = False
-        visitor.state_bytes = footprint(_values(visitor))
-    if freed > limits.KEPT_LITTLE_BYTES:
+        _measure(visitor)
+    if _needs_collecting.is_set():
+        _needs_collecting.clear()
         gc.collect()
         pa.default_memory_pool().release_unused()
 
@@ -161,13 +189,11 @@ def enter() -> Visitor:
 def put(key: str, value: object) -> bool:
     """Sets a key of the visitor's session, if there is room for the value in place of the old one."""
     visitor = enter()
-    values = _values(visitor)
-    before, after = footprint(values), footprint(values | {key: value})
+    size = footprint(_values(visitor.state) | {key: value})
     with _lock:
-        visitor.state_bytes = before
-        if not _make_room(visitor.session_id, after - before):
+        if not _make_room(visitor.session_id, size - visitor.state_bytes):
             return False
-        visitor.state_bytes = after
+        visitor.state_bytes = size
     st.session_state[key] = value
     return True
 
@@ -175,7 +201,7 @@ def put(key: str, value: object) -> bool:
 def drop(key: str) -> None:
     visitor = enter()
     st.session_state.pop(key, None)
-    visitor.state_bytes = footprint(_values(visitor))
+    visitor.state_bytes = footprint(_values(visitor.state))
 
 
 def drop_upload(file_id: str) -> None:

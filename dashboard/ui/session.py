@@ -57,8 +57,10 @@ def held(key: str) -> Any:
 
 def take_uploads(files: Sequence[UploadedFile]) -> list[tuple[str, bytes]]:
     """The names and contents of uploaded files. Streamlit's copies go, so give their uploader a new key."""
+    taken = [(file.name, file.getvalue()) for file in files]
     for file in files:
         room.drop_upload(file.file_id)
+        file.truncate(0)  # the widget's value, which would count against what is read from it
     if turned_away := [file.name for file in files if file.type == room.TURNED_AWAY]:
         raise _no_room(turned_away[0])
-    return [(file.name, file.getvalue()) for file in files]
+    return taken
