@@ -30,7 +30,7 @@ def in_order(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
         places = {value: place for place, value in enumerate(ordered(str(values.name), distinct))}
         return pd.Series(np.array([places[value] for value in distinct], dtype=int)[codes])
 
-    return frame.sort_values(columns, key=rank, ignore_index=True)
+    return frame.sort_values(columns, key=rank, kind="stable", ignore_index=True)
 
 
 def owners(frame: pd.DataFrame) -> list[Device]:
@@ -102,6 +102,13 @@ def problems(warehouse: Warehouse) -> list[str]:
 @remembered(8)
 def entries(warehouse: Warehouse, version: str) -> pd.DataFrame:
     return in_order(warehouse.query("SELECT * FROM entries WHERE version = ?", version), KEY_COLUMNS)
+
+
+@remembered(8)
+def ever_had(warehouse: Warehouse, column: str) -> list[Any]:
+    """The values that a column of the entries has in any version."""
+    assert column in KEY_COLUMNS
+    return ordered(column, warehouse.query(f"SELECT DISTINCT {column} FROM entries")[column].tolist())
 
 
 @remembered(2)

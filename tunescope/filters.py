@@ -33,10 +33,13 @@ def _is_one_of(column: str, values: Sequence[Any]) -> Condition:
 
 
 def _name_contains(word: str) -> Condition:
-    sql = f"contains(lower(device), {sql_literal(word)})"
-    return Condition(
-        "the device search", sql, "device", lambda names: names.str.lower().str.contains(word, regex=False)
-    )
+    """Spaces in the name do not count, so that `rtx2070` finds the RTX 2070."""
+
+    def test(names: pd.Series) -> pd.Series:
+        return names.str.lower().str.replace(" ", "").str.contains(word, regex=False)
+
+    sql = f"contains(replace(lower(device), ' ', ''), {sql_literal(word)})"
+    return Condition("the device search", sql, "device", test)
 
 
 _NO_DEFAULTS = Condition("the choice to leave defaults out", "NOT is_default", "device", lambda names: names != DEFAULT)

@@ -9,7 +9,8 @@ from plotly.graph_objects import Figure
 from dashboard.charts import style
 from dashboard.charts.style import Trace, safe, vendor_colour
 from etl.clblast.distance import log_scale
-from etl.clblast.kernels import THRESHOLD, describe_kernel, describe_parameter
+from etl.clblast.families import architecture_label
+from etl.clblast.kernels import THRESHOLD, describe_parameter
 from etl.records import DEFAULT, Device
 from tunescope import catalog
 
@@ -18,15 +19,27 @@ def _vendor_name(vendor: str) -> str:
     return "Global default" if vendor == DEFAULT else safe(vendor)
 
 
-def entries_by_vendor(counts: pd.DataFrame, column: str) -> Figure:
-    labels = [safe(value) for value in counts.index]
-    notes = [describe_kernel(value) if column == "kernel" else "" for value in counts.index]
-    bars = [
-        {"type": "bar", "x": labels, "y": entries.tolist(), "name": _vendor_name(str(vendor)), "customdata": notes}
-        | {"marker": {"color": vendor_colour(str(vendor))}, "hovertemplate": "%{x}: %{y:,} entries<br>%{customdata}"}
-        for vendor, entries in counts.items()
+def entries_by_vendor(counts: pd.DataFrame, column: str, unit: str = "entries") -> Figure:
+    """A bar across for each row of `counts`. Vendors go by size, and all else keeps its order."""
+    totals = counts.sum(axis=1)
+    order = totals.sort_values(ascending=False).index if column == "vendor" else counts.index
+    labels = ["no architecture" if value == DEFAULT else safe(architecture_label(value)) for value in order]
+    bars: list[Trace] = [
+        {"type": "bar", "orientation": "h", "y": labels, "x": own[order].tolist(), "name": _vendor_name(str(vendor))}
+        | {"marker": {"color": vendor_colour(str(vendor))}, "hovertemplate": f"%{{y}}: %{{x:,}} {unit}<extra></extra>"}
+        for vendor, own in counts.items()
     ]
-    return style.columns(bars, labels, 260, {"title": {"text": "Entries"}}, barmode="stack")
+    bars[-1] |= {"text": [f"{total:,}" for total in totals[order]], "textposition": "outside", "cliponaxis": False}
+    return style.figure(
+        bars,
+        36 + 19 * len(labels),
+        barmode="stack",
+        showlegend=False,
+        title={"text": f"{unit.capitalize()}, by {column}", "font": {"size": 14}, "x": 0, "y": 1, "pad": {"t": 6}},
+        margin={"l": style.label_pixels(labels) + 10, "r": 40, "t": 28, "b": 4, "autoexpand": False},
+        xaxis={"visible": False, "fixedrange": True},
+        yaxis=style.categories(range=[len(labels) - 0.5, -0.5], automargin=False),
+    )
 
 
 def _stacked(counts: Mapping[tuple[int, str], int], position: Mapping[int, float]) -> tuple[Trace, dict[int, int]]:

@@ -1,7 +1,7 @@
 """Which level of the lookup answers, as a grid."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,24 +19,25 @@ from tunescope.devices import known, lookup
 
 # From its own entry to none of its own: blue to orange, which also differ in lightness.
 _COLOURS = dict(zip(LEVELS, ("#0B5A91", "#9CCBEA", "#F6CE7A", "#C8520A"), strict=True))
-_COLOURS |= {"namesake": style.PINK, "none": style.GREY}
+_COLOURS |= {"namesake": style.PINK, "none": style.GREY, "lacking": "rgba(128,128,128,0.18)"}
 _LEGEND = {"device": "Own entry", "architecture": "Architecture default", "vendor": "Vendor default"}
 _LEGEND |= {"global": "Global default", "namesake": "Another product's entry", "none": "No entry"}
+_LEGEND |= {"lacking": "Probably not in the driver"}
 _CODES = {level: code for code, level in enumerate(_COLOURS)}
+
+
+def colour_key(levels: Iterable[str]) -> dict[str, str]:
+    """The name and colour of each of these levels."""
+    shown = set(levels)
+    return {_LEGEND[level]: colour for level, colour in _COLOURS.items() if level in shown}
 
 
 def _level_grid(
     x: Sequence[object], y: Sequence[object], codes: Sequence[Sequence[int | None]], row_pixels: int, **cells: Any
 ) -> Figure:
-    shown = {code for row in codes for code in row}
-    keys = [
-        {"type": "bar", "x": [None], "y": [None], "name": _LEGEND[level], "marker": {"color": _COLOURS[level]}}
-        for level, code in _CODES.items()
-        if code in shown
-    ]
     scale = [[code / (len(_CODES) - 1), _COLOURS[level]] for level, code in _CODES.items()]
     look: dict[str, Any] = {"colorscale": scale, "zmin": 0, "zmax": len(_CODES) - 1, "showscale": False}
-    return style.heatmap(x, y, codes, row_pixels=row_pixels, legend=keys, textfont={"size": 12}, **look, **cells)
+    return style.heatmap(x, y, codes, row_pixels=row_pixels, textfont={"size": 12}, **look, **cells)
 
 
 def _row_label(owner: Device) -> str:
@@ -83,9 +84,14 @@ def _slowdown(cell: style.Row) -> str:
     return f"{cell['measured_ms'] / cell['best_ms']:.2f}×" if cell["measured"] else ""
 
 
-def device_levels(answers: pd.DataFrame) -> Figure:
+def device_levels(answers: pd.DataFrame, lacking_precisions: Sequence[int] = ()) -> Figure:
     kernels, precisions = (catalog.ordered(column, answers[column].tolist()) for column in ("kernel", "precision"))
     levels = answers["level"].mask((answers["level"] == "device") & ~lookup.is_tuned(answers), "namesake")
+    levels = levels.mask(answers["precision"].isin(lacking_precisions), "lacking")
+    keys = [
+        {"type": "bar", "x": [None], "y": [None], "name": name, "marker": {"color": colour}}
+        for name, colour in colour_key(levels).items()
+    ]
     cells = dict(zip(catalog.table_keys(answers), answers.assign(level=levels).to_dict("records"), strict=True))
     grid = [[cells.get((kernel, precision)) for kernel in kernels] for precision in precisions]
     return _level_grid(
@@ -94,5 +100,6 @@ def device_levels(answers: pd.DataFrame) -> Figure:
         [[_CODES[cell["level"]] if cell else None for cell in row] for row in grid],
         text=[[_slowdown(cell) if cell else "" for cell in row] for row in grid],
         hover=[[_hover(cell) if cell else "" for cell in row] for row in grid],
-        row_pixels=30,
+        row_pixels=24,
+        legend=keys,
     )

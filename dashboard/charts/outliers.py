@@ -1,6 +1,7 @@
-"""An outlier among its peers."""
+"""The charts of the Outliers page."""
 
 import numpy as np
+import pandas as pd
 from plotly.graph_objects import Figure
 
 from dashboard.charts import style
@@ -13,8 +14,7 @@ from etl.wording import listing
 from tunescope import catalog
 from tunescope.tables.outliers import Outlier
 
-# More would push the list of outliers off the screen.
-MOST_SIZES = 5
+MOST_SIZES = 8
 
 
 def among_peers(outlier: Outlier) -> Figure:
@@ -64,7 +64,9 @@ def among_peers(outlier: Outlier) -> Figure:
     ticks = list(range(int(np.floor(min(everywhere))), int(np.ceil(max(everywhere))) + 1))
     return style.figure(
         [trace | {"type": "scatter", "mode": "markers", "hoverinfo": "text"} for trace in traces],
-        75 + 28 * len(labels),
+        115 + 28 * len(labels),
+        margin={"l": 10, "r": 10, "t": 70, "b": 10},
+        legend={"yref": "container", "y": 1, "yanchor": "top", "xref": "container", "x": 0},
         xaxis={
             "tickvals": ticks,
             "ticktext": [str(int(2**tick)) for tick in ticks],
@@ -72,4 +74,43 @@ def among_peers(outlier: Outlier) -> Figure:
         }
         | {"range": [ticks[0] - 0.5, ticks[-1] + 0.5]},
         yaxis=style.categories(range=[len(labels) - 0.4, -0.6], showgrid=True),
+    )
+
+
+def odd_against_slow(rows: pd.DataFrame, least_score: float, slow: float, where: str) -> Figure:
+    """A point per entry. The lines part the flagged from the others, and the slow from the others."""
+    kinds = {"Device entry": (style.GREY, rows["device"] != DEFAULT), "Default": (style.RED, rows["device"] == DEFAULT)}
+    traces = [
+        {"type": "scatter", "mode": "markers", "name": name, "hoverinfo": "text"}
+        | {"x": own["score"].tolist(), "y": np.log2(own["reference_slowdown"]).tolist()}
+        | {
+            "hovertext": [
+                safe(f"{catalog.label(each.owner)}, {each.kernel} {each.precision}") for each in catalog.entries_of(own)
+            ]
+        }
+        | {"marker": {"color": colour, "size": 6, "opacity": 0.55}}
+        for name, (colour, chosen) in kinds.items()
+        if len(own := rows[chosen])
+    ]
+    ticks = list(range(int(np.log2(rows["reference_slowdown"].max())) + 2))
+    dashed = {"type": "line", "line": {"color": style.GREY, "width": 1, "dash": "dash"}}
+    corner = {"xref": "paper", "yref": "paper", "showarrow": False}
+    return style.figure(
+        traces,
+        420,
+        showlegend=True,
+        shapes=[
+            dashed | {"x0": least_score, "x1": least_score, "yref": "paper", "y0": 0, "y1": 1},
+            dashed | {"y0": np.log2(slow), "y1": np.log2(slow), "xref": "paper", "x0": 0, "x1": 1},
+        ],
+        annotations=[
+            corner | {"x": 0.02, "y": 1, "text": "Slow, not odd"},
+            corner | {"x": 1, "y": 1, "text": "Slow and odd"},
+        ],
+        xaxis={"title": {"text": "Outlier score"}},
+        yaxis={
+            "title": {"text": safe(f"Times the best {where}")},
+            "tickvals": ticks,
+            "ticktext": [f"{2**tick}×" for tick in ticks],
+        },
     )

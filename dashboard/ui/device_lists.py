@@ -44,13 +44,15 @@ def choose_devices(
     def add() -> None:
         if text := st.session_state[f"_add_{name}"]:
             st.session_state[f"_add_{name}"] = None
-            # An example goes when the user enters their own.
-            update(**{name: [*(names if name in page.link.query else ()), text]})
+            # An example goes when the user enters a device. A default is something to hold the example against.
+            is_default = text in chosen and chosen[text].device.is_default
+            update(**{name: [*(names or (example if is_default else ())), text]})
 
+    hint = "Type your own, listed or not. Until then, the page shows an example."
     # Enter in a box of several takes the first option that fits, which may be another product. So that box has no
     # options, and the list stands beside it.
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = page.link.many(name, title, [], find, example, accept_new_options=True, select_all=False, **look)
+        names = page.link.many(name, title, [], find, accept_new_options=True, placeholder=hint, **look)
         st.selectbox(
             "Add from the list",
             [labels[device] for device in offered],
@@ -60,8 +62,11 @@ def choose_devices(
             accept_new_options=True,
             filter_mode="contains",
             placeholder="Search",
-            width=260,
+            width=200,
         )
+    if not names:
+        page.link.pin(name, list(example))
+    shown = names or [find(text) for text in example]
     for problem in problems.values():
         st.warning(plain(f"Left out below. {problem}"))
-    return {label: chosen[label] for label in names if label in chosen}
+    return {label: chosen[label] for label in shown if label in chosen}

@@ -6,8 +6,11 @@ from typing import Any
 
 import streamlit as st
 
+from dashboard.ui import session
+from dashboard.ui.columns import device_query
 from dashboard.ui.frame import Page
-from dashboard.ui.link import Query, update
+from dashboard.ui.link import update
+from dashboard.ui.places import Changes, Query
 from dashboard.ui.text import plain
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import PRECISIONS, typed_architecture
@@ -24,20 +27,19 @@ _STRINGS = ("vendor", "type", "architecture", "device")
 # What holds only for the device that it was read with.
 _OF_REPORT = ("threads", "local", "shape", "lacks", "apple", "platform")
 _DESCRIBING = (*_STRINGS, "assumed", *_OF_REPORT)
-_FOUND, _LAST, _READS = "_reports", "_last_device", "_reads"
+_FOUND, _LAST, _READS, _ERROR = "_reports", "_last_device", "_reads", "_paste_error"
 _MOST_BUTTONS = 12
 _ADVICE = "Type its name as the driver spells it, with the maker, or paste its clinfo."
 _TYPES = ("GPU", "CPU", "accelerator")
 
 
-def device_query(device: Device) -> Query:
-    architecture = "" if device.architecture == DEFAULT else device.architecture
-    return {name: [text] for name, text in zip(_STRINGS, device._replace(architecture=architecture), strict=True)}
+def about_only(query: Query) -> Changes:
+    """Replaces all that a link says of a device."""
+    return {**dict.fromkeys([*_DESCRIBING, "pick"]), **query}
 
 
 def select_device(query: Query) -> None:
-    """Replaces all that the link says of a device, from a callback."""
-    update(**dict.fromkeys([*_DESCRIBING, "pick"]) | query)
+    update(**about_only(query))
 
 
 def _select(report: Report) -> None:
@@ -58,48 +60,51 @@ def _select(report: Report) -> None:
     select_device(device_query(report.device) | known_details)
 
 
-def _finder(page: Page) -> None:
+def _finder(page: Page, is_example: bool) -> None:
     offered = known.labelled_choices(page.warehouse, page.version)
 
     def picked() -> None:
         if text := st.session_state["_find"]:
-            st.session_state.update({"_find": None, _FOUND: []})
+            st.session_state.update({"_find": None, _FOUND: [], _ERROR: ""})
             select_device(device_query(offered[text]) if text in offered else {"device": [text]})
 
-    def read(key: str) -> None:
-        given = st.session_state[key]
-        try:
-            if given:
-                name, data = ("The pasted text", given.encode()) if key == "_paste" else (given.name, given.getvalue())
-                first, *_ = st.session_state[_FOUND] = guarded.reports(data, name)
-                _select(first)
-                st.session_state[_READS] = st.session_state.get(_READS, 0) + 1
-        except TunescopeError as error:
-            st.session_state["_paste_error"] = str(error)
+    st.selectbox(
+        "Find a device",
+        offered,
+        index=None,
+        key="_find",
+        on_change=picked,
+        accept_new_options=True,
+        filter_mode="contains",
+        label_visibility="collapsed",
+        placeholder="Type your device's name. Until then, the page shows an example."
+        if is_example
+        else "Find another device",
+    )
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.selectbox(
-            "Find a device",
-            offered,
-            index=None,
-            key="_find",
-            on_change=picked,
-            accept_new_options=True,
-            filter_mode="contains",
-            placeholder="Pick a known device, or type any name",
-        )
-        # A new key closes the popover, which would cover the answer.
-        key = f"_paste_{st.session_state.get(_READS, 0)}"
-        with st.popover("Paste clinfo or a log", icon=":material/content_paste:", key=key):
-            label = "The output of clinfo, a program's log, or a tuner's file"
-            st.text_area(label, key="_paste", on_change=read, args=("_paste",), height=160, width=560)
-            st.button("Read it", type="primary", on_click=read, args=("_paste",))
-            most = TEXT_BYTES // MB
-            st.file_uploader(
-                "Or a file", key="_report_file", on_change=read, args=("_report_file",), max_upload_size=most
-            )
-    if error := st.session_state.pop("_paste_error", None):
-        st.error(plain(error))
+
+def _read(key: str) -> None:
+    if not (given := st.session_state[key]):
+        return
+    try:
+        name, data = ("The pasted text", given.encode()) if isinstance(given, str) else session.take_uploads([given])[0]
+        reports = guarded.reports(data, name)
+        session.hold(_FOUND, reports)
+        _select(reports[0])
+        st.session_state[_ERROR] = ""
+    except TunescopeError as error:
+        st.session_state[_ERROR] = str(error)
+    # New keys close the popover, which would cover the answer, and empty it.
+    st.session_state[_READS] = st.session_state.get(_READS, 0) + 1
+
+
+def _paster() -> None:
+    text, file, popover = (f"_report_{part}_{st.session_state.get(_READS, 0)}" for part in ("text", "file", "popover"))
+    with st.popover("Paste clinfo or a log", icon=":material/content_paste:", key=popover):
+        with st.form("_report_form", border=False):
+            st.text_area("The output of clinfo, a program's log, or a tuner's file", key=text, height=160, width=560)
+            st.form_submit_button("Read it", type="primary", on_click=_read, args=(text,))
+        st.file_uploader("Or a file", key=file, on_change=_read, args=(file,), max_upload_size=TEXT_BYTES // MB)
 
 
 def _buttons(reports: Sequence[Report], current: Report | None = None) -> None:
@@ -111,7 +116,7 @@ def _buttons(reports: Sequence[Report], current: Report | None = None) -> None:
             )
 
 
-def _limits(page: Page, with_sizes: bool) -> Limits:
+def _limits(page: Page, with_sizes: bool, device: Changes) -> Limits:
     def shape(text: str) -> tuple[int, ...]:
         if not re.fullmatch(r"[0-9]{1,18}(x[0-9]{1,18})*", text):
             raise UnknownNameError(f"Unknown work-item sizes {excerpt(text)}")
@@ -119,10 +124,9 @@ def _limits(page: Page, with_sizes: bool) -> Limits:
 
     threads = local = None
     if with_sizes:
-        with st.sidebar:
-            threads = page.link.number("threads", "Most threads per work-group", None, placeholder="Unknown")
-            local = page.link.number("local", "Local memory in bytes", None, placeholder="Unknown")
-    sizes, lacks = page.link.read("shape", shape), page.link.known("lacks", list(PRECISIONS))
+        threads = page.link.number("threads", "Most threads per work-group", None, resets=device, placeholder="Unknown")
+        local = page.link.number("local", "Local memory in bytes", None, resets=device, placeholder="Unknown")
+    sizes, lacks = page.link.read("shape", shape), page.link.known("lacks", "Lacking precisions", list(PRECISIONS))
     page.link.pin("shape", "x".join(map(str, sizes[0])) if sizes else None)
     return Limits(threads, local, sizes[0] if sizes else (), tuple(lacks))
 
@@ -143,33 +147,32 @@ def _from_link(page: Page) -> Identity:
     return identity._replace(typed=given.device if "vendor" in unknown and not text["platform"] else "")
 
 
+def _spelled_out(identity: Identity) -> Query:
+    """All four strings, for a link that may have only a short name, or none."""
+    strings = identity.device._replace(device=identity.report.device.device)
+    return {name: [text] for name, text in zip(_STRINGS, strings, strict=True)} | {"assumed": list(identity.assumed)}
+
+
 def _strings(page: Page, identity: Identity) -> None:
     """The four strings, to see and to correct. A new name has its other strings inferred afresh."""
-    device, link = identity.device, page.link
-    link.assume({"device": [identity.report.device.device], "assumed": list(identity.assumed)})
+    device, link, spelled_out = identity.device, page.link, _spelled_out(identity)
+    link.assume(spelled_out)
     link.pin("assumed", list(identity.assumed))
     link.pin("platform", identity.report.platform)
     owners = catalog.device_labels(page.warehouse, page.version)
     kin = [owner for owner in owners if owner.same_vendor_and_type(device)]
-    afresh = dict.fromkeys(_DESCRIBING) | {"assumed": identify.BESIDES_THE_NAME}
 
-    def choice(
-        name: str, label: str, value: str, options: Iterable[str], words: Mapping[str, str], **look: Any
-    ) -> None:
-        link.assume({name: [value]})
-        offered = catalog.ordered(name, [*options, value])
-        link.one(name, label, offered, value, resets=_OF_REPORT, format_func=lambda text: words.get(text, text), **look)
+    def choice(name: str, label: str, options: Iterable[str], words: Mapping[str, str], **look: Any) -> None:
+        [value] = spelled_out[name]
+        offered, others = catalog.ordered(name, [*options, value]), {**spelled_out, **dict.fromkeys(_OF_REPORT)}
+        link.one(name, label, offered, value, resets=others, format_func=lambda text: words.get(text, text), **look)
 
-    name_column, vendor_column, type_column, architecture_column = st.columns([5, 3, 2, 3])
-    with name_column:
-        link.text("device", "Name, as the driver spells it", resets=afresh)
-    with vendor_column:
-        choice("vendor", "Vendor", device.vendor, (owner.vendor for owner in owners), {"": "Unknown", DEFAULT: "Other"})
-    with type_column:
-        choice("type", "Device type", device.device_type, _TYPES, {DEFAULT: "Mixed"})
-    with architecture_column:
-        architectures, words = [DEFAULT, *(owner.architecture for owner in kin)], {"": "Unknown", DEFAULT: "None"}
-        choice("architecture", "Architecture", device.architecture, architectures, words, accept_new_options=True)
+    st.caption("CLBlast finds a device's parameters by these four strings, spelled exactly as its driver reports them.")
+    link.text("device", "Name", resets={**dict.fromkeys(_DESCRIBING), "assumed": identify.BESIDES_THE_NAME})
+    choice("vendor", "Vendor", (owner.vendor for owner in owners), {"": "Unknown", DEFAULT: "Other"})
+    choice("type", "Device type", _TYPES, {DEFAULT: "Mixed"})
+    architectures, words = [DEFAULT, *(owner.architecture for owner in kin)], {"": "Unknown", DEFAULT: "None"}
+    choice("architecture", "Architecture", architectures, words, accept_new_options=True)
 
 
 def _pasted_as(identity: Identity, reports: Sequence[Report]) -> Report | None:
@@ -180,16 +183,25 @@ def _pasted_as(identity: Identity, reports: Sequence[Report]) -> Report | None:
     return next(exact, None) or next((report for report in namesakes if report.unknown), None)
 
 
-def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
-    """The chosen device, or None while a name has no single meaning."""
-    _finder(page)
+def _is_example(page: Page) -> bool:
+    """Where the link names no device, it gets the one that was last asked about on any page, or else an example."""
     if page.link.query.keys() & _STRINGS:
         st.session_state[_LAST] = {name: page.link.query[name] for name in _DESCRIBING if name in page.link.query}
-    elif _LAST in st.session_state:  # the device goes along between the pages that ask for one
-        page.link.assume(st.session_state[_LAST])
+    elif last := st.session_state.get(_LAST):
+        page.link.assume(last)
+        update(**last)
     else:
         page.link.assume(device_query(known.example(page.warehouse)))
-        st.caption("This is an example. Pick, type or paste your own device.")
+    return _LAST not in st.session_state
+
+
+def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
+    """The chosen device, or None while a name has no single meaning."""
+    with (row := st.container(horizontal=True, vertical_alignment="bottom")):
+        _finder(page, _is_example(page))
+        _paster()
+    if error := st.session_state.get(_ERROR):
+        st.error(plain(error))
     try:
         identity = _from_link(page)
     except UnknownNameError as error:
@@ -198,15 +210,17 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
         st.info(plain(str(error)))
         _buttons([Report(device) for device in identify.candidates(page.warehouse, page.version, name)])
         return None
-    _strings(page, identity)
-    reports = st.session_state.get(_FOUND, [])
+    with row, st.popover("Correct the details", icon=":material/edit:"):
+        _strings(page, identity)
+        known_limits = _limits(page, limits, _spelled_out(identity))
+    reports = session.held(_FOUND) or []
     source = _pasted_as(identity, reports)
     if len(reports) > 1:
         st.caption(f"What you pasted has {len(reports)} devices:")
         _buttons(reports, source)
     report = identity.report._replace(
-        limits=_limits(page, limits),
-        is_apple_cpu=bool(page.link.known("apple", ["true"])),
+        limits=known_limits,
+        is_apple_cpu=bool(page.link.known("apple", "Apple's CPU driver", ["true"])),
         remarks=source.remarks if source else (),
     )
     return identity._replace(report=report)

@@ -10,7 +10,7 @@ from etl.wording import count
 from tunescope.export import to_download
 
 
-def download(label: str, make: Callable[[], str | bytes], file_name: str) -> None:
+def download(label: str, make: Callable[[], str | bytes], file_name: str, is_main: bool = False) -> None:
     st.download_button(
         label,
         make,
@@ -18,9 +18,10 @@ def download(label: str, make: Callable[[], str | bytes], file_name: str) -> Non
         key=f"_download_{file_name}",
         on_click="ignore",
         icon=":material/download:",
-        type="tertiary",
+        type="primary" if is_main else "tertiary",
     )
 
 
-def download_csv(frame: pd.DataFrame, name: str) -> None:
-    download(f"Download CSV ({count(len(frame), 'row')})", partial(to_download, frame), f"tunescope-{name}.csv")
+def download_csv(frame: pd.DataFrame, name: str, label: str = "Download CSV") -> None:
+    """All rows and columns of an answer, whatever the page shows of them."""
+    download(f"{label} ({count(len(frame), 'row')})", partial(to_download, frame), f"tunescope-{name}.csv")

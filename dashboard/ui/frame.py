@@ -1,32 +1,26 @@
-"""The frame around every page: navigation, the version, "copy link", and errors in words."""
+"""The frame around every page: navigation, the version, notices about the link, and errors in words."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from dashboard.ui import link as links
-from dashboard.ui.link import Link, Query
+from dashboard.ui import header, places, session
+from dashboard.ui.header import Heading
+from dashboard.ui.link import Link, update
 from dashboard.ui.text import plain
 from etl import warehouse as warehouses
 from etl.errors import StoreError, TunescopeError
 from etl.warehouse import Warehouse
+from etl.wording import excerpt, listing
 from tunescope import catalog, resolve
 
 _log = logging.getLogger(__name__)
-
-# The grid's own export does not guard against formulas; each table has a button that does.
-# Charts are drawn in one grey, `charts.style.TEXT`, that takes the theme's colour here.
-_STYLE = """<style>
-[data-testid="stElementToolbarButton"]:has(button[aria-label="Download as CSV"]) { display: none; }
-[data-testid="stMainBlockContainer"] { padding: 4.2rem 2.2rem 3rem; }
-[data-testid="stSidebarHeader"] { height: 2.2rem; margin-bottom: 0; }
-[data-testid="stMultiSelect"] [data-tag], [data-testid="stMultiSelect"] [data-tag] span { max-width: none; }
-.js-plotly-plot text[style*="fill: rgb(128, 128, 129)"] { fill: currentColor !important; opacity: 0.85; }
-</style>"""
+_MOST_NOTICES = 5
 
 
 @dataclass(frozen=True)
@@ -36,41 +30,26 @@ class Page:
     warehouse: Warehouse
     version: str
     link: Link
+    # Above the page's own content, in a place of its own so that the widgets below keep theirs.
+    notices: DeltaGenerator
+
+    @property
+    def missing_uploads(self) -> list[str]:
+        """What the link was made with, and this visitor lacks."""
+        return [name for name in self.link.query.get("upload", []) if name not in self.link.uploads_at_hand]
 
 
 class View(NamedTuple):
-    # Also its path.
-    name: str
-    title: str
+    heading: Heading
     show: Callable[[Page], None]
 
 
-def go(view: str, query: Query) -> None:
-    """Opens a page at the same version, from a callback."""
-    st.session_state["_going"] = view, query
+Menu = Mapping[str, Sequence[View]]
 
 
 def choose_version(link: Link, warehouse: Warehouse, name: str, label: str, default: str) -> str:
     labels, find = catalog.version_labels(warehouse), partial(resolve.version, warehouse)
     return link.one(name, label, list(labels), default, find=find, format_func=labels.get, filter_mode="contains")
-
-
-def _resume(view: View) -> None:
-    """The menu clears the URL. A page then comes back as it was left, at the version in use."""
-    left: dict[str, Query] = st.session_state.setdefault("_left", {})
-    previous = st.session_state.get("_view")
-    st.session_state["_view"] = view.name
-    if previous and previous != view.name:
-        left[previous] = links.current()
-        # Going to another page writes its query under this page's path first, and Back returns to that.
-        arrived = links.in_browser()
-        if not arrived or (view.name, arrived) == st.session_state.get("_detour"):
-            query = {name: values for name, values in left.get(view.name, {}).items() if name != "version"}
-            links.rewrite(query | _kept_version())
-
-
-def _kept_version() -> Query:
-    return {name: values for name, values in links.current().items() if name == "version"}
 
 
 def _open_warehouse() -> tuple[Warehouse, list[str]]:
@@ -83,46 +62,57 @@ def _open_warehouse() -> tuple[Warehouse, list[str]]:
     return warehouse, catalog.problems(warehouse)
 
 
-def _show(view: View) -> None:
-    st.html(_STYLE)
-    _resume(view)
-    link = Link(view.name)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.title(view.title, anchor=False)
-        share = st.popover("Copy link", icon=":material/link:")
-    notices = st.container()
+def _mention_uploads(page: Page) -> None:
+    """The address names the uploads that the page used, since people also share it, and reload it."""
+    link = page.link
+    missing = page.missing_uploads
+    if missing:
+        names = listing([excerpt(name) for name in missing], _MOST_NOTICES)
+        text = f"This link was made with an upload that is not here: {names}. Upload it to see the same answer."
+        page.notices.warning(plain(text), icon=":material/upload_file:")
+    if (named := [*link.uploads, *missing]) != link.query.get("upload", []):
+        update(upload=named or None)
+    link.pin("upload", named)
+
+
+def _show(menu: Menu, view: View) -> None:
+    session.begin()
+    header.prepare()
+    top, notices, link = st.container(key="header"), st.container(), Link(view.heading.name)
+    page = None
     try:
         warehouse, problems = _open_warehouse()
         for problem in problems:
             notices.warning(plain(problem))
         with st.sidebar:
             version = choose_version(link, warehouse, "version", "CLBlast version", catalog.newest_release(warehouse))
-        view.show(Page(warehouse, version, link))
+        page = Page(warehouse, version, link, notices)
+        view.show(page)
     except TunescopeError as error:
         st.error(plain(str(error)))
     except Exception:
-        _log.exception("The page %s failed", view.name)
+        _log.exception("The page %s failed", link.page)
         st.error("Tunescope failed to draw this page. The server's log has the details.")
-    for problem in link.problems[:5]:
+    for problem in link.problems[:_MOST_NOTICES] if link.is_as_received else []:
         notices.warning(plain(f"Part of this link is ignored. {problem}"), icon=":material/link_off:")
-    share.caption("This link opens the page as it is now, at this version.")
-    share.code(link.address(), language=None, wrap_lines=True)
+    if page:
+        _mention_uploads(page)
     link.finish()
+    headings = {group: [each.heading for each in views] for group, views in menu.items()}
+    top.html(header.html(headings, view.heading, link))
 
 
-def navigate(views: Sequence[View]) -> None:
-    st.set_page_config(page_title="Tunescope", page_icon="🎛️", layout="wide", initial_sidebar_state=260)
-    pages = {view.name: st.Page(partial(_show, view), title=view.title, url_path=view.name) for view in views}
-    # Streamlit serves its first page only at the root, so the front page's own path needs a hidden twin.
-    front = views[0]
-    twin = st.Page(lambda: None, title=front.title, url_path=front.name, visibility="hidden")
-    pages[front.name] = st.Page(partial(_show, front), title=front.title, url_path="front", default=True)
-    chosen = st.navigation([*pages.values(), twin], position="top")
-    if going := st.session_state.pop("_going", None):
-        name, settings = going
-        query = _kept_version() | settings
-        st.session_state["_detour"] = st.session_state.get("_view"), query
-        st.switch_page(pages[name], query_params=query)
-    if chosen.url_path == front.name:
-        st.switch_page(pages[front.name], query_params=links.in_browser())
+def navigate(menu: Menu) -> None:
+    views = {view.heading.name: view for group in menu.values() for view in group}
+    pages = {
+        name: st.Page(partial(_show, menu, view), title=view.heading.title, url_path=name)
+        for name, view in views.items()
+    }
+    # Streamlit serves its default page only at the root, so the front page is there twice.
+    front = views[places.FRONT]
+    root = st.Page(partial(_show, menu, front), title=front.heading.title, url_path="front", default=True)
+    chosen = st.navigation([root, *pages.values()], position="hidden")
+    st.set_page_config(f"{chosen.title} · Tunescope", page_icon="🎛️", layout="wide", initial_sidebar_state=250)
+    if place := places.destination():
+        st.switch_page(root if place.page == places.FRONT else pages[place.page], query_params=place.query)
     chosen.run()

@@ -10,18 +10,18 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
-from urllib.parse import urlencode
 
 import streamlit as st
 
+from dashboard.ui import places
+from dashboard.ui.places import Changes, Place, Query
 from etl.errors import UnknownNameError
 from etl.wording import excerpt
 from tunescope import resolve
 
 T = TypeVar("T")
-Query = dict[str, list[str]]
 # What else a widget's change does to the URL: the names to take out, or each name's new values.
-Resets = Sequence[str] | Mapping[str, Sequence[str] | None]
+Resets = Sequence[str] | Changes
 
 # Every name that a link may hold. Links are shared and kept, so a name is never taken away.
 NAMES = frozenset(
@@ -30,13 +30,13 @@ NAMES = frozenset(
         *("view", "by", "differences", "near", "against", "sensitivity", "show", "entry"),
         *("routine", "threads", "local", "shape", "lacks", "apple", "m", "n", "k", "top", "pick", "form", "measured"),
         *("run", "table", "part", "percent", "other", "from", "of", "patch", "all", "base", "example", "q"),
-        *("card", "assumed", "platform"),
+        *("card", "assumed", "platform", "reference", "upload", "sort", "rows", "level"),
     }
 )
 _STREAMLIT_NAMES = frozenset({"embed", "embed_options"})
 # Proxies refuse a request line above 8 kB.
 _MOST_PACKED, _MOST_UNPACKED = 6000, 200_000
-_QUERY, _DRAWN = "_query", "_drawn"
+_QUERY, _DRAWN, _ARRIVAL, _UPLOADS = "_query", "_drawn", "_arrival", "_upload_names"
 
 
 def in_browser() -> Query:
@@ -49,14 +49,10 @@ def current() -> Query:
     return query
 
 
-def rewrite(query: Query) -> None:
-    st.session_state[_QUERY] = query
-    st.query_params.from_dict(query)
-
-
 def update(**changes: Sequence[str] | None) -> None:
-    """Changes the URL, from a callback. None takes a name out."""
-    rewrite({name: list(values) for name, values in (current() | changes).items() if values is not None})
+    """Changes the URL. None takes a name out."""
+    st.session_state[_QUERY] = places.changed(current(), changes)
+    st.query_params.from_dict(current())
 
 
 def pack(text: str) -> str | None:
@@ -82,6 +78,18 @@ def _texts(value: object) -> list[str]:
     return ["" if value is None else str(value).lower() if isinstance(value, bool) else str(value)]
 
 
+def among(label: str, options: Sequence[T]) -> Callable[[str], T]:
+    """Finds an option by its spelling. Options are often keys that no visitor knows, so the error lists none."""
+
+    def find(text: str) -> T:
+        fitting = resolve.matches(text, {option: [str(option)] for option in options})
+        if len(fitting) != 1:
+            raise UnknownNameError(f"“{label}” has no choice {excerpt(text)}")
+        return fitting[0]
+
+    return find
+
+
 class Link:
     """One run's view of the URL."""
 
@@ -90,41 +98,60 @@ class Link:
         # Taken out, so that after an interrupted run no widget counts as drawn.
         self.on_screen = st.session_state.pop(_DRAWN, ())
         self.query = in_browser()
-        st.session_state[_QUERY] = self.query
+        st.session_state[_QUERY] = dict(self.query)
+        places.remember(self.here())
+        # Later, a value that stops fitting is the visitor's own doing, and its widget shows what holds.
+        self.is_as_received = st.session_state.setdefault(_ARRIVAL, self.here()) == self.here()
         self.pinned: Query = {}
+        self._used: set[str] = set()
+        # What this run's answer depends on, and a link cannot carry; and all such things that this visit has had.
+        self.uploads: list[str] = []
+        self.uploads_at_hand: set[str] = st.session_state.setdefault(_UPLOADS, set())
         self.problems = [
             f"Unknown setting {excerpt(name)}." for name in self.query if name not in NAMES | _STREAMLIT_NAMES
         ]
 
     def finish(self) -> None:
         st.session_state[_DRAWN] = self.widgets
+        places.remember(self.here(upload=None))
 
-    def address(self) -> str:
-        """A link to what this run shows, whatever the defaults become."""
-        return f"{st.context.url or ''}?{urlencode(self.pinned, doseq=True)}"
+    def depends_on(self, upload: str) -> None:
+        if upload not in self.uploads:
+            self.uploads.append(upload)
+        self.uploads_at_hand.add(upload)
 
-    def read(self, name: str, find: Callable[[str], T]) -> list[T]:
-        """The values under a name. One that `find` does not know is reported and left out."""
+    def here(self, **changes: Sequence[str] | None) -> Place:
+        return Place(self.page, places.changed(current(), changes))
+
+    def lasting(self) -> Place:
+        """What this run shows, whatever the defaults become, and the settings of the page's other views."""
+        others = {name: values for name, values in current().items() if name in NAMES - self._used}
+        return Place(self.page, self.pinned | others)
+
+    def read(self, name: str, find: Callable[[str], T | None]) -> list[T]:
+        """The values under a name. One that `find` does not know is reported and left out; None is only left out."""
+        self._used.add(name)
         values = []
         for text in filter(None, self.query.get(name, [])):
             try:
                 values.append(find(text))
             except UnknownNameError as error:
-                self.problems.append(f"{error}.")
-        return list(dict.fromkeys(values))
+                self.problems.append(f"{str(error).removesuffix('.')}.")
+        return [value for value in dict.fromkeys(values) if value is not None]
 
-    def known(self, name: str, options: Sequence[T]) -> list[T]:
+    def known(self, name: str, label: str, options: Sequence[T]) -> list[T]:
         """Values that have no widget, and only travel with the link."""
-        values: list[T] = self.read(name, lambda text: resolve.value(name, text, options))
+        values = self.read(name, among(label, options))
         self.pin(name, values)
         return values
 
     def assume(self, query: Query) -> None:
-        """Goes on as if the link held these values too. The next change writes them to the URL."""
+        """Goes on as if the link held these values too."""
         self.query.update(query)
 
     def pin(self, name: str, value: object, default: object = None) -> None:
         assert name in NAMES, name
+        self._used.add(name)
         if _texts(value) != [""] or default:
             self.pinned[name] = _texts(value)
 
@@ -154,7 +181,7 @@ class Link:
         **look: Any,
     ) -> T:
         """One of `options`, as a list or as buttons. Buttons read their labels as Markdown."""
-        value = [default, *self.read(name, find or (lambda text: resolve.value(name, text, options)))][-1]
+        value = [default, *self.read(name, find or among(label, options))][-1]
         bound = self._bind(name, value, default, resets)
         if buttons:
             st.segmented_control(label, options, required=True, **bound, **look)
@@ -182,14 +209,17 @@ class Link:
         options: Sequence[T],
         find: Callable[[str], T],
         default: Sequence[T] = (),
+        resets: Resets = (),
         **look: Any,
     ) -> list[T]:
         """Some of `options`. A chosen value stays on offer when other filters would hide it."""
         values = self.read(name, find) if name in self.query else list(default)
         if len(values) > (most := look.get("max_selections", len(values))):
-            self.problems.append(f"It names {len(values)} of '{name}', and only the first {most} fit.")
+            self.problems.append(f"It has {len(values)} names for “{label}”, and only the first {most} fit.")
             values = values[:most]
-        st.multiselect(label, list(dict.fromkeys([*options, *values])), **self._bind(name, values, default), **look)
+        bound = self._bind(name, values, default, resets)
+        # Enter takes the first row of the list, which must not be "Select all".
+        st.multiselect(label, list(dict.fromkeys([*options, *values])), select_all=False, **bound, **look)
         return values
 
     def text(
@@ -197,26 +227,36 @@ class Link:
         name: str,
         label: str,
         default: str = "",
-        widget: Callable[..., object] = st.text_input,
         resets: Resets = (),
         **look: Any,
     ) -> str:
         value = self.query.get(name, [default])[-1]
-        widget(label, **self._bind(name, value, default, resets), **look)
+        st.text_input(label, **self._bind(name, value, default, resets), **look)
         return value
 
-    def number(self, name: str, label: str, default: int | None, most: int = 10**12, **look: Any) -> int | None:
+    def form(self, name: str, label: str, default: str, button: str, **look: Any) -> str:
+        """Long text that counts only once its button is clicked, so that the answer on the page is always its own."""
+        value = self.query.get(name, [default])[-1]
+        bound = self._bind(name, value, default)
+        with st.form(f"_form_{name}", border=False):
+            st.text_area(label, key=name, **look)
+            st.form_submit_button(button, type="primary", on_click=bound["on_change"])
+        return value
+
+    def number(
+        self, name: str, label: str, default: int | None, most: int = 10**12, resets: Resets = (), **look: Any
+    ) -> int | None:
         def find(text: str) -> int:
             if not re.fullmatch(r"[0-9]{1,15}", text) or not 1 <= int(text) <= most:
-                raise UnknownNameError(f"'{name}' must be a number from 1 to {most:,}, not {excerpt(text)}")
+                raise UnknownNameError(f"“{label}” must be a number from 1 to {most:,}, not {excerpt(text)}")
             return int(text)
 
         value = [default, *self.read(name, find)][-1]
-        st.number_input(label, 1, most, "min" if default else None, **self._bind(name, value, default), **look)
+        st.number_input(label, 1, most, "min" if default else None, **self._bind(name, value, default, resets), **look)
         return value
 
     def toggle(self, name: str, label: str, default: bool, **look: Any) -> bool:
         spelled = {True: ["true", "1", "yes", "on"], False: ["false", "0", "no", "off"]}
-        value = [default, *self.read(name, lambda text: resolve.pick(f"value of '{name}'", text, spelled))][-1]
+        value = [default, *self.read(name, lambda text: resolve.pick(f"value of “{label}”:", text, spelled))][-1]
         st.toggle(label, **self._bind(name, value, default), **look)
         return value

@@ -1,4 +1,4 @@
-"""The cascading filters."""
+"""The cascading filters, and the choice of a reference."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,23 +8,39 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from dashboard.ui import uploads
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
-from dashboard.ui.text import caption
+from dashboard.ui.text import plain
 from etl.clblast.families import architecture_label
-from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
+from etl.errors import UnknownNameError
 from tunescope import catalog, resolve
 from tunescope.choices import FACETS
 from tunescope.filters import Filters, choices
+from tunescope.timings.reference import References
 
 DEVICE_FACETS = ("vendor", "device_type", "architecture")
 TABLE_FACETS = ("kernel", "precision")
+NEAREST = "nearest"
 _LABELS: dict[str, Callable[[Any], str]] = {"precision": precision_label, "architecture": architecture_label}
+# What a click in a list chose, and a new filter may hide.
+_CHOSEN_ROW = ("entry", "rows")
 
 
-def _find(rows: pd.DataFrame, column: str, text: str) -> Any:
-    return resolve.value(column, text, choices(rows, column))
+def _find(page: Page, rows: pd.DataFrame | None, column: str, text: str) -> Any:
+    """A value of the rows or of the version. None, with a notice, for one that only another version has."""
+    known = choices(catalog.entries(page.warehouse, page.version), column)
+    try:
+        return resolve.value(column, text, known if rows is None else list({*known, *choices(rows, column)}))
+    except UnknownNameError as error:
+        try:
+            value = resolve.value(column, text, catalog.ever_had(page.warehouse, column))
+        except UnknownNameError:
+            raise error from None
+    what = f"precision {value}" if column == "precision" else value
+    page.notices.info(plain(f"CLBlast {page.version} has no {what} entries, so that filter is off."))
+    return None
 
 
 def filters(
@@ -47,16 +63,39 @@ def filters(
                 FACETS[column],
                 column.replace("_", " ").capitalize(),
                 choices(remaining, column),
-                partial(_find, everything if known is None else known, column),
+                partial(_find, page, rows if known is None else known, column),
+                resets=_CHOSEN_ROW,
                 placeholder="All",
                 format_func=_LABELS.get(column, str),
             )
             chosen = chosen.narrowed(column, values)
             remaining = Filters().narrowed(column, values).apply(remaining)
-            if column == "kernel":  # always there, so that the widgets below keep their places
-                caption(describe_kernel(values[0]) if len(values) == 1 else "Choose one to see what it does.")
         if search:
-            chosen = replace(chosen, search=page.link.text("search", "Device search", placeholder="rtx 2070"))
+            typed = page.link.text("search", "Device search", resets=_CHOSEN_ROW, placeholder="rtx 2070")
+            chosen = replace(chosen, search=typed)
         cleared = dict.fromkeys([*(FACETS[column] for column in columns), "search"])
-        st.button("Clear filters", type="tertiary", on_click=update, kwargs=cleared, disabled=chosen == Filters())
+        is_clear = not cleared.keys() & page.link.query.keys()
+        st.button("Clear filters", type="tertiary", on_click=update, kwargs=cleared, disabled=is_clear)
     return chosen
+
+
+def references(page: Page) -> References:
+    known = uploads.references(page)
+    labels = {NEAREST: "Only the same vendor's"}
+    labels |= {each.name: f"All vendors {each.where} ({each.name})" for each in known.known}
+
+    def find(text: str) -> str:
+        return text if text in labels else getattr(known.named(text).asked, "name", NEAREST)
+
+    with st.sidebar:
+        name = page.link.one(
+            "reference",
+            "Reference times",
+            list(labels),
+            NEAREST,
+            find=find,
+            format_func=labels.get,
+            help="A reference is one device on which every shipped configuration was timed. "
+            "Its times apply only to its own vendor's devices, unless you choose it here.",
+        )
+    return known.named(None if name == NEAREST else name)

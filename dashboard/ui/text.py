@@ -25,8 +25,9 @@ def plain(text: str) -> str:
 
 
 def finding(text: str) -> None:
-    """A page's answer in one sentence."""
-    st.markdown(f"**{plain(text)}**")
+    """A page's answer, with its first sentence in bold."""
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z0-9'])", text, maxsplit=1)
+    st.markdown(" ".join([f"**{plain(first)}**", *map(plain, rest)]))
 
 
 def _paragraphs(texts: Sequence[str]) -> str:
@@ -43,8 +44,9 @@ def lead(answer: Answer) -> None:
         st.info(_paragraphs(answer.cautions))
 
 
-def caption(text: str) -> None:
-    st.caption(plain(text))
+def caption(*texts: str) -> None:
+    if text := " ".join(filter(None, texts)):
+        st.caption(plain(text))
 
 
 def method(text: str) -> None:

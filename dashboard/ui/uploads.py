@@ -1,84 +1,176 @@
-"""A visitor's uploads. They live in that visitor's session, in memory, and nowhere else."""
+"""A visitor's uploaded runs. They live in that visitor's session, in memory, and nowhere else."""
 
-import threading
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from dashboard.ui import session
+from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.text import plain
 from etl import limits
-from etl.errors import DeviceNeededError, InputError, LimitError, TunescopeError
+from etl.errors import DeviceNeededError, InputError, TunescopeError
 from etl.ingest.runs import why_empty
 from etl.records import Device
 from etl.warehouse import Warehouse
+from etl.wording import count, listing
 from tunescope import guarded
+from tunescope.timings import reference
 from tunescope.timings.chosen import named_device
 from tunescope.timings.evidence import Evidence, stored_evidence
 from tunescope.timings.measurements import Tuning, tunings
+from tunescope.timings.reference import References
 
-_RUNS, _FILES, _ERROR, _DEVICE = "_uploaded_runs", "_run_files", "_upload_error", "_log_device"
-_NEEDS_DEVICE = "_needs_device"
-# Reading takes many times the memory that is kept, so visitors' uploads take turns.
-_one_at_a_time = threading.Lock()
+Files = Sequence[tuple[str, bytes]]
+
+_UPLOADS, _WAITING, _ERROR, _DEVICE, _ROUND = "_uploads", "_waiting", "_upload_error", "_log_device", "_upload_round"
+_HELP = (
+    "What the measuring script wrote, a tuner's JSON or console output, a Kernel Tuner cache or database.json; loose "
+    "or as zip, tar.gz or 7z. Only you see them, and they are not stored. Unpacked, at most "
+    f"{limits.UNPACKED_BYTES // limits.MB:,} MB and {limits.UNPACKED_FILES:,} files."
+)
+
+
+class Upload(NamedTuple):
+    """One run, with a tuning for each of its devices."""
+
+    name: str
+    # The files that it came with, in words.
+    files: str
+    tunings: list[Tuning]
+
+
+def _uploads() -> list[Upload]:
+    """The newest first."""
+    return list(session.held(_UPLOADS) or [])
 
 
 def uploaded() -> list[Tuning]:
-    own: list[Tuning] = st.session_state.get(_RUNS, [])
-    return own
+    return [tuning for upload in _uploads() for tuning in upload.tunings]
 
 
-def keep_runs(warehouse: Warehouse, files: Sequence[UploadedFile], device: Device | None = None) -> None:
-    """Each archive is a run, and the loose files together are one. They replace the visitor's earlier ones."""
-    st.session_state.pop(_RUNS, None)
-    if sum(file.size for file in files) > limits.UPLOAD_BYTES:
-        raise LimitError("The upload", f"is beyond the limit of {limits.UPLOAD_BYTES // limits.MB} MB")
-    with _one_at_a_time:
-        runs = guarded.runs([(file.name, file.getvalue()) for file in files], device)
-    st.session_state[_RUNS] = [tuning for run in runs for tuning in tunings(warehouse, run)]
+def _free_name(name: str, uploads: Sequence[Upload]) -> str:
+    names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
+    return next(free for free in names if all(free != upload.name for upload in uploads))
+
+
+def keep_runs(warehouse: Warehouse, files: Files, device: Device | None = None) -> None:
+    """Adds to the visitor's earlier runs."""
+    runs, earlier, added = guarded.runs(files, device), _uploads(), list[Upload]()
+    for run in (run for run in runs if run.stages):
+        run.name = _free_name(run.name, [*added, *earlier])
+        added.append(Upload(run.name, listing([name for name, _ in files], 3), tunings(warehouse, run)))
+    session.hold(_UPLOADS, [*added, *earlier])
     if empty := [run for run in runs if not run.stages]:
         raise InputError("No timings", "; ".join(map(why_empty, empty)))
+
+
+def _show_newest() -> None:
+    update(run=None, table=None, other=None, upload=None)
+
+
+def _dismiss() -> None:
+    session.hold(_WAITING, None)
+    st.session_state.pop(_ERROR, None)
+
+
+def _uploader_key() -> str:
+    return f"_run_files_{st.session_state.get(_ROUND, 0)}"
+
+
+def _take(warehouse: Warehouse, then: Callable[[Device], None] | None) -> None:
+    given = st.session_state[_uploader_key()]
+    st.session_state[_ROUND] = st.session_state.get(_ROUND, 0) + 1
+    _dismiss()
+    try:
+        files = session.take_uploads(given)
+        try:
+            keep_runs(warehouse, files)
+            if then and uploaded():
+                then(uploaded()[0].device)
+        except DeviceNeededError as error:
+            session.hold(_WAITING, files)
+            st.session_state[_ERROR] = f"{error.file} does not say which device it ran on. Name the device below."
+    except TunescopeError as error:
+        st.session_state[_ERROR] = str(error)
+    _show_newest()
 
 
 def _say(text: str) -> None:
     st.toast(plain(text))
 
 
-def uploader(warehouse: Warehouse) -> None:
-    def read(device_name: str = "") -> None:
-        try:
-            device = named_device(warehouse, device_name, _say) if device_name else None
-            keep_runs(warehouse, st.session_state[_FILES], device)
-        except DeviceNeededError as error:
-            st.session_state[_NEEDS_DEVICE] = True
-            st.session_state[_ERROR] = f"{error.file} does not say which device it ran on. Name it below the upload."
-        except TunescopeError as error:
-            st.session_state[_ERROR] = str(error)
-        update(run=None, table=None, other=None)
+def _take_with_device(warehouse: Warehouse) -> None:
+    try:
+        device = named_device(warehouse, st.session_state[_DEVICE], _say)
+        keep_runs(warehouse, session.held(_WAITING), device)
+    except TunescopeError as error:
+        st.session_state[_ERROR] = str(error)
+    else:
+        _dismiss()
+        _show_newest()
 
-    def changed() -> None:
-        st.session_state.update({_NEEDS_DEVICE: False, _DEVICE: ""})
-        read()
 
-    with st.sidebar:
-        st.file_uploader(
-            "Your own results",
-            accept_multiple_files=True,
-            key=_FILES,
-            on_change=changed,
-            help="What the measuring script wrote, a tuner's JSON or console output, a Kernel Tuner cache or "
-            "database.json; loose or as zip, tar.gz or 7z. Only you see them, and they are not stored. Unpacked, at "
-            f"most {limits.UNPACKED_BYTES // limits.MB:,} MB and {limits.UNPACKED_FILES:,} files.",
-        )
-        if st.session_state.get(_NEEDS_DEVICE) and st.session_state[_FILES]:
-            st.text_input("The device that it ran on", key=_DEVICE, on_change=lambda: read(st.session_state[_DEVICE]))
-        if uploaded() and not st.session_state[_FILES]:
-            st.button("Forget my upload", type="tertiary", on_click=changed)
-    if error := st.session_state.pop(_ERROR, None):
+def _remove(name: str) -> None:
+    session.hold(_UPLOADS, [upload for upload in _uploads() if upload.name != name])
+    _show_newest()
+
+
+def uploader(warehouse: Warehouse, then: Callable[[Device], None] | None = None) -> None:
+    """`then` is called with the device of a new upload."""
+    st.file_uploader(
+        "Upload your own results",
+        accept_multiple_files=True,
+        key=_uploader_key(),
+        on_change=_take,
+        args=(warehouse, then),
+        help=_HELP,
+    )
+
+
+def show_error(warehouse: Warehouse) -> bool:
+    """Says why the last upload failed, until the visitor dismisses it or uploads again. False if it did not fail."""
+    if not (error := st.session_state.get(_ERROR)):
+        return False
+    with st.container(horizontal=True, vertical_alignment="center"):
         st.error(plain(error))
+        st.button("Dismiss", on_click=_dismiss)
+    if session.held(_WAITING):
+        st.text_input("The device that it ran on", key=_DEVICE, on_change=_take_with_device, args=(warehouse,))
+    return True
 
 
-def evidence(warehouse: Warehouse) -> Evidence:
-    """The timings that this visitor can see: their own, then everyone's."""
+def show_list() -> None:
+    for upload in _uploads():
+        devices = listing([tuning.device.device for tuning in upload.tunings], 3)
+        tables = count(sum(len(tuning.measurements) for tuning in upload.tunings), "measurement")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            about = plain(f"from {upload.files}: {tables} on {devices}. Only you see it.")
+            st.markdown(f"**{plain(upload.name)}**, {about}", width="content")
+            key = f"_remove_{upload.name}"
+            st.button("Remove", key, icon=":material/delete:", type="tertiary", on_click=_remove, args=(upload.name,))
+
+
+def mention(page: Page, run: str | None = None) -> None:
+    """Tells the link that the page depends on one uploaded run, or on all."""
+    for upload in _uploads():
+        if run in (None, upload.name):
+            page.link.depends_on(upload.files)
+
+
+def _evidence(warehouse: Warehouse) -> Evidence:
     return stored_evidence(warehouse).plus([each for tuning in uploaded() for each in tuning.measurements])
+
+
+def evidence(page: Page) -> Evidence:
+    """The timings that this visitor can see: their own, then everyone's."""
+    mention(page)
+    return _evidence(page.warehouse)
+
+
+def references(page: Page) -> References:
+    for own in reference.among(each for tuning in uploaded() for each in tuning.measurements):
+        mention(page, own.name)
+    return _evidence(page.warehouse).references

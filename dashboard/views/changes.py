@@ -1,13 +1,17 @@
 """Changes: what a release or a commit changed, and who is affected."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
 from dashboard.charts import changes as charts
 from dashboard.ui import sidebar
+from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page, choose_version
-from dashboard.ui.tables import table
+from dashboard.ui.grids import grid
+from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, lead, method, plain
 from dashboard.views import upgrades
 from etl.clblast.kernels import describe_parameter
@@ -30,8 +34,10 @@ Entries are matched by kernel, precision, vendor, type, architecture and exact n
 and one added.
 
 **Who is affected**, **Our cards** and **If I upgrade** run CLBlast's lookup in both versions and compare the
-parameters that come out, so they include what a device inherits, and work for devices that no table lists. The tables
-hold no timings: a change is not known to be faster or slower.
+parameters that come out, so they include what a device inherits, and work for devices that no table lists.
+
+The tables hold no timings. Whether a change is faster or slower is known only on a **reference**, one device on which
+every configuration of one version was timed. That is not the time on the devices that get the entry.
 
 Three releases ship. `tunescope add upstream` loads every release and table-changing commit since 1.1.0.
 """
@@ -39,7 +45,7 @@ Three releases ship. `tunescope add upstream` loads every release and table-chan
 
 def show(page: Page) -> None:
     # These names are filters in one view and a device's strings in another.
-    view = page.link.view(VIEWS, resets=["vendor", "type", "architecture", "device", "assumed", "show"])
+    view = page.link.view(VIEWS, resets=["vendor", "type", "architecture", "device", "assumed", "show", "rows"])
     if view == "growth":
         _growth(page)
     elif view == "timeline":
@@ -55,7 +61,7 @@ def show(page: Page) -> None:
 def _versions(page: Page, old: str) -> None:
     everything = changes.diff(page.warehouse, old, page.version)
     filters = sidebar.filters(page, rows=everything, known=catalog.keys_of_both(page.warehouse, old, page.version))
-    answer = changes.answer(page.warehouse, old, page.version, filters)
+    answer = changes.answer(page.warehouse, old, page.version, filters, sidebar.references(page))
     rows = answer.rows
     if everything.empty:
         finding(f"{old} and {page.version} have the same entries.")
@@ -64,7 +70,7 @@ def _versions(page: Page, old: str) -> None:
         st.info(plain(filters.to_loosen(everything)))
         return
     lead(answer)
-    chart(charts.change_counts(rows, "architecture" if filters.only("vendor") else "vendor"))
+    caption(*answer.notes)
 
     devices = upgrade.who_is_affected(page.warehouse, old, page.version, filters)
     is_default, is_changed = rows["device"] == DEFAULT, rows["change"] == "changed"
@@ -80,26 +86,41 @@ def _versions(page: Page, old: str) -> None:
     first = next(name for name, (_, part) in parts.items() if len(part))
     labels = {name: f"{title} ({len(part):,})" for name, (title, part) in parts.items()}
     part = page.link.one(
-        "show", "Show", list(parts), first, buttons=True, format_func=labels.get, label_visibility="collapsed"
+        "show",
+        "Show",
+        list(parts),
+        first,
+        buttons=True,
+        resets=["rows"],
+        format_func=labels.get,
+        label_visibility="collapsed",
     )
     _, shown = parts[part]
-    _part(part, shown)
+    _part(page, part, shown)
+    if part == "all":
+        chart(charts.change_counts(rows, "architecture" if filters.only("vendor") else "vendor"))
 
 
-def _part(part: str, rows: pd.DataFrame) -> None:
+def _part(page: Page, part: str, rows: pd.DataFrame) -> None:
     if rows.empty:
         st.info("None between these versions, with these filters.")
-    elif part in ("devices", "affected"):
+        return
+    if part in ("devices", "affected"):
+        Sheet(page.link, list(rows.columns), leads={"device": partial(upgrades.to_upgrade, page)}).draw(rows)
         caption(
             "The numbers count the tables in which the device gets other parameters, apart from the precisions in "
             "which its vendor has no entry at all."
         )
-        table(rows, part, clicks={"device": upgrades.open_upgrade})
     elif part == "parameters":
-        table(rows.assign(meaning=list(map(describe_parameter, rows["kernel"], rows["parameter"]))), part)
+        rows = rows.assign(meaning=list(map(describe_parameter, rows["kernel"], rows["parameter"])))
+        Sheet(page.link, list(rows.columns)).draw(rows)
+    elif part == "all":
+        grid(catalog.with_labels(rows), ["change", "kernel", "precision", "entry", "difference", "after"])
     else:
-        last = {"defaults": ["difference", "inherited_by"], "retuned": ["difference"], "all": ["change", "after"]}[part]
-        table(rows, "changes", show=["kernel", "precision", "entry", *last])
+        parameters = Parameters("after", "before", is_change=True, notes=["on_reference", "inherited_by"])
+        Sheet(page.link, ["precision", "entry"], parameters, {"inherited_by": "Inherited by"}).draw(rows)
+        caption("A marked value is new, and the old one stands below it.")
+    download_csv(rows, part if part in ("devices", "affected", "parameters") else "changes")
 
 
 def _timeline(page: Page) -> None:
@@ -126,10 +147,17 @@ def _timeline(page: Page) -> None:
     if answer.rows.empty:
         st.info(plain(" ".join(answer.notes)))
         return
-    rows, owner = answer.rows, identity.device if identity.device in labels else identity.device.group
-    chart(charts.change_counts(rows.assign(device=owner.device), "version", rows["version"].unique().tolist()))
-    shown = ["version", *filled(rows, "date"), "change", "kernel", "precision", "difference", *filled(rows, "subject")]
-    table(rows.iloc[::-1], "timeline", show=shown)
+    rows = answer.rows
+    caption(
+        "" if "of" in page.link.query else "This is an example: pick or type any device above.",
+        "A marked value changed, and the old one stands below it.",
+        *answer.notes,
+    )
+    parameters = Parameters("after", "before", is_change=True, notes=filled(rows, "subject"))
+    Sheet(page.link, ["precision", "release", *filled(rows, "date"), "change"], parameters).draw(
+        catalog.in_order(rows, ["kernel", "precision"])
+    )
+    download_csv(rows.iloc[::-1], "timeline")
 
 
 def _growth(page: Page) -> None:
@@ -138,5 +166,6 @@ def _growth(page: Page) -> None:
     finding(
         f"CLBlast went from {totals.iloc[0]} devices in {totals.index[0]} to {totals.iloc[-1]} in {totals.index[-1]}."
     )
-    chart(charts.growth(rows))
-    table(rows.iloc[::-1], "growth", show=rows.dropna(axis=1, how="all").columns)
+    chart(charts.growth(rows), is_wide=False)
+    Sheet(page.link, list(rows.dropna(axis=1, how="all").columns)).draw(rows.iloc[::-1])
+    download_csv(rows.iloc[::-1], "growth")

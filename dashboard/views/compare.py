@@ -1,103 +1,97 @@
 """Compare: where devices differ, and whether that is unusual."""
 
-from collections.abc import Iterable
-
 import pandas as pd
 import streamlit as st
 
 from dashboard.charts import compare as charts
-from dashboard.ui import sidebar, uploads
+from dashboard.ui import markup, sidebar, uploads
+from dashboard.ui.columns import owner_of, sentence_case
 from dashboard.ui.device_lists import choose_devices
+from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.link import update
-from dashboard.ui.tables import table
+from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, lead, method, plain
+from dashboard.views import compare_overview
 from etl.clblast.kernels import describe_parameter
 from etl.clblast.lookup import as_searched
 from etl.records import DEVICE_COLUMNS, Device
 from tunescope import catalog
-from tunescope.answers import filled
+from tunescope.answers import Answer, filled, sentences
 from tunescope.devices import hardware
 from tunescope.devices.identify import Identity
 from tunescope.filters import Filters
 from tunescope.tables import compare as comparing
-from tunescope.tables import likeness
-from tunescope.tables.compare import Comparison
+from tunescope.tables import cost, likeness
+from tunescope.tables.compare import Compared, Comparison
+from tunescope.timings.reference import NOISE, References
 
+VIEWS = {
+    "overview": "Overview",
+    "parameters": "All values",
+    "distance": "Distance",
+    "missing": "Not listed for all",
+    "neighbours": "Nearest neighbours",
+    "measured": "Own timings",
+    "hardware": "Hardware",
+}
 EXAMPLE = ("NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super")
 METHOD = f"""
-A **step** is one doubling of a size or one flip of a switch. The map shows how many parameters differ, and its
-colour the mean steps per parameter; with more than two devices, for the farthest pair. A star marks entries that
-run different GEMM kernels (GEMMK). There only the tile, work-group and vector sizes compare, and each other
-parameter counts one step.
+Each device is shown with what it really gets: its own entry, or else a default. A **reference** is one device on
+which every shipped configuration was timed. A difference **costs time** if the two sets of parameters lie more than
+{NOISE - 1:.0%} apart there, at the largest size measured; less is **noise**. That is a time on the reference, not on
+these devices.
 
-A gap is **ordinary** when it lies among the middle 90% of pairs of its kind that share at least
-{likeness.LEAST_SHARED} tables. Neighbours are ranked by mean steps over all shared tables.
-
-The tables hold no timings. Tuning is noisy, and two runs on one card often pick different winners, so different
-parameters do not show that either is slower.
+A **step** is one doubling of a size or one flip of a switch. Distance is the mean steps per parameter; with more than
+two devices, of the farthest pair. Across different GEMM kernels (GEMMK) only the tile, work-group and vector sizes
+compare, and each other parameter counts one step. A gap is **ordinary** when it lies among the middle 90% of pairs of
+its kind that share at least {likeness.LEAST_SHARED} tables.
 """
 
 
 def show(page: Page) -> None:
-    filters = sidebar.filters(page)
+    filters, references = sidebar.filters(page), sidebar.references(page)
     identities = _choose(page, filters)
     devices = [as_searched(identity.device) for identity in identities]
     if len(devices) < 2:
-        st.info("Choose at least two devices or defaults.")
+        st.info("Add another device or a default to compare.")
         if devices:
             _neighbours(page, devices)
         return
 
-    answer = comparing.answer(page.warehouse, page.version, identities, filters)
+    answer = comparing.answer(page.warehouse, page.version, identities, filters, references)
     result = answer.comparison
-    if result.parameters.empty:
+    if result.tables.empty:
+        lead(Answer(answer.rows, answer.warnings, cautions=answer.cautions))
         st.info("None of these devices has an entry here. Loosen the kernel or the precision filter.")
         return
-    times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page.warehouse))
-    lead(answer)
-    timings = "Timings are under Measured." if len(times) else "No timings are loaded to say which is faster."
-    st.markdown(" ".join([*answer.notes, timings]))
-    if not result.tables.empty:
-        _map(answer)
-
-    missing = f"Not listed for all ({len(result.missing.drop_duplicates(['kernel', 'precision']))})"
-    views = {"parameters": "Side by side", "missing": missing, "neighbours": "Nearest neighbours"}
-    view = page.link.view(views | {"measured": f"Measured ({len(times)})", "hardware": "Hardware"})
-    if view == "parameters":
-        _side_by_side(page, result)
+    _verdict(page, answer, references)
+    view = page.link.view(VIEWS)
+    if view == "overview":
+        compare_overview.show(page, answer)
+        _downloads(answer, only_differences=True)
+    elif view == "parameters":
+        _all_values(page, answer)
+    elif view == "distance":
+        _distance(answer)
     elif view == "neighbours":
         _neighbours(page, devices)
     elif view == "hardware":
         caption("From TVM's tags and LLVM's NVPTX back end, which know only NVIDIA's GPUs.")
-        facts = hardware.facts(page.warehouse, result.devices)
-        table(facts, "hardware", columns={name: {"label": name} for name in result.devices.values()})
+        _rows(
+            page,
+            hardware.facts(page.warehouse, result.devices),
+            "hardware",
+            {name: name for name in result.devices.values()},
+        )
     elif view == "measured":
-        _measured(times)
+        _measured(page, result)
     elif result.missing.empty:
         st.info("These devices are listed in the same tables.")
     else:
-        table(result.missing, "not-listed")
+        _rows(page, result.missing, "not-listed", {})
+    caption(*answer.notes)
     method(METHOD)
-
-
-def _map(answer: comparing.Compared) -> None:
-    tables = answer.comparison.tables
-    row = st.container(horizontal=True, gap="medium")
-    with row.container():
-        chart(charts.difference_map(tables))
-        key = ["The text counts the parameters that differ; the colour shows how far, in doublings and flips."]
-        if tables["other_kernel"].any():
-            key.append("A star marks different GEMM kernels.")
-        if tables["is_inherited"].any():
-            key.append("In brackets: a device has no entry there, and gets a default.")
-        caption(" ".join(key))
-    if answer.context:
-        with row.container(width=330):
-            subject = "For the first two devices. " if len(answer.comparison.devices) > 2 else ""
-            caption(subject + answer.context.sentence)
-            chart(charts.gap_in_context(answer.context))
 
 
 def _choose(page: Page, filters: Filters) -> list[Identity]:
@@ -110,50 +104,76 @@ def _choose(page: Page, filters: Filters) -> list[Identity]:
         catalog.owners(filters.apply(pd.DataFrame(list(labels), columns=DEVICE_COLUMNS))),
         EXAMPLE,
         max_selections=comparing.MOST_DEVICES,
-        help="Type any card's name, listed or not. The vendor, type and architecture filters narrow the list; they "
-        "never drop what you have chosen.",
     )
     return list(chosen.values())
 
 
-def _short_names(names: Iterable[str]) -> dict[str, str]:
-    """Words that all names start with would push the last column out of sight. Two words stay."""
-    words = {name: name.split(" ") for name in names}
-    while all(len(own) > 2 for own in words.values()) and len({own[0] for own in words.values()}) == 1:
-        words = {name: rest for name, (_, *rest) in words.items()}
-    return {name: " ".join(own) for name, own in words.items()}
+def _verdict(page: Page, answer: Compared, references: References) -> None:
+    """The cost leads where it is known."""
+    is_timed = answer.cost.gaps["outcome"].isin([cost.COSTS_TIME, cost.WITHIN_NOISE]).any()
+    parts = (answer.cost.verdict, answer.verdict) if is_timed else (answer.verdict, answer.cost.verdict)
+    lead(Answer(answer.rows, answer.warnings, " ".join(sentences(*parts)), answer.cautions))
+    caption(*answer.cost.notes)
+    if answer.cost.verdict and not answer.cost.reference and references.known:
+        other = references.known[0]
+        markup.sentence((f"Show the times {other.where} anyway", page.link.here(reference=[other.name])))
 
 
-def _side_by_side(page: Page, result: Comparison) -> None:
+def _rows(page: Page, rows: pd.DataFrame, name: str, labels: dict[str, str]) -> None:
+    Sheet(page.link, list(rows.columns), labels=labels).draw(rows)
+    download_csv(rows, name)
+
+
+def _downloads(answer: Compared, only_differences: bool) -> None:
+    result = answer.comparison
     rows = pd.concat([result.parameters, result.defaults], axis=1)
     rows["meaning"] = [describe_parameter(*pair) for pair in zip(rows["kernel"], rows["parameter"], strict=True)]
-    shown = ["kernel", "precision", "parameter"]
-    if page.link.toggle("differences", "Differences only", True):
-        rows = rows[rows["differs"]]
-    else:
-        shown.append("differs")
-    shown += [*result.devices.values(), *filled(rows, "inherited"), *result.defaults.columns, "meaning"]
-    labels = _short_names(result.devices.values()) | {name: name for name in result.defaults.columns}
-    columns = {name: {"label": label, "help": plain(name), "format": "%d"} for name, label in labels.items()}
-    narrow = {"kernel": lambda row: update(kernel=[row["kernel"]], precision=[str(row["precision"])])}
-    # The download keeps the columns that it always had in their places.
-    added = ["inherited", "warning"]
-    export = rows[[*rows.columns.drop(added), *added]]
-    table(rows, "comparison", show=shown, export=export, columns=columns, clicks=narrow, wrap=False)
+    # Programs may read the older columns by position.
+    last = ["inherited", "warning"]
+    rows = rows[[*rows.columns.drop(last), *last]]
+    with st.container(horizontal=True):
+        download_csv(rows[rows["differs"]] if only_differences else rows, "comparison")
+        if answer.cost.reference:
+            download_csv(answer.timings(only_differences).rows, "comparison-times", "Download the times")
 
 
-def _measured(times: pd.DataFrame) -> None:
-    if times.empty:
-        st.info(
-            "No run has timed these entries on these devices, so whether the differences matter is not known. "
-            "Measure one of them, as My device explains, to see it here."
+def _all_values(page: Page, answer: Compared) -> None:
+    only_differences = page.link.toggle("differences", "Differences only", True)
+    rows = answer.timings(only_differences).rows
+    first = rows.groupby(["kernel", "precision"], sort=False)["parameters"].transform("first")
+    inherited = (rows["level"] + " default").where(rows["level"] != "device", "")
+    labels = {"inherited": "Gets the"}
+    if answer.cost.reference:
+        labels["reference_slowdown"] = sentence_case(answer.cost.reference.where)
+    shown = ["precision", "device", *filled(rows, "reference_slowdown")]
+    sheet = Sheet(page.link, shown, Parameters("parameters", "first", notes=["inherited"]), labels)
+    sheet.draw(rows.assign(first=first, inherited=inherited))
+    caption("A marked value differs from the first device's.")
+    _downloads(answer, only_differences)
+
+
+def _distance(answer: Compared) -> None:
+    tables = answer.comparison.tables
+    left, right = st.columns([2, 1], gap="medium")
+    with left:
+        chart(charts.difference_map(tables))
+        caption(
+            "The text counts the parameters that differ; the colour shows how far, in doublings and flips.",
+            "A star marks different GEMM kernels." if tables["other_kernel"].any() else "",
+            "In brackets: a device has no entry there, and gets a default." if tables["is_inherited"].any() else "",
         )
-        return
-    look = {
-        "time_ms": {"label": "Measured, ms", "format": "%.3f"},
-        "slowdown": {"label": "Of the run's best", "format": "%.2f×"},
-    }
-    table(times, "measured", columns=look)
+    if answer.context:
+        with right:
+            caption("For the first two devices." if len(answer.comparison.devices) > 2 else "", answer.context.sentence)
+            chart(charts.gap_in_context(answer.context), "context", is_wide=False)
+
+
+def _measured(page: Page, result: Comparison) -> None:
+    times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page))
+    if times.empty:
+        st.info("No run has timed these entries on these devices themselves. My device explains how to measure one.")
+    else:
+        _rows(page, times, "measured", {})
 
 
 def _neighbours(page: Page, devices: list[Device]) -> None:
@@ -165,15 +185,6 @@ def _neighbours(page: Page, devices: list[Device]) -> None:
         st.info(plain(f"No other device shares enough tables with {near}."))
         return
     caption("Nearest first. Click a device to compare it with this one.")
-    table(
-        nearest,
-        "neighbours",
-        columns={
-            "steps": {"label": "Steps per parameter", "format": "%.2f"},
-            "identical": {"label": "Identical entries"},
-            "shared": {"label": "Shared entries"},
-        },
-        clicks={
-            "device": lambda row: update(device=[near, labels[Device(*row[DEVICE_COLUMNS])]], near=None, view=None)
-        },
-    )
+    leads = {"device": lambda row: page.link.here(device=[near, labels[owner_of(row)]], near=None, view=None)}
+    Sheet(page.link, ["device", "architecture", "steps", "identical", "shared"], leads=leads).draw(nearest)
+    download_csv(nearest, "neighbours")

@@ -1,17 +1,18 @@
 """Coverage: what is missing, and what to tune next."""
 
-import pandas as pd
 import streamlit as st
 
 from dashboard.charts import levels as charts
-from dashboard.ui import sidebar
+from dashboard.ui import markup, places, sidebar
+from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
-from dashboard.ui.frame import Page, go
-from dashboard.ui.link import update
-from dashboard.ui.tables import table
+from dashboard.ui.frame import Page
+from dashboard.ui.grids import grid
+from dashboard.ui.link import among
+from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, finding, lead, method, plain
 from etl.clblast.families import architecture_label
-from etl.records import DEFAULT
+from etl.records import DEFAULT, LEVELS
 from etl.wording import count
 from tunescope.devices import hardware
 from tunescope.filters import Filters
@@ -34,30 +35,59 @@ HALF = """
 needs that extension for precision 16, and the NVIDIA driver that we measured (580, on an H100) does not offer it: the
 tuner refused that precision there. The arithmetic is in the hardware, but OpenCL cannot reach it.
 """
-_FLAGS = {"has_fp16": "Half", "has_bf16": "Bf16", "has_f64_atomics": "F64 atom.", "has_image_handles": "Images"}
+_HARDWARE = [
+    "has_fp16",
+    "has_bf16",
+    "has_f64_atomics",
+    "has_image_handles",
+    "min_ptx",
+    "max_threads",
+    "shared_bytes",
+    "registers",
+]
 
 
 def show(page: Page) -> None:
     groups = coverage.coverage(page.warehouse, page.version, "architecture")
     filters = sidebar.filters(page, rows=groups)
-    view = page.link.view(VIEWS)
+    with (controls := st.container(horizontal=True, gap="medium")):
+        view = page.link.view(VIEWS, resets=["rows"])
     if view == "map":
-        _map(page, filters)
+        with controls:
+            by = page.link.one(
+                "by",
+                "A row per",
+                coverage.GROUPINGS,
+                "architecture",
+                format_func="A row per {}".format,
+                label_visibility="collapsed",
+                width=220,
+            )
+        _map(page, filters, by)
     elif view == "gpus":
-        _gpus(page, filters)
+        with controls:
+            levels = page.link.many(
+                "level",
+                "Level",
+                LEVELS,
+                among("Level", LEVELS),
+                placeholder="Any level",
+                label_visibility="collapsed",
+                width=300,
+            )
+        _gpus(page, filters.narrowed("level", levels))
     elif view == "next":
         _next(page, filters)
     else:
         half = coverage.half_precision(page.warehouse, page.version)
         finding(half.sentence)
         st.markdown(HALF)
-        table(filters.apply(half.devices), "half-precision")
+        Sheet(page.link, list(half.devices.columns)).draw(devices := filters.apply(half.devices))
+        download_csv(devices, "half-precision")
     method(METHOD)
 
 
-def _map(page: Page, filters: Filters) -> None:
-    headline = st.container()
-    by = page.link.one("by", "A row per", coverage.GROUPINGS, "architecture", buttons=True)
+def _map(page: Page, filters: Filters, by: str) -> None:
     everything = coverage.coverage(page.warehouse, page.version, by)
     rows = filters.apply(everything)
     if rows.empty:
@@ -65,16 +95,17 @@ def _map(page: Page, filters: Filters) -> None:
         return
     counts = coverage.level_counts(rows)
     own = (rows["level"] == by) | ((rows["architecture"] == DEFAULT) & (rows["level"] == "vendor") & (by != "device"))
-    with headline:
-        what = "the device's own entry" if by == "device" else "the group's own default"
-        noun = count(len(counts), "device" if by == "device" else "architecture group")
-        rest = "" if own.all() else "; the rest fall to a wider default"
-        finding(f"Across {noun}, {own.mean():.0%} of the lookups find {what}{rest}.")
+    what = "an entry of their own" if by == "device" else "a default of their own"
+    noun = count(len(counts), "device" if by == "device" else "architecture")
+    rest = "" if own.all() else " In the others they get a wider default."
+    finding(f"On average, {noun} have {what} in {own.mean():.0%} of the tables.{rest}")
+    caption("Each cell is one table. Within a kernel, the precisions run from left to right: 16, 32, 64, 3232, 6464.")
+    markup.colour_key(charts.colour_key(rows["level"].unique()))
     if len(counts) > MOST_MAP_ROWS:
         caption(f"The map shows the first {MOST_MAP_ROWS} rows; the table has all. Narrow the filters for the others.")
     chart(charts.coverage_map(rows.head(MOST_MAP_ROWS * len(rows) // len(counts))))
-    caption("Within a kernel, the precisions run from left to right: 16, 32, 64, 3232, 6464.")
-    table(counts, "coverage", export=rows)
+    grid(counts)
+    download_csv(rows, "coverage")
 
 
 def _gpus(page: Page, filters: Filters) -> None:
@@ -87,7 +118,7 @@ def _gpus(page: Page, filters: Filters) -> None:
     everything = coverage.targets(page.warehouse, page.version, kernel, precision)
     rows = filters.apply(everything.assign(vendor=hardware.VENDOR, device_type="GPU"))[everything.columns]
     if rows.empty:
-        st.info("TVM knows only NVIDIA GPUs, and none of these. Loosen the vendor, type or architecture filter.")
+        st.info("TVM knows only NVIDIA GPUs, and none of these. Loosen the vendor, type, architecture or level filter.")
         return
     levels = rows["level"].value_counts()
     parts = [
@@ -102,14 +133,9 @@ def _gpus(page: Page, filters: Filters) -> None:
     for row in rows[rows["disagreement"] != ""].head(5).itertuples():
         st.warning(plain(f"The sources disagree: TVM has {row.tag} as {row.architecture}, and {row.disagreement}."))
     chart(charts.gpus_by_level(rows))
-    labels = _FLAGS | {"min_ptx": "PTX", "max_threads": "Threads", "shared_bytes": "Memory"}
-    table(
-        rows.iloc[::-1],
-        "targets",
-        show=["tag", "architecture", "family", "level", *labels, "registers"],
-        columns={name: {"label": label} for name, label in labels.items()},
-        clicks={"tag": lambda row: go("device", {"device": [row["tag"]]})},
-    )
+    leads = {"tag": lambda row: places.to("device", {"device": [row["tag"]]})}
+    grid(rows.iloc[::-1], ["tag", "architecture", "family", "level", *_HARDWARE], leads=leads)
+    download_csv(rows.iloc[::-1], "targets")
     features = hardware.features(page.warehouse)
     default = ", ".join(features.loc[features["is_default_target"], "target"])
     sources = ", ".join([*rows["source"].unique(), features["source"].iloc[0]])
@@ -123,24 +149,20 @@ def _next(page: Page, filters: Filters) -> None:
         st.info(answer.verdict)
         return
     lead(answer)
-    caption(" ".join(answer.notes))
-    table(
-        rows,
-        "tune-next",
-        show=["rank", "architecture", "family", "gpus", "missing_tables", "examples", "kernels"],
-        columns={
-            "gpus": {"label": "GPUs"},
-            "kernels": {"label": "Kernels (precisions)"},
-        },
-        clicks={"architecture": lambda row: update(of=[row["architecture"]])},
-    )
-    _commands(page, rows)
-
-
-def _commands(page: Page, rows: pd.DataFrame) -> None:
     commands = dict(zip(rows["architecture"], rows["commands"], strict=True))
-    chosen = page.link.one(
-        "of", "Commands to run on", list(commands), next(iter(commands)), format_func=architecture_label
-    )
-    st.code(commands[chosen], language="bash", height=200 if commands[chosen].count("\n") > 7 else "content")
-    st.caption("Build CLBlast with `-DTUNERS=ON`. The Runs page then says whether the results are ready to submit.")
+    chosen, *_ = [*page.link.known("of", "Architecture", list(commands)), *commands]
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        Sheet(
+            page.link,
+            ["rank", "architecture", "family", "gpus", "missing_tables"],
+            leads={"architecture": lambda row: page.link.here(of=[row["architecture"]])},
+            is_chosen=lambda row: row["architecture"] == chosen,
+        ).draw(rows)
+        download_csv(rows, "tune-next")
+    with right:
+        row = rows[rows["architecture"] == chosen].iloc[0]
+        finding(f"To tune {architecture_label(chosen)}, run these. Use a card such as {row['examples']}.")
+        st.code(commands[chosen], language="bash", height=340 if commands[chosen].count("\n") > 14 else "content")
+        st.caption("Build CLBlast with `-DTUNERS=ON`. The Runs page then says whether the results are ready to submit.")
+    caption(*answer.notes)

@@ -4,19 +4,21 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts.levels import device_levels
-from dashboard.ui import sidebar, uploads
-from dashboard.ui.device_picker import pick_device
-from dashboard.ui.downloads import download
+from dashboard.ui import markup, places, sidebar, uploads
+from dashboard.ui.columns import device_query, sentence_case
+from dashboard.ui.device_picker import pick_device, select_device
+from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
-from dashboard.ui.frame import Page, go
-from dashboard.ui.tables import table
+from dashboard.ui.frame import Page
+from dashboard.ui.link import among
+from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, glossary, lead, method, plain
 from etl.clblast.lookup import as_searched, defaults_above
 from etl.clblast.routines import ROUTINES
-from etl.records import parse_parameters
+from etl.records import Device, parse_parameters
 from etl.wording import count
 from tunescope import catalog, measuring, resolve
-from tunescope.answers import filled
+from tunescope.answers import Answer, filled
 from tunescope.devices import lookup, snippets, suggest
 from tunescope.devices.candidates import MEASURED
 from tunescope.devices.code import FORMS
@@ -24,6 +26,7 @@ from tunescope.devices.identify import Identity
 from tunescope.filters import Filters
 from tunescope.measure.request import Settings
 from tunescope.measure.script import script_text
+from tunescope.timings.evidence import Evidence
 
 VIEWS = {"gets": "What it gets", "faster": "What may be faster", "measure": "Measure it", "code": "Code to paste"}
 TOP = 3
@@ -39,19 +42,14 @@ device supports the candidates near its own winner and nearer architectures coun
 **relative support** of 1. Timings from just one device of another architecture rank after those entries. Every
 candidate meets the kernel's constraints and the known limits.
 """
-MEASURE = """
-This script finds faster parameters in five minutes, for the routine, kernels and precisions in the sidebar. Run it on
-the machine that has the device; it needs only Python, NumPy and CLBlast. It checks every result, and leaves a JSON
-file. Upload that, and **Code to paste** has the winners. With Tunescope on that machine, run `tunescope measure`.
+MEASURE = f"""
+1. Download the script below. It tunes the routine, kernels and precisions in the sidebar.
+2. On the machine that has the device, run `python3 {measuring.SCRIPT_NAME}`. It needs only Python, NumPy and CLBlast,
+   takes five minutes, checks every result, and leaves a JSON file.
+3. Upload that file here. **Code to paste** then has the winners, for you or a colleague.
+
+With Tunescope on that machine, `tunescope measure` does the same and keeps the result.
 """
-_COLUMNS = {
-    "measured_ms": {"label": "Measured", "format": "%.3f ms"},
-    "speedup": {"label": "Measured speedup", "format": "%.2f×"},
-    "threads": {"help": "The work-group size.", "format": "%d"},
-    "local_bytes": {"label": "Memory", "help": "Bytes of local memory per work-group.", "format": "%d"},
-    "devices_behind": {"label": "Based on", "help": "How many devices of this table the default stands for."},
-    "missed": {"label": "Tried first, and missed"},
-}
 
 
 def show(page: Page) -> None:
@@ -67,74 +65,128 @@ def show(page: Page) -> None:
     filters = sidebar.filters(page, sidebar.TABLE_FACETS).for_routine(None if routine == "all" else routine)
     if not (identity := pick_device(page)):
         return
-    evidence = uploads.evidence(page.warehouse)
+    evidence = uploads.evidence(page)
     answer = lookup.answer(page.warehouse, page.version, identity, evidence, filters)
     if answer.rows.empty:
         st.info(plain(" ".join(answer.notes)))
         return
 
     lead(answer)
-    chart(device_levels(answer.rows))
-    key = "No timings of these entries are loaded, so what they cost is not known. Measure it to find out."
-    if answer.rows["measured"].any():
-        key = "A number is a measured time, as a multiple of the best in its run; its tooltip names the problem."
-    caption(" ".join([key, *answer.notes]))
-
-    view = page.link.view(VIEWS)
+    if not identity.report.is_apple_cpu:
+        _next_step(page, answer.rows)
+    view = page.link.view(VIEWS, resets=["rows"])
     if view == "gets":
-        _gets(page, identity, answer.rows, filters)
+        _gets(page, identity, answer, filters, evidence)
     elif identity.report.is_apple_cpu:
         st.info("CLBlast ignores overrides on this device, so there is nothing to try.")
     elif view == "measure":
-        _measure(page, filters)
+        _measure(page, filters, evidence)
     else:
-        _better(page, view, identity, filters, answer.rows)
+        _better(page, view, identity, filters, answer.rows, evidence)
     if len(kernels := answer.rows["kernel"].unique()) == 1:
         glossary(kernels[0], parse_parameters(answer.rows["parameters"].iloc[0]))
     method(METHOD)
 
 
-def _gets(page: Page, identity: Identity, rows: pd.DataFrame, filters: Filters) -> None:
-    shown = ["kernel", "precision", "level", *filled(rows, "warning", "beyond_limits", "measured_ms", "problem")]
-    shown += ["parameters", "threads", "local_bytes", "devices_behind", "missed"]
-    device = as_searched(identity.device)
+def _next_step(page: Page, rows: pd.DataFrame) -> None:
+    measure, faster, code = (page.link.here(view=[view]) for view in ("measure", "faster", "code"))
+    if (rows["measured_ms"] > rows["best_ms"]).any():
+        markup.sentence(
+            "Next: ",
+            ("get the code", code),
+            " that applies the faster parameters, or ",
+            ("see them", faster),
+            " first.",
+        )
+    elif lookup.is_tuned(rows).any():
+        markup.sentence(
+            "Next: ", ("measure it", measure), " for five minutes, to see whether anything is faster at your sizes."
+        )
+    else:
+        markup.sentence(
+            *("Next: ", ("measure it", measure), " for five minutes to find faster parameters, or see "),
+            *(("what similar devices suggest", faster), "."),
+        )
+
+
+def _gets(page: Page, identity: Identity, answer: Answer, filters: Filters, evidence: Evidence) -> None:
+    device, rows = as_searched(identity.device), answer.rows
     untuned = catalog.untuned_precisions(page.warehouse, page.version, device.vendor)
-    rows = rows.sort_values("precision", key=lambda precisions: precisions.isin(untuned), kind="stable")
-    table(rows, "lookup", show=shown, columns=_COLUMNS)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.markdown("**Which GEMM kernel runs at**", width="content")
-        m, n, k = (page.link.number(name, name, 1024, width=140) or 1024 for name in "mnk")
-    st.markdown(plain(lookup.which_gemm_for(page.warehouse, page.version, identity.report, filters, (m, n, k))))
-    labels = catalog.device_labels(page.warehouse, page.version)
-    above = [default for default in defaults_above(device) if default in labels]
-    if device in labels and above:
-        query = {"device": [labels[device], labels[above[0]]]}
-        st.button("Compare it with its default", icon=":material/compare_arrows:", on_click=go, args=("compare", query))
+    chart(device_levels(rows, untuned))
+    is_measured = rows["measured"].any()
+    caption("A number is a measured time, as a multiple of the best in its run." if is_measured else "", *answer.notes)
+    shown = rows.assign(slowdown=rows["measured_ms"] / rows["best_ms"])
+    shown = shown.sort_values("precision", key=lambda precisions: precisions.isin(untuned), kind="stable")
+    times = filled(shown, "slowdown") or filled(shown, "reference_slowdown")
+    labels = {"problem": "Measured at", "beyond_limits": "Needs"}
+    labels["reference_slowdown"] = sentence_case(evidence.references.where(rows))
+    parameters = Parameters("parameters", notes=["warning", "beyond_limits", "problem"])
+    Sheet(page.link, ["precision", "answered_by", *times], parameters, labels).draw(shown)
+    names = catalog.device_labels(page.warehouse, page.version)
+    above = [default for default in defaults_above(device) if default in names]
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        download_csv(rows, "lookup")
+        if device in names and above:
+            markup.sentence(
+                ("Compare it with its default", places.to("compare", {"device": [names[device], names[above[0]]]}))
+            )
+    _which_gemm(page, identity, filters)
 
 
-def _measure(page: Page, filters: Filters) -> None:
-    settings, evidence = measuring.narrowed(Settings(), filters), uploads.evidence(page.warehouse)
+def _which_gemm(page: Page, identity: Identity, filters: Filters) -> None:
+    st.subheader("Which GEMM kernel runs", anchor=False)
+    left, right = st.columns(2, gap="medium")
+    with left:
+        with st.container(horizontal=True):
+            m, n, k = (page.link.number(name, name, 1024, width=110) or 1024 for name in "mnk")
+        caption("Below the threshold cubed, m × n × k runs XgemmDirect. Tuning the other kernel changes nothing there.")
+    with right:
+        kernels = lookup.gemm_kernels_for(page.warehouse, page.version, identity.report, filters, (m, n, k))
+        if kernels.empty:
+            caption("This version has no GEMM threshold, so the tables do not say.")
+        else:
+            Sheet(page.link, list(kernels.columns)).draw(kernels)
+
+
+def _measure(page: Page, filters: Filters, evidence: Evidence) -> None:
+    settings = measuring.narrowed(Settings(), filters)
     st.markdown(MEASURE)
     download(
         f"Download {measuring.SCRIPT_NAME}",
         lambda: script_text(measuring.request(page.warehouse, page.version, settings, evidence)),
         measuring.SCRIPT_NAME,
+        is_main=True,
     )
-    st.code(f"python3 {measuring.SCRIPT_NAME}", language="bash")
-    st.button("Upload the result on Runs", icon=":material/upload:", on_click=go, args=("runs", {}))
+    uploads.uploader(page.warehouse, then=_show_measured)
+    uploads.show_error(page.warehouse)
+    uploads.show_list()
 
 
-def _better(page: Page, view: str, identity: Identity, filters: Filters, gets: pd.DataFrame) -> None:
-    top = page.link.number("top", "Candidates per table", TOP, width=160) or TOP
-    answer = suggest.answer(page.warehouse, page.version, identity, uploads.evidence(page.warehouse), filters, top)
+def _show_measured(device: Device) -> None:
+    select_device(device_query(device) | {"view": ["code"]})
+
+
+def _better(
+    page: Page, view: str, identity: Identity, filters: Filters, gets: pd.DataFrame, evidence: Evidence
+) -> None:
+    with st.sidebar:
+        top = page.link.number("top", "Candidates per table", TOP) or TOP
+    answer = suggest.answer(page.warehouse, page.version, identity, evidence, filters, top)
+    rows = answer.rows
     if view == "code":
-        _code(page, answer.rows, gets, identity)
-    elif answer.rows.empty:
+        _code(page, rows, gets, identity)
+        return
+    if rows.empty:
         st.info(plain(answer.verdict))
-    else:
-        caption(" ".join(answer.notes))
-        shown = ["kernel", "precision", "rank", "evidence", *filled(answer.rows, "warning", "speedup", "problem")]
-        table(answer.rows, "suggestions", show=[*shown, "basis", "parameters"], columns=_COLUMNS)
+        return
+    caption("A marked value differs from what the device gets now, which stands below it.", *answer.notes)
+    current = gets[["kernel", "precision", "parameters"]].rename(columns={"parameters": "current"})
+    times = filled(rows, "speedup") or filled(rows, "reference_slowdown")
+    labels = {"speedup": "Speedup", "problem": "Timed at"}
+    labels["reference_slowdown"] = sentence_case(evidence.references.where(rows))
+    parameters = Parameters("parameters", "current", is_change=True, notes=["warning", "basis", "problem"])
+    Sheet(page.link, ["precision", "rank", "evidence", *times], parameters, labels).draw(rows.merge(current, "left"))
+    download_csv(rows, "suggestions")
 
 
 def _entry_names(rows: pd.DataFrame) -> list[str]:
@@ -153,7 +205,7 @@ def _code(page: Page, candidates: pd.DataFrame, gets: pd.DataFrame, identity: Id
         "pick",
         "Entries",
         names,
-        lambda text: resolve.value("entry", text, names),
+        among("Entries", names),
         placeholder="The first candidate of each table, where it differs from what the device gets",
     )
     chosen = rows.iloc[[names.index(name) for name in picked]] if picked else snippets.worth_overriding(candidates)
@@ -170,5 +222,5 @@ def _code(page: Page, candidates: pd.DataFrame, gets: pd.DataFrame, identity: Id
     kinds = ", ".join(f"{number} {kind}" for kind, number in chosen["evidence"].value_counts().items())
     caption(f"{count(len(chosen), 'entry', 'entries')}: {kinds}. {suggest.CAUTION}")
     code = snippets.snippet(form, chosen, identity.device, page.version, identity.assumed)
+    download(f"Download {FORMS[form].file_name}", lambda: code, FORMS[form].file_name, is_main=True)
     st.code(code, language=FORMS[form].language, wrap_lines=True, height=420 if len(chosen) > 4 else "content")
-    download(f"Download {FORMS[form].file_name}", lambda: code, FORMS[form].file_name)

@@ -1,4 +1,4 @@
-"""Explore: what the database holds."""
+"""Explore: what the tables hold."""
 
 from dataclasses import replace
 
@@ -6,32 +6,45 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts import explore as charts
-from dashboard.ui import sidebar
+from dashboard.charts.runs import importance
+from dashboard.ui import markup, places, sidebar
+from dashboard.ui.columns import sentence_case
+from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
-from dashboard.ui.frame import Page, go
-from dashboard.ui.tables import parameter_help, table
+from dashboard.ui.frame import Page
+from dashboard.ui.grids import grid
+from dashboard.ui.link import among
+from dashboard.ui.markup import Cell
+from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, glossary, method, plain
-from etl.records import DEVICE_COLUMNS
+from etl.clblast.kernels import describe_kernel
+from etl.clblast.names import precision_label
+from etl.records import KEY_COLUMNS
 from etl.wording import count
 from tunescope import catalog, sql
+from tunescope.answers import filled
 from tunescope.filters import Filters, choices
 from tunescope.tables import explore
+from tunescope.timings.reference import HOW_TO_MEASURE, References
 
-VIEWS = {"overview": "Overview", "values": "Parameter values", "space": "Parameter space"}
+VIEWS = {"overview": "Entries", "values": "Parameter values", "space": "Parameter space", "time": "What moves the time"}
 METHOD = """
 An **entry** is one line of one of CLBlast's tables: a kernel, a precision, a device or a default, and its
 parameters. A **device** is vendor, type, architecture and name together, so ten Adrenos with one name are ten
 devices. A **default** is what a device gets when its name is not listed: first its architecture's, then its
 vendor's, then the global one.
 
-The tables hold no timings. A common value is one that often won a tuning run, which says nothing of the margin.
+The tables hold no timings. A **reference** is one device on which every shipped configuration was timed, and an
+entry's figure there is its time over that of the fastest. It is not the time on the entry's own device.
 """
+_DESCENDING = "-"
 
 
 def show(page: Page) -> None:
     filters = sidebar.filters(page, search=True)
     with st.sidebar:
         filters = replace(filters, defaults=page.link.toggle("defaults", "Include defaults", True))
+    references = sidebar.references(page)
     everything = catalog.entries(page.warehouse, page.version)
     rows = filters.apply(everything)
     if rows.empty:
@@ -39,31 +52,75 @@ def show(page: Page) -> None:
         return
 
     summary = explore.summarise(rows)
-    subject = (
-        f"CLBlast {page.version} holds" if len(rows) == len(everything) else f"In {page.version}, these filters leave"
-    )
+    is_all = len(rows) == len(everything)
+    subject = f"CLBlast {page.version} holds" if is_all else f"In {page.version}, these filters leave"
     finding(
         f"{subject} {count(summary.entries, 'entry', 'entries')}: {summary.entries - summary.defaults:,} tuned on "
         f"{count(summary.devices, 'device')}, and {count(summary.defaults, 'default')} for devices that are not listed."
     )
-    figures = {"Entries": summary.entries, "Devices": summary.devices, "Vendors": summary.vendors}
-    figures |= {"Architectures": summary.architectures, "Kernels": summary.kernels}
-    for column, (label, number) in zip(st.columns(len(figures)), figures.items(), strict=True):
-        column.metric(label, f"{number:,}")
-
-    view = page.link.view(VIEWS, "values" if filters.only("kernel") else "overview")
-    if view == "overview":
-        by = "architecture" if summary.kernels == 1 else "kernel"
-        chart(charts.entries_by_vendor(explore.count_by_vendor(rows, by), by))
+    view = page.link.view(VIEWS)
+    if view == "overview" and summary.kernels > 1:
+        _overview(rows)
+    answer = explore.answer(page.warehouse, page.version, filters, references)
+    labels = {"reference_slowdown": sentence_case(references.where(answer.rows))}
+    if view != "overview":
+        _charts(page, rows, view, references)
+    elif summary.kernels > 1:
+        grid(answer.rows, [*KEY_COLUMNS, *filled(answer.rows, "reference_slowdown"), "parameters"], labels=labels)
     else:
-        _parameters(page, rows, view)
-    _entries(rows[catalog.ROW_COLUMNS], summary.kernels == 1)
-    query = {"q": [sql.entries_query(page.version, filters)]}
-    st.button("Open as SQL", icon=":material/terminal:", on_click=go, args=("sql", query))
+        _one_kernel(page, answer.rows, labels)
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        download_csv(answer.rows, "entries")
+        markup.sentence(("Open as SQL", places.to("sql", {"q": [sql.entries_query(page.version, filters)]})))
+    caption(*answer.notes)
+    if summary.kernels == 1:
+        glossary(rows["kernel"].iloc[0], explore.parameter_columns(rows).columns)
     method(METHOD)
 
 
-def _parameters(page: Page, rows: pd.DataFrame, view: str) -> None:
+def _overview(rows: pd.DataFrame) -> None:
+    left, right = st.columns([3, 2], gap="medium")
+    column, devices = explore.devices_by_group(rows)
+    if len(devices):
+        with left:
+            chart(charts.entries_by_vendor(devices, column, "tuned devices"), is_wide=False)
+    with right:
+        markup.sentence("Any other device gets a default, silently. ", ("Is mine tuned?", places.to("device")))
+        markup.sentence("Two tunings of a card seldom agree. ", ("Does it matter?", places.to("compare")))
+        markup.sentence("Some entries are slow or odd. ", ("Which ones?", places.to("outliers")))
+        caption("Click a kernel below to see a column per parameter, or a device to see what it gets.")
+
+
+def _one_kernel(page: Page, rows: pd.DataFrame, labels: dict[str, str]) -> None:
+    kernel, wide = rows["kernel"].iloc[0], explore.with_parameter_columns(rows)
+    varying = [column for column in ("architecture", "precision") if rows[column].nunique() > 1]
+    shown = ["entry", *varying, *filled(rows, "reference_slowdown")]
+    keys = [*shown, *wide.columns.drop(list(rows.columns))]
+    both_ways = [f"{sign}{key}" for key in keys for sign in ("", _DESCENDING)]
+    order = ["", *page.link.read("sort", among("Sort", both_ways))][-1]
+    page.link.pin("sort", order)
+    if order:
+        wide = catalog.with_labels(wide)
+        wide = wide.sort_values(order.removeprefix(_DESCENDING), ascending=order in keys, kind="stable")
+
+    def sorting(column: str) -> Cell:
+        arrow = {column: " ↑", f"{_DESCENDING}{column}": " ↓"}.get(order, "")
+        return Cell(arrow, to=page.link.here(sort=[f"{_DESCENDING}{column}" if order == column else column]))
+
+    values = explore.parameter_columns(rows)
+    constant = {
+        name: values[name].iloc[0] for name in values.columns if values[name].nunique(dropna=False) == 1 < len(rows)
+    }
+    same = f"All of these have {', '.join(f'{name}={value}' for name, value in constant.items())}." if constant else ""
+    caption(
+        describe_kernel(kernel), "A marked value differs from the default that the device would get without it.", same
+    )
+    parameters = Parameters("parameters", "fallback", left_out=list(constant))
+    sheet = Sheet(page.link, shown, parameters, labels, sorting=sorting, most_pixels=470)
+    sheet.draw(explore.with_fallback(page.warehouse, page.version, wide))
+
+
+def _charts(page: Page, rows: pd.DataFrame, view: str, references: References) -> None:
     kernel, *others = choices(rows, "kernel")
     if others:
         caption(f"This shows {kernel}. Choose a kernel in the sidebar for another.")
@@ -72,21 +129,35 @@ def _parameters(page: Page, rows: pd.DataFrame, view: str) -> None:
         defaults = explore.default_values(page.warehouse, page.version, rows)
         chart(charts.distributions(kernel, explore.value_counts(rows), defaults))
         marked = " or the ".join(dict.fromkeys(catalog.label(owner) for owner, _ in defaults))
-        caption("Entries per value." + (f" A triangle marks the {marked} of each precision shown." if marked else ""))
-    else:
+        caption("Entries per value.", f"A triangle marks the {marked} of each precision shown." if marked else "")
+    elif view == "space":
         by = page.link.one("by", "Group by", ["vendor", "architecture"], "vendor", buttons=True)
         chart(charts.parameter_space(kernel, explore.parameter_space(rows, by)))
         caption(
             "Each group's median, with its number of entries. A stronger blue is higher within the parameter's range."
         )
+    else:
+        _time(kernel, rows, references)
 
 
-def _entries(rows: pd.DataFrame, one_kernel: bool) -> None:
-    if not one_kernel:
-        caption("Click a kernel, or choose one in the sidebar, to get a column per parameter.")
-        table(rows, "entries", wrap=False)
+def _time(kernel: str, rows: pd.DataFrame, references: References) -> None:
+    timed = references.with_slowdown(rows).dropna(subset="reference_slowdown")
+    if timed.empty:
+        st.info(plain(f"No reference has timed these entries. {HOW_TO_MEASURE}"))
         return
-    wide, kernel = explore.with_parameter_columns(rows), rows["kernel"].iloc[0]
-    names = [name for name in wide.columns if name not in rows]
-    table(wide, "entries", show=["precision", *DEVICE_COLUMNS, *names], columns=parameter_help(kernel, names))
-    glossary(kernel, names)
+    precision = choices(timed, "precision")[0]
+    reference, *_ = references.used_in(timed[timed["precision"] == precision])
+    explained = explore.what_moves_time(reference, (kernel, precision))
+    if explained.empty:
+        st.info("The timed configurations do not differ enough to tell.")
+        return
+    first = explained.iloc[0]
+    st.markdown(
+        plain(
+            f"{sentence_case(reference.where)}, {first['parameter']} moves the time of {kernel} in precision "
+            f"{precision_label(precision)} most: alone it explains {first['explained']:.0%} of the spread among the "
+            f"{len(reference.times[kernel, precision]):,} shipped configurations."
+        )
+    )
+    chart(importance(kernel, explained), is_wide=False)
+    caption("Shipped parameters vary together, so the shares overlap, and a large one need not be a cause.")

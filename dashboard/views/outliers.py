@@ -1,30 +1,43 @@
-"""Outliers: entries far from their default and their peers, and the checks that need no statistics."""
+"""Outliers: entries that are slow on a reference, far from their peers, or caught by a check."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
 
-from dashboard.charts.outliers import MOST_SIZES, among_peers
-from dashboard.ui import sidebar, uploads
+from dashboard.charts import outliers as charts
+from dashboard.ui import columns, markup, sidebar, uploads
+from dashboard.ui.columns import Row, owner_of, sentence_case
+from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.link import update
-from dashboard.ui.tables import table
-from dashboard.ui.text import caption, glossary, lead, method, plain
+from dashboard.ui.markup import Cell, Line, Table
+from dashboard.ui.sheets import Sheet, value_cell
+from dashboard.ui.text import caption, finding, glossary, lead, method, plain
 from etl import scoring
-from etl.clblast.kernels import VARIANT, describe_kernel
+from etl.clblast.kernels import VARIANT, describe_kernel, describe_parameter
 from etl.errors import UnknownNameError
-from etl.records import DEFAULT, DEVICE_COLUMNS
-from etl.wording import excerpt
+from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, parse_parameters
+from etl.wording import count, excerpt
 from tunescope import catalog
 from tunescope.answers import filled
 from tunescope.filters import Filters
-from tunescope.tables import checks, outliers
-from tunescope.tables.outliers import Outlier, Ranking
+from tunescope.tables import checks, outliers, slow
+from tunescope.timings.reference import References
 
-SHOW = ["all", "devices", "defaults"]
+LISTS = {
+    "slow": "Slow on the reference",
+    "ranked": "Unusual among their peers",
+    "odd": "Unusual against slow, in one chart",
+    **{name: check.title for name, check in checks.CHECKS.items()},
+}
+SHOW = {"all": "Devices and defaults", "devices": "Devices only", "defaults": "Defaults only"}
 METHOD = f"""
+An entry is **slow** if it takes over {slow.SLOW} times as long as the fastest shipped configuration on a reference, one
+device on which they were all timed. The list is ranked by the time lost, summed over the known devices that get the
+entry. A proposal is the fastest there that fits those devices' known limits and cannot give wrong results.
+
 Each size is measured from the chosen default in doublings, and so is the work-group size. The **score** adds two
 things for the size that stands out most: how much farther it lies than the middle half of the entry's peers, and
 how much farther than the middle 95% of all devices in its table. An entry is never its own peer. Switches have only
@@ -35,88 +48,177 @@ the same GEMM kernel (GEMMK) as the entry; where the default does not, the peers
 
 A **default** is held against the devices that it stands for. It also counts when most of them chose the other GEMM
 kernel: it then scores {scoring.VARIANT_SCORE:g} times their share.
-
-The tables hold no timings. An outlier is worth a second tuning run; it is not known to be slow.
 """
 
 
 def show(page: Page) -> None:
-    filters = sidebar.filters(page, search=True)
-    headline = st.container()
-    with st.container(horizontal=True, gap="medium"):
-        against = page.link.one("against", "Against the default of", outliers.BASELINES, "architecture", buttons=True)
-        sensitivity = page.link.one("sensitivity", "Sensitivity", list(outliers.SENSITIVITIES), "normal", buttons=True)
-        kind = page.link.one("show", "Show", SHOW, "all", buttons=True)
-
+    filters, references = sidebar.filters(page, search=True), sidebar.references(page)
+    entries = filters.apply(catalog.entries(page.warehouse, page.version))
+    groups = entries.drop_duplicates(["vendor", "device_type"])
+    has_reference = any(references.nearest([owner]) for owner in catalog.owners(groups))
+    is_about_scores = page.link.query.keys() & {"entry", "against", "sensitivity"}
+    with (controls := st.container(horizontal=True)):
+        first = "slow" if has_reference and not is_about_scores else "ranked"
+        view = page.link.one(
+            "view", "List", list(LISTS), first, resets=["entry", "rows"], format_func=LISTS.get, width=290
+        )
+        kind = page.link.one("show", "Show", list(SHOW), "all", resets=["entry"], format_func=SHOW.get, width=200)
     if kind != "all":
         filters = filters.narrowed("device", [DEFAULT]) if kind == "defaults" else replace(filters, defaults=False)
 
-    evidence = uploads.evidence(page.warehouse)
-    answer = outliers.answer(page.warehouse, page.version, against, sensitivity, filters, evidence)
-    rows, everything = answer.rows, catalog.entries(page.warehouse, page.version)
-    with headline:
-        lead(answer)
-    findings = {name: checks.answer(page.warehouse, page.version, name, filters).rows for name in checks.CHECKS}
-    labels = {name: f"{checks.CHECKS[name].title} ({len(entries)})" for name, entries in findings.items()}
-    view = page.link.view({"ranked": f"Ranked ({len(rows)})", **labels})
-    if view != "ranked":
-        caption(checks.CHECKS[view].meaning)
-        subject = DEVICE_COLUMNS if view == "names" else ["kernel", "precision", "entry"]
-        if findings[view].empty:
-            st.info("This check finds nothing among these entries.")
-        else:
-            table(findings[view], view, show=[*subject, "reason"])
-    elif rows.empty:
-        _nothing(filters, everything)
+    if filters.apply(entries).empty:
+        st.info(plain(filters.to_loosen(catalog.entries(page.warehouse, page.version))))
+    elif view == "slow":
+        _slow(page, filters, references)
+    elif view == "ranked":
+        with controls:
+            against = page.link.one("against", "Against the default of", outliers.BASELINES, "architecture", width=190)
+            sensitivity = page.link.one("sensitivity", "Sensitivity", list(outliers.SENSITIVITIES), "normal", width=130)
+        _unusual(page, against, sensitivity, filters, references)
+    elif view == "odd":
+        _odd_against_slow(page, filters, references)
     else:
-        _ranked(page, outliers.ranking(page.warehouse, page.version, against, sensitivity), rows, against)
+        _check(page, view, filters, references)
     method(METHOD)
 
 
-def _nothing(filters: Filters, everything: pd.DataFrame) -> None:
-    advice = "No outliers here. Raise the sensitivity, or loosen a filter."
-    st.info(plain(filters.to_loosen(everything) if filters.apply(everything).empty else advice))
+def _address(row: Row) -> str:
+    return "|".join(str(row[column]) for column in KEY_COLUMNS)
 
 
-def _address(outlier: Outlier) -> str:
-    return "|".join(map(str, (outlier.table.kernel, outlier.table.precision, *outlier.owner)))
+def _choose_row(page: Page, view: str, rows: pd.DataFrame, figures: Sequence[str], labels: dict[str, str]) -> int:
+    """Draws the list, and returns the index of the chosen row."""
+    addresses = [_address(row) for row in rows[KEY_COLUMNS].to_dict("records")]
+
+    def find(text: str) -> str:
+        if text not in addresses:
+            raise UnknownNameError(f"This list lacks the entry {excerpt(text.replace('|', ' '), 120)}")
+        return text
+
+    chosen, *_ = [*page.link.read("entry", find), addresses[0]]
+    page.link.pin("entry", chosen)
+    Sheet(
+        page.link,
+        ["entry", "table", *figures],
+        labels={"table": "Kernel"} | labels,
+        leads={"entry": lambda row: page.link.here(view=[view], entry=[_address(row)])},
+        is_chosen=lambda row: _address(row) == chosen,
+        most_pixels=440,
+    ).draw(rows.assign(table=[f"{kernel} {precision}" for kernel, precision in catalog.table_keys(rows)]))
+    return int(rows.index[addresses.index(chosen)])
 
 
-def _ranked(page: Page, ranking: Ranking, rows: pd.DataFrame, against: str) -> None:
-    addresses = [_address(ranking.outliers[place]) for place in rows.index]
+def _about(row: Row) -> None:
+    title = f"{catalog.label(owner_of(row))}, {row['kernel']} {row['precision']}"
+    st.markdown(f"**{plain(title)}**: {plain(row['reason'])}")
 
-    def find(text: str) -> int | None:
-        if text in addresses:
-            return int(rows.index[addresses.index(text)])
-        if not any(
-            text.endswith("|".join(("", *owner))) for owner in catalog.device_labels(page.warehouse, page.version)
-        ):
-            raise UnknownNameError(f"Unknown entry {excerpt(text)}")
-        return None  # a real entry that the filters now hide
 
-    linked = [place for place in page.link.read("entry", find) if place is not None]
-    place = linked[0] if linked else rows.index[0]
-    chosen = ranking.outliers[place]
-    page.link.pin("entry", _address(chosen))
-    with st.container(border=True):
-        kernel, precision = chosen.table.kernel, chosen.table.precision
-        st.markdown(f"**{plain(f'{catalog.label(chosen.owner)}, {kernel} {precision}')}**: {plain(chosen.reason)}")
-        if measured := str(rows.at[place, "measured"]):
-            st.success(plain(f"Measured: {measured}."), icon=":material/timer:")
-        chart(among_peers(chosen))
-        key = [f"{kernel}: {describe_kernel(kernel)}"]
-        if not chosen.owner.is_default and chosen.group.level != against:
-            key.append(f"Its {against} has too few peers, so it is held against a wider group.")
-        sizes, _ = scoring.sizes(chosen.table)
-        if chosen.parameter != VARIANT and len(sizes) > MOST_SIZES:
-            key.append(f"These are its {MOST_SIZES} sizes that lie farthest from the peers.")
-        caption(" ".join(key))
-    table(
-        rows.assign(chart="Show", place=rows.index),
-        "outliers",
-        export=rows,
-        show=["chart", "score", "kernel", "precision", "entry", *filled(rows, "measured"), "reason"],
-        columns={"score": {"format": "%.1f"}},
-        clicks={"chart": lambda row: update(entry=[_address(ranking.outliers[int(row["place"])])])},
+def _onwards(row: Row) -> None:
+    words = "Explore its group" if owner_of(row).is_default else "Open the device"
+    markup.sentence((words, columns.to_owner(row)), " · ", (f"Explore {row['kernel']}", columns.to_kernel(row)))
+
+
+def _proposal(row: Row, where: str) -> Table:
+    now, proposed = parse_parameters(row["parameters"]), parse_parameters(row["proposed"])
+    times = (value_cell("reference_slowdown", row[column]) for column in ("reference_slowdown", "proposed_slowdown"))
+    lines = [
+        Line(
+            [
+                Cell(sentence_case(where), "short"),
+                *times,
+                Cell(f"at {row['problem']}", "rest clipped", hint=row["problem"]),
+            ]
+        )
+    ]
+    for name in sorted(now, key=lambda name: now[name] == proposed[name]):
+        look, meaning = (
+            "number faint" if now[name] == proposed[name] else "number differs",
+            describe_parameter(row["kernel"], name),
+        )
+        values = Cell(str(now[name]), "number"), Cell(str(proposed[name]), look)
+        lines.append(Line([Cell(name), *values, Cell(meaning, "rest clipped", hint=meaning)]))
+    return Table([Cell(), Cell("Now", "number"), Cell("Proposed", "number"), Cell(look="rest")], lines, "tight")
+
+
+def _slow(page: Page, filters: Filters, references: References) -> None:
+    answer = slow.answer(page.warehouse, page.version, filters, references)
+    rows, where = answer.rows, references.where(answer.rows)
+    lead(answer)
+    if rows.empty:
+        markup.sentence(("See which of them are unusual", page.link.here(view=["ranked"])))
+        return
+    caption(*answer.notes)
+    left, right = st.columns([11, 10], gap="medium")
+    with left:
+        labels = {"reference_slowdown": sentence_case(where), "devices": "Devices"}
+        row = rows.loc[[_choose_row(page, "slow", rows, list(labels), labels)]].to_dict("records")[0]
+        with st.container(horizontal=True):
+            download_csv(rows, "slow")
+            label = "Download all as a patch"
+            download(label, lambda: slow.patch(page.warehouse, page.version, rows, references), "tunescope-slow.patch")
+    with right:
+        _about(row)
+        others = f", and so does {row['inherited_by']}" if row["inherited_by"] else ""
+        caption(f"{sentence_case(count(row['devices'], 'known device gets', 'known devices get'))} it{others}.")
+        markup.draw([_proposal(row, where)])
+        _onwards(row)
+
+
+def _unusual(page: Page, against: str, sensitivity: str, filters: Filters, references: References) -> None:
+    answer = outliers.answer(
+        page.warehouse, page.version, against, sensitivity, filters, uploads.evidence(page), references
     )
+    rows, least = answer.rows, outliers.SENSITIVITIES[sensitivity]
+    lead(answer)
+    if rows.empty:
+        st.info("No outliers here. Raise the sensitivity, or loosen a filter.")
+        return
+    caption(
+        "The score counts the doublings by which one size lies beyond the entry's peers, plus those beyond nearly all "
+        f"devices. 0 is typical, and this list starts at {least:g}."
+    )
+    left, right = st.columns([11, 10], gap="medium")
+    with left:
+        labels = {"reference_slowdown": sentence_case(references.where(rows))}
+        place = _choose_row(page, "ranked", rows, ["score", *filled(rows, "reference_slowdown")], labels)
+        download_csv(rows, "outliers")
+        caption(*answer.notes)
+    chosen = outliers.ranking(page.warehouse, page.version, against, sensitivity).outliers[place]
+    row, kernel = rows.loc[[place]].to_dict("records")[0], chosen.table.kernel
+    with right:
+        _about(row)
+        if row["measured"]:
+            st.success(plain(f"Measured: {row['measured']}."), icon=":material/timer:")
+        chart(charts.among_peers(chosen), is_wide=False)
+        has_few_peers = not chosen.owner.is_default and chosen.group.level != against
+        sizes, _ = scoring.sizes(chosen.table)
+        is_cut = chosen.parameter != VARIANT and len(sizes) > charts.MOST_SIZES
+        caption(
+            f"{kernel}: {describe_kernel(kernel)}",
+            f"Its {against} has too few peers, so it is held against a wider group." if has_few_peers else "",
+            f"These are its {charts.MOST_SIZES} sizes that lie farthest from the peers." if is_cut else "",
+        )
+        _onwards(row)
     glossary(kernel, chosen.table.names)
+
+
+def _odd_against_slow(page: Page, filters: Filters, references: References) -> None:
+    oddness = slow.oddness(page.warehouse, page.version, filters, references)
+    finding(oddness.sentence)
+    if len(rows := oddness.rows):
+        chart(
+            charts.odd_against_slow(rows, outliers.SENSITIVITIES["normal"], slow.SLOW, references.where(rows)),
+            is_wide=False,
+        )
+        caption("The score is against the architecture's default, at normal sensitivity.", *references.caveats(rows))
+        download_csv(rows, "odd-against-slow")
+
+
+def _check(page: Page, name: str, filters: Filters, references: References) -> None:
+    answer = checks.answer(page.warehouse, page.version, name, filters, references)
+    found = count(len(answer.rows), "name" if name == "names" else "entry", "names" if name == "names" else "entries")
+    finding(f"This check finds {found if len(answer.rows) else 'nothing here'}. {' '.join(answer.notes)}")
+    if len(answer.rows):
+        subject = DEVICE_COLUMNS if name == "names" else ["kernel", "precision", "entry"]
+        Sheet(page.link, [*subject, "reason"]).draw(answer.rows)
+        download_csv(answer.rows, name)

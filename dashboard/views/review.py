@@ -1,20 +1,26 @@
 """Patch review: what a patch changes, and who is affected."""
 
+import zlib
+
 import streamlit as st
 
 from dashboard.charts.changes import change_counts
 from dashboard.ui import link as links
+from dashboard.ui import session, tab_storage
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.session import kept
-from dashboard.ui.tables import table
+from dashboard.ui.grids import grid
+from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, method, plain
 from etl import limits
+from etl.errors import TunescopeError
 from etl.readers.text import pasted
-from tunescope import guarded
+from etl.wording import count
+from tunescope import catalog, guarded
 from tunescope.review import report as review_report
 from tunescope.review.example import example_patch
+from tunescope.review.report import Section
 from tunescope.review.review import Review
 
 NEAREST, CHOSEN = "nearest", "chosen"
@@ -29,61 +35,99 @@ outlier** if the patch writes it and the Outliers page would then flag it.
 
 A broken constraint, a malformed line or a lost global default fails the check, as in `tunescope review --check`. An
 entry that **may give wrong results** does not, because CLBlast's releases ship such entries. An NVIDIA entry is also
-held against TVM's limits for its GPU. The tables hold no timings, so a patch that passes can still be slower.
+held against TVM's limits for its GPU. Nothing is timed on the devices that a patch names, so one that passes can still
+be slower.
 """
-_GIVEN, _PASTED, _UPLOADED = "_patch", "_patch_text", "_patch_file"
-_SCORE = {"score": {"format": "%.1f"}}
+_GIVEN, _PASTED, _ROUND, _ERROR = "_patch", "_patch_text", "_patch_round", "_patch_error"
+_NOTES = ("on_reference", "inherited_by")
+_LABELS = {"inherited_by": "Inherited by"}
 
 
-def _give(patch: tuple[str, bytes] | None) -> None:
-    """Makes a name and its bytes the patch to review; None goes back to the example."""
-    st.session_state[_GIVEN] = patch
-    links.update(patch=None)
+def _give(name: str, content: bytes) -> None:
+    """A patch goes into the link if it fits, and else stays with the visitor."""
+    try:
+        text = pasted(content, name)
+        packed = links.pack(text) if text.strip() else None
+        is_held = bool(text.strip()) and not packed
+        # The name tells this patch from the next, in a link and in the browser's tab.
+        session.hold(_GIVEN, (f"{name} ({zlib.crc32(content):08x})", text) if is_held else None)
+    except TunescopeError as error:
+        st.session_state[_ERROR] = str(error)
+    else:
+        st.session_state[_ERROR] = ""
+        links.update(patch=[packed] if packed else None, upload=None, rows=None)
 
 
-def _take_pasted() -> None:
-    text = st.session_state[_PASTED]
-    _give(("pasted text", text.encode()) if text.strip() else None)
-
-
-def _take_uploaded() -> None:
-    upload = st.session_state[_UPLOADED]
-    _give((upload.name, upload.getvalue()) if upload else None)
+def _take_uploaded(key: str) -> None:
+    st.session_state[_ROUND] = st.session_state.get(_ROUND, 0) + 1
+    try:
+        for name, content in session.take_uploads([st.session_state[key]]):
+            _give(name, content)
+    except TunescopeError as error:
+        st.session_state[_ERROR] = str(error)
 
 
 def _ask_for_patch() -> None:
-    left, right = st.columns([3, 1], vertical_alignment="top")
+    left, right = st.columns([5, 3], vertical_alignment="top")
     # Without a form, a paste would only count once the box loses focus, and a click on a download would beat it.
     with left.form("_patch_form", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         hint = "git diff, format-patch, mail, or text copied from a web page"
-        st.text_area("Paste a patch", key=_PASTED, placeholder=hint, height=125)
-        st.form_submit_button("Review", type="primary", on_click=_take_pasted)
-    megabytes = limits.TEXT_BYTES // limits.MB
-    right.file_uploader("Or upload one", key=_UPLOADED, on_change=_take_uploaded, max_upload_size=megabytes)
+        st.text_area("Paste a patch", key=_PASTED, placeholder=hint, height=98)
+        st.form_submit_button(
+            "Review", type="primary", on_click=lambda: _give("pasted text", st.session_state[_PASTED].encode())
+        )
+    key, megabytes = f"_patch_file_{st.session_state.get(_ROUND, 0)}", limits.TEXT_BYTES // limits.MB
+    right.file_uploader("Or upload one", key=key, on_change=_take_uploaded, args=(key,), max_upload_size=megabytes)
 
 
-def _patch(page: Page) -> tuple[str, str]:
-    """The visitor's patch, the link's, or an example."""
+def _say_whose(text: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(plain(text), width="content")
+        st.button("Remove it", icon=":material/delete:", type="tertiary", on_click=_give, args=("", b""))
+
+
+def _patch(page: Page) -> tuple[str, str] | None:
+    """The link's patch, the visitor's long one, or an example. None while the visitor's is missing."""
+    if error := st.session_state.get(_ERROR):
+        st.error(plain(error))
+        return None
     if linked := page.link.read("patch", links.unpack):
-        name, text = "The linked patch", linked[0]
-        caption("This is the patch in the link.")
-    elif given := st.session_state.get(_GIVEN):
-        name, content = given
-        text = pasted(content, name)
-        caption(f"This reviews what you last gave: {name}.")
-    else:
-        text, what = example_patch(page.warehouse)
-        caption(f"This is an example: {what}. Paste or upload your own.")
-        return "The example", text
-    if packed := links.pack(text):
-        page.link.pin("patch", packed)
-    else:
-        caption("This patch is too long for a link to carry. Share the Markdown instead.")
-    return name, text
+        page.link.pin("patch", page.link.query["patch"][0])
+        _say_whose(f"This reviews your patch of {count(len(linked[0].splitlines()), 'line')}, which the link carries.")
+        return "The patch", linked[0]
+    if given := session.held(_GIVEN):
+        name, text = given
+        page.link.depends_on(name)
+        _say_whose(f"This reviews your {name}. It is too long for a link, so share the Markdown instead.")
+        tab_storage.store(name, text)
+        return name, text
+    if page.missing_uploads:
+        name = page.missing_uploads[0]
+        tab_storage.recall(name, lambda text: _give(name.rpartition(" (")[0], text.encode()))
+        return None
+    text, what = example_patch(page.warehouse)
+    caption(f"This is an example: {what}. Paste or upload your own.")
+    return "The example", text
 
 
 def _reviewed(page: Page, name: str, text: str, version: str | None) -> Review:
-    return kept("review", page.warehouse, (text, version), lambda: guarded.review(page.warehouse, text, name, version))
+    question = text, version
+    return session.kept("review", page.warehouse, question, lambda: guarded.review(page.warehouse, text, name, version))
+
+
+def _section(page: Page, section: Section) -> None:
+    st.subheader(f"{section.title} ({len(section.rows):,})", anchor=False)
+    notes = [column for column in _NOTES if column in section.columns]
+    if section.name == "defaults":
+        shown, parameters = ["precision", "entry"], Parameters("after", "before", is_change=True, notes=notes)
+    elif "got_before" in section.columns:
+        shown, parameters = ["precision", "entry"], Parameters("parameters", "got_before", is_change=True, notes=notes)
+    else:
+        shown, parameters = section.columns, None
+    if parameters:
+        caption("A marked value is new, and what its devices got before stands below it.")
+    Sheet(page.link, shown, parameters, _LABELS, most_pixels=None).draw(section.rows)
+    download_csv(section.rows, f"review-{section.name}")
 
 
 def _verdict(result: Review) -> None:
@@ -100,17 +144,19 @@ def show(page: Page) -> None:
     with st.sidebar:
         options = {NEAREST: "The best-fitting version", CHOSEN: "The version above"}
         base = page.link.one("base", "Judge against", list(options), NEAREST, format_func=options.get)
-    result = _reviewed(page, *_patch(page), page.version if base == CHOSEN else None)
+    if not (patch := _patch(page)):
+        return
+    result = _reviewed(page, *patch, page.version if base == CHOSEN else None)
 
     _verdict(result)
     with st.container(horizontal=True):
         download_csv(result.rows, "review")
         download("Download Markdown for a pull request", lambda: review_report.markdown(result), "tunescope-review.md")
     for section in review_report.sections(result):
-        st.subheader(f"{section.title} ({len(section.rows):,})", anchor=False)
-        table(section.rows, f"review-{section.name}", show=section.columns, columns=_SCORE, height=360)
-    caption(" ".join(review_report.notes(result)))
+        _section(page, section)
+    caption(*review_report.notes(result))
     if len(result.changes) and page.link.toggle("all", f"Show all changes ({len(result.changes):,})", False):
         chart(change_counts(result.changes, "architecture" if result.changes["vendor"].nunique() == 1 else "vendor"))
-        table(result.changes, "review-changes", show=["change", "kernel", "precision", "entry", "difference", "after"])
+        grid(catalog.with_labels(result.changes), ["change", "kernel", "precision", "entry", "difference", "after"])
+        download_csv(result.changes, "review-changes")
     method(METHOD)

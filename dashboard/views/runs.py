@@ -4,12 +4,13 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts import runs as charts
-from dashboard.ui import sidebar, uploads
-from dashboard.ui.device_picker import device_query
+from dashboard.ui import markup, places, sidebar, uploads
+from dashboard.ui.columns import device_query
+from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
-from dashboard.ui.frame import Page, go
-from dashboard.ui.link import update
-from dashboard.ui.tables import parameter_help, table
+from dashboard.ui.frame import Page
+from dashboard.ui.grids import grid
+from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, glossary, lead, method, plain
 from etl.clblast.names import same_product
 from etl.wording import count, listing
@@ -46,17 +47,25 @@ def _tuning(page: Page, part: RunOfDevice) -> Tuning:
 
 
 def show(page: Page) -> None:
-    uploads.uploader(page.warehouse)
     choices = _choices(page)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = page.link.one("run", "Run", list(choices), next(iter(choices)), resets=["table", "other"])
-        run, device, measurements = tuning = _tuning(page, choices[name])
-        st.button("Open in My device", on_click=go, args=("device", device_query(device)))
-    if any(upload.run is run for upload in uploads.uploaded()):
-        caption("This run is your upload. A link shows it to no one else; tunescope add keeps a run for everyone.")
+    left, right = st.columns(2, gap="medium")
+    with right:
+        uploads.uploader(page.warehouse)
+    has_failed = uploads.show_error(page.warehouse)
+    uploads.show_list()
+    with left:
+        name = page.link.one("run", "Run", list(choices), next(iter(choices)), resets=["table", "other", "upload"])
+    if (has_failed or page.missing_uploads) and page.link.query.get("run") != [name]:
+        return  # any answer would be about another run than the visitor's
+    run, device, measurements = tuning = _tuning(page, choices[name])
+    uploads.mention(page, run.name)
+    if not uploads.uploaded() and "run" not in page.link.query:
+        caption("This is an example. Choose another run, or upload your own.")
     if run.skipped:
         files = listing([f"{file}: {reason}" for file, reason in run.skipped], 5, "; ")
         st.warning(plain(f"{count(len(run.skipped), 'file')} gave no timings. {files}"))
+    if run.warnings:
+        st.warning(plain(f"In this run, {listing(run.warnings, 5, '; ')}."))
     everything = runs.summary(page.warehouse, page.version, measurements)
     filters = sidebar.filters(page, sidebar.TABLE_FACETS, rows=everything)
     answer = runs.answer(page.version, filters.apply(everything))
@@ -65,19 +74,21 @@ def show(page: Page) -> None:
         return
 
     lead(answer)
-    caption(" ".join(answer.notes))
+    caption(*answer.notes)
     shown = [measurements[place] for place in answer.rows.index]
     is_from_tuners = not all(measurement.is_whole_call for measurement in measurements)
-    view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}))
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}))
+        markup.sentence(("Open in My device", places.to("device", device_query(device))))
     if view == "kernels":
-        _kernels(answer.rows, shown)
+        _kernels(page, answer.rows, shown)
     elif view == "kernel":
         _kernel(page, shown)
     elif view == "noise":
         others = {label: part for label, part in choices.items() if label != name and same_product(part.device, device)}
         _noise(page, shown, others)
     else:
-        _ready(tuning)
+        _ready(page, tuning)
     method(METHOD)
 
 
@@ -90,30 +101,21 @@ def _names(measurements: list[Measurement]) -> dict[str, Measurement]:
     return names
 
 
-def _kernels(rows: pd.DataFrame, measurements: list[Measurement]) -> None:
+def _kernels(page: Page, rows: pd.DataFrame, measurements: list[Measurement]) -> None:
     known = (
         rows.dropna(subset="speedup").sort_values("speedup", ascending=False).drop_duplicates(["kernel", "precision"])
     )
     if (known["speedup"] > 1).any():
         chart(charts.speedups(known))
-    names = dict(zip(rows.index, _names(measurements), strict=True))
-    table(
-        rows,
-        "runs",
-        show=[
-            *("kernel", "precision", "problem", "best_ms", "shipped_ms", "speedup", "shipped_level"),
-            *("within_5_percent", "configurations", "best_parameters"),
-        ],
-        columns={
-            "best_ms": {"label": "Best, ms", "format": "%.3f"},
-            "shipped_ms": {"label": "Ships, ms", "format": "%.3f"},
-            "speedup": {"format": "%.2f×"},
-            "shipped_level": {"label": "Level"},
-            "within_5_percent": {"label": "Within 5%"},
-            "configurations": {"label": "Tried"},
-        },
-        clicks={"kernel": lambda row: update(view=["kernel"], table=[names[row.name]])},
-    )
+    Sheet(
+        page.link,
+        ["precision", "best_ms", "shipped_ms", "speedup"],
+        Parameters("best_parameters", "shipped_parameters", is_change=True, notes=["problem"]),
+        labels={"problem": "At", "speedup": "Speedup"},
+        leads={"kernel": lambda row: page.link.here(view=["kernel"], table=[row["name"]])},
+    ).draw(rows.assign(name=list(_names(measurements))))
+    caption("Each row has the best parameters. A marked value differs from what ships, which stands below it.")
+    download_csv(rows, "runs")
 
 
 def _choose_table(page: Page, measurements: list[Measurement]) -> Measurement:
@@ -145,17 +147,17 @@ def _kernel(page: Page, measurements: list[Measurement]) -> None:
         near = f"At {measurement.problem}, {share} are within 5% of the best."
         key = near if measurement.is_timed else "These are scores, not times."
         caption(key if shipped else f"{key} What ships was not measured.")
-        chart(charts.spread(part.times, shipped, "Time in ms" if measurement.is_timed else "Score"))
+        chart(charts.spread(part.times, shipped, "Time in ms" if measurement.is_timed else "Score"), is_wide=False)
     with right:
         caption(f"Which parameters matter among the fastest {len(fastest):,}.")
         if len(explained := spread.importance(fastest)):
-            chart(charts.importance(measurement.kernel, explained))
+            chart(charts.importance(measurement.kernel, explained), "importance", is_wide=False)
         else:
             st.info("These do not differ enough to tell. Raise the percent.")
     if not measurement.is_timed:
         fastest = fastest.drop(columns="slowdown").rename(columns={"time_ms": "score"})
-    look = {"time_ms": {"label": "Time, ms", "format": "%.3f"}, "slowdown": {"format": "%.2f×"}}
-    table(fastest, "configurations", columns=parameter_help(measurement.kernel, part.names) | look)
+    grid(fastest)
+    download_csv(fastest, "configurations")
     glossary(measurement.kernel, part.names)
 
 
@@ -166,6 +168,7 @@ def _noise(page: Page, measurements: list[Measurement], others: dict[str, RunOfD
     controls = st.container(horizontal=True)
     with controls:
         other = _tuning(page, others[page.link.one("other", "Second run", list(others), next(iter(others)))])
+    uploads.mention(page, other.run.name)
     rows = spread.noise(measurements, other.measurements)
     if rows.empty:
         st.info("These runs share no kernel with the same problem. Loosen a filter, or choose another run.")
@@ -186,22 +189,15 @@ def _noise(page: Page, measurements: list[Measurement], others: dict[str, RunOfD
         f"The winner changed in {int((~rows['same_winner']).sum())} of {count(len(rows), 'table')}. The same "
         f"configuration typically moved by {rows['median_change_percent'].median():.1f}% between the runs."
     )
-    chart(charts.repeatability(paired[measurement], measurement.run, other.run.name))
-    table(
-        rows,
-        "noise",
-        columns={
-            "best_ms": {"label": "Best, ms", "format": "%.3f"},
-            "other_best_ms": {"label": "Second run's best, ms", "format": "%.3f"},
-            "winner_slowdown_in_other": {"label": "Winner in the second run", "format": "%.2f× its best"},
-            "median_change_percent": {"label": "Median change", "format": "%.1f%%"},
-        },
-    )
+    chart(charts.repeatability(paired[measurement], measurement.run, other.run.name), is_wide=False)
+    Sheet(page.link, list(rows.columns)).draw(rows)
+    download_csv(rows, "noise")
 
 
-def _ready(tuning: Tuning) -> None:
+def _ready(page: Page, tuning: Tuning) -> None:
     findings = readiness.readiness(tuning)
     say = st.error if (findings["severity"] == readiness.BLOCKS).any() else st.success
     say(plain(readiness.verdict(findings)))
     if len(findings):
-        table(findings, "readiness")
+        Sheet(page.link, list(findings.columns)).draw(findings)
+        download_csv(findings, "readiness")

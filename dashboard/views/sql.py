@@ -4,10 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from dashboard.ui.downloads import download
+from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.frame import Page
+from dashboard.ui.grids import bare_grid
 from dashboard.ui.session import kept
-from dashboard.ui.tables import bare_table, table
+from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import finding, method
 from etl import limits
 from etl.errors import QueryError
@@ -36,8 +37,7 @@ def show(page: Page) -> None:
         resets=["q"],
     )
     example = sql.example(name, page.version)
-    query = page.link.text("q", "Query", example, widget=st.text_area, height=190)
-    st.button("Run", type="primary", icon=":material/play_arrow:")
+    query = page.link.form("q", "Query", example, "Run", height=170)
     try:
         if query == example:
             rows = sql.example_answer(page.warehouse, name, page.version)
@@ -48,7 +48,8 @@ def show(page: Page) -> None:
         st.code(str(refusal), language=None, wrap_lines=True)
     else:
         finding(f"{count(len(rows), 'row')}.")
-        bare_table(rows, "query")
+        bare_grid(rows)
+        download_csv(rows, "query")
     _schema(page)
     method(METHOD)
 
@@ -61,4 +62,5 @@ def _schema(page: Page) -> None:
     )
     own = columns[columns["relation"] == chosen]
     st.text(own["about"].iloc[0])
-    table(own.drop(columns="is_table"), "schema", show=["name", "type", "meaning"], height=600)
+    Sheet(page.link, ["name", "type", "meaning"], most_pixels=None).draw(own)
+    download_csv(own.drop(columns="is_table"), "schema")

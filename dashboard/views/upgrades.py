@@ -1,20 +1,19 @@
 """The two views of Changes that follow devices through an upgrade: a team's cards, and any one device."""
 
-import pandas as pd
-import streamlit as st
+from functools import partial
 
 from dashboard.charts import changes as charts
 from dashboard.ui import sidebar
+from dashboard.ui.columns import Row, device_query, owner_of
 from dashboard.ui.device_lists import choose_devices
-from dashboard.ui.device_picker import device_query, pick_device, select_device
+from dashboard.ui.device_picker import about_only, pick_device
+from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.link import update
-from dashboard.ui.tables import table
+from dashboard.ui.places import Place
+from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, lead
-from etl.records import DEVICE_COLUMNS, Device
 from tunescope import catalog
-from tunescope.answers import filled
 from tunescope.devices import known
 from tunescope.devices.identify import Identity
 from tunescope.filters import Filters
@@ -25,9 +24,11 @@ EXAMPLE = ("NVIDIA GeForce RTX 3090 [SM8.6]", "NVIDIA H100 80GB HBM3 [SM9.0]", "
 MOST_CARDS = 40
 
 
-def open_upgrade(row: pd.Series) -> None:
-    select_device(device_query(Device(*row[DEVICE_COLUMNS])))
-    update(view=["upgrade"], show=None)
+_CHANGE = Parameters("after", "before", is_change=True, notes=["warning", "cause"])
+
+
+def to_upgrade(page: Page, row: Row) -> Place:
+    return page.link.here(**about_only(device_query(owner_of(row))), view=["upgrade"], show=None, rows=None)
 
 
 def _filters(page: Page, old: str) -> Filters:
@@ -37,7 +38,7 @@ def _filters(page: Page, old: str) -> Filters:
 def _choose_cards(page: Page, old: str) -> dict[str, Identity]:
     offered = known.labelled_choices(page.warehouse, old) | known.labelled_choices(page.warehouse, page.version)
     labels = {device: label for label, device in offered.items()}
-    cards = choose_devices(
+    return choose_devices(
         page,
         "card",
         "Our cards",
@@ -45,11 +46,7 @@ def _choose_cards(page: Page, old: str) -> dict[str, Identity]:
         labels,
         [name for name in EXAMPLE if name in offered],
         max_selections=MOST_CARDS,
-        placeholder="Pick cards, or type any card's name",
     )
-    if "card" not in page.link.query:
-        st.caption("These are examples. Pick your own, or type any card's name; the link keeps them.")
-    return cards
 
 
 def our_cards(page: Page, old: str) -> None:
@@ -63,9 +60,9 @@ def our_cards(page: Page, old: str) -> None:
     keys = keys_of(catalog.tables(page.warehouse, old), catalog.tables(page.warehouse, page.version))
     kernels = list(dict.fromkeys(kernel for kernel, precision in keys if filters.allows(kernel, precision)))
     chart(charts.cards_by_kernel(upgrade.counted(answer.rows), list(cards), kernels))
-    caption(" ".join(["A number counts the precisions that change.", *answer.notes]))
-    shown = ["card", "kernel", "precision", "cause", "difference", *filled(answer.rows, "warning")]
-    table(answer.rows, "our-cards", show=shown, clicks={"card": open_upgrade})
+    caption("A number counts the precisions that change. Below, a marked value is new.", *answer.notes)
+    Sheet(page.link, ["precision", "card"], _CHANGE, leads={"card": partial(to_upgrade, page)}).draw(answer.rows)
+    download_csv(answer.rows, "our-cards")
 
 
 def one_device(page: Page, old: str) -> None:
@@ -74,8 +71,9 @@ def one_device(page: Page, old: str) -> None:
         return
     answer = upgrade.answer(page.warehouse, old, page.version, identity, filters)
     lead(answer)
+    if len(answer.rows):
+        caption("A marked value is new, and the old one stands below it.", *answer.notes)
+        Sheet(page.link, ["precision"], _CHANGE).draw(answer.rows)
+        download_csv(answer.rows, "upgrade")
     if len(counted := upgrade.counted(answer.rows)):
         chart(charts.causes(counted))
-    if len(answer.rows):
-        caption(" ".join(answer.notes))
-        table(answer.rows, "upgrade", show=[*answer.brief, *filled(answer.rows, "warning")])

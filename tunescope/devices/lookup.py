@@ -7,12 +7,13 @@ import pandas as pd
 
 from etl.clblast.kernels import THRESHOLD
 from etl.clblast.lookup import answering, as_searched, search_path, tuned_on_another
+from etl.clblast.names import PRECISIONS
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.routines import gemm_kernel
 from etl.clblast.table import Table
 from etl.problems import Size
 from etl.readers.device_reports import Limits, Report
-from etl.records import DEFAULT, DEVICE_COLUMNS, Device, Parameters, parse_parameters
+from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, Device, Parameters, parse_parameters
 from etl.warehouse import Warehouse
 from etl.wording import count, listing, series
 from tunescope import catalog, risks
@@ -107,8 +108,8 @@ def _cost(answers: pd.DataFrame) -> str:
         return "Where it was measured, nothing was faster."
     worst = answers.iloc[slowdown.argmax()]
     return (
-        f"Measured, {worst['kernel']} {worst['precision']} takes {slowdown.max():.2f} times the best "
-        f"at {worst['problem']}."
+        f"Measured, {worst['kernel']} in {PRECISIONS[worst['precision']].words} precision takes {slowdown.max():.2f} "
+        f"times as long as it could, at {worst['problem']}."
     )
 
 
@@ -124,29 +125,54 @@ def _cost_on_reference(answers: pd.DataFrame, references: References) -> str:
     return " ".join([f"The defaults that it gets {cost}.", *references.caveats(inherited)])
 
 
+def _sources(answers: pd.DataFrame) -> pd.Series:
+    """In how many tables each entry answers that was not tuned on the device."""
+    return answers.loc[~is_tuned(answers), "answered_by"].value_counts()
+
+
 def finding(answers: pd.DataFrame) -> str:
-    """The verdict on one device's rows of `lookup`."""
-    name, tables = answers["device"].iloc[0], count(len(answers), "table")
-    sources = answers.loc[~is_tuned(answers), "answered_by"].value_counts()
+    """One device's rows of `lookup`, counted by where their parameters come from."""
+    name, tables, sources = answers["device"].iloc[0], count(len(answers), "table"), _sources(answers)
     own = len(answers) - sources.sum()
     if sources.empty:
-        verdict = f"Tuned. {name} has its own entry in {f'all {tables}' if own > 1 else 'this table'}."
-    else:
-        gets = series([f"{f'the {source}' if source else 'nothing'} in {number}" for source, number in sources.items()])
-        if own:
-            verdict = f"Partly tuned. {name} has its own entry in {own} of {tables}, and gets {gets}."
-        else:
-            verdict = f"Not tuned. {name} has no entry of its own in {tables}, and gets {gets}."
-    return " ".join(sentences(verdict, _cost(answers)))
+        return f"{name} has its own entry in {f'all {tables}' if own > 1 else 'this table'}."
+    gets = series([f"{f'the {source}' if source else 'nothing'} in {number}" for source, number in sources.items()])
+    having = f"its own entry in {own} of {tables}" if own else f"no entry of its own in {tables}"
+    return f"{name} has {having}, and gets {gets}."
+
+
+def _generic(source: str) -> str:
+    if source == catalog.label(GLOBAL_DEFAULT):
+        return "its most generic parameters"
+    if source.endswith(f" {DEFAULT}"):
+        return f"its generic {source.removesuffix(f' {DEFAULT}')} parameters"
+    return f"the {source}" if source else "no parameters"
+
+
+def _verdict(answers: pd.DataFrame, version: str) -> str:
+    name, sources = answers["device"].iloc[0], _sources(answers)
+    own = len(answers) - sources.sum()
+    if sources.empty:
+        return f"Tuned. CLBlast {version} has parameters of its own for {name}."
+    if own:
+        share = f"{own} of {count(len(answers), 'table')}"
+        return f"Partly tuned. CLBlast {version} has parameters of its own for {name} in {share}."
+    return f"Not tuned. CLBlast {version} uses {_generic(str(sources.index[0]))} on {name}."
+
+
+def gemm_kernels(answers: pd.DataFrame, size: Size) -> pd.DataFrame:
+    """A row per precision among the answers: its threshold, and the GEMM kernel that runs at a size."""
+    rows = answers[answers["parameters"].str.startswith(f"{THRESHOLD}=")]
+    thresholds = [parse_parameters(parameters)[THRESHOLD] for parameters in rows["parameters"]]
+    kernels = [gemm_kernel(*size, threshold) for threshold in thresholds]
+    return pd.DataFrame({"precision": rows["precision"].tolist(), "threshold": thresholds, "kernel": kernels})
 
 
 def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
-    """In words, the GEMM kernel that runs at a size, for each precision among the answers."""
-    thresholds = answers[answers["parameters"].str.startswith(f"{THRESHOLD}=")]
+    """The same in words."""
     by_kernel: dict[str, list[str]] = {}
-    for precision, parameters in zip(thresholds["precision"], thresholds["parameters"], strict=True):
-        threshold = parse_parameters(parameters)[THRESHOLD]
-        by_kernel.setdefault(gemm_kernel(m, n, k, threshold), []).append(f"{precision} (threshold {threshold})")
+    for precision, threshold, kernel in gemm_kernels(answers, (m, n, k)).itertuples(index=False):
+        by_kernel.setdefault(kernel, []).append(f"{precision} (threshold {threshold})")
     if not by_kernel:
         return "This version has no GEMM threshold, so the tables do not say which GEMM kernel runs."
     parts = [f"{kernel} in precision {', '.join(precisions)}" for kernel, precisions in by_kernel.items()]
@@ -161,8 +187,8 @@ def _entries_for(warehouse: Warehouse, version: str, report: Report) -> pd.DataF
     return rows[~rows["precision"].isin(report.limits.lacks_precisions)]
 
 
-def which_gemm_for(warehouse: Warehouse, version: str, report: Report, filters: Filters, size: Size) -> str:
-    return which_gemm(filters.without("kernel").apply(_entries_for(warehouse, version, report)), *size)
+def gemm_kernels_for(warehouse: Warehouse, version: str, report: Report, filters: Filters, size: Size) -> pd.DataFrame:
+    return gemm_kernels(filters.without("kernel").apply(_entries_for(warehouse, version, report)), size)
 
 
 def _beyond_limits_in_words(answers: pd.DataFrame) -> str:
@@ -198,18 +224,23 @@ def answer(
     left_out = [f"Precision {precision} is left out: the driver lacks it." for precision in lacking]
     if rows.empty:
         return Answer(rows, notes=[filters.to_loosen(everything), *left_out])
-    verdict = f"Not tuned. {identity.device.device} bypasses the tables." if report.is_apple_cpu else finding(rows)
+    # A precision that the driver probably lacks does not make a device less tuned.
+    usable = rows[~rows["precision"].isin(catalog.untuned_precisions(warehouse, version, identity.device.vendor))]
+    verdict = sentences(_verdict(usable if len(usable) else rows, version), _cost(rows))
+    if report.is_apple_cpu:
+        verdict = [f"Not tuned. {identity.device.device} bypasses the tables."]
     return Answer(
         rows.assign(warning="") if report.is_apple_cpu else rows,
         warnings=warnings_for(warehouse, version, [report], filters),
-        verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
+        verdict=" ".join(sentences(*verdict, cautions.assumptions(identity))),
         cautions=sentences(*cautions.of_identity(warehouse, version, identity), _beyond_limits_in_words(rows)),
         notes=sentences(
             "" if report.is_apple_cpu else _cost_on_reference(rows, evidence.references),
+            "" if report.is_apple_cpu else finding(rows),
             *left_out,
             cautions.doubtful_precisions(warehouse, version, identity.device.vendor, rows),
             known_limits,
-            which_gemm_for(warehouse, version, report, filters, size) if size else "",
+            which_gemm(filters.without("kernel").apply(everything), *size) if size else "",
         ),
         brief=["kernel", "precision", "level", "devices_behind", "parameters", *filled(rows, "measured")],
     )

@@ -16,6 +16,12 @@ from tunescope.history.changes import difference, kind_of
 
 # What was added by hand may be partial, and has no place in time.
 _IN_TIME = "kind != 'added'"
+# The days on which the shipped releases were tagged. With history loaded, every version has its commit's date.
+_RELEASE_DATES = {"1.5.3": "2022-09-27", "1.6.3": "2024-06-13", "1.7.0": "2026-03-30"}
+_FEW_RELEASES = (
+    "Only some releases are loaded, so a change may have shipped in an earlier one. "
+    "The command tunescope add upstream loads them all, with each commit."
+)
 
 
 @remembered(1)
@@ -50,6 +56,15 @@ def _entries_of(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
     return catalog.in_order(entries, ["kernel", "precision"])
 
 
+def _dated_versions(warehouse: Warehouse) -> pd.DataFrame:
+    """With `release`: the first loaded release that has each version's changes."""
+    known = catalog.versions(warehouse).query(_IN_TIME)
+    return known.assign(
+        date=known["date"].astype(object).fillna(known["version"].map(_RELEASE_DATES)),
+        release=known["version"].where(known["kind"] == "release").bfill().fillna("not released yet"),
+    )
+
+
 def _changes_along(warehouse: Warehouse, path: Sequence[Device]) -> pd.DataFrame:
     """A row per version and table in which the first entry on a search path changed."""
     by_version: dict[str, dict[TableKey, str]] = {}
@@ -60,16 +75,18 @@ def _changes_along(warehouse: Warehouse, path: Sequence[Device]) -> pd.DataFrame
         ):
             by_version.setdefault(version, {}).setdefault(key, parameters)
     rows, was = [], dict[TableKey, str]()
-    for release in catalog.versions(warehouse).query(_IN_TIME).to_dict("records"):
-        now = by_version.get(release["version"], {})
+    for version in _dated_versions(warehouse).to_dict("records"):
+        now = by_version.get(version["version"], {})
         for key in {**now, **was}:
             before, after = was.get(key, ""), now.get(key, "")
             if before != after:
-                when = release["version"], release["date"], release["subject"]
-                rows.append((*when, kind_of(before, after), *key, before, after, difference(before, after)))
+                when = version["version"], version["date"], version["subject"]
+                rows.append(
+                    (*when, kind_of(before, after), *key, before, after, difference(before, after), version["release"])
+                )
         was = now
     columns = ["version", "date", "subject", "change", "kernel", "precision", "before", "after", "difference"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=[*columns, "release"])
 
 
 @remembered(16)
@@ -89,7 +106,9 @@ def answer(warehouse: Warehouse, version: str, identity: Identity, filters: Filt
         verdict = " ".join(sentences(verdict, cautions.assumptions(identity)))
         remarks = cautions.of_identity(warehouse, version, identity)
     rows = filters.apply(everything)
-    return Answer(rows, verdict=verdict, cautions=remarks, notes=[filters.to_loosen(everything)] if rows.empty else [])
+    has_history = (catalog.versions(warehouse)["kind"] == "commit").any()
+    note = filters.to_loosen(everything) if rows.empty else "" if has_history else _FEW_RELEASES
+    return Answer(rows, verdict=verdict, cautions=remarks, notes=sentences(note))
 
 
 def first_release(warehouse: Warehouse, owner: Device) -> str:

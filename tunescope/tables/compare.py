@@ -11,7 +11,7 @@ from etl.clblast.lookup import answering, as_searched, defaults_above
 from etl.clblast.names import same_product
 from etl.clblast.table import Table
 from etl.errors import TunescopeError
-from etl.records import Device
+from etl.records import Device, TableKey
 from etl.warehouse import Warehouse
 from etl.wording import count, series
 from tunescope import catalog, risks
@@ -154,6 +154,16 @@ class Compared(Answer):
     context: likeness.Context | None
     cost: Cost
 
+    @property
+    def main_table(self) -> TableKey:
+        """The one to look at first: where the difference costs time, or else where the most parameters differ."""
+        gaps, tables = self.cost.gaps, self.comparison.tables
+        costly = gaps[gaps["outcome"] == cost.COSTS_TIME].sort_values("ratio", ascending=False)
+        keys = catalog.table_keys(
+            costly if len(costly) else tables.sort_values("differing", ascending=False, kind="stable")
+        )
+        return ("Xgemm", 32) if ("Xgemm", 32) in keys and len(costly) else keys[0]
+
     def narrowed(self, only_differences: bool) -> Answer:
         rows = self.rows[self.rows["differs"]] if only_differences else self.rows
         notes = sentences(self.cost.verdict, *self.cost.notes, *self.notes)
@@ -170,13 +180,27 @@ class Compared(Answer):
         return Answer(rows, self.warnings, verdict, self.cautions, self.cost.notes, self.cost.brief)
 
 
-def _unlisted(warehouse: Warehouse, version: str, identity: Identity) -> str:
-    name = identity.device.device
-    said = [cautions.assumptions(identity), *cautions.of_identity(warehouse, version, identity)]
-    opening = f"{version} does not list {name}"
-    if not any(text.startswith(opening) for text in said):
-        said.insert(0, f"{opening}, so its column shows the defaults that it gets.")
-    return " ".join(sentences(*sorted(said, key=lambda text: not text.startswith(opening))))
+def _unlisted(warehouse: Warehouse, version: str, identities: Sequence[Identity]) -> list[str]:
+    """Which of the devices the version lacks, and what was assumed of those that no version or run knows."""
+    lacking = [
+        identity
+        for identity in identities
+        if not identity.device.is_default and not known.is_listed(warehouse, version, identity.device)
+    ]
+    names = [identity.device.device for identity in lacking]
+    if not names:
+        return []
+    opening = f"CLBlast {version} does not list {names[0]}, so this shows the defaults that it gets."
+    if len(names) > 1:
+        opening = f"CLBlast {version} lists neither {' nor '.join(names)}, so this shows the defaults that they get."
+    said = [opening]
+    for identity, name in zip(lacking, names, strict=True):
+        if identity.device in known.named_devices(warehouse) and identity.typed in ("", name):
+            continue
+        remarks = sentences(cautions.assumptions(identity), *cautions.of_identity(warehouse, version, identity))
+        if remarks:
+            said.append(f"{name}: {' '.join(remarks)}".replace(f"{version} does not list {name}. ", ""))
+    return said
 
 
 def answer(
@@ -190,11 +214,7 @@ def answer(
         result.parameters,
         warnings=warnings_for(warehouse, version, [identity.report for identity in identities], filters),
         verdict=finding(result),
-        cautions=[
-            _unlisted(warehouse, version, identity)
-            for identity in identities
-            if not identity.device.is_default and not known.is_listed(warehouse, version, identity.device)
-        ],
+        cautions=_unlisted(warehouse, version, identities),
         notes=[_ONE_PRODUCT] if are_both_listed and not others and same_product(first, second) else [],
         brief=[*_FIRST_COLUMNS, *result.devices.values(), *filled(result.parameters, "inherited")],
         comparison=result,

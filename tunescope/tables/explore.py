@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from etl.clblast.kernels import VARIANT
-from etl.clblast.lookup import answering
+from etl.clblast.lookup import answering, defaults_above
 from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse
 from tunescope import catalog
@@ -75,6 +75,22 @@ def default_values(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> di
         if owner := answering(group, table.entries):
             defaults[owner, precision] = table.parameters(owner)
     return defaults
+
+
+def with_fallback(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> pd.DataFrame:
+    """With a column `fallback`: the parameters that each entry's devices would get without it."""
+    tables, fallbacks = catalog.tables(warehouse, version), []
+    for key, owner in zip(catalog.table_keys(rows), catalog.owners(rows), strict=True):
+        entries = tables[key].entries
+        fallbacks.append(next((entries[above] for above in defaults_above(owner) if above in entries), ""))
+    return rows.assign(fallback=fallbacks)
+
+
+def devices_by_group(rows: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """`count_by_vendor` of the devices, by vendor, or by architecture where there is one vendor; and which it is."""
+    devices = rows.loc[rows["device"] != DEFAULT, DEVICE_COLUMNS].drop_duplicates()
+    column = "vendor" if devices["vendor"].nunique() > 1 else "architecture"
+    return column, count_by_vendor(devices, column)
 
 
 def value_counts(rows: pd.DataFrame) -> dict[str, dict[tuple[int, str], int]]:

@@ -1,0 +1,90 @@
+"""What a column of an answer is called on a page, how its numbers are written, and where a click on it leads."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple
+
+from dashboard.ui import places
+from dashboard.ui.places import Place, Query
+from etl.records import DEFAULT, DEVICE_COLUMNS, Device
+
+Row = Mapping[Hashable, Any]
+Lead = Callable[[Row], Place]
+
+
+class Look(NamedTuple):
+    label: str = ""
+    # For numbers, as in printf.
+    format: str = ""
+    help: str = ""
+
+
+_LOOKS = {
+    "entry": Look("Device or default"),
+    "precision": Look("", "%d", "16 is half, 32 single, 64 double, 3232 complex single and 6464 complex double."),
+    "architecture": Look(help="It is 'default' where the driver reports none, and for a vendor's default."),
+    "score": Look(format="%.1f"),
+    "speedup": Look("Measured speedup", "%.2f×"),
+    "slowdown": Look("Times the best", "%.2f×"),
+    "reference_slowdown": Look("On the reference", "%.2f×", "Its time there over that of the fastest shipped entry."),
+    "on_reference": Look("Time"),
+    "measured_ms": Look("Measured, ms", "%.3f"),
+    "time_ms": Look("Time, ms", "%.3f"),
+    "best_ms": Look("Best, ms", "%.3f"),
+    "shipped_ms": Look("Ships, ms", "%.3f", "The time of what the chosen version gives this device."),
+    "other_best_ms": Look("Second run's best, ms", "%.3f"),
+    "winner_slowdown_in_other": Look("Winner in the second run", "%.2f× its best"),
+    "median_change_percent": Look("Median change", "%.1f%%"),
+    "within_5_percent": Look("Within 5%"),
+    "configurations": Look("Tried"),
+    "steps": Look("Steps per parameter", "%.2f", "A step is one doubling of a size, or one flip of a switch."),
+    "identical": Look("Identical entries"),
+    "shared": Look("Shared entries"),
+    "answered_by": Look("Gets"),
+    "gpus": Look("GPUs"),
+    "has_fp16": Look("Half"),
+    "has_bf16": Look("Bf16"),
+    "has_f64_atomics": Look("F64 atomics"),
+    "has_image_handles": Look("Images"),
+    "min_ptx": Look("PTX"),
+    "max_threads": Look("Threads"),
+    "shared_bytes": Look("Memory"),
+}
+
+
+def look(column: str, labels: Mapping[str, str]) -> Look:
+    known = _LOOKS.get(column, Look())
+    plain_label = column.replace("_", " ").capitalize() if column.islower() else column
+    return known._replace(label=labels.get(column) or known.label or plain_label)
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def device_query(device: Device) -> Query:
+    architecture = "" if device.architecture == DEFAULT else device.architecture
+    strings = device._replace(architecture=architecture)
+    return {name: [text] for name, text in zip(("vendor", "type", "architecture", "device"), strings, strict=True)}
+
+
+def owner_of(row: Row) -> Device:
+    return Device(*(row[column] for column in DEVICE_COLUMNS))
+
+
+def to_kernel(row: Row) -> Place:
+    return places.to("explore", {"kernel": [row["kernel"]]})
+
+
+def to_owner(row: Row) -> Place:
+    """What a device gets, or the entries of the group that a default stands for."""
+    owner = owner_of(row)
+    if not owner.is_default:
+        return places.to("device", device_query(owner))
+    group = {name: texts for name, texts in device_query(owner).items() if texts not in ([DEFAULT], [""])}
+    return places.to("explore", group | {name: [str(row[name])] for name in ("kernel", "precision") if name in row})
+
+
+def leads(columns: list[str], own: Mapping[str, Lead]) -> dict[str, Lead]:
+    """Where the cells of rows with these columns lead."""
+    to_owners = {"device": to_owner, "entry": to_owner} if set(DEVICE_COLUMNS) <= set(columns) else {}
+    return {"kernel": to_kernel, **to_owners, **own}

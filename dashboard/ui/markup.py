@@ -1,0 +1,86 @@
+"""Links and tables in HTML, for what Streamlit's grid cannot mark. All text is escaped here, and nowhere else."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from typing import NamedTuple
+
+import streamlit as st
+
+from dashboard.ui.places import Place
+from etl.wording import one_line
+
+
+class Cell(NamedTuple):
+    text: str = ""
+    # Classes of page.css.
+    look: str = ""
+    to: Place | None = None
+    hint: str = ""
+    # The value that this one replaces.
+    replaced: str = ""
+    span: int = 1
+
+
+class Line(NamedTuple):
+    cells: Sequence[Cell]
+    look: str = ""
+
+
+class Table(NamedTuple):
+    header: Sequence[Cell]
+    lines: Sequence[Line]
+    look: str = ""
+    title: Cell | None = None
+
+
+def text(words: str) -> str:
+    return escape(one_line(words))
+
+
+def _attributes(**values: str) -> str:
+    return "".join(f' {name.strip("_")}="{text(value)}"' for name, value in values.items() if value)
+
+
+def anchor(words: str, place: Place, is_current: bool = False) -> str:
+    current = ' aria-current="page"' if is_current else ""
+    return f'<a class="ts-link" href="{escape(place.href)}"{current}>{text(words)}</a>'
+
+
+def _cell(tag: str, cell: Cell) -> str:
+    content = anchor(cell.text, cell.to) if cell.to and cell.text else text(cell.text)
+    replaced = f"<s>{text(cell.replaced)}</s>" if cell.replaced else ""
+    attributes = _attributes(class_=cell.look, title=cell.hint, colspan=str(cell.span) if cell.span > 1 else "")
+    return f"<{tag}{attributes}>{content}{replaced}</{tag}>"
+
+
+def _table(table: Table) -> str:
+    header = "".join(_cell("th", cell) for cell in table.header)
+    lines = (
+        f"<tr{_attributes(class_=line.look)}>{''.join(_cell('td', cell) for cell in line.cells)}</tr>"
+        for line in table.lines
+    )
+    title = _cell("caption", table.title) if table.title else ""
+    body = f"{title}<thead><tr>{header}</tr></thead><tbody>{''.join(lines)}</tbody>"
+    return f"<table{_attributes(class_=table.look)}>{body}</table>"
+
+
+def draw(tables: Iterable[Table], most_pixels: int | None = None) -> None:
+    height = _attributes(style=f"max-height: {most_pixels}px" if most_pixels else "")
+    st.html(f'<div class="ts-sheet"{height}>{"".join(map(_table, tables))}</div>')
+
+
+def sentence(*parts: str | tuple[str, Place]) -> None:
+    """Words, some of which lead somewhere."""
+    st.html("".join(text(part) if isinstance(part, str) else anchor(*part) for part in parts), width="content")
+
+
+def letter_key(letters: Mapping[str, str]) -> None:
+    """Which name each letter stands for. The first has a colour of its own."""
+    keys = (f"<span><b>{letter}</b>{text(name)}</span>" for name, letter in letters.items())
+    st.html(f'<div class="ts-letters">{"".join(keys)}</div>')
+
+
+def colour_key(colours: Mapping[str, str]) -> None:
+    """Stays in view while a tall chart scrolls."""
+    keys = (f'<span><i style="background: {colour}"></i>{text(name)}</span>' for name, colour in colours.items())
+    st.html(f'<div class="ts-key">{"".join(keys)}</div>')

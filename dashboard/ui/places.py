@@ -1,0 +1,80 @@
+"""Where a click leads: a page and its query. The version and the filters go along to the pages that have them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+import streamlit as st
+
+Query = dict[str, list[str]]
+# New values for some names of a query. None takes a name out.
+Changes = Mapping[str, Sequence[str] | None]
+
+FRONT = "explore"
+_TABLE_FILTERS = ("kernel", "precision")
+_FILTERS = ("vendor", "type", "architecture", *_TABLE_FILTERS)
+_FILTERS_OF_PAGE = {
+    "explore": (*_FILTERS, "search"),
+    "compare": _FILTERS,
+    "outliers": (*_FILTERS, "search"),
+    "device": _TABLE_FILTERS,
+    "runs": _TABLE_FILTERS,
+    "changes": _FILTERS,
+    "coverage": _FILTERS,
+}
+_CARRIED, _LEFT, _GOING = "_carried", "_left", "_going"
+
+
+def changed(query: Query, changes: Changes) -> Query:
+    return {name: list(values) for name, values in {**query, **changes}.items() if values is not None}
+
+
+class Place(NamedTuple):
+    page: str
+    query: Query
+
+    @property
+    def href(self) -> str:
+        """Relative, so that it holds behind a proxy."""
+        path = "./" if self.page == FRONT else self.page
+        return f"{path}?{urlencode(self.query, doseq=True)}" if self.query else path
+
+    @property
+    def shared_names(self) -> tuple[str, ...]:
+        """Where a page is about one device, vendor, type and architecture are its strings and no filters."""
+        if self.page == "changes" and self.query.get("view", ["versions"]) != ["versions"]:
+            return ("version", *_TABLE_FILTERS)
+        return ("version", *_FILTERS_OF_PAGE.get(self.page, ()))
+
+
+def remember(place: Place) -> None:
+    """Notes where the visitor is."""
+    st.session_state.setdefault(_LEFT, {})[place.page] = place.query
+    st.session_state.setdefault(_CARRIED, {}).update({name: place.query.get(name) for name in place.shared_names})
+
+
+def _carried_to(place: Place) -> Changes:
+    carried = st.session_state.get(_CARRIED, {})
+    return {name: carried.get(name) for name in place.shared_names}
+
+
+def to(page: str, settings: Query | None = None) -> Place:
+    """A page with these settings, and with the filters in use that they do not replace."""
+    own = settings or {}
+    return Place(page, changed({}, _carried_to(Place(page, own))) | own)
+
+
+def as_left(page: str) -> Place:
+    """A page as the visitor last saw it, with the filters in use now."""
+    last = Place(page, st.session_state.get(_LEFT, {}).get(page, {}))
+    return Place(page, changed(last.query, _carried_to(last)))
+
+
+def go(place: Place) -> None:
+    """Leads there from a callback."""
+    st.session_state[_GOING] = place
+
+
+def destination() -> Place | None:
+    place: Place | None = st.session_state.pop(_GOING, None)
+    return place

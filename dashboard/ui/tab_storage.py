@@ -1,0 +1,28 @@
+"""Text that the browser's tab keeps, so that it outlasts a reload, which starts a new visit on the server."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+# A browser refuses more than a few million characters.
+_MOST_CHARACTERS = 2_000_000
+_SCRIPT = """export default ({ data, setTriggerValue }) => {
+  if (data.text !== null) sessionStorage.setItem(data.name, data.text);
+  else if (sessionStorage.getItem(data.name)) setTriggerValue("found", sessionStorage.getItem(data.name));
+}"""
+_KEY = "tab_storage"
+
+
+def _mount(name: str, text: str | None, found: Callable[[], None]) -> None:
+    component = st.components.v2.component("tab_storage", js=_SCRIPT)
+    component(key=_KEY, data={"name": f"tunescope {name}", "text": text}, on_found_change=found)
+
+
+def store(name: str, text: str) -> None:
+    if len(text) <= _MOST_CHARACTERS:
+        _mount(name, text, lambda: None)
+
+
+def recall(name: str, then: Callable[[str], None]) -> None:
+    """If the tab has text under the name, `then` is called with it before the next run."""
+    _mount(name, None, lambda: then(str(st.session_state[_KEY].found)))
