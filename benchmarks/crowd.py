@@ -68,7 +68,8 @@ class Tab:
             element = message.delta.new_element
             if element.HasField("exception") or "failed to draw" in element.alert.body:
                 raise RuntimeError(f"{page}: {element}")
-            if element.alert.format == element.alert.ERROR:
+            # A verdict may be red too, but it starts in bold.
+            if element.alert.format == element.alert.ERROR and not element.alert.body.startswith("**"):
                 errors.append(element.alert.body)
             if element.HasField("file_uploader"):
                 uploaders.append(element.file_uploader.id)

@@ -73,8 +73,10 @@ def reports(content: bytes, name: str) -> list[Report]:
     return _call(name, _for_text(), _reports, content, name)
 
 
-def _refuse_too_many_stages(read: Sequence[Run]) -> None:
-    """The server goes through every stage, however small, and holds those of one table against each other."""
+def _refuse_too_many(read: Sequence[Run]) -> None:
+    """The server goes through every run and stage, however small, and holds a table's stages against each other."""
+    if len(read) > limits.UPLOAD_RUNS:
+        raise LimitError(_UPLOAD, f"has more runs than the limit of {limits.UPLOAD_RUNS:,}. {_ADVICE}")
     counts = Counter((run.name, stage.owner, stage.kernel, stage.precision) for run in read for stage in run.stages)
     if counts.total() > limits.UPLOAD_STAGES:
         raise LimitError(_UPLOAD, f"has more tuner stages than the limit of {limits.UPLOAD_STAGES:,}. {_ADVICE}")
@@ -86,7 +88,7 @@ def _refuse_too_many_stages(read: Sequence[Run]) -> None:
 
 def _runs(files: Sequence[tuple[str, bytes]], device: Device | None) -> list[Run]:
     read = read_uploads(files, device)
-    _refuse_too_many_stages(read)
+    _refuse_too_many(read)
     return read
 
 

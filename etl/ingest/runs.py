@@ -68,10 +68,13 @@ def _repeating_folders(stages: Iterable[Stage]) -> list[str]:
 
 
 def _without_shared_folders(members: Sequence[Member]) -> list[Member]:
-    """So that a run never holds a path of this machine."""
+    """So that a run never holds a path of this machine, or a name that is not UTF-8 and so cannot be stored."""
     levels = zip(*(_folder(member.name).split("/") for member in members), strict=False)
     folder = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
-    return [member._replace(name=member.name.removeprefix(f"{folder}/")) for member in members]
+    return [
+        member._replace(name=member.name.removeprefix(f"{folder}/").encode(errors="replace").decode())
+        for member in members
+    ]
 
 
 def _is_log(member: Member) -> bool:

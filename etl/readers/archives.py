@@ -27,6 +27,7 @@ _DAMAGE = (
     OSError,
     EOFError,
     ValueError,
+    IndexError,  # zipfile, on a member without a name
     RuntimeError,
     zlib.error,
     lzma.LZMAError,

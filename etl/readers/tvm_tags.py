@@ -53,7 +53,8 @@ def is_tag_file(name: str, text: str) -> bool:
 
 def _tag(name: object, settings: Mapping[str, object], file: str, line: int) -> Tag:
     target = settings.get("arch")
-    if not isinstance(name, str) or not isinstance(target, str) or not (architecture := sm_architecture(target)):
+    architecture = sm_architecture(target) if isinstance(target, str) else None
+    if not isinstance(name, str) or not name.isprintable() or not isinstance(target, str) or not architecture:
         raise InputError(file, f"the tag {excerpt(str(name))} has no plain name, or no architecture like sm_86", line)
     if cause := too_long([name, target]):
         raise InputError(file, cause, line)

@@ -11,6 +11,7 @@ from etl.errors import ForeignFileError
 from etl.readers.archives import Unpacker
 from etl.readers.timing_json import NOT_TIMINGS, START
 from tests.conftest import answer, refusal, run
+from tests.etl.test_scaling import PYTHON_HELPER, PYTHON_TAG
 from tests.samples import tarred, tuner_file, write, zipped
 from tunescope import guarded
 
@@ -98,3 +99,20 @@ def test_folders_that_complete_each_other_stay_one_run():
 def test_the_commands_announce_that_they_merge_two_runs(command, tmp_path):
     said = run(command, write(tmp_path / "both.zip", zipped(TWO_RUNS))).stderr
     assert "the folders monday, tuesday time the same stages of one device, and are merged into one run" in said
+
+
+def test_a_zip_with_a_nameless_member_is_damaged(tmp_path):
+    content = zipped({"a.json": timings(1.0)}).replace(b"a.json", b"\0.json")
+    assert "r.zip: " in refusal("add", write(tmp_path / "r.zip", content))
+
+
+def test_a_files_name_need_not_be_utf_8(tmp_path):
+    files = {"m\udce4rz.json": timings(1.0), "n\udcf6tes.txt": "text"}
+    run("add", write(tmp_path / "r.tar.gz", tarred(files)))
+    assert answer("sql", "SELECT file FROM skipped_files WHERE run = 'r'") == [{"file": "n?tes.txt"}]
+    assert len(answer("runs", "r")) == 1
+
+
+def test_a_tag_with_half_a_character_is_refused(tmp_path):
+    tags = PYTHON_HELPER + PYTHON_TAG.replace("card", "\\ud800")
+    assert "tag.py:3: the tag 'nvidia/\\ud800' has no plain name" in refusal("add", write(tmp_path / "tag.py", tags))

@@ -190,6 +190,9 @@ def test_what_would_keep_the_server_busy_afterwards_is_refused(monkeypatch):
     repeats = [(f"{number}.json", TUNER_FILE.encode()) for number in range(limits.UPLOAD_STAGES_OF_A_TABLE + 1)]
     with pytest.raises(LimitError, match="times 'Xdot' 32 on 'Rocket Two' in more stages than the limit of 200"):
         guarded.runs(repeats)
+    folders = {f"{number}/a.json": TUNER_FILE for number in range(limits.UPLOAD_RUNS + 1)}
+    with pytest.raises(LimitError, match="more runs than the limit of 100"):
+        guarded.runs([("r.zip", zipped(folders))])
     listing = "".join(f" +-- Device #{number}: Card {number}\n" for number in range(limits.REPORTED_DEVICES + 1))
     with pytest.raises(LimitError, match=r"^f: names more devices than the limit of 1,000"):
         guarded.reports(f"Platform #0: NVIDIA CUDA\n{listing}".encode(), "f")
