@@ -26,6 +26,7 @@ _UPLOAD = "The upload"
 _ADVICE = "Give a part of it, or use the command line."
 # Long enough for a browser to draw the first page, which a starting worker would slow.
 _SPARE_AFTER_SECONDS = 3
+_DECODED_HERE_BYTES = 100_000
 
 
 def _warm_up() -> None:
@@ -59,6 +60,13 @@ def _call(name: str, allowance: Allowance, function: Callable[..., T], *argument
 
 def _for_text() -> Allowance:
     return Allowance(limits.TEXT_SECONDS, limits.TEXT_MEMORY_BYTES, limits.READ_RESULT_BYTES)
+
+
+def text(content: bytes, name: str) -> str:
+    """Pasted or uploaded bytes as text. Decoding a large file can take seconds, in which no other thread runs."""
+    if len(content) <= _DECODED_HERE_BYTES:
+        return pasted(content, name)
+    return _call(name, _for_text(), pasted, content, name)
 
 
 def _reports(content: bytes, name: str) -> list[Report]:

@@ -4,8 +4,10 @@ Streamlit drops a session only some time after its visitor has left, and only wh
 thread here empties it.
 """
 
+import ctypes
 import gc
 import logging
+import platform
 import threading
 import time
 from collections.abc import Iterator
@@ -139,6 +141,14 @@ def _measure(visitor: Visitor) -> None:
             visitor.state_bytes = size
 
 
+def _return_freed_memory() -> None:
+    """Arrow's allocator and glibc's would otherwise keep it from the system for good."""
+    gc.collect()
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _sweep() -> None:
     with _lock:
         _empty_departed(st.get_option("server.disconnectedSessionTTL"))
@@ -147,8 +157,7 @@ def _sweep() -> None:
         _measure(visitor)
     if _needs_collecting.is_set():
         _needs_collecting.clear()
-        gc.collect()
-        pa.default_memory_pool().release_unused()
+        _return_freed_memory()
 
 
 def _keep_sweeping() -> None:

@@ -133,6 +133,8 @@ def test_a_worker_does_not_outlive_a_killed_server(tmp_path):
 def test_the_answers_are_those_given_in_process(warehouse):
     assert guarded.reports(CLINFO.encode(), "f") == read_reports(CLINFO, "f")
     assert report.text(guarded.review(warehouse, PATCH, "p", None)) == report.text(review(warehouse, PATCH, "p"))
+    for lines in (1, 100_000):
+        assert guarded.text(("a\r\n" * lines).encode("utf-16"), "f") == "a\n" * lines
     (run,) = guarded.runs([("a.json", TUNER_FILE.encode())])
     assert run.stages[0].times_ms.tolist() == [1.0, 2.0]
 
