@@ -59,7 +59,7 @@ class Tab:
         request.rerun_script.query_string = urlencode(query)
         request.rerun_script.widget_states.widgets.extend(widgets)
         self._socket.send(request.SerializeToString())
-        texts, errors, uploaders = [], [], []
+        texts, errors, uploaders = list[str](), list[str](), list[str]()
         while True:
             message = ForwardMsg.FromString(bytes(self._socket.recv(timeout=_PATIENCE_SECONDS, decode=False)))
             self._session = message.new_session.initialize.session_id or self._session

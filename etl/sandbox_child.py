@@ -1,5 +1,7 @@
 """Runs one visitor's query, in a worker of its own. It does not import pandas, to start quickly."""
 
+import json
+import sys
 from pathlib import Path
 
 import duckdb
@@ -80,3 +82,20 @@ def answer(file: Path, store: Path, sql: str) -> pa.Table | None:
     except (duckdb.Error, pa.ArrowException, OSError) as error:
         raise_if_out_of_memory(error)
         raise QueryError(str(error)[:2000]) from None
+
+
+def main() -> int:
+    """The first release's way in: a JSON request on stdin, and on stdout an Arrow stream, or a refusal with code 3.
+
+    The limits on the result are those of `etl.limits`, not the request's. The caller must watch time and memory.
+    """
+    request = json.load(sys.stdin)
+    try:
+        if (table := answer(Path(request["file"]), Path(request["store"]), request["sql"])) is None:
+            raise QueryError("The warehouse cannot be read.")
+    except (QueryError, MemoryError) as error:
+        sys.stdout.buffer.write(str(error).encode(errors="replace"))
+        return 3
+    with pa.ipc.new_stream(sys.stdout.buffer, table.schema) as stream:
+        stream.write_table(table)
+    return 0

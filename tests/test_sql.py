@@ -1,3 +1,4 @@
+import io
 import json
 import socket
 import threading
@@ -6,9 +7,10 @@ from pathlib import Path
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from etl import limits, sandbox
+from etl import limits, sandbox, sandbox_child
 from tests.conftest import answer, checked, page, refusal, run, words
 from tunescope import catalog, sql
 from tunescope.filters import Filters
@@ -153,3 +155,10 @@ def test_a_pivot_is_told_to_list_its_values():
         "version",
         "ARM",
     }
+
+
+def test_the_released_entry_of_a_querys_process_still_answers(warehouse, monkeypatch, capsysbinary):
+    request = {"file": str(warehouse.file), "store": str(warehouse.store.folder), "sql": "SELECT 42 AS n"}
+    monkeypatch.setattr("sys.stdin", io.StringIO(json.dumps(request)))
+    assert sandbox_child.main() == 0
+    assert pa.ipc.open_stream(capsysbinary.readouterr().out).read_all().to_pylist() == [{"n": 42}]
