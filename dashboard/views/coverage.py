@@ -98,7 +98,7 @@ def _map(page: Page, filters: Filters, by: str) -> None:
     what = "an entry of their own" if by == "device" else "a default of their own"
     noun = count(len(counts), "device" if by == "device" else "architecture")
     rest = "" if own.all() else " In the others they get a wider default."
-    finding(f"On average, {noun} have {what} in {own.mean():.0%} of the tables.{rest}")
+    finding(f"Together, {noun} have {what} in {own.mean():.0%} of the tables.{rest}")
     caption("Each cell is one table. Within a kernel, the precisions run from left to right: 16, 32, 64, 3232, 6464.")
     markup.colour_key(charts.colour_key(rows["level"].unique()))
     if len(counts) > MOST_MAP_ROWS:

@@ -82,6 +82,25 @@ def show(page: Page) -> None:
     method(METHOD)
 
 
+def _other_ways(page: Page, filters: Filters, references: References) -> None:
+    """For an empty list: the others that have something for these filters."""
+    ways = []
+    for name in ("wrong-results", "constraints"):
+        if found := len(filters.apply(checks.checks(page.warehouse, page.version)[name])):
+            ways.append((f"{checks.CHECKS[name].title}: {found:,}", page.link.here(view=[name])))
+    for against in outliers.BASELINES:
+        if found := len(filters.apply(outliers.ranking(page.warehouse, page.version, against, "high").rows)):
+            there = page.link.here(view=["ranked"], against=[against], sensitivity=["high"])
+            ways.append((f"Unusual against the {against} default, at high sensitivity: {found:,}", there))
+    for other in [] if references.asked else references.known[:1]:
+        if found := len(slow.answer(page.warehouse, page.version, filters, references.named(other.name)).rows):
+            there = page.link.here(view=["slow"], reference=[other.name])
+            ways.append((f"Slow {other.where}, which may say nothing about another vendor: {found:,}", there))
+    st.markdown("These lists have entries for the same filters:" if ways else "Loosen a filter to see others.")
+    for way in ways:
+        markup.sentence(way)
+
+
 def _address(row: Row) -> str:
     return "|".join(str(row[column]) for column in KEY_COLUMNS)
 
@@ -145,7 +164,7 @@ def _slow(page: Page, filters: Filters, references: References) -> None:
     rows, where = answer.rows, references.where(answer.rows)
     lead(answer)
     if rows.empty:
-        markup.sentence(("See which of them are unusual", page.link.here(view=["ranked"])))
+        _other_ways(page, filters, references)
         return
     caption(*answer.notes)
     left, right = st.columns([11, 10], gap="medium")
@@ -171,7 +190,7 @@ def _unusual(page: Page, against: str, sensitivity: str, filters: Filters, refer
     rows, least = answer.rows, outliers.SENSITIVITIES[sensitivity]
     lead(answer)
     if rows.empty:
-        st.info("No outliers here. Raise the sensitivity, or loosen a filter.")
+        _other_ways(page, filters, references)
         return
     caption(
         "The score counts the doublings by which one size lies beyond the entry's peers, plus those beyond nearly all "

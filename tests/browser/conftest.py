@@ -33,7 +33,8 @@ def visit(browser):
             strays.append(route.request.url)
             route.abort()
 
-        context = browser.new_context(viewport={"width": 1280, "height": 1400}, **options)
+        usual = {"viewport": {"width": 1280, "height": 800}, "permissions": ["clipboard-read"]}
+        context = browser.new_context(**usual | options)
         context.route(lambda other: urlsplit(other).netloc != urlsplit(url).netloc, block)
         contexts.append(context)
         page = context.new_page()
@@ -59,7 +60,8 @@ def says(page, text):
 def copied_link(page):
     settled(page)
     page.get_by_role("button", name="Copy link").click()
-    link = page.get_by_test_id("stPopoverBody").locator("code").inner_text()
+    expect(page.locator(".ts-share")).to_contain_text("Copied.")
+    link = page.locator(".ts-share code").inner_text()
     page.keyboard.press("Escape")
     return link
 
@@ -74,10 +76,20 @@ def downloaded_rows(page):
     return rows_of(download(page).decode("utf-8-sig"))
 
 
-def click_cell(page, x, row, row_pixels=33):
+def follow(page, words):
+    settled(page)
+    page.get_by_role("link", name=words, exact=True).first.click()
+
+
+def upload(page, content, name="mine.zip"):
+    settled(page)
+    page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "application/zip", "buffer": content})
+
+
+def click_cell(page, x, row, row_pixels=28):
     grid = page.get_by_test_id("stDataFrame").first
     grid.scroll_into_view_if_needed()
-    position = {"x": x, "y": 33 + row_pixels * (row + 0.5)}
+    position = {"x": x, "y": 35 + row_pixels * (row + 0.5)}
     grid.hover(position=position)
     page.wait_for_timeout(300)  # the grid draws a cell's button on hover
     grid.click(position=position, delay=50)

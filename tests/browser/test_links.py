@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from benchmarks import driving
 from benchmarks.driving import choose
-from tests.browser.conftest import click_cell, copied_link, downloaded_rows, says, type_and_enter
+from tests.browser.conftest import click_cell, copied_link, downloaded_rows, follow, says, type_and_enter
 from tests.conftest import answer
 from tests.devices.test_lookup import AMD_CLINFO
 
@@ -31,13 +31,13 @@ def test_a_deep_link_keeps_both_spellings_apart(server, visit):
 
 
 def test_a_page_comes_back_as_it_was_left_and_the_version_goes_along(server, visit):
-    page = visit(f"{server}/explore?version=1.6.3&vendor=ARM")
-    says(page, "In 1.6.3")
-    page.get_by_role("link", name="Outliers").click()
-    expect(page).to_have_url(f"{server}/outliers?version=1.6.3")
-    says(page, "device entries")
-    page.get_by_role("link", name="Explore").click()
-    expect(page).to_have_url(f"{server}/?vendor=ARM&version=1.6.3")
+    page = visit(f"{server}/explore?version=1.6.3&view=space")
+    says(page, "CLBlast 1.6.3 holds")
+    follow(page, "SQL")
+    expect(page).to_have_url(f"{server}/sql?version=1.6.3")
+    says(page, "Start from an example")
+    follow(page, "Explore")
+    expect(page).to_have_url(f"{server}/?version=1.6.3&view=space")
 
 
 def test_the_back_button_undoes_a_filter(server, visit):
@@ -48,21 +48,21 @@ def test_the_back_button_undoes_a_filter(server, visit):
     says(page, "173 devices")
 
 
-def test_a_row_opens_its_outlier_and_its_kernel(server, visit):
-    page = visit(f"{server}/outliers?show=defaults&kernel=Xgemm&precision=32")
-    click_cell(page, 28, 1, row_pixels=71)
+def test_a_row_of_the_outliers_opens_beside_the_list_and_is_marked(server, visit):
+    page = visit(f"{server}/outliers?view=ranked&show=defaults&kernel=Xgemm&precision=32")
+    follow(page, "NVIDIA SM7.5 default")
     says(page, "NVIDIA SM7.5 default, Xgemm 32: GEMMK is 1")
-    click_cell(page, 145, 1, row_pixels=71)
+    expect(page.locator("tr.chosen")).to_contain_text("NVIDIA SM7.5 default")
+    expect(page.locator(".js-plotly-plot")).to_be_in_viewport(ratio=1)
+    follow(page, "Explore Xgemm")
     says(page, "231 entries")
 
 
-def test_back_after_a_click_on_a_device_restores_the_filters(server, visit):
-    page = visit(f"{server}/outliers?vendor=AMD&precision=64")
-    says(page, "of 506 device entries")
-    click_cell(page, 330, 0, row_pixels=71)
-    says(page, "has its own entry in")
-    page.go_back()
-    says(page, "of 506 device entries")
+def test_a_cell_of_the_map_shows_its_values_on_the_first_screen(server, visit):
+    page = visit(f"{server}/compare")
+    expect(page.locator("td.differs").first).to_be_in_viewport()
+    page.locator("tr", has_text="Xdot").get_by_role("link").first.click()
+    expect(page.locator("tr", has_text="WGS1")).to_be_in_viewport()
 
 
 def test_a_pasted_device_goes_along_to_the_upgrade(server, visit):
@@ -71,17 +71,21 @@ def test_a_pasted_device_goes_along_to_the_upgrade(server, visit):
     page.get_by_role("textbox", name="Output of clinfo").fill(AMD_CLINFO)
     page.get_by_role("button", name="Read it").click()
     says(page, "of 64 tables")
-    page.get_by_role("link", name="Changes").click()
+    follow(page, "Changes")
     page.get_by_text("If I upgrade", exact=True).first.click()
     says(page, "From 1.6.3 to 1.7.0, AMD Radeon R9 Fury X gets the same parameters")
+    page.get_by_role("button", name="Correct the details").click()
     expect(page.get_by_role("textbox", name="Name")).to_have_value("AMD Radeon R9 Fury X")
 
 
 def test_a_device_in_a_long_table_opens(server, visit):
-    page = visit(server)
+    page = visit(f"{server}/?vendor=AMD&architecture=Ellesmere")
     expect(page.get_by_test_id("glide-cell-5-1")).to_be_attached()
-    click_cell(page, 540, 1)
-    expect(page.get_by_role("textbox", name="Name")).to_have_value("AMD Radeon RX 480")
+    click_cell(page, 440, 1)
+    says(page, "parameters of its own for AMD Radeon RX 480")
+    page.go_back()
+    expect(page).to_have_url(f"{server}/?vendor=AMD&architecture=Ellesmere")
+    says(page, "these filters leave")
 
 
 def test_a_charts_text_takes_the_colour_of_either_theme(server, visit):
@@ -89,7 +93,7 @@ def test_a_charts_text_takes_the_colour_of_either_theme(server, visit):
     for scheme in ("light", "dark"):
         page = visit(server, color_scheme=scheme)
         colour = page.locator("h1").evaluate("title => getComputedStyle(title).color")
-        expect(page.locator(".xtick text").first).to_have_css("fill", colour)
+        expect(page.locator(".ytick text").first).to_have_css("fill", colour)
         colours.add(colour)
     assert len(colours) == 2
 
@@ -107,13 +111,13 @@ def test_a_card_that_is_typed_joins_the_link_under_its_known_name(server, visit)
 def test_enter_in_a_search_box_keeps_what_was_typed(server, visit):
     page = visit(f"{server}/device")
     type_and_enter(page, "Find a device", "AMD Radeon RX 6800")
-    says(page, "Not tuned. AMD Radeon RX 6800 has no entry")
+    says(page, "Not tuned. CLBlast 1.7.0 uses its generic AMD gfx1030 parameters on AMD Radeon RX 6800.")
     page = visit(f"{server}/changes?view=cards&card=H100")
     type_and_enter(page, "Our cards", "Apple M2")
     says(page, "Did you mean Apple M2 Max?")
     page = visit(f"{server}/compare?device=Tesla+T4")
     type_and_enter(page, "Devices or defaults", "Radeon RX 7900 XT")
-    says(page, "1.7.0 does not list Radeon RX 7900 XT.")
+    says(page, "1.7.0 does not list Radeon RX 7900 XT,")
     page = visit(f"{server}/changes?view=timeline")
     type_and_enter(page, "Device", "AMD Radeon RX 9070")
     says(page, "lists AMD Radeon RX 9070.")

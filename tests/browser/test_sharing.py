@@ -10,19 +10,13 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks import crowd, driving
-from tests.browser.conftest import copied_link, download, downloaded_rows, says, settled
+from tests.browser.conftest import copied_link, download, downloaded_rows, says, settled, upload
 from tests.conftest import ROOT, need
 from tests.review.test_review import patch
 from tests.samples import ENTRIES, HOSTILE, table_text, tuner_file, write, zipped
 
 LOGIN = {"http_credentials": {"username": "team", "password": "secret"}}
 RESULTS = zipped({"a.json": tuner_file([({"WGS1": 64}, 1.0)], clblast_device_name="Private Card")})
-
-
-def upload(page, content):
-    page.locator("input[type=file]").set_input_files(
-        {"name": "mine.zip", "mimeType": "application/zip", "buffer": content}
-    )
 
 
 def serving(home, *flags, host="127.0.0.1"):
@@ -35,13 +29,13 @@ def share_and_download(visit, url, **options):
     """Uploads, downloads and a copied link work, and an upload stays with its visitor."""
     page = visit(f"{url}/runs", **options)
     upload(page, RESULTS)
-    says(page, "This run is your upload")
+    says(page, "Only you see it")
     assert downloaded_rows(page)[0]["device"] == "Private Card"
     link = copied_link(page)
     assert link.startswith(f"{url}/runs?version=1.7.0")
     colleague = visit(link, **options)
-    says(colleague, "Part of this link is ignored")
-    assert {row["run"] for row in downloaded_rows(colleague)} == {"h100-run-1"}
+    says(colleague, "This link was made with an upload that is not here: 'mine.zip'")
+    expect(colleague.get_by_test_id("stMain")).not_to_contain_text("Tuning beats")
 
 
 def test_on_the_teams_address(browser, visit, home):
@@ -90,7 +84,7 @@ def test_a_hostile_name_stays_text_on_every_page(browser, visit, home, tmp_path)
     addresses = {
         "": {"view": "space", "by": "architecture"},
         "compare": {"device": [HOSTILE, "Peer 1"], "vendor": "![a](//h/b)"},
-        "outliers": {},
+        "outliers": {"view": "ranked"},
         "device": strings | {"device": HOSTILE.upper(), "view": "faster"},
         "runs": {"run": f"r: {HOSTILE}"},
         "changes": {"view": "timeline", "of": HOSTILE},
@@ -113,7 +107,7 @@ def test_a_hostile_name_stays_text_on_every_page(browser, visit, home, tmp_path)
             settled(page)
             main = page.get_by_test_id("stMain")
             expect(main).not_to_contain_text("failed to draw")
-            expect(main.locator("img, a[href], svg a, b:text-is('x')")).to_have_count(0)
+            expect(main.locator("img, a[href]:not(.ts-link), svg a, b:text-is('x')")).to_have_count(0)
             page.close()
 
 

@@ -1,0 +1,232 @@
+"""The visitor keeps their place, and gets what they see."""
+
+import random
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks import driving
+from benchmarks.driving import choose
+from tests.browser.conftest import (
+    click_cell,
+    copied_link,
+    download,
+    downloaded_rows,
+    follow,
+    says,
+    settled,
+    type_and_enter,
+    upload,
+)
+from tests.browser.test_sharing import RESULTS
+from tests.review.test_review import patch
+from tests.samples import ENTRIES, table_text, tuner_file, zipped
+
+PATCH = patch(table_text(ENTRIES[2:]), table_text(ENTRIES[1:]))
+# Random text does not compress, so no link can carry this one.
+LONG_PATCH = f"{random.Random(1).randbytes(9000).hex()}\n{PATCH}"
+OTHER_RESULTS = zipped({"b.json": tuner_file([({"WGS1": 64}, 1.0)], clblast_device_name="Second Card")})
+
+
+def lacks(page, text):
+    settled(page)
+    expect(page.get_by_test_id("stMain")).not_to_contain_text(text)
+
+
+def paste(page, text):
+    page.get_by_role("textbox", name="Paste a patch").fill(text)
+    page.get_by_role("button", name="Review", exact=True).click()
+
+
+def test_back_returns_to_the_view_that_the_user_had(server, visit):
+    page = visit(server)
+    choose(page, "Vendor", "AMD")
+    says(page, "39 devices")
+    choose(page, "CLBlast version", "1.6.3")
+    says(page, "In 1.6.3, these filters leave")
+    follow(page, "Compare")
+    says(page, "Devices or defaults")
+    page.go_back()
+    says(page, "In 1.6.3, these filters leave")
+    expect(page).to_have_url(f"{server}/?vendor=AMD&version=1.6.3")
+    page.go_back()
+    says(page, "39 devices")
+    page.go_forward()
+    page.go_forward()
+    says(page, "Devices or defaults")
+
+
+def test_filters_carry_to_the_pages_that_have_them(server, visit):
+    page = visit(f"{server}/?vendor=AMD&precision=64")
+    follow(page, "My device")
+    expect(page).to_have_url(f"{server}/device?precision=64")
+    says(page, "NVIDIA H100")
+    follow(page, "Outliers")
+    says(page, "of 506 device entries")
+    page.get_by_role("button", name="Clear filters").click()
+    says(page, "timed entries")
+    follow(page, "Explore")
+    says(page, "173 devices")
+
+
+def test_a_click_on_a_kernel_or_a_tag_keeps_the_other_filters(server, visit):
+    page = visit(f"{server}/?vendor=Apple&precision=32")
+    expect(page.get_by_test_id("glide-cell-0-0")).to_be_attached()
+    click_cell(page, 40, 0)
+    expect(page).to_have_url(f"{server}/?vendor=Apple&precision=32&kernel=Xgemm")
+    page = visit(f"{server}/coverage?view=gpus&architecture=SM9.0&kernel=Xdot")
+    expect(page.get_by_test_id("glide-cell-0-0")).to_be_attached()
+    click_cell(page, 60, 0)
+    says(page, "Not tuned.")
+    assert "kernel=Xdot" in page.url
+
+
+def test_a_version_that_lacks_a_value_says_so_and_blames_no_link(server, visit):
+    page = visit(f"{server}/?architecture=SM8.9")
+    choose(page, "CLBlast version", "1.5.3")
+    says(page, "CLBlast 1.5.3 has no SM8.9 entries, so that filter is off.")
+    lacks(page, "Part of this link")
+    follow(page, "Compare")
+    says(page, "CLBlast 1.5.3 lists neither NVIDIA GeForce RTX 2070 SUPER nor NVIDIA GeForce RTX 2070 Super")
+    lacks(page, "AMD")
+
+
+def test_a_choice_that_a_filter_hides_is_no_broken_link(server, visit):
+    page = visit(f"{server}/runs?view=kernel&table=Xgemm+32")
+    choose(page, "Kernel", "Xdot")
+    says(page, "What Xdot and its parameters mean")
+    lacks(page, "Part of this link")
+
+
+def test_a_download_is_of_the_review_or_the_query_on_the_page(server, visit):
+    page = visit(f"{server}/review")
+    page.get_by_role("textbox", name="Paste a patch").fill(PATCH)
+    assert b"Mali-G610" in download(page, "Download Markdown")
+    says(page, "This is an example")
+    paste(page, PATCH)
+    says(page, "Rocket Two")
+    assert b"Rocket Two" in download(page, "Download Markdown")
+    follow(page, "SQL")
+    page.get_by_role("textbox", name="Query").fill("SELECT 42 AS answer")
+    page.get_by_role("button", name="Run", exact=True).click()
+    says(page, "1 row.")
+    assert downloaded_rows(page) == [{"answer": "42"}]
+
+
+def test_a_download_works_after_the_server_restarts(browser, visit, home):
+    port = driving.free_port()
+    command = [*driving.TUNESCOPE, "serve", "--no-browser", "--port", str(port)]
+    with driving.listening(command, port, {}) as first:
+        page = visit(f"{first.url}/?vendor=Apple&kernel=Xdot")
+        before = downloaded_rows(page)
+    connection = page.get_by_test_id("stApp")
+    expect(connection).not_to_have_attribute("data-test-connection-state", "CONNECTED")
+    with driving.listening(command, port, {}):
+        expect(connection).to_have_attribute("data-test-connection-state", "CONNECTED", timeout=90_000)
+        page.wait_for_timeout(1000)
+        settled(page)
+        assert downloaded_rows(page) == before != []
+
+
+def test_uploads_add_up_across_pages_and_each_can_be_removed(server, visit):
+    page = visit(f"{server}/runs")
+    upload(page, RESULTS)
+    says(page, "on Private Card")
+    follow(page, "My device")
+    says(page, "Not tuned.")
+    assert "upload=mine.zip" in copied_link(page)
+    follow(page, "Runs")
+    says(page, "Upload your own results")
+    upload(page, OTHER_RESULTS, "other.zip")
+    says(page, "on Second Card")
+    says(page, "on Private Card")
+    page.get_by_role("button", name="Remove").first.click()
+    lacks(page, "Second Card")
+    says(page, "on Private Card")
+    lacks(page, "not here")
+
+
+def test_two_runs_in_one_zip_are_listed_apart(server, visit):
+    page = visit(f"{server}/runs")
+    upload(page, zipped({f"{day}/a.json": tuner_file([({"WGS1": 64}, ms)]) for day, ms in [("mon", 1), ("tue", 2)]}))
+    expect(page.get_by_role("button", name="Remove")).to_have_count(2)
+
+
+def test_a_damaged_uploads_error_stays_and_no_example_answers_for_it(server, visit):
+    page = visit(f"{server}/runs?view=ready")
+    upload(page, RESULTS[:-30])
+    says(page, "mine.zip")
+    choose(page, "CLBlast version", "1.6.3")
+    expect(page).to_have_url(f"{server}/runs?view=ready&version=1.6.3")
+    says(page, "mine.zip")
+    lacks(page, "Ready to submit")
+    page.get_by_role("button", name="Dismiss").click()
+    says(page, "This is an example")
+
+
+@pytest.mark.parametrize("text", [PATCH, LONG_PATCH], ids=["short", "long"])
+def test_a_pasted_patch_survives_a_page_switch_and_a_reload(server, visit, text):
+    page = visit(f"{server}/review")
+    paste(page, text)
+    says(page, "Rocket Two")
+    follow(page, "Explore")
+    says(page, "173 devices")
+    follow(page, "Patch review")
+    says(page, "Rocket Two")
+    page.reload()
+    says(page, "Rocket Two")
+    lacks(page, "not here")
+    says(visit(copied_link(page)), "Rocket Two" if text is PATCH else "made with an upload that is not here")
+
+
+def test_examples_go_when_the_user_enters_their_own(server, visit):
+    page = visit(f"{server}/changes?view=cards")
+    says(page, "of 3 cards")
+    type_and_enter(page, "Our cards", "Tesla T4")
+    says(page, "of 1 card")
+    page = visit(f"{server}/compare")
+    choose(page, "Add from the list", "NVIDIA SM7.5 default")
+    expect(page.locator(".ts-letters span")).to_have_count(3)
+
+
+def test_copy_link_copies_all_of_the_state(server, visit):
+    page = visit(f"{server}/device?device=Tesla+T4&m=77&view=faster")
+    assert "m=77" in copied_link(page)
+    page = visit(f"{server}/device?device=Tesla+T4")
+    page.get_by_role("spinbutton", name="k", exact=True).fill("333")
+    page.get_by_role("button", name="Copy link").click()
+    expect(page.locator(".ts-share code")).to_contain_text("k=333")
+    assert page.evaluate("navigator.clipboard.readText()") == page.locator(".ts-share code").inner_text()
+
+
+@pytest.mark.parametrize(
+    ("label", "typed", "query"),
+    [("Kernel", "Xgemm", "kernel=Xgemm"), ("Kernel", "xgemv", "kernel=Xgemv"), ("Precision", "single", "precision=32")],
+)
+def test_typing_a_value_and_enter_picks_just_that(server, visit, label, typed, query):
+    page = visit(server)
+    type_and_enter(page, label, typed)
+    expect(page).to_have_url(f"{server}/?{query}")
+
+
+def test_search_ignores_spaces(server, visit):
+    says(visit(f"{server}/?search=rtx2070"), "on 3 devices")
+
+
+def test_the_theme_survives_a_reload_on_another_page(server, visit):
+    page = visit(server)
+    page.get_by_test_id("stMainMenu").get_by_role("button").click()
+    page.get_by_role("menuitemradio", name="Dark").click()
+    page.keyboard.press("Escape")
+    follow(page, "Compare")
+    says(page, "Devices or defaults")
+    page.reload()
+    settled(page)
+    expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")
+
+
+def test_on_a_phone_no_page_is_wider_than_the_screen_and_wide_charts_scroll(server, visit):
+    for path in ("", "compare", "outliers", "device"):
+        page = visit(f"{server}/{path}", viewport={"width": 390, "height": 800})
+        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390
+    assert page.locator(".js-plotly-plot").bounding_box()["width"] > 800
