@@ -19,7 +19,7 @@ CLICKS = {
     "device": _KERNELS,
     "runs": _KERNELS,
     "changes": VENDORS,
-    "review": ("Judge against", ["The version above", "The nearest version"] * 2),
+    "review": ("Judge against", ["The version above", "The best-fitting version"] * 2),
     "coverage": VENDORS,
     "sql": ("Start from an example", _EXAMPLES * 2),
 }

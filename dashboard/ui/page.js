@@ -12,6 +12,7 @@ if (!window.tunescope) {
   };
 
   // Loading a link would start a new visit, without the uploads. Streamlit follows the history without loading.
+  const followAddress = () => dispatchEvent(new PopStateEvent("popstate"));
   addEventListener("click", (event) => {
     const link = event.target.closest?.("a.ts-link");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -19,7 +20,13 @@ if (!window.tunescope) {
     if (link.pathname !== location.pathname) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
     hasActed = link.href !== location.href;
     history.pushState({}, "", link.href);
-    dispatchEvent(new PopStateEvent("popstate"));
+    followAddress();
+  });
+
+  // After a restart, the server knows none of the page's download buttons until it has drawn the page again.
+  const app = document.querySelector("[data-testid=stApp]");
+  new MutationObserver(() => app.dataset.testConnectionState === "CONNECTED" && followAddress()).observe(app, {
+    attributeFilter: ["data-test-connection-state"],
   });
 
   // navigator.clipboard exists only under HTTPS, which a team's server often lacks.

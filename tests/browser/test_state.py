@@ -93,7 +93,8 @@ def test_a_version_that_lacks_a_value_says_so_and_blames_no_link(server, visit):
 
 def test_a_choice_that_a_filter_hides_is_no_broken_link(server, visit):
     page = visit(f"{server}/runs?view=kernel&table=Xgemm+32")
-    choose(page, "Kernel", "Xdot")
+    page.get_by_test_id("stSidebar").get_by_role("combobox", name="Kernel").fill("Xdot")
+    page.get_by_role("option", name="Xdot", exact=True).click()
     says(page, "What Xdot and its parameters mean")
     lacks(page, "Part of this link")
 
