@@ -1,4 +1,4 @@
-"""Navigation. Start with `streamlit run dashboard/app.py`."""
+"""The dashboard. Start with `streamlit run dashboard/app.py`."""
 
 import sys
 from pathlib import Path
@@ -8,29 +8,11 @@ if (root := str(Path(__file__).resolve().parent.parent)) not in sys.path:
     sys.path.insert(0, root)
 
 from dashboard.offline import forbid_address_lookups
-from dashboard.ui.frame import View, navigate
-from dashboard.ui.header import Heading
-from dashboard.views import changes, compare, coverage, device, explore, outliers, review, runs, sql
+from dashboard.starting import starting
 
 forbid_address_lookups()
-navigate(
-    {
-        "What is in the tables?": [
-            View(Heading("explore", "Explore", "Which parameters does CLBlast ship, and for whom?"), explore.show),
-            View(Heading("compare", "Compare", "Where do devices differ, and does it matter?"), compare.show),
-            View(Heading("outliers", "Outliers", "Which entries deserve a second look?"), outliers.show),
-        ],
-        "Is my device fast?": [
-            View(Heading("device", "My device", "Is it tuned, and how can it get faster?"), device.show),
-            View(Heading("runs", "Runs", "What was measured, and how does it compare with what ships?"), runs.show),
-        ],
-        "What changed?": [
-            View(Heading("changes", "Changes", "What does another version change, and for whom?"), changes.show),
-            View(Heading("review", "Patch review", "Is a patch to the tables safe to merge?"), review.show),
-        ],
-        "What else?": [
-            View(Heading("coverage", "Coverage", "What is not tuned, and what should be next?"), coverage.show),
-            View(Heading("sql", "SQL", "Ask your own question."), sql.show),
-        ],
-    }
-)
+with starting():
+    from dashboard.menu import MENU
+    from dashboard.ui.frame import navigate
+
+navigate(MENU)

@@ -1,0 +1,25 @@
+"""The pages, grouped by the question that a visitor comes with."""
+
+from dashboard.ui.frame import Menu, View
+from dashboard.ui.header import Heading
+from dashboard.views import changes, compare, coverage, device, explore, outliers, review, runs, sql
+
+MENU: Menu = {
+    "What is in the tables?": [
+        View(Heading("explore", "Explore", "Which parameters does CLBlast ship, and for whom?"), explore.show),
+        View(Heading("compare", "Compare", "Where do devices differ, and does it matter?"), compare.show),
+        View(Heading("outliers", "Outliers", "Which entries deserve a second look?"), outliers.show),
+    ],
+    "Is my device fast?": [
+        View(Heading("device", "My device", "Is it tuned, and how can it get faster?"), device.show),
+        View(Heading("runs", "Runs", "What was measured, and how does it compare with what ships?"), runs.show),
+    ],
+    "What changed?": [
+        View(Heading("changes", "Changes", "What does another version change, and for whom?"), changes.show),
+        View(Heading("review", "Patch review", "Is a patch to the tables safe to merge?"), review.show),
+    ],
+    "What else?": [
+        View(Heading("coverage", "Coverage", "What is not tuned, and what should be next?"), coverage.show),
+        View(Heading("sql", "SQL", "Ask your own question."), sql.show),
+    ],
+}
