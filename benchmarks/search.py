@@ -22,7 +22,9 @@ from etl.readers.stage import Stage
 from etl.records import Device
 from tunescope import catalog
 from tunescope.measure.replay import read_cache, replay
-from tunescope.measure.request import Request, Settings
+from tunescope.measure.request import Lead, Request, Settings
+from tunescope.measuring import reference_leads
+from tunescope.timings.reference import stored_references
 
 BUDGETS = (10, 30, 60)
 _ARCHITECTURES = {
@@ -42,10 +44,11 @@ def _times(cache: Stage) -> list[float]:
     return [ms if ms > 0 else math.inf for ms in cache.times_ms.tolist()]
 
 
-def _ours(cache: Stage, device: Device, table: Table) -> Trace:
-    """The table loses the card's entries, under any of its names, and no stored timing leads the search."""
+def _ours(cache: Stage, device: Device, table: Table, leads: Sequence[Lead]) -> Trace:
+    """The table loses the card's entries, under any of its names. So do the leads, which are shipped entries too."""
     others = {owner: text for owner, text in table.entries.items() if not same_product(owner, device)}
-    request = Request(Settings(trials=max(BUDGETS)), "", {table.key: Table(*table.key, others)})
+    leads = [lead for lead in leads if lead.parameters in others.values()]
+    request = Request(Settings(trials=max(BUDGETS)), "", {table.key: Table(*table.key, others)}, leads)
     trials = replay([cache], device, request).outcomes[table.key].trials
     return [trial.cost or math.inf for trial in trials.values()]
 
@@ -106,12 +109,17 @@ def evaluate(shared: Path, scratch: Path, strategies: Sequence[str] = ()) -> pd.
     """The best time found over the cache's best: a row per method and number of trials, a column per card."""
     shipped = warehouse.current(scratch)
     table = catalog.tables(shipped, catalog.newest_release(shipped))["Xgemm", 32]
+    leads = reference_leads(stored_references(shipped))
     slowdowns = {}
     for name, architecture in _ARCHITECTURES.items():
         file = shared / "upstream" / "kernel-tuner" / name
         (cache,) = read_cache(file)
         device = Device("NVIDIA", "GPU", architecture, cache.device)
-        methods = {"tunescope": [_ours(cache, device, table)], "random": _at_random(cache)}
+        methods = {
+            "tunescope": [_ours(cache, device, table, leads)],
+            "tunescope, no reference": [_ours(cache, device, table, [])],
+            "random": _at_random(cache),
+        }
         if strategies:
             copy = _slim_copy(file, scratch)
             methods |= {f"Kernel Tuner {strategy}": _kernel_tuner(copy, strategy) for strategy in strategies}

@@ -79,6 +79,7 @@ def main() -> None:
         for routine in dict.fromkeys(ROUTINE_OF.values()):
             for precision in precisions:
                 output.writerows(_rows(bench, precision, _calls(routine, flags.sides), rivals))
+                sys.stdout.flush()  # so that a run that is cut short keeps its rows
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import itertools
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from etl.errors import InputError, TunescopeError
 from etl.ingest import runs
 from etl.problems import problem_of
 from etl.readers.archives import Member
-from etl.records import DEVICE_COLUMNS, Device, format_parameters
+from etl.records import DEVICE_COLUMNS, Device, TableKey, format_parameters, parse_parameters
 from etl.store import Store
 from etl.warehouse import Warehouse
 from etl.wording import count, excerpt
@@ -30,12 +30,16 @@ from tunescope.filters import Filters
 from tunescope.measure import engine, replay, script
 from tunescope.measure.request import MEASURABLE, Lead, Request, Settings
 from tunescope.measure.result import Result, Row
+from tunescope.measure.space import is_safe
 from tunescope.timings import stored
-from tunescope.timings.evidence import Evidence
+from tunescope.timings.evidence import Evidence, stored_evidence
+from tunescope.timings.reference import Reference
 
 SCRIPT_NAME = "tunescope-measure.py"
 # Each lead costs a trial, and reading its run.
 _MOST_LEADING_DEVICES = 8
+# The fastest on one card is often not the fastest on another, but one of its first few is usually near.
+_LEADS_PER_REFERENCE = 4
 _UNFINISHED = "unfinished"
 
 
@@ -56,20 +60,32 @@ def narrowed(settings: Settings, filters: Filters) -> Settings:
     return replace(settings, kernels=kernels, precisions=filters.chosen.get("precision", []), routines=routines)
 
 
-def _leads(evidence: Evidence) -> list[Lead]:
+def reference_leads(references: Iterable[Reference]) -> list[Lead]:
+    """The fastest configurations of each reference. Of one device's references, the first that has a table counts."""
+    leads: dict[tuple[Device, TableKey], list[Lead]] = {}
+    for reference in references:
+        for (kernel, precision), times in reference.times.items():
+            safe = (parameters for parameters in times if is_safe(kernel, parse_parameters(parameters)))
+            fastest = itertools.islice(safe, _LEADS_PER_REFERENCE)
+            own = [Lead(reference.device, kernel, precision, text, is_from_reference=True) for text in fastest]
+            leads.setdefault((reference.device, (kernel, precision)), own)
+    return [lead for own in leads.values() for lead in own]
+
+
+def _latest_winners(evidence: Evidence) -> list[Lead]:
     """What won on the devices that were measured last."""
     leads = []
     for device in list(reversed(evidence.tables))[:_MOST_LEADING_DEVICES]:
-        searched = as_searched(device)
         for kernel, precision in evidence.tables[device]:
             measurements = evidence.on(device, (kernel, precision)) if kernel in MEASURABLE else []
             if best := next((each.best for each in measurements if each.parts), None):
-                leads.append(Lead(searched.vendor, searched.device_type, kernel, precision, format_parameters(best)))
+                leads.append(Lead(as_searched(device), kernel, precision, format_parameters(best)))
     return leads
 
 
 def request(warehouse: Warehouse, version: str, settings: Settings, evidence: Evidence) -> Request:
-    return Request(settings, version, catalog.tables(warehouse, version), _leads(evidence))
+    leads = [*_latest_winners(evidence), *reference_leads(evidence.references.known)]
+    return Request(settings, version, catalog.tables(warehouse, version), leads)
 
 
 def devices() -> Answer:
@@ -138,11 +154,12 @@ def _answer(result: Result, form: str | None, evidence: str, notes: Sequence[str
 def replayed(
     warehouse: Warehouse, version: str, settings: Settings, cache: Path, given: Given, form: str | None
 ) -> Answer:
-    """Unless it is named, the device is the cache's. No stored timing leads this search."""
+    """Unless it is named, the device is the cache's. Of all stored timings, only other cards' references lead."""
     stages = replay.read_cache(cache)
     strings = given.vendor, given.device_type, given.architecture
     identity = identify.from_strings(warehouse, version, *strings, given.name or stages[0].device)
-    asked = Request(settings, version, catalog.tables(warehouse, version))
+    leads = reference_leads(stored_evidence(warehouse).references.known)
+    asked = Request(settings, version, catalog.tables(warehouse, version), leads)
     result = replay.replay(stages, as_searched(identity.device), asked)
     notes = sentences(cautions.assumptions(identity), "These times are the cache's. Nothing was stored.")
     return _answer(result, form, "replayed from a cache", notes)

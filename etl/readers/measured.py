@@ -54,7 +54,7 @@ def _parameters(record: object, name: str) -> str:
 
 def _trials(measurement: object, names: list[str]) -> dict[str, tuple[float, float | None, str | None]]:
     """The time, the spread and the cause of failure of each configuration."""
-    trials = {}
+    trials: dict[str, tuple[float, float | None, str | None]] = {}
     for number, trial in enumerate(_field(measurement, "trials", list), 1):
         try:
             parameters = _parameters(trial, "parameters")

@@ -73,7 +73,7 @@ def _call(kernel: str, size: Size, form: Form) -> Call:
         return Call(routine, m, n, 0, form.layout)
     if routine == "omatcopy":
         return Call(routine, m, n, 0, form.layout, "N" if kernel in ("Copy", "Pad") else "T")
-    transpose_a, _ = form.transpose
+    transpose_a = form.transpose[0]
     if kernel == "Xgemv":
         return Call(routine, m, n, 0, form.layout, transpose_a)
     # XgemvFastRot runs for row-major data, or for transposed column-major data.

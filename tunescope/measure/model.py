@@ -20,7 +20,7 @@ def _covariance(some: Floats, others: Floats) -> Floats:
     steps = np.zeros((len(some), len(others)))
     for parameter in range(some.shape[1]):
         steps += np.abs(some[:, [parameter]] - others[:, parameter])
-    return np.exp(-2 * steps / some.shape[1]) + _LEVEL
+    return np.asarray(np.exp(-2 * steps / some.shape[1]) + _LEVEL)
 
 
 def _standardized(costs: Sequence[float | None]) -> Floats:

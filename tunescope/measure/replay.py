@@ -1,9 +1,11 @@
 """Gives a search its timings from a Kernel Tuner cache, to see what it would find on a card that is not at hand."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from etl.clblast.lookup import answering
+from etl.clblast.names import product_key
 from etl.errors import InputError, TunescopeError
 from etl.ingest.paths import members_of
 from etl.ingest.runs import read_run, why_empty
@@ -76,7 +78,10 @@ def _replay_stage(stage: Stage, device: Device, request: Request) -> Outcome:
     outcome = Outcome([stage.arguments], table.entries[owner] if owner else "")
     first = [outcome.current] if space.values(outcome.current) in times else []
     runner = _CacheRunner(space, times, outcome, request.settings.trials or DEFAULT_TRIALS)
-    search(runner, space, first, seeds_for(request, key, device))
+    # The card's own timings would give the answer away, whatever name the device was given.
+    card = {product_key(device.device), product_key(stage.device)}
+    leads = [lead for lead in request.leads if product_key(lead.source.device) not in card]
+    search(runner, space, first, seeds_for(replace(request, leads=leads), key, device))
     outcome.verdict = _verdict(outcome)
     return outcome
 

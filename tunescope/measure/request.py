@@ -11,7 +11,7 @@ from etl.clblast.routines import ROUTINES
 from etl.clblast.table import Table
 from etl.errors import TunescopeError, UnknownNameError
 from etl.problems import Size
-from etl.records import TableKey
+from etl.records import Device, TableKey
 from etl.wording import excerpt
 from tunescope.measure.calls import C_FORM, ROUTINE_OF, THRESHOLD_KERNEL, TUNER_FORM, Form
 
@@ -88,13 +88,14 @@ class Settings:
 
 
 class Lead(NamedTuple):
-    """Parameters to try before any from the tables, on devices of one vendor and type."""
+    """Parameters that were fast on `source`. Devices of its vendor and type try them before any from the tables."""
 
-    vendor: str
-    device_type: str
+    source: Device
     kernel: str
     precision: int
     parameters: str
+    # Of several references, only the nearest leads.
+    is_from_reference: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,5 +104,5 @@ class Request:
     # The name of the version that the tables belong to.
     version: str
     tables: Mapping[TableKey, Table]
-    # The most promising first.
+    # The most promising first, for any device: a script does not know where it will run.
     leads: Sequence[Lead] = ()

@@ -6,10 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from etl.clblast.distance import steps
-from etl.clblast.names import base_architecture, natural_key, same_product
+from etl.clblast.families import years_apart
+from etl.clblast.names import base_architecture, same_product
 from etl.clblast.table import Table
 from etl.records import DEFAULT, Device, TableKey
-from tunescope.measure.request import Request
+from tunescope.measure.request import Lead, Request
+
+# An architecture of unknown age counts as an old one.
+_UNKNOWN_YEARS = 10
 
 
 class Seeds(NamedTuple):
@@ -21,21 +25,23 @@ class Seeds(NamedTuple):
     others: list[str]
 
 
+def _years_between(device: Device, other: Device) -> float:
+    own, its = base_architecture(device.architecture), base_architecture(other.architecture)
+    if own in (its, DEFAULT):
+        return 0
+    years = years_apart(own, its)
+    return _UNKNOWN_YEARS if years is None else years
+
+
 def _similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
     """Weights for the devices of the same vendor and type, or failing those, of the same type, or for all.
 
-    A device of the same architecture weighs 1, one of the next 1/2, then 1/3.
+    A device of the same architecture weighs 1, one that came out a year apart 1/2, and two years apart 1/3.
     """
     kin = [other for other in others if other.same_vendor_and_type(device)]
     if not kin:
         return dict.fromkeys([other for other in others if other.device_type == device.device_type] or others, 1.0)
-    own = base_architecture(device.architecture)
-    if own == DEFAULT:
-        return dict.fromkeys(kin, 1.0)
-    order = sorted({own, *(base_architecture(other.architecture) for other in kin)}, key=natural_key)
-    return {
-        other: 1 / (1 + abs(order.index(base_architecture(other.architecture)) - order.index(own))) for other in kin
-    }
+    return {other: 1 / (1 + _years_between(device, other)) for other in kin}
 
 
 def _votes(table: Table, device: Device) -> dict[str, float]:
@@ -56,16 +62,22 @@ def _by_support(table: Table, weights: dict[str, float]) -> list[str]:
     return sorted(rows, key=lambda parameters: -supports[parameters])
 
 
+def _leads_for(leads: Sequence[Lead], key: TableKey, device: Device) -> list[str]:
+    """Those measured on this product, then those of the nearest reference, then the winners of other devices."""
+    kin = [lead for lead in leads if (lead.kernel, lead.precision) == key and lead.source.same_vendor_and_type(device)]
+    kin.sort(key=lambda lead: (not same_product(lead.source, device), _years_between(device, lead.source)))
+    nearest = next((lead.source for lead in kin if lead.is_from_reference), None)
+    own = [lead for lead in kin if same_product(lead.source, device)]
+    reference = [lead for lead in kin if lead.is_from_reference and lead.source == nearest]
+    others = [lead for lead in kin if not lead.is_from_reference]
+    return list(dict.fromkeys(lead.parameters for lead in [*own, *reference, *others]))
+
+
 def seeds_for(request: Request, key: TableKey, device: Device) -> Seeds:
     """The product's own entries under any name, then the request's leads, then the table by support."""
     table = request.tables[key]
     own = [table.entries[owner] for owner in table.entries if not owner.is_default and same_product(owner, device)]
-    leads = [
-        lead.parameters
-        for lead in request.leads
-        if (lead.vendor, lead.device_type) == (device.vendor, device.device_type)
-        and (lead.kernel, lead.precision) == key
-    ]
+    leads = _leads_for(request.leads, key, device)
     votes = _votes(table, device)
     ranked = _by_support(table, votes)
     favourites = [*own, *leads, *(parameters for parameters in ranked if parameters in votes)]

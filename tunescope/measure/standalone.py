@@ -12,7 +12,7 @@ from etl.clblast.names import find_precision
 from etl.clblast.table import as_tables
 from etl.errors import TunescopeError
 from etl.problems import problem_of
-from etl.records import Entry
+from etl.records import Device, Entry
 from tunescope.measure.engine import list_devices, measure
 from tunescope.measure.plan import label
 from tunescope.measure.request import LAYOUT_NAMES, TRANSPOSE_NAMES, Lead, Request, Settings
@@ -54,7 +54,7 @@ def _request(file: Path, flags: dict[str, object]) -> Request:
     if given.keys() & {"minutes", "trials", "all_shipped"}:  # a new budget replaces the one that was written in
         settings = replace(settings, minutes=None, trials=None)
     tables = as_tables(Entry(*entry) for entry in data["entries"])
-    leads = [Lead(*lead) for lead in data["leads"]]
+    leads = [Lead(Device(*source), *rest) for source, *rest in data["leads"]]
     return Request(replace(settings, **given), data["version"], tables, leads)  # type: ignore[arg-type]
 
 

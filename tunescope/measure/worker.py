@@ -145,8 +145,11 @@ def serve() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
     session = Session(*pickle.load(sys.stdin.buffer))
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        method, arguments = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            method, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         try:
             answer = getattr(session, method)(*arguments)
         except StatusError as error:

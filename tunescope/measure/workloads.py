@@ -122,7 +122,7 @@ class Workload:
 
     def _gemm(self) -> list[object]:
         call, a, b, c = self._call, self._period(), self._period(), self._period()
-        transpose_a, transpose_b = call.transpose
+        transpose_a, transpose_b = call.transpose[0], call.transpose[1]
         result = _repeated(a, _ROW_PERIOD, call.k) @ _repeated(b, call.k, _COLUMN_PERIOD) + call.beta * c
         return [
             *(LAYOUTS[call.layout], TRANSPOSES[transpose_a], TRANSPOSES[transpose_b], call.m, call.n, call.k),
