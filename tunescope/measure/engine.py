@@ -89,6 +89,8 @@ class _Session:
         if not self._request.settings.all_shipped:
             seeds = seeds_for(self._request, table, bench.info.device)
             search(runner, self._space(table), [bench.current[table]], seeds)
+            if len(runner.costs()) < min(2, allowance.most_trials):
+                return None  # "nothing was faster" would hide that nothing else was tried
         elif not self._time_all_shipped(table, runner):
             return None
         return confirm(bench, table, calls) if runner.costs() else None

@@ -13,7 +13,12 @@ from tunescope.measure.calls import GEMM_KERNELS, ROUTINE_OF, THRESHOLD_KERNEL
 from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.request import Request, Settings
 
-_GEMM_STEPS = (*GEMM_KERNELS, THRESHOLD_KERNEL)
+# Xgemm runs every large GEMM, so each precision gets its turn at it before any gets one at the kernel for small ones.
+_PHASES = (
+    ("Xgemm",),
+    ("XgemmDirect", THRESHOLD_KERNEL),
+    tuple(kernel for kernel in ROUTINE_OF if kernel not in GEMM_KERNELS),
+)
 _REAL, _COMPLEX = (32, 64, 16), (3232, 6464)
 # Shares of the time follow how much a kernel is used, how large its space is, and how long it compiles.
 _KERNEL_SHARES = {"Xgemm": 16, "XgemmDirect": 5, THRESHOLD_KERNEL: 2, "XgemvFast": 2, "XgemvFastRot": 2, "Xgemv": 2}
@@ -45,7 +50,7 @@ def planned_tables(settings: Settings, info: DeviceInfo) -> list[TableKey]:
     return [
         (kernel, precision)
         for numbers in (_REAL, _COMPLEX)
-        for kernels in (_GEMM_STEPS, [kernel for kernel in ROUTINE_OF if kernel not in GEMM_KERNELS])
+        for kernels in _PHASES
         for precision in numbers
         for kernel in kernels
         if kernel in selected and precision in precisions
