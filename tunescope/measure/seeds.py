@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from etl.clblast.distance import steps
-from etl.clblast.families import years_apart
+from etl.clblast.families import has_fast_double, years_apart
 from etl.clblast.names import base_architecture, same_product
 from etl.clblast.table import Table
 from etl.records import DEFAULT, Device, TableKey
+from tunescope.measure.calls import GEMM_KERNELS
 from tunescope.measure.request import Lead, Request
 
 # An architecture of unknown age counts as an old one.
 _UNKNOWN_YEARS = 10
+_DOUBLE_PRECISIONS = (64, 6464)
 
 
 class Seeds(NamedTuple):
@@ -44,10 +46,20 @@ def _similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]
     return {other: 1 / (1 + _years_between(device, other)) for other in kin}
 
 
+def _voters(table: Table, device: Device) -> list[Device]:
+    """A consumer card's double-precision GEMM waits for arithmetic and not for memory, so its winners have little in
+    common with those of a data-centre card."""
+    owners = [owner for owner in table.entries if not owner.is_default]
+    if table.kernel not in GEMM_KERNELS or table.precision not in _DOUBLE_PRECISIONS:
+        return owners
+    alike = [owner for owner in owners if has_fast_double(owner.architecture) == has_fast_double(device.architecture)]
+    return alike if any(owner.same_vendor_and_type(device) for owner in alike) else owners
+
+
 def _votes(table: Table, device: Device) -> dict[str, float]:
     """The summed weight of the similar devices on which each configuration won."""
     totals: dict[str, float] = {}
-    for voter, weight in _similarity(device, [owner for owner in table.entries if not owner.is_default]).items():
+    for voter, weight in _similarity(device, _voters(table, device)).items():
         totals[table.entries[voter]] = totals.get(table.entries[voter], 0) + weight
     return totals
 
