@@ -1,0 +1,115 @@
+"""Holds the tables in data/references/README.md to the files. A failure prints the table as it should be."""
+
+import gzip
+import json
+
+import pandas as pd
+import pytest
+
+from etl import paths
+from etl.problems import problem_of
+from tests.conftest import run
+from tunescope.measure.calls import ROUTINE_OF, TUNER_FORM, timed_calls
+from tunescope.timings.reference import NOISE, SHIPPED, stored_references
+
+FOLDER = paths.DATA / "references"
+TRIAL = ["kernel", "precision", "problem", "parameters"]
+
+
+def trials_in(name):
+    measurements = json.loads(gzip.decompress((FOLDER / name).read_bytes()))["measurements"]
+    rows = [{**each, **trial} for each in measurements if each["kernel"] in ROUTINE_OF for trial in each["trials"]]
+    return pd.DataFrame(rows)[[*TRIAL, "ms", "failure"]]
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return trials_in("h100.json.gz")
+
+
+@pytest.fixture(scope="module")
+def search():
+    return trials_in("h100-search/run.json.gz")
+
+
+@pytest.fixture(scope="module")
+def independent(shared):
+    """Another program's times at 4096, or for the general kernels at 4095."""
+    rows = pd.read_csv(shared / "expected/h100-whole-calls.csv").query("size > 4000")
+    problems = {kernel: timed_calls(kernel, [(4096,) * 3], [TUNER_FORM])[0].arguments for kernel in ROUTINE_OF}
+    return rows.assign(problem=rows["kernel"].map(problems)).rename(columns={"time_ms": "ms"})
+
+
+def paired(trials, others):
+    pairs = trials.merge(others, on=TRIAL, suffixes=("", "_other")).dropna(subset=["ms", "ms_other"])
+    return pairs.assign(ratio=pairs["ms"] / pairs["ms_other"])
+
+
+def by_kernel(rows):
+    return [(kernel, own) for kernel in ROUTINE_OF if len(own := rows[rows["kernel"] == kernel])]
+
+
+def share(hits):
+    return f"{hits.sum()} of {len(hits)}" if len(hits) else "none timed"
+
+
+def within_15_percent(pairs):
+    return (pairs["ratio"] - 1).abs() <= 0.15
+
+
+def assert_published(rows):
+    table = "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+    if table not in (FOLDER / "README.md").read_text(encoding="utf-8"):
+        pytest.fail(f"The README should have:\n{table}", pytrace=False)
+
+
+def test_only_the_reference_is_loaded_and_it_asks_nothing_of_the_user(warehouse):
+    assert [each.name for each in stored_references(warehouse)] == [SHIPPED]
+    assert "again" not in run("runs", SHIPPED).output
+    assert b"again to go on" not in gzip.decompress((FOLDER / "h100.json.gz").read_bytes())
+
+
+def test_what_is_missing(reference, tables):
+    def tried(kernel, precision):
+        own = set(reference.query("kernel == @kernel and precision == @precision")["parameters"])
+        return share(pd.Series(list(set(tables[kernel, precision].entries.values()))).isin(own))
+
+    assert_published([kernel, *(tried(kernel, own) for own in (32, 64, 3232, 6464))] for kernel in ROUTINE_OF)
+
+
+def test_the_failures(reference):
+    failed = reference.dropna(subset="failure").drop_duplicates(["kernel", "precision", "parameters"])
+    causes = failed.groupby("failure")["kernel"]
+    assert_published([cause, len(kernels), ", ".join(kernels.unique())] for cause, kernels in causes)
+
+
+def test_the_agreement_of_what_was_measured_twice(reference, search):
+    rows = []
+    for kernel, own in by_kernel(paired(reference, search)):
+        for problem, pairs in own.groupby("problem"):
+            ratios, microseconds = pairs["ratio"], 1000 * (pairs["ms"] - pairs["ms_other"])
+            name = f"{kernel} at {problem_of(problem).m}" if ROUTINE_OF[kernel] == "gemm" else kernel
+            hits = share(ratios.between(1 / NOISE, NOISE))
+            extremes = f"{ratios.min():.2f} to {ratios.max():.2f}"
+            rows.append([name, hits, f"{ratios.median():.2f}", extremes, f"{microseconds.median():.0f}"])
+    assert_published(rows)
+
+
+def test_the_agreement_with_another_program(reference, search, independent):
+    pairs, later = paired(reference, independent), paired(search, independent)
+    assert within_15_percent(pairs.query("kernel == 'Xgemm'")).mean() >= 0.9
+
+    def row(name, own, own_later):
+        ratios = own["ratio"]
+        extremes = f"{ratios.min():.2f} to {ratios.max():.2f}"
+        hits, later_hits = share(within_15_percent(own)), share(within_15_percent(own_later))
+        return [name, hits, f"{ratios.median():.2f}", extremes, later_hits]
+
+    rows = [row(kernel, own, later[later["kernel"] == kernel]) for kernel, own in by_kernel(pairs)]
+    assert_published([*rows, row("All", pairs, later)])
+
+
+def test_both_programs_saw_the_same_refusals(reference, independent):
+    both = reference.merge(independent, on=TRIAL)
+    refusals = both["failure"].str.extract(r"(error -\d+)")[0].fillna("ok")
+    assert refusals.tolist() == both["status"].tolist()
