@@ -25,9 +25,9 @@ from tunescope.measure.script import script_text
 AXPY = ("Xaxpy", 32)
 # No table has these, so none is the current one.
 A, B, C, D, E = (f"VW=1 WGS=8 WPT={work}" for work in (1, 2, 4, 8, 16))
-# Tiny tiles, which PoCL compiles soonest.
+# Tiny tiles, which PoCL compiles soonest. With more than one thread it refuses the faulty launch instead.
 UNEQUAL_TILES = (
-    "GEMMK=1 KREG=1 KWG=1 KWI=1 MDIMA=2 MDIMC=2 MWG=8 NDIMB=2 NDIMC=2 NWG=4 SA=0 SB=0 STRM=0 STRN=0 VWM=1 VWN=1"
+    "GEMMK=1 KREG=1 KWG=1 KWI=1 MDIMA=1 MDIMC=1 MWG=4 NDIMB=1 NDIMC=1 NWG=2 SA=0 SB=0 STRM=0 STRN=0 VWM=1 VWN=1"
 )
 
 
