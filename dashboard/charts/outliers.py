@@ -62,14 +62,16 @@ def among_peers(outlier: Outlier) -> Figure:
         )
     everywhere = [value for trace in traces for value in trace["x"]]
     ticks = list(range(int(np.floor(min(everywhere))), int(np.ceil(max(everywhere))) + 1))
+    labelled = ticks[:: 1 + len(ticks) // 9]
     return style.figure(
         [trace | {"type": "scatter", "mode": "markers", "hoverinfo": "text"} for trace in traces],
         115 + 28 * len(labels),
         margin={"l": 10, "r": 10, "t": 70, "b": 10},
-        legend={"yref": "container", "y": 1, "yanchor": "top", "xref": "container", "x": 0},
+        showlegend=True,
+        legend={"yref": "container", "y": 1, "yanchor": "top", "x": 0},
         xaxis={
-            "tickvals": ticks,
-            "ticktext": [str(int(2**tick)) for tick in ticks],
+            "tickvals": labelled,
+            "ticktext": [str(int(2**tick)) for tick in labelled],
             "showgrid": True,
         }
         | {"range": [ticks[0] - 0.5, ticks[-1] + 0.5]},

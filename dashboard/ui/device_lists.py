@@ -48,7 +48,7 @@ def choose_devices(
             is_default = text in chosen and chosen[text].device.is_default
             update(**{name: [*(names or (example if is_default else ())), text]})
 
-    hint = "Type your own, listed or not. Until then, the page shows an example."
+    hint = "Type any device, listed or not"
     # Enter in a box of several takes the first option that fits, which may be another product. So that box has no
     # options, and the list stands beside it.
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -65,6 +65,7 @@ def choose_devices(
             width=200,
         )
     if not names:
+        st.caption("This is an example. It goes when you enter a device of your own.")
         page.link.pin(name, list(example))
     shown = names or [find(text) for text in example]
     for problem in problems.values():

@@ -60,7 +60,7 @@ def _select(report: Report) -> None:
     select_device(device_query(report.device) | known_details)
 
 
-def _finder(page: Page, is_example: bool) -> None:
+def _finder(page: Page) -> None:
     offered = known.labelled_choices(page.warehouse, page.version)
 
     def picked() -> None:
@@ -77,9 +77,7 @@ def _finder(page: Page, is_example: bool) -> None:
         accept_new_options=True,
         filter_mode="contains",
         label_visibility="collapsed",
-        placeholder="Type your device's name. Until then, the page shows an example."
-        if is_example
-        else "Find another device",
+        placeholder="Type any device's name, listed or not",
     )
 
 
@@ -198,8 +196,10 @@ def _is_example(page: Page) -> bool:
 def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
     """The chosen device, or None while a name has no single meaning."""
     with (row := st.container(horizontal=True, vertical_alignment="bottom")):
-        _finder(page, _is_example(page))
+        _finder(page)
         _paster()
+    if _is_example(page):
+        st.caption("This is an example. Type or paste your own device.")
     if error := st.session_state.get(_ERROR):
         st.error(plain(error))
     try:

@@ -70,7 +70,7 @@ def _values(answer: Compared, letters: Letters, table: TableKey) -> Table:
     if answer.cost.reference and any(time["reference"] for time in times):
         about = Cell(sentence_case(answer.cost.reference.where), "short", hint=f"At {times[0]['problem']}")
         slowdowns = (value_cell("reference_slowdown", time["reference_slowdown"]) for time in times)
-        lines.append(Line([about, *slowdowns, Cell("times the fastest shipped configuration", "rest")]))
+        lines.append(Line([about, *slowdowns, Cell("times the fastest shipped one", "rest clipped")]))
     if any(time["level"] != "device" for time in times):
         sources = (Cell("own" if time["level"] == "device" else f"{time['level']} default", "number") for time in times)
         lines.append(Line([Cell("Entry"), *sources, Cell()]))
