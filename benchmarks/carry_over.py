@@ -1,33 +1,61 @@
-"""How often four RTX cards order two single-precision Xgemm configurations as the H100 reference does."""
+"""How often two configurations keep the H100 reference's order: on four RTX cards, and on an H100 timed anew."""
 
+from collections.abc import Iterable
 from itertools import permutations
+from math import inf
 from pathlib import Path
+
+import pandas as pd
 
 from etl import warehouse as warehouses
 from etl.ingest.paths import members_of
 from etl.ingest.runs import read_run
-from etl.records import parse_parameters
+from etl.records import TableKey, parse_parameters
 from etl.warehouse import Warehouse
+from tunescope import catalog
 from tunescope.timings.evidence import stored_evidence
 from tunescope.timings.measurements import merge
-from tunescope.timings.reference import SHIPPED
+from tunescope.timings.reference import NOISE, SHIPPED, Reference
 
 # A pair counts if the reference separates it by more than this factor.
 _CLEAR = 1.3
 
 
-def agreement(warehouse: Warehouse, shared: Path) -> dict[str, tuple[int, int]]:
-    """Per card: the clear pairs that it orders the same way, and all clear pairs that it timed."""
+def _shipped(warehouse: Warehouse) -> Reference:
     [reference] = [known for known in stored_evidence(warehouse).references.known if known.name == SHIPPED]
-    counts = {}
+    return reference
+
+
+def _orders(times: Iterable[tuple[float, float]], least: float, most: float = inf) -> list[bool]:
+    """From the reference's and another's times: for each pair that far apart on the first, whether the other agrees."""
+    return [own < its_own for (ms, own), (its_ms, its_own) in permutations(times, 2) if least < its_ms / ms <= most]
+
+
+def agreement(warehouse: Warehouse, shared: Path) -> dict[str, tuple[int, int]]:
+    """Per card: the clear pairs of Xgemm 32 that it orders the same way, and all clear pairs that it timed."""
+    times, counts = _shipped(warehouse).times["Xgemm", 32].items(), {}
     for card in merge(warehouse, read_run("caches", members_of(shared / "upstream" / "kernel-tuner"))):
-        times = reference.times["Xgemm", 32].items()
-        both = [(ms, own) for text, ms in times if (own := card.time_of(parse_parameters(text)))]
-        pairs = [own < its_own for (ms, own), (its_ms, its_own) in permutations(both, 2) if its_ms > _CLEAR * ms]
+        pairs = _orders([(ms, own) for text, ms in times if (own := card.time_of(parse_parameters(text)))], _CLEAR)
         counts[card.device.device] = sum(pairs), len(pairs)
     return counts
 
 
+def repeatability(warehouse: Warehouse, shared: Path, least: float, most: float = inf) -> tuple[int, int]:
+    """The same two counts for an independent measurement of an H100, over pairs that lie `least` to `most` apart."""
+    reference, rows = _shipped(warehouse), pd.read_csv(shared / "expected" / "h100-whole-calls.csv")
+    largest = rows[(rows["size"] == rows.groupby("kernel")["size"].transform("max")) & (rows["status"] == "ok")]
+    times: dict[TableKey, list[tuple[float, float]]] = {}
+    for table, text, own in zip(catalog.table_keys(largest), largest["parameters"], largest["time_ms"], strict=True):
+        if ms := reference.ms(table, text):
+            times.setdefault(table, []).append((ms, own))
+    pairs = [is_same for of_table in times.values() for is_same in _orders(of_table, least, most)]
+    return sum(pairs), len(pairs)
+
+
 def main(shared: Path, scratch: Path) -> None:
-    for card, (same, pairs) in agreement(warehouses.current(scratch), shared).items():
+    warehouse = warehouses.current(scratch)
+    for card, (same, pairs) in agreement(warehouse, shared).items():
         print(f"{card}: {same / pairs:.0%} of {pairs} pairs")
+    for words, bounds in (("up to", (1, NOISE)), ("over", (NOISE, inf))):
+        same, pairs = repeatability(warehouse, shared, *bounds)
+        print(f"An H100 timed anew, {words} {NOISE:.2f} times apart: {same / pairs:.0%} of {pairs:,} pairs")

@@ -35,7 +35,7 @@ def _routines(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "paramet
 def _sentences(risky: pd.DataFrame, has_gemm_fix: bool, where: str, parameters: str = "parameters") -> str:
     lasting = _routines(risky, True, parameters)
     text = (
-        f"May give wrong results: {series(lasting)} can return wrong values {where}. "
+        f"May give wrong results: {series(list(lasting))} can return wrong values {where}. "
         f"No CLBlast up to {wrong_results.NEWEST_CHECKED} fixes this."
     )
     if mended := [routine for routine in _routines(risky, has_gemm_fix, parameters) if routine not in lasting]:

@@ -1,14 +1,17 @@
 """Adding tables, timings and histories to the store, and saying what came of it."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import click
 import pandas as pd
 
 from etl import library
 from etl import warehouse as warehouses
 from etl.errors import TunescopeError
-from etl.ingest.history import UPSTREAM, history_name, read_history
+from etl.ingest.history import UPSTREAM, Progress, history_name, read_history
 from etl.ingest.paths import read_sources
 from etl.readers import git
 from etl.records import GLOBAL_DEFAULT, Device
@@ -57,10 +60,30 @@ def keep(store: Store, sources: Sequence[Source], overwrite: bool, report: Repor
     return _after_adding(store, _rows(outcome.added, outcome.already_there), "\n".join(lines), report)
 
 
+@contextmanager
+def _progress_bar(label: str) -> Iterator[Progress]:
+    """Drawn only on a terminal, so logs and notebooks stay clean. Its length is known once the commits are listed."""
+    with ExitStack() as stack:
+        bar = None
+
+        def advance(done: int, total: int) -> None:
+            nonlocal bar
+            if bar:
+                bar.update(done - bar.pos)
+            elif total and sys.stderr.isatty():
+                bar = stack.enter_context(click.progressbar(length=total, label=label, show_pos=True, file=sys.stderr))
+            # What is reported after the last version starts on a line of its own.
+            if done == total:
+                stack.close()
+
+        yield advance
+
+
 def _add_history(store: Store, source: str, name: str | None, report: Report) -> Answer:
     name = name or history_name(str(Path(source).resolve()) if Path(source).exists() else source)
     report(f"Reading {git.without_password(source)}")
-    versions = list(read_history(source, name, library.loaded_commits(store), report))
+    with _progress_bar("Versions") as progress:
+        versions = list(read_history(source, name, library.loaded_commits(store), report, progress))
     added = library.add_history(store, versions, report)
     verdict = (
         f"Added {count(len(added), 'version')} as {name}." if added else "Nothing new: every version is already there."

@@ -26,7 +26,7 @@ def rows(style: str, **flags: Any) -> None:
 @click.command()
 @click.argument("devices", nargs=-1, required=True, metavar="DEVICE DEVICE...")
 @click.option("--differences", is_flag=True, help="Only the parameters that differ.")
-@click.option("--timings", is_flag=True, help="Print each entry's time on the reference instead.")
+@click.option("--timings", is_flag=True, help="Print the time on a reference of what each gets instead.")
 @options.reference
 @options.at
 @options.facets("kernel", "precision")

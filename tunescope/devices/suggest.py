@@ -198,10 +198,12 @@ def suggest(
 
 def _nearest_problems(rows: pd.DataFrame, size: Size) -> str:
     measured = rows[rows["evidence"] == MEASURED].drop_duplicates(["kernel", "precision"]).to_dict("records")
+    m, n, k = size
+    if not measured and (rows["problem"] != "").any():
+        return f"Nothing was measured on this device. Others' times are for their problem nearest to m={m} n={n} k={k}."
     if not measured:
         return "Nothing was measured on this device, so these candidates are for no particular size."
     problems = listing([f"{row['kernel']} {row['precision']} at {row['problem']}" for row in measured], 4, "; ")
-    m, n, k = size
     return f"Nearest to m={m} n={n} k={k}, this device was measured for {problems}."
 
 
@@ -225,9 +227,11 @@ def answer(
         verdict = f"{name} takes no overrides."
     elif rows.empty:
         verdict = f"No run has timed these kernels on {name}." if only_measured else f"{name}: {NONE}"
-    notes = sentences(
-        _nearest_problems(rows, size) if size else "", CAUTION, *evidence.references.caveats(rows), known_limits
-    )
+    caveats = evidence.references.caveats(rows)
+    partly_timed = evidence.references.partly_timed(catalog.tables(warehouse, version), rows)
+    notes = sentences(_nearest_problems(rows, size) if size else "", CAUTION, *caveats, *partly_timed, known_limits)
+    # The reference's own device has no caveat, and its speedups say more.
+    times = [*filled(rows, "speedup"), *(["reference_slowdown"] if caveats else [])]
     return Answer(
         rows,
         warnings=[
@@ -237,5 +241,5 @@ def answer(
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
         cautions=cautions.of_identity(warehouse, version, identity),
         notes=[] if rows.empty else notes,
-        brief=["kernel", "precision", *filled(rows, "problem"), "rank", "speedup", "parameters", "basis"],
+        brief=["kernel", "precision", *filled(rows, "problem"), "rank", *times, "parameters", "basis"],
     )

@@ -63,13 +63,18 @@ def _gaps(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(gaps, columns=columns).astype({"ratio": float})
 
 
+def _others_untimed(number: int) -> str:
+    return f"{count(number, 'other was', 'others were')} {NOT_TIMED}." if number else ""
+
+
 def _verdict(gaps: pd.DataFrame, where: str) -> str:
     outcomes = gaps["outcome"].value_counts()
     costly, noise = gaps[gaps["outcome"] == COSTS_TIME], outcomes.get(WITHIN_NOISE, 0)
     opening = where[0].upper() + where[1:]
-    untimed = f"{count(outcomes[NOT_TIMED], 'other was', 'others were')} not timed." if NOT_TIMED in outcomes else ""
+    untimed = _others_untimed(outcomes.get(NOT_TIMED, 0))
     if costly.empty and noise:
-        return " ".join(sentences(f"{opening}, the {count(noise, 'timed difference')} stay within noise.", untimed))
+        within = f"{opening}, {count(noise, 'timed difference stays', 'timed differences stay')} within noise."
+        return " ".join(sentences(within, untimed))
     if costly.empty:
         return f"None of these differences was timed {where}." if untimed else ""
     main = costly[[key == _MAIN_TABLE for key in catalog.table_keys(costly)]]
@@ -78,10 +83,10 @@ def _verdict(gaps: pd.DataFrame, where: str) -> str:
         f"{opening}, {first['kernel']} {first['precision']} runs {first['ratio']:.2f} times faster with the parameters "
         f"of {first['fastest']} than with those of {first['slowest']}."
     )
-    if len(gaps) == 1:
-        return lead
+    if len(costly) + noise == 1:
+        return " ".join(sentences(lead, untimed))
     wins = ", ".join([f"{number} in favour of {name}" for name, number in costly["fastest"].value_counts().items()])
-    return f"{lead} Timed differences: {wins}, and {noise} within noise."
+    return " ".join(sentences(lead, f"Timed differences: {wins}, and {noise} within noise.", untimed))
 
 
 def _cannot_tell(devices: Mapping[Device, str]) -> str:
@@ -98,15 +103,19 @@ def answer(
     warehouse: Warehouse, version: str, devices: Mapping[Device, str], keys: list[TableKey], references: References
 ) -> Cost:
     """A row per table and device, with the time on the reference of what that device gets."""
-    reference = references.nearest(list(devices))
+    reference = references.nearest_with_any(list(devices), keys)
     rows = _rows(warehouse, version, devices, keys, reference)
     gaps = _gaps(rows)
     timed = gaps[gaps["fastest"] != ""]
     verdict = _verdict(gaps, reference.where) if reference else _cannot_tell(devices)
+    notes = []
+    if reference and len(timed):
+        partly_timed = reference.partly_timed(catalog.tables(warehouse, version), catalog.table_keys(timed))
+        notes = sentences(reference.caveat(devices, timed["precision"].tolist()), partly_timed)
     return Cost(
         rows,
         verdict="" if (gaps["outcome"] == SAME).all() else verdict,
-        notes=sentences(reference.caveat(devices, timed["precision"].tolist())) if reference and len(timed) else [],
+        notes=notes,
         brief=["kernel", "precision", "device", "level", "reference_ms", "reference_slowdown", "problem"],
         reference=reference,
         gaps=gaps,
@@ -146,10 +155,13 @@ def with_change(rows: pd.DataFrame, references: References) -> pd.DataFrame:
 def tally_of_changes(rows: pd.DataFrame, references: References, noun: str) -> str:
     """For rows of `with_change`: how many got faster and slower, in words."""
     speedups = rows["reference_speedup"].dropna()
+    untimed = rows.loc[rows["reference_speedup"].isna() & (rows["on_reference"] != ""), "on_reference"]
     if speedups.empty:
-        return ""
+        gap = untimed.iloc[0] if untimed.nunique() == 1 else f"{NOT_TIMED} on the nearest reference"
+        return f"{count(len(untimed), f'{noun} was', f'{noun}s were')} {gap}." if len(untimed) else ""
     faster, slower = int((speedups > NOISE).sum()), int((speedups < 1 / NOISE).sum())
-    return (
+    tally = (
         f"Of {count(len(speedups), noun)} timed {references.where(rows)}, {faster} got faster, {slower} slower, "
         f"and {len(speedups) - faster - slower} stayed within noise."
     )
+    return f"{tally} {_others_untimed(len(untimed))}".rstrip()

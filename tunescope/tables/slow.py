@@ -18,7 +18,7 @@ from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from etl.wording import count, one_line
 from tunescope import catalog
-from tunescope.answers import Answer
+from tunescope.answers import Answer, sentences
 from tunescope.devices import hardware, known
 from tunescope.devices.lookup import beyond_limits
 from tunescope.filters import Filters
@@ -96,15 +96,24 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
     rows = rows.astype({"reference_slowdown": float, "proposed_slowdown": float, "devices": int})
     lost = (rows["reference_slowdown"] - 1) * rows["devices"].clip(lower=1)
     rows = rows.loc[lost.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)
+    brief = [*KEY_COLUMNS, "reference_slowdown", "devices", "proposed"]
+    if entries.empty:
+        return Answer(rows, verdict=filters.to_loosen(catalog.entries(warehouse, version)), brief=brief)
     if timed.empty:
-        return Answer(rows, verdict=f"No reference has timed these entries. {HOW_TO_MEASURE}")
-    defaults = int((rows["device"] == DEFAULT).sum())
+        return Answer(rows, verdict=f"No reference has timed these entries. {HOW_TO_MEASURE}", brief=brief)
+    defaults = count(int((slow["device"] == DEFAULT).sum()), "of those is a default", "of those are defaults")
+    stuck, untimed = len(slow) - len(rows), len(entries) - len(timed)
     return Answer(
         rows,
-        verdict=f"{len(rows):,} of {count(len(timed), 'timed entry', 'timed entries')} take over {SLOW} times the best "
-        f"{references.where(timed)}, and {defaults:,} of those are defaults.",
-        notes=references.caveats(rows),
-        brief=[*KEY_COLUMNS, "reference_slowdown", "devices", "proposed"],
+        verdict=f"{len(slow):,} of {count(len(timed), 'timed entry', 'timed entries')} take over {SLOW} times the best "
+        f"{references.where(timed)}, and {defaults}.",
+        notes=sentences(
+            f"Left out: {stuck:,} for which nothing faster fits the devices' limits." if stuck else "",
+            *references.caveats(timed),
+            f"{count(untimed, 'other entry has', 'other entries have')} no time on a reference." if untimed else "",
+            *references.partly_timed(catalog.tables(warehouse, version), timed),
+        ),
+        brief=brief,
     )
 
 

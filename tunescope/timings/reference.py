@@ -1,20 +1,20 @@
 """A reference: a run in which one device timed every configuration that a version ships."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import inf
 
 import pandas as pd
 
 from etl.clblast.families import has_fast_double, years_apart
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import fold, same_product
+from etl.clblast.table import Table
 from etl.clblast.tuners import SCORED_KERNEL
 from etl.errors import UnknownNameError
 from etl.readers.measured import ALL_SHIPPED
-from etl.records import DEFAULT, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, TableKey, format_parameters
+from etl.records import DEVICE_COLUMNS, GLOBAL_DEFAULT, Device, TableKey, format_parameters
 from etl.warehouse import Warehouse, remembered
 from etl.wording import excerpt, listing
 from tunescope import catalog
@@ -26,8 +26,10 @@ from tunescope.timings.measurements import Measurement
 NOISE = 1.10
 SHIPPED = "h100-reference"
 # From `benchmarks/carry_over.py`, whose inputs cannot ship. A test holds these to it.
-SAME_ORDER_PERCENT = (60, 94)
+SAME_ORDER_PERCENT = (58, 94)
 _DOUBLE_PRECISIONS = {64, 6464}
+# Farther than any two known architectures, yet finite, so that the other devices of a comparison still count.
+_UNKNOWN_YEARS = 100.0
 HOW_TO_MEASURE = "To get one, run tunescope measure --all on such a device."
 
 
@@ -62,6 +64,29 @@ class Reference:
         """A configuration's time over that of the fastest."""
         ms = self.ms(table, parameters)
         return round(ms / next(iter(self.times[table].values())), 3) if ms else None
+
+    @cached_property
+    def _tried(self) -> dict[TableKey, set[str]]:
+        """The configurations of each table that worked or failed."""
+        return {
+            table: {
+                format_parameters(dict(zip(stage.parameter_names, map(int, values.split(",")), strict=True)))
+                for stage in measurement.stages
+                for values in stage.configurations.to_pylist()
+            }
+            for table, measurement in self.measurements.items()
+        }
+
+    def partly_timed(self, tables: Mapping[TableKey, Table], keys: Iterable[TableKey]) -> str:
+        """In words, those of the tables in which a faster configuration may be among the ones that it never tried."""
+        gaps = []
+        for kernel, precision in dict.fromkeys(key for key in keys if key in self.times and key in tables):
+            shipped = set(tables[kernel, precision].entries.values())
+            if (tried := len(shipped & self._tried[kernel, precision])) < len(shipped):
+                gaps.append(f"{kernel} {precision} ({tried} of {len(shipped)})")
+        if not gaps:
+            return ""
+        return f"Not every configuration was timed {self.where}, so the best may be faster still: {listing(gaps, 3)}."
 
     @property
     def where(self) -> str:
@@ -113,28 +138,31 @@ class References:
 
     def nearest(self, devices: Sequence[Device], table: TableKey | None = None) -> Reference | None:
         """Of the devices' own vendor and type, the nearest in generation. The global default has no vendor."""
+        return _first_with(self._by_distance(devices), table) or self.asked
+
+    def _by_distance(self, devices: Sequence[Device]) -> list[Reference]:
         if self.asked:
-            return self.asked
+            return [self.asked]
         owners = [device for device in devices if device != GLOBAL_DEFAULT]
-        kin = [
-            reference
-            for reference in self.known
-            if owners
-            and all(reference.device.same_vendor_and_type(owner) for owner in owners)
-            and (table is None or table in reference.times)
-        ]
-        return min(kin, key=partial(_distance, owners), default=None)
+        kin = [each for each in self.known if owners and all(map(each.device.same_vendor_and_type, owners))]
+        return sorted(kin, key=partial(_distance, owners))
+
+    def nearest_with_any(self, devices: Sequence[Device], tables: Iterable[TableKey]) -> Reference | None:
+        """One for all the tables. A run of other kernels must not hide one that has times for these."""
+        ranked, wanted = self._by_distance(devices), set(tables)
+        return next((each for each in ranked if not wanted.isdisjoint(each.times)), _first_with(ranked, None))
 
     def of_rows(self, rows: pd.DataFrame) -> list[Reference | None]:
         """For rows of entries, each one's reference."""
-        keys = list(zip(*(rows[column].tolist() for column in ("kernel", "precision", *GROUP_COLUMNS)), strict=True))
-        vendors = {reference.device.vendor for reference in self.known}
-        nearest = {
-            (kernel, precision, vendor, *rest): self.nearest([Device(vendor, *rest, DEFAULT)], (kernel, precision))
-            for kernel, precision, vendor, *rest in set(keys)
-            if vendor in vendors
-        }
-        return [nearest.get(key, self.asked) for key in keys]
+        if self.asked:
+            return [self.asked] * len(rows)
+        # Plain tuples, since a page asks this of every entry on each click.
+        owners = list(zip(*(rows[column].tolist() for column in DEVICE_COLUMNS), strict=True))
+        ranked = {owner: self._by_distance([Device(*owner)]) for owner in set(owners)}
+        return [
+            _first_with(kin, table) if (kin := ranked[owner]) else None
+            for owner, table in zip(owners, catalog.table_keys(rows), strict=True)
+        ]
 
     def with_slowdown(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Rows of entries, with reference_slowdown and the name of the reference where there is one."""
@@ -169,11 +197,27 @@ class References:
             )
         )
 
+    def partly_timed(self, tables: Mapping[TableKey, Table], rows: pd.DataFrame) -> list[str]:
+        """For rows that have a column `reference`: where their slowdowns may be too low."""
+        return sentences(
+            *(
+                reference.partly_timed(tables, catalog.table_keys(rows[rows["reference"] == reference.name]))
+                for reference in self.used_in(rows)
+            )
+        )
+
+
+def _first_with(references: Iterable[Reference], table: TableKey | None) -> Reference | None:
+    for reference in references:
+        if table is None or table in reference.times:
+            return reference
+    return None
+
 
 def _distance(devices: Sequence[Device], reference: Reference) -> tuple[float, bool]:
     years = (years_apart(device.architecture, reference.device.architecture) for device in devices)
     is_another = not any(same_product(device, reference.device) for device in devices)
-    return sum(inf if apart is None else apart for apart in years), is_another
+    return sum(_UNKNOWN_YEARS if apart is None else apart for apart in years), is_another
 
 
 def among(measurements: Iterable[Measurement]) -> list[Reference]:
