@@ -1,8 +1,11 @@
 import csv
+import gzip
 import io
+import json
 import os
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -87,6 +90,26 @@ def refusal(*arguments, **options):
     result = run(*arguments, code=2, **options)
     assert result.stdout == ""
     return result.stderr[result.stderr.index("Error: ") :]
+
+
+@cache
+def _h100_measurements():
+    return json.loads(gzip.decompress((ROOT / "data/references/h100.json.gz").read_bytes()))["measurements"]
+
+
+def h100_times(kernel, precision, side=4096):
+    """The shipped reference's milliseconds by configuration, read without any of Tunescope's code."""
+    (measurement,) = [
+        each
+        for each in _h100_measurements()
+        if (each["kernel"], each["precision"]) == (kernel, precision)
+        and (f"k={side}" in each["problem"] or "gemm" not in kernel)
+    ]
+    times = {trial["parameters"]: trial["ms"] for trial in measurement["trials"] if "failure" not in trial}
+    # These two were timed again, and that time counts.
+    verdict = measurement.get("verdict") or {}
+    again = {measurement["current"]: verdict.get("current_ms"), verdict.get("winner"): verdict.get("best_ms")}
+    return times | {parameters: ms for parameters, ms in again.items() if ms}
 
 
 def page(name, **query):

@@ -103,6 +103,28 @@ def write(path, content):
     return path
 
 
+def measured_file(device, times, is_all=True):
+    """What `tunescope measure` leaves, for {(kernel, precision, problem): {parameters: ms or a cause of failure}}.
+
+    The first parameters of each are what the device got.
+    """
+    measurements = [
+        {
+            **dict(zip(("kernel", "precision", "problem"), key, strict=True)),
+            "current": next(iter(trials)),
+            "trials": [
+                {"parameters": text, "failure" if isinstance(result, str) else "ms": result}
+                for text, result in trials.items()
+            ],
+        }
+        for key, trials in times.items()
+    ]
+    conditions = {"driver": "1.2", "clblast_version": "1.7.0", "date": "2026-01-02", "all": is_all}
+    return json.dumps(
+        {"tunescope_run": 1, **device._asdict(), **conditions, "measurements": measurements, "complete": True}
+    )
+
+
 def tuner_file(results, family="xdot_1", kernel="Xdot", drop=(), **header):
     """A tuner's JSON for (parameters, time) pairs."""
     fields = {

@@ -8,7 +8,7 @@ from streamlit import net_util
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from dashboard.offline import forbid_address_lookups
-from tests.conftest import ROOT
+from tests.conftest import ROOT, git, need
 
 
 def test_both_copies_of_the_settings_agree_and_keep_to_this_machine():
@@ -30,6 +30,20 @@ def test_a_wheel_runs_from_any_folder_with_its_data_and_theme(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True)
     assert printed.startswith(str(site))
     assert "12231" in printed
+
+
+def test_a_git_url_installs_a_command_that_runs_from_any_folder(tmp_path):
+    """Installs the last commit, with this environment's dependencies and build back end."""
+    need((ROOT / ".git").exists(), "a git checkout")
+    site = tmp_path / "site"
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--quiet"]
+    url = f"git+{ROOT.as_uri()}@{git(ROOT, 'rev-parse', 'HEAD').strip()}"
+    subprocess.run([sys.executable, "-m", "pip", "install", *offline, "--target", site, url], check=True)
+    assert (site / "etl/data/references/h100.json.gz").is_file()
+    command = [site / "bin/tunescope", "compare", "2070 SUPER", "2070 Super", "--timings", "--kernel", "xgemm"]
+    environment = os.environ | {"PYTHONPATH": str(site), "TUNESCOPE_HOME": str(tmp_path / "new")}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, text=True, capture_output=True, check=True)
+    assert "On an H100, Xgemm 32 runs 1.44 times faster" in done.stderr
 
 
 def test_judging_a_foreign_origin_looks_no_address_up(monkeypatch):

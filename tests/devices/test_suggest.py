@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from etl import warehouse as warehouses
 from etl.readers.cpp_tables import read_tables
 from etl.readers.device_reports import Limits, Report
 from etl.records import GLOBAL_DEFAULT, Device, Entry, format_parameters, parse_parameters
-from tests.conftest import answer, need, run
+from tests.conftest import answer, h100_times, need, rows_of, run
 from tests.samples import ENTRIES, HOSTILE, table_text, tuner_file, write
 from tunescope.devices import snippets, suggest
 from tunescope.filters import Filters
@@ -26,10 +27,43 @@ def suggested(warehouse, report, version="1.7.0"):
 
 
 def test_own_measurements_lead_and_only_they_claim_a_speedup():
-    rows = {row["precision"]: row for row in answer("suggest", *H100, "--kernel", "xgemm", "--top", "1")}
-    assert (rows["32"]["evidence"], rows["32"]["speedup"]) == ("measured", "1.515789")
-    assert (rows["64"]["evidence"], rows["64"]["speedup"]) == ("inferred", "")
-    assert "16" not in rows
+    rows = answer("suggest", *H100, "--top", "1")
+    single = {row["problem"]: row for row in rows if (row["kernel"], row["precision"]) == ("Xgemm", "32")}
+    whole_call, bare_kernel = "m=4096 n=4096 k=4096 column-major NT", "m=1024 n=1024 k=1024"
+    assert list(single) == [whole_call, f"{bare_kernel} column-major NT", bare_kernel]
+    assert float(single[whole_call]["speedup"]) == pytest.approx(2.13, abs=0.03)
+    assert single[bare_kernel]["speedup"] == "1.515789"
+    assert {row["evidence"] for row in rows if row["speedup"]} == {"measured"}
+    assert {row["evidence"] for row in rows if row["kernel"] == "Xconvgemm"} == {"inferred"}
+    assert "16" not in {row["precision"] for row in rows}
+
+
+@pytest.mark.parametrize("card", ["NVIDIA H200", "NVIDIA GH200 480GB", "NVIDIA H100 PCIe"])
+@pytest.mark.parametrize("precision", [32, 64])
+def test_an_unlisted_hopper_card_is_first_offered_what_is_fast_on_the_h100(card, precision):
+    result = run("suggest", "--device", card, "--kernel", "xgemm", "--precision", precision, "--format", "csv")
+    first, times = rows_of(result.stdout)[0], h100_times("Xgemm", precision)
+    assert times[first["parameters"]] <= 1.10 * min(times.values())
+    assert (first["device"], first["evidence"]) == (card, "measured elsewhere")
+    assert first["measured_ms"] == first["speedup"] == first["warning"] == ""
+    assert "These are times on an H100." in result.stderr
+
+
+def test_the_table_of_candidates_shows_the_times_that_its_notes_speak_of():
+    def columns(device):
+        return run("suggest", "--device", device, "--routine", "sgemm").stdout.splitlines()[0].split()
+
+    assert {"speedup", "reference_slowdown"}.intersection(columns("RTX 5060")) == {"reference_slowdown"}
+    assert {"speedup", "reference_slowdown"}.intersection(columns("H100")) == {"speedup"}
+    assert {"speedup", "reference_slowdown"}.isdisjoint(columns("AMD Radeon RX 6800"))
+
+
+def test_a_size_also_picks_among_the_problems_of_another_card():
+    flags = ["--device", "NVIDIA H200", "--kernel", "xgemm", "--precision", 32, "--size", 900, 900, 900]
+    result = run("suggest", *flags, "--format", "csv")
+    times = h100_times("Xgemm", 32, 1024)
+    assert rows_of(result.stdout)[0]["parameters"] == min(times, key=times.get)
+    assert "nearest to m=900 n=900 k=900" in result.stderr
 
 
 def test_the_cards_own_entry_under_another_spelling_leads():
@@ -121,10 +155,12 @@ def test_a_size_picks_the_nearest_measured_problem(shared):
     assert "measured for Xgemm 32 at m=2048 n=2048 k=2048" in run("suggest", *flags, "--size", 999, 999, 999).stderr
 
 
-def test_suggestions_for_cards_that_are_left_out_come_within_1_4_of_the_best(shared):
-    found = suggestions.evaluate(shared)
+def test_suggestions_for_cards_that_are_left_out_come_within_1_32_of_the_best(shared):
+    cards = suggestions.evaluate(shared)
+    assert len(cards) == 4
     for scenario in suggestions.SCENARIOS:
-        assert suggestions.geometric_mean(found[scenario]) <= 1.40
+        assert round(suggestions.geometric_mean(cards[scenario]), 2) <= 1.32
+        assert suggestions.geometric_mean(cards[f"{scenario}: first, moved"]) <= 1.45
 
 
 CHOSEN = pd.DataFrame(
@@ -197,4 +233,6 @@ def test_a_table_line_reads_back_whatever_the_name():
 
 
 def test_the_command_prints_code():
-    assert '{"MWG", 64}' in run("suggest", *H100, "--kernel", "xgemm", "--precision", "32", "--code", "cpp").stdout
+    code = run("suggest", *H100, "--kernel", "xgemm", "--precision", "32", "--code", "cpp").stdout
+    times = h100_times("Xgemm", 32)
+    assert format_parameters(dict(re.findall(r'\{"(\w+)", (\d+)\}', code))) == min(times, key=times.get)

@@ -1,7 +1,11 @@
+import io
+import re
+import sys
 from itertools import pairwise
 
 import pytest
 
+import tunescope
 from benchmarks.driving import free_port
 from etl.readers.device_reports import Report
 from etl.records import Device
@@ -59,6 +63,18 @@ def test_adding_again_reads_only_what_is_new_and_leaves_the_work_tree(fork):
     assert [(row["change"], row["device"]) for row in answer("diff", "2.0.0", new)] == [("added", "Rocket  One")]
     run("remove", "fork-history")
     assert added() == []
+
+
+def test_adding_a_history_draws_a_bar_only_on_a_terminal(fork, monkeypatch):
+    assert "Versions" not in run("add", fork, "--history").stderr
+    commit(fork, "Add a device", table_text())
+    commit(fork, "Drop two", table_text(ENTRIES[2:]))
+    terminal = io.StringIO()
+    monkeypatch.setattr(terminal, "isatty", lambda: True, raising=False)
+    monkeypatch.setattr(sys, "stderr", terminal)
+    tunescope.open().add(fork, history=True)
+    assert re.findall(r"Versions .*? (\d/\d)", terminal.getvalue()) == ["0/2", "1/2", "2/2"]
+    assert "\nUpdating the warehouse\n" in terminal.getvalue()
 
 
 def test_a_bundle_and_a_url_need_no_flag(fork, tmp_path):

@@ -297,7 +297,8 @@ def test_a_patch_that_fits_several_versions_is_taken_for_the_newest(warehouse):
 def test_added_entries_show_their_values_and_what_was_used_before(acme):
     text = patch(table_text(), table_text(EDITS["added architecture"]))
     rows = answer("review", stdin=text)
-    assert list(rows[0])[-3:] == ["inherited_by", "got_before", "warning"]
+    newer_columns = ["got_before", "warning", "reference_speedup", "on_reference", "reference"]
+    assert list(rows[0])[-6:] == ["inherited_by", *newer_columns]
     assert [(row["device"], row["before"], row["got_before"]) for row in rows] == [
         ("Rocket Two", "", "Acme GPU default, with WGS1=64 WGS2=64"),
         ("default", "", "Acme GPU default, with WGS1=64"),

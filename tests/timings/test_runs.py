@@ -23,7 +23,7 @@ def test_the_h100_ships_and_shows_what_the_default_costs():
         "0.144",
         "1.515789",
     )
-    (scored,) = answer("runs", "--kernel", "gemm_routine")
+    (scored,) = answer("runs", "h100-run-2", "--kernel", "gemm_routine")
     assert (scored["best_parameters"], scored["best_ms"], scored["speedup"]) == ("XGEMM_MIN_INDIRECT_SIZE=960", "", "")
 
 
@@ -160,7 +160,7 @@ def test_a_kept_run_shows_as_measured_everywhere(tmp_path):
     assert page("compare", device=["MX150", "Tesla T4"], view="measured").dataframe[0].value["time_ms"].tolist() == [3]
     assert "Xger 6464 takes 1.50 times the best at n=2097152" in words(page("device", device="MX150"))
     run("remove", "mx")
-    assert {row["run"] for row in answer("runs")} == {"h100-run-1", "h100-run-2"}
+    assert {row["run"] for row in answer("runs")} == {"h100-run-1", "h100-run-2", "h100-reference"}
 
 
 def test_a_file_that_went_through_a_chat_or_a_script_reads_the_same(tmp_path):

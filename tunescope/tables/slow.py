@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import prod
 
@@ -12,17 +12,19 @@ from etl.clblast import layout
 from etl.clblast.constraints import broken_constraints
 from etl.clblast.lookup import answering
 from etl.clblast.resources import local_memory_bytes, work_group_shape
+from etl.clblast.table import Table
 from etl.clblast.wrong_results import affected_routines
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
-from etl.wording import count, one_line
+from etl.wording import count, one_line, series
 from tunescope import catalog
 from tunescope.answers import Answer, sentences
 from tunescope.devices import hardware, known
 from tunescope.devices.lookup import beyond_limits
 from tunescope.filters import Filters
 from tunescope.inheritance import unlisted_kind
+from tunescope.measure.calls import ROUTINE_OF
 from tunescope.timings.reference import HOW_TO_MEASURE, NOISE, Reference, References
 
 # An entry is slow if it takes more than this many times the best.
@@ -87,6 +89,13 @@ def _slow_rows(
         yield version, *entry, reason, slowdown, reference.name, problem, proposed, after, devices, heirs
 
 
+def _none_timed(entries: pd.DataFrame) -> str:
+    kernels = entries["kernel"].unique().tolist()
+    if kernels and ROUTINE_OF.keys().isdisjoint(kernels):
+        return f"A reference has no times for {series(kernels)}."
+    return f"No reference has timed these entries. {HOW_TO_MEASURE}"
+
+
 def answer(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Answer:
     """Ranked by the time lost, summed over the known devices that get the entry."""
     entries = references.with_slowdown(filters.apply(catalog.entries(warehouse, version)))
@@ -100,7 +109,7 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
     if entries.empty:
         return Answer(rows, verdict=filters.to_loosen(catalog.entries(warehouse, version)), brief=brief)
     if timed.empty:
-        return Answer(rows, verdict=f"No reference has timed these entries. {HOW_TO_MEASURE}", brief=brief)
+        return Answer(rows, verdict=_none_timed(entries), brief=brief)
     defaults = count(int((slow["device"] == DEFAULT).sum()), "of those is a default", "of those are defaults")
     stuck, untimed = len(slow) - len(rows), len(entries) - len(timed)
     return Answer(
@@ -117,8 +126,29 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
     )
 
 
+def _as_in_files(warehouse: Warehouse, version: str) -> dict[TableKey, Table]:
+    """In the order in which they were read. CLBlast sorts names before it trims them, so no sorting gives that back."""
+    return catalog.tables_of(warehouse.query("SELECT * FROM entries WHERE version = ? ORDER BY rowid", version))
+
+
+def _file_lines(entries: Mapping[Device, str]) -> list[str]:
+    """A table's file, with its entries in the given order."""
+    lines, previous = layout.numbered_as_in_file({}), None
+    for owner, parameters in entries.items():
+        # A vendor has two lines on either side of its entries, and an architecture one. Neighbours share them.
+        shared = 0
+        if previous and owner.same_vendor_and_type(previous):
+            shared = 3 if owner.architecture == previous.architecture else 2
+        alone = [line for line, _ in layout.body_lines({owner: parameters})]
+        lines[len(lines) - shared :], previous = alone[shared:], owner
+    # Without these, difflib takes the last brackets for changed, and git refuses a hunk with no context after it.
+    return [*lines, "  }", "};"]
+
+
 def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: References) -> str:
-    """A diff against that version's table files, which puts in the proposed parameters."""
+    """A diff against that version's table files, which puts in the proposed parameters. Empty if there are none."""
+    if rows.empty:
+        return ""
     changed: dict[TableKey, dict[Device, str]] = {}
     for entry in catalog.entries_of(rows.assign(parameters=rows["proposed"])):
         changed.setdefault(entry.table, {})[entry.owner] = entry.parameters
@@ -127,10 +157,10 @@ def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: Re
         *references.caveats(rows),
         "Measure on your own devices before you rely on it. Apply it with git apply.",
     ]
-    lines = [*map(one_line, about), ""]
+    lines, tables = [*map(one_line, about), ""], _as_in_files(warehouse, version)
     for key, proposed in sorted(changed.items()):
-        old, path = catalog.tables(warehouse, version)[key].entries, layout.table_path(*key)
-        before, after = (layout.numbered_as_in_file(entries) for entries in (old, old | proposed))
+        old, path = tables[key].entries, layout.table_path(*key)
+        before, after = _file_lines(old), _file_lines(old | proposed)
         lines.append(f"diff --git a/{path} b/{path}")
         lines += difflib.unified_diff(before, after, f"a/{path}", f"b/{path}", lineterm="")
     return "\n".join(lines) + "\n"
@@ -147,7 +177,8 @@ class Oddness:
 
 @remembered(4)
 def _scored_entries(warehouse: Warehouse, version: str) -> pd.DataFrame:
-    query = f"SELECT * FROM entries JOIN outlier_scores USING (version, {', '.join(KEY_COLUMNS)}) WHERE version = ?"
+    shared = ", ".join(catalog.ROW_COLUMNS)
+    query = f"SELECT * FROM entries JOIN outlier_scores USING ({shared}) WHERE version = ? ORDER BY ALL"
     return warehouse.query(query, version)
 
 
@@ -155,9 +186,11 @@ def oddness(warehouse: Warehouse, version: str, filters: Filters, references: Re
     scored = filters.apply(_scored_entries(warehouse, version))
     rows = references.with_slowdown(scored).dropna(subset="reference_slowdown")
     if rows.empty:
-        return Oddness(rows, f"No reference has timed these entries. {HOW_TO_MEASURE}")
-    slow, flagged = rows[rows["reference_slowdown"] > SLOW], int(rows["is_outlier"].sum())
-    both = int(slow["is_outlier"].sum())
+        return Oddness(rows, _none_timed(scored))
+    # An entry with too few peers has no score, and can be slow all the same.
+    entries = references.with_slowdown(filters.apply(catalog.entries(warehouse, version)))
+    slow, flagged = entries[entries["reference_slowdown"] > SLOW], int(rows["is_outlier"].sum())
+    both = int((rows["is_outlier"] & (rows["reference_slowdown"] > SLOW)).sum())
     sentence = (
         f"The outlier score flags {both:,} of the {count(len(slow), 'entry', 'entries')} that take over {SLOW} times "
         f"the best {references.where(rows)}, and {flagged - both:,} that do not."

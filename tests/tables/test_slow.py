@@ -1,0 +1,139 @@
+"""The entries that are slow on a reference, and the patch that replaces them."""
+
+import shutil
+
+import pytest
+
+import tunescope
+from etl.records import GLOBAL_DEFAULT, KEY_COLUMNS, Device, Entry, parse_parameters
+from tests.conftest import ROOT, answer, git, h100_times, refusal, rows_of, run
+from tests.samples import measured_file, table_text, write
+from tunescope.filters import Filters
+from tunescope.tables import slow
+from tunescope.timings.evidence import stored_evidence
+
+SLOW = ["outliers", "--list", "slow"]
+RELEASES = sorted((ROOT / "data/releases").glob("*.csv"))
+
+
+def by_entry(rows, column):
+    return {tuple(row[name] for name in KEY_COLUMNS): row[column] for row in rows}
+
+
+def test_the_list_has_just_the_entries_that_take_over_twice_the_best():
+    flags = ["--kernel", "xgemm", "--precision", 32]
+    times = h100_times("Xgemm", 32)
+    entries = by_entry(answer("rows", "--vendor", "nvidia", *flags), "parameters")
+    rows = answer(*SLOW, *flags)
+    assert by_entry(rows, "parameters") == {
+        key: text for key, text in entries.items() if times[text] > 2 * min(times.values())
+    }
+    assert {row["proposed"] for row in rows} == {min(times, key=times.get)}
+    first = rows[0]
+    assert (first["architecture"], first["device"], first["devices"]) == ("default", "default", "58")
+    assert first["inherited_by"] == "any unlisted NVIDIA GPU whose architecture has no default"
+
+
+def test_the_ranking_weighs_the_cost_by_who_gets_the_entry():
+    lost = [(float(row["reference_slowdown"]) - 1) * max(int(row["devices"]), 1) for row in answer(*SLOW)]
+    assert len(lost) > 200
+    assert lost == sorted(lost, reverse=True)
+
+
+@pytest.mark.parametrize("flags", [[], ["--reference", "h100"], ["--at", "1.5.3"]], ids=["nvidia", "all", "1.5.3"])
+def test_no_proposal_risks_wrong_results_or_breaks_the_gemm_kernels_rules(flags):
+    rows = answer(*SLOW, *flags)
+    assert all(float(row["reference_slowdown"]) > 1.1 * float(row["proposed_slowdown"]) for row in rows)
+    gemm = [parse_parameters(row["proposed"]) for row in rows if row["kernel"] == "Xgemm"]
+    assert len(gemm) > 20
+    for p in gemm:  # docs/wrong-results.md and the rules of CLBlast's kernel, written out
+        assert (p["GEMMK"], p["KREG"], p["KWG"] % p["VWM"]) == (0, 1, 0)
+        assert p["MWG"] % (p["MDIMC"] * p["VWM"]) == p["NWG"] % (p["NDIMC"] * p["VWN"]) == p["KWG"] % p["KWI"] == 0
+
+
+def test_with_the_proposals_every_heir_stays_within_its_limits(tmp_path):
+    ts = tunescope.open(report=lambda _: None)
+    rows, proposals = ts.rows(), ts.outliers(list="slow", reference="h100")
+    proposed = rows.merge(proposals[[*KEY_COLUMNS, "proposed"]], how="left")["proposed"]
+    rows.assign(parameters=proposed.fillna(rows["parameters"]), version="fork").to_csv(tmp_path / "f.csv", index=False)
+    ts.add(tmp_path / "f.csv", as_="fork")
+    for card in ("Tesla C2050", "GeForce GTX 680", "NVIDIA GeForce GTX 960", "RTX 5060", "NVIDIA H200"):
+        before, after = (ts.lookup(card, at=version) for version in ("1.7.0", "fork"))
+        assert (before["parameters"] != after["parameters"]).any()
+        assert set(after["beyond_limits"]) == {""}
+    # No limits are known for these, so they are asked for no more than their entries already need.
+    for card in ("Mali-T760", "AMD Radeon R9 380", "i7-4790K"):
+        before, after = (ts.lookup(card, at=version).query("level == 'device'") for version in ("1.7.0", "fork"))
+        assert (before["parameters"] != after["parameters"]).any()
+        assert after["threads"].max() <= before["threads"].max()
+        assert after["local_bytes"].max() <= before["local_bytes"].max()
+
+
+def add_acme(folder, kernel, entries, times):
+    owned = [Entry(kernel, 32, "Acme", "GPU", "A1", name, text) for name, text in entries.items()]
+    table = table_text([*owned, Entry(kernel, 32, *GLOBAL_DEFAULT, owned[0].parameters)])
+    run("add", write(folder / "acme.hpp", table))
+    probe = Device("Acme", "GPU", "A1", "Probe")
+    run("add", write(folder / "probe.json", measured_file(probe, {(kernel, 32, "n=1000"): times})))
+
+
+def test_the_fastest_is_passed_over_where_it_is_too_large_and_gaps_are_counted(tmp_path):
+    times = {"WGS1=1024 WGS2=32": 1.0, "WGS1=128 WGS2=32": 1.5, "WGS1=32 WGS2=128": 4.0, "WGS1=32 WGS2=32": 3.0}
+    entries = {"medium": "WGS1=32 WGS2=128", "small": "WGS1=32 WGS2=32", "untimed": "WGS1=64 WGS2=64"}
+    add_acme(tmp_path, "Xdot", entries, times)
+    result = run(*SLOW, "--at", "acme", "--vendor", "acme", "--format", "csv")
+    (row,) = rows_of(result.stdout)
+    assert (row["device"], row["proposed"], row["proposed_slowdown"]) == ("medium", "WGS1=128 WGS2=32", "1.5")
+    assert result.stderr.splitlines() == [
+        "2 of 2 timed entries take over 2 times the best on a Probe, and 0 of those are defaults.",
+        "Left out: 1 for which nothing faster fits the devices' limits.",
+        "These are times on a Probe. How well they carry over to other devices is not known.",
+        "1 other entry has no time on a reference.",
+        "Not every configuration was timed on a Probe, so the best may be faster still: Xdot 32 (2 of 3).",
+    ]
+
+
+def test_the_fastest_is_passed_over_where_it_risks_wrong_results(tmp_path):
+    shape = "MDIMA=8 MDIMC=8 MWG=64 NDIMB=8 NDIMC=8 NWG=64 SA=0 SB=0 STRM=0 STRN=0"
+    risky = f"GEMMK=1 KREG=4 KWG=1 KWI=1 {shape} VWM=4 VWN=4"
+    safe, current = (f"GEMMK=0 KREG=1 KWG=32 KWI=2 {shape} VWM={width} VWN={width}" for width in (4, 1))
+    add_acme(tmp_path, "Xgemm", {"card": current}, {current: 5.0, risky: 1.0, safe: 2.0})
+    assert [row["proposed"] for row in answer(*SLOW, "--at", "acme")] == [safe]
+
+
+def test_without_a_reference_the_list_says_how_to_measure():
+    result = run(*SLOW, "--vendor", "amd", "--format", "csv")
+    assert rows_of(result.stdout) == []
+    assert result.stderr.startswith("No reference has timed these entries. To get one, run tunescope measure --all")
+    assert run(*SLOW, "--vendor", "amd", "--patch").stdout == ""
+    assert run(*SLOW, "--kernel", "invert").stderr == "A reference has no times for Invert.\n"
+    assert "Loosen" in run(*SLOW, "--vendor", "amd", "--architecture", "SM7.5").stderr
+    assert "--patch goes with --list slow" in refusal("outliers", "--patch")
+
+
+def test_our_own_review_reads_the_patch_as_the_proposals():
+    flags = [*SLOW, "--precision", 32]
+    result = run("review", "-", "--check", "--format", "csv", stdin=run(*flags, "--patch").stdout)
+    changes = rows_of(result.stdout)
+    assert by_entry(changes, "after") == by_entry(answer(*flags), "proposed")
+    assert {(row["change"], row["warning"]) for row in changes} == {("changed", "")}
+    assert all(row["on_reference"].endswith("times faster on an H100") for row in changes)
+
+
+@pytest.mark.parametrize("release", [file.stem.removeprefix("clblast-") for file in RELEASES])
+def test_git_applies_the_patch_to_each_shipped_release(clone, tmp_path, release):
+    fork, flags = shutil.copytree(clone, tmp_path / "fork"), [*SLOW, "--reference", "h100", "--at", release]
+    git(fork, "checkout", "-q", release)
+    git(fork, "apply", write(tmp_path / "slow.patch", run(*flags, "--patch").stdout))
+    run("add", fork, "--as", "fork")
+    assert by_entry(answer("diff", release, "fork"), "after") == by_entry(answer(*flags), "proposed")
+    assert answer(*SLOW, "--at", "fork", "--vendor", "nvidia") == []
+
+
+def test_odd_is_not_slow(warehouse):
+    filters = Filters({"precision": [32, 64]})
+    oddness = slow.oddness(warehouse, "1.7.0", filters, stored_evidence(warehouse).references)
+    flags = ["--vendor", "nvidia", "--precision", 32, "--precision", 64]
+    odd, too_slow = (by_entry(answer("outliers", *flags, *more), "reason").keys() for more in ([], SLOW[1:]))
+    assert oddness.sentence.startswith(f"The outlier score flags {len(odd & too_slow)} of the {len(too_slow)} entries")
+    assert 0 < len(odd & too_slow) < len(too_slow) / 10
