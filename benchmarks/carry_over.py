@@ -40,7 +40,7 @@ def agreement(warehouse: Warehouse, shared: Path) -> dict[str, tuple[int, int]]:
     return counts
 
 
-def repeatability(warehouse: Warehouse, shared: Path, least: float, most: float = inf) -> tuple[int, int]:
+def repeatability(warehouse: Warehouse, shared: Path, least: float, most: float = inf) -> dict[str, tuple[int, int]]:
     """The same two counts for an independent measurement of an H100, over pairs that lie `least` to `most` apart."""
     reference, rows = _shipped(warehouse), pd.read_csv(shared / "expected" / "h100-whole-calls.csv")
     largest = rows[(rows["size"] == rows.groupby("kernel")["size"].transform("max")) & (rows["status"] == "ok")]
@@ -48,8 +48,11 @@ def repeatability(warehouse: Warehouse, shared: Path, least: float, most: float 
     for table, text, own in zip(catalog.table_keys(largest), largest["parameters"], largest["time_ms"], strict=True):
         if ms := reference.ms(table, text):
             times.setdefault(table, []).append((ms, own))
-    pairs = [is_same for of_table in times.values() for is_same in _orders(of_table, least, most)]
-    return sum(pairs), len(pairs)
+    # Xgemm has the most pairs and the longest calls, so it would hide how the others fare.
+    pairs: dict[str, list[bool]] = {}
+    for (kernel, _), of_table in times.items():
+        pairs.setdefault("Xgemm" if kernel == "Xgemm" else "other kernels", []).extend(_orders(of_table, least, most))
+    return {kernels: (sum(own), len(own)) for kernels, own in pairs.items()}
 
 
 def main(shared: Path, scratch: Path) -> None:
@@ -57,5 +60,7 @@ def main(shared: Path, scratch: Path) -> None:
     for card, (same, pairs) in agreement(warehouse, shared).items():
         print(f"{card}: {same / pairs:.0%} of {pairs} pairs")
     for words, bounds in (("up to", (1, NOISE)), ("over", (NOISE, inf))):
-        same, pairs = repeatability(warehouse, shared, *bounds)
-        print(f"An H100 timed anew, {words} {NOISE:.2f} times apart: {same / pairs:.0%} of {pairs:,} pairs")
+        for kernels, (same, pairs) in repeatability(warehouse, shared, *bounds).items():
+            print(
+                f"An H100 timed anew, {kernels}, {words} {NOISE:.2f} times apart: {same / pairs:.0%} of {pairs:,} pairs"
+            )

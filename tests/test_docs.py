@@ -12,8 +12,11 @@ from tests.history.test_history import commit
 from tests.samples import ENTRIES, table_text
 from tunescope import sql
 from tunescope.cli.main import main
+from tunescope.filters import Filters
+from tunescope.tables import slow
+from tunescope.timings.evidence import stored_evidence
 
-PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "data").rglob("README.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -26,12 +29,39 @@ def shell(script, folder):
     return subprocess.check_output(["bash", "-ec", f"{start}\n{script}"], cwd=folder, env=environment, text=True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md"])
-def test_the_commands_that_the_docs_show_run(page, tmp_path):
-    scripts = [block for block in blocks(ROOT / page, "sh") if block.startswith("tunescope ")]
+def test_the_commands_that_the_readme_shows_run(tmp_path):
+    scripts = [block for block in blocks(ROOT / "README.md", "sh") if block.startswith("tunescope ")]
     assert scripts
     for script in scripts:
         assert shell(script, tmp_path).strip()
+
+
+@pytest.mark.parametrize("name", ["commands", "my-device", "outliers", "reference", "warehouse"])
+def test_each_command_of_the_manual_prints_what_its_comment_says(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = "".join(blocks(ROOT / f"docs/{name}.md", "sh")).splitlines()
+    assert lines
+    for line in lines:
+        command, expected = line.removeprefix("tunescope ").split("  # prints ")
+        command, _, file = command.partition(" > ")
+        result = run(*shlex.split(command))
+        assert expected in result.output, line
+        if file:
+            Path(file).write_bytes(result.stdout_bytes)
+
+
+def test_the_recipe_for_shipping_a_release_gives_the_shipped_file():
+    query = re.search(r'tunescope sql "(.*)"', blocks(ROOT / "data/README.md", "bash")[0])[1]
+    assert run("sql", query, "--format", "csv").stdout_bytes == (ROOT / "data/releases/clblast-1.7.0.csv").read_bytes()
+
+
+def test_the_figures_on_odd_and_slow_are_todays(warehouse):
+    references = stored_evidence(warehouse).references
+    said = slow.oddness(warehouse, "1.7.0", Filters({"precision": [32, 64]}), references).sentence
+    both, others, correlation = re.search(r"flags (\d+) .* and (\d+) that do not.* is (\S+),", said).groups()
+    text = " ".join((ROOT / "docs/outliers.md").read_text(encoding="utf-8").split())
+    assert f"flags {both}. It also flags {others} timed entries that are not slow" in text
+    assert f"with the slowdown is {correlation}." in text
 
 
 def test_the_notebook_example_runs(tmp_path, monkeypatch, capsys):
@@ -52,18 +82,36 @@ def test_the_recipe_for_a_forks_ci_runs(tmp_path):
 
 @pytest.mark.parametrize("name", main.commands)
 def test_every_command_is_documented_and_its_example_parses(name):
-    assert f"| `{name}" in (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    assert f"| `{name}" in text
+    shared_flags = text[text.index("## Shared flags") : text.index("## Flags of single commands")]
+    own_flags = "".join(re.findall(rf"^\| [\w, ]*\b{name}\b.*", text, re.M))
+    flags = {flag for parameter in main.commands[name].params for flag in parameter.opts if flag.startswith("--")}
+    assert flags <= set(re.findall(r"`(--[\w-]+)", shared_flags + own_flags))
     example = shlex.split(main.commands[name].help.split("Example: ")[1].split(f"tunescope {name}")[1])
     assert main.commands[name].make_context(name, example).params
 
 
-def test_the_warehouse_page_lists_every_relation_and_column(warehouse):
+def test_the_warehouse_page_lists_every_relation_with_its_key_and_columns(warehouse):
     text = (ROOT / "docs/warehouse.md").read_text(encoding="utf-8")
-    documented = {name: columns.split(", ") for name, columns in re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", text, re.M)}
-    assert documented == sql.schema(warehouse).groupby("relation")["name"].agg(list).to_dict()
+    documented = {
+        name: (key, {*key.split(", "), *filter(None, others.split(", "))})
+        for name, key, others in re.findall(r"^\| `(\w+)` \| .* \| (.*) \| (.*) \|$", text, re.M)
+    }
+    assert documented == {
+        name: (columns["about"].dropna().iloc[0].split("Key: ")[1].removesuffix("."), set(columns["name"]))
+        for name, columns in sql.schema(warehouse).groupby("relation")
+    }
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: Path(page).name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_between_the_docs_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    targets = [(page.parent / path if path else page, anchor) for path, anchor in links]
+    assert [file.name for file, _ in targets if not file.exists()] == []
+    assert [f"{file.name}#{anchor}" for file, anchor in targets if anchor and anchor not in anchors(file)] == []

@@ -15,7 +15,7 @@ from tunescope.library import Tunescope
 
 def test_the_manuals_example_gives_what_it_shows():
     failed, tried = doctest.testfile(str(ROOT / "docs/library.md"), module_relative=False)
-    assert (failed, tried) == (0, 10)
+    assert (failed, tried) == (0, 12)
 
 
 @pytest.mark.parametrize("name", main.commands)
@@ -32,6 +32,8 @@ def test_every_command_has_a_documented_method_with_its_flags(name):
     [
         ("rows --vendor arm --precision fp32", lambda ts: ts.rows(vendor="arm", precision="fp32")),
         ("compare 3090 H100 --differences", lambda ts: ts.compare("3090", "H100", differences=True)),
+        ("compare 3090 H100 --timings", lambda ts: ts.compare("3090", "H100", timings=True)),
+        ("outliers --list slow --reference h100", lambda ts: ts.outliers(list="slow", reference="h100")),
         ("outliers --list names", lambda ts: ts.outliers(list="names")),
         ("lookup --device A770 --since 1.5.3", lambda ts: ts.lookup("A770", since="1.5.3")),
         ("suggest --device H100 --routine sgemm", lambda ts: ts.suggest(device="H100", routine="sgemm")),
