@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from etl import limits, sandbox, sandbox_child
-from tests.conftest import answer, checked, page, refusal, run, words
+from tests.conftest import answer, page, refusal, run, words
 from tunescope import catalog, sql
 from tunescope.filters import Filters
 
@@ -111,7 +111,9 @@ def test_the_relations_hold_what_the_commands_answer(monkeypatch):
     in_sql, printed = both(f"{entry}, score", "outlier_scores WHERE version = '1.7.0' AND is_outlier", "outliers")
     assert in_sql == printed != []
     in_sql, printed = both("run, kernel, precision, problem, best_ms, best_parameters", "best_timings", "runs")
-    assert in_sql == [row for row in printed if row[4]] != []
+    # A tuner gives GemmRoutine scores, not times, and the relation leaves that kernel out.
+    in_sql, printed = ([row for row in rows if row[1] != "GemmRoutine"] for rows in (in_sql, printed))
+    assert in_sql == printed != []
 
 
 def test_the_exports_open_in_a_notebook(tmp_path):
@@ -127,8 +129,7 @@ def test_the_exports_open_in_a_notebook(tmp_path):
 def test_the_page_runs_the_linked_query_and_shows_a_refusal():
     app = page("sql", q="SELECT 41 + 1 AS n")
     assert app.dataframe[0].value["n"].tolist() == [42]
-    checked(app.text_area("q").input("DROP TABLE entries").run())
-    assert "gave no result" in words(app)
+    assert "gave no result" in words(page("sql", q="DROP TABLE entries"))
 
 
 @pytest.mark.parametrize(

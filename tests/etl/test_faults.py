@@ -9,18 +9,17 @@ import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.driving import TUNESCOPE
-from dashboard.ui import uploads
 from etl import limits, store
 from etl import warehouse as warehouses
 from etl.errors import LimitError
 from tests.conftest import ROOT, answer, checked, need, page, refusal, run, words
 from tests.samples import ENTRIES, seven_zipped, table_text, tarred, write, zipped
+from tunescope import guarded
 
 SHIPPED = ["1.5.3", "1.6.3", "1.7.0"]
 # Dies, as if killed, just before its nth change to the store or the warehouse.
@@ -271,10 +270,10 @@ def test_the_other_limits_are_named(name, command, content, tmp_path, monkeypatc
     assert "limit of 1 MB" in refusal(command, write(tmp_path / "file", content()))
 
 
-def test_files_that_together_exceed_an_upload_are_refused_unread(warehouse):
-    files = [SimpleNamespace(size=limits.UPLOAD_BYTES // 2 + 1)] * 2
+def test_files_that_together_exceed_an_upload_are_refused_unread():
+    files = [("f", bytes(limits.UPLOAD_BYTES // 2 + 1))] * 2
     with pytest.raises(LimitError, match="limit of 200 MB"):
-        uploads.keep_runs(warehouse, files)
+        guarded.runs(files)
 
 
 def test_an_archive_writes_nothing_wherever_its_names_point(tmp_path):
