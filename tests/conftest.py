@@ -126,6 +126,13 @@ def checked(app):
     return app
 
 
+def paste_report(app, text):
+    (box,) = [area for area in app.text_area if area.key.startswith("_report_text")]
+    box.input(text)
+    (button,) = [button for button in app.button if button.label == "Read it"]
+    return checked(button.click().run())
+
+
 def words(app):
     kinds = (app.markdown, app.caption, app.info, app.warning, app.error, app.success)
     return "\n".join(element.value for kind in kinds for element in kind)

@@ -2,11 +2,18 @@
 
 import pytest
 
-from tests.conftest import ROOT, answer, checked, page, refusal, rows_of, run, words
+from tests.conftest import ROOT, answer, checked, page, paste_report, refusal, rows_of, run, words
+from tests.dashboard.reading import read
 from tests.devices.test_lookup import AMD_CLINFO
 
 CASES = ROOT / "tests/cases/devices"
 STRINGS = ("vendor", "device_type", "architecture", "device")
+
+
+def shown_parameters(app):
+    """Those of the first entry on a page, which has a column for each."""
+    header, first, *_ = read(app).rows
+    return " ".join(f"{name}={value}" for name, value in zip(header, first, strict=True) if name.isupper())
 
 
 def looked_up(*flags):
@@ -45,9 +52,7 @@ def test_a_typed_name_never_becomes_another_product(typed, answered_by, said):
     row, notes = looked_up("--device", typed)
     assert row["answered_by"] == answered_by
     assert said in notes
-    assert page("device", device=typed, kernel="Xgemm", precision="32").dataframe[0].value["parameters"].tolist() == [
-        row["parameters"]
-    ]
+    assert shown_parameters(page("device", device=typed, kernel="Xgemm", precision="32")) == row["parameters"]
 
 
 @pytest.mark.parametrize(
@@ -72,9 +77,8 @@ def test_a_report_is_answered_for_its_own_device(file, answered_by, is_architect
     row, notes = looked_up("--from", CASES / file)
     assert (row["answered_by"], "architecture" in row["assumed"]) == (answered_by, is_architecture_assumed)
     assert said in notes
-    app = page("device", kernel="Xgemm", precision="32")
-    checked(app.text_area("_paste").input((CASES / file).read_text()).run())
-    assert app.dataframe[0].value["parameters"].tolist() == [row["parameters"]]
+    app = paste_report(page("device", kernel="Xgemm", precision="32"), (CASES / file).read_text())
+    assert shown_parameters(app) == row["parameters"]
     assert ("Not tuned." in words(app)) == ("Not tuned." in notes)
 
 
@@ -102,9 +106,10 @@ def test_a_fleet_has_each_devices_own_rows():
 
 
 def test_our_cards_takes_cards_that_no_table_lists():
-    app = page("changes", view="cards", card=["AMD Radeon RX 9060 XT [gfx1200]", "Apple M3 Max", "AMD Radeon RX 6800"])
-    assert app.multiselect("card").value == ["AMD Radeon RX 9060 XT [gfx1200]", "Apple M3 Max", "AMD Radeon RX 6800"]
-    assert app.dataframe[0].value["card"].value_counts()["AMD Radeon RX 9060 XT [gfx1200]"] == 22
+    cards = ["AMD Radeon RX 9060 XT [gfx1200]", "Apple M3 Max", "AMD Radeon RX 6800"]
+    app = page("changes", view="cards", card=cards, rows="all")
+    assert app.multiselect("card").value == cards
+    assert sum(cards[0] in row for row in read(app).rows) == 22
 
 
 @pytest.mark.parametrize("typed", ["12.0", "sm_120"])
@@ -114,8 +119,7 @@ def test_an_architecture_typed_on_a_page_may_be_a_compute_capability(typed):
 
 
 def test_a_pasted_devices_limits_go_when_the_device_changes():
-    app = page("device")
-    checked(app.text_area("_paste").input(AMD_CLINFO).run())
+    app = paste_report(page("device"), AMD_CLINFO)
     assert app.number_input("threads").value == 256
     checked(app.text_input("device").input("NVIDIA GeForce RTX 4070").run())
     assert app.number_input("threads").value is None

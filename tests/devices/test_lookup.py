@@ -7,7 +7,8 @@ from etl.clblast.routines import gemm_kernel
 from etl.errors import InputError
 from etl.readers.device_reports import Limits, Report, read_reports
 from etl.records import Device
-from tests.conftest import answer, checked, page, refusal, rows_of, run, words
+from tests.conftest import answer, checked, page, paste_report, refusal, rows_of, run, words
+from tests.dashboard.reading import read
 from tests.samples import tuner_file, write
 from tunescope import catalog
 from tunescope.devices import cautions
@@ -173,9 +174,9 @@ def test_the_gemm_kernel_changes_at_the_threshold():
 def test_the_page_opens_on_the_h100_and_takes_a_paste():
     app = page("device")
     assert "gets the NVIDIA GPU default in 62" in words(app)
-    checked(app.text_area("_paste").input(AMD_CLINFO + DIAGNOSTICS).run())
+    paste_report(app, AMD_CLINFO + DIAGNOSTICS)
     assert app.text_input("device").value == "AMD Radeon R9 Fury X"
-    assert "threads=256&local=65536" in app.code[0].value
+    assert "threads=256&local=65536" in read(app).shared
     assert "What you pasted has 2 devices" in words(app)
 
 

@@ -136,7 +136,7 @@ def test_a_ratio_stays_within_one_problem(tmp_path):
         run("add", write(tmp_path / f"{name}.json", tuner_file(results, "xaxpy", "XaxpyFastest", arg_n=str(n))))
     speedups = {row["problem"]: row["speedup"] for row in answer("suggest", *device)}
     assert speedups == {"n=100000000": "2.0", "n=1024": ""}
-    assert "takes 2.00 times the best at n=100000000" in run("lookup", *device).stderr
+    assert "takes 2.00 times as long as it could, at n=100000000" in run("lookup", *device).stderr
 
 
 def test_a_size_picks_the_nearest_measured_problem(shared):

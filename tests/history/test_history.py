@@ -1,6 +1,7 @@
 import io
 import re
 import sys
+from collections import Counter
 from itertools import pairwise
 
 import pytest
@@ -10,6 +11,7 @@ from benchmarks.driving import free_port
 from etl.readers.device_reports import Report
 from etl.records import Device
 from tests.conftest import answer, git, page, refusal, run, words
+from tests.dashboard.reading import read
 from tests.samples import ENTRIES, table_text, write
 from tunescope import catalog, resolve
 from tunescope.history import changes, timeline, upgrade
@@ -130,17 +132,19 @@ def test_the_first_release_and_the_parameters_that_came(history):
 
 def test_our_cards_follows_each_card_as_its_driver_spells_it():
     cards = ["NVIDIA GeForce RTX 3090 [SM8.6]", "H100", "AMD Radeon RX 6900 XT [gfx1030]", "NVIDIA TITAN RTX", "Nope"]
-    app = page("changes", view="cards", card=cards)
+    app = page("changes", view="cards", card=cards, rows="all")
     assert "change on 2 of 4 cards" in words(app)
     assert "6900 XT \\[gfx1030\\], apart from precision 16" in words(app)
     assert "Nope" in app.multiselect("card").value
     assert "No NVIDIA device is tuned in precision 16" in words(app)
     assert "No known device is called 'Nope'" in words(app)
     assert "Your card is tuned under another spelling: 'TITAN RTX'" in words(app)
-    shown = app.dataframe[0].value
+    shown = read(app).rows
     for card in ("NVIDIA H100 80GB HBM3 [SM9.0]", "NVIDIA TITAN RTX"):
         expected = [row["difference"] for row in answer("lookup", "--device", card, "--since", "1.6.3")]
-        assert shown.loc[shown["card"] == card, "difference"].tolist() == expected
+        moved = [re.findall(r"(\d+) \(was (\d+)\)", " ".join(row).replace(",", "")) for row in shown if card in row]
+        pairs = [[(new, old) for old, new in re.findall(r"(\d+)→(\d+)", text)] for text in expected]
+        assert sorted(moved) == sorted(pairs)
     assert "nothing changes on these cards" in words(page("changes", view="cards", card=cards[2]))
 
 
@@ -172,7 +176,7 @@ def test_our_cards_takes_unknown_names_with_an_architecture_and_counts_a_card_on
         "NVIDIA L40S [sm_89]": len(answer("lookup", *strings, "--since", "1.6.3")),
         "NVIDIA H100 80GB HBM3 [SM9.0]": 20,
     }
-    assert app.dataframe[0].value["card"].value_counts().to_dict() == expected
+    assert Counter(row[1] for row in read(app).rows if row[0].isdecimal()) == expected
 
 
 def test_an_upgrade_under_a_filter_claims_no_more_and_keeps_the_cautions():

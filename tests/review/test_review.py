@@ -14,6 +14,7 @@ from etl.errors import InputError
 from etl.readers.patches import read_patch
 from etl.records import GLOBAL_DEFAULT, Device, Entry, format_parameters
 from tests.conftest import answer, checked, git, page, refusal, run, words
+from tests.dashboard.reading import read
 from tests.samples import ENTRIES, table_text, write
 from tunescope import catalog
 from tunescope.history import changes
@@ -177,7 +178,7 @@ def test_the_page_reviews_a_paste_and_its_link_carries_it(acme):
     assert "This is an example" in words(app)
     paste(app, PATCH)
     assert "1 moved default, which devices outside the patch inherit" in words(app)
-    packed = parse_qs(app.code[0].value)["patch"][0]
+    packed = parse_qs(read(app).shared)["patch"][0]
     assert "1 moved default, which devices outside the patch inherit" in words(page("review", patch=packed))
     assert "cut off or damaged" in words(page("review", patch=packed[:-9]))
 

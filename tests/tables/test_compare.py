@@ -113,5 +113,5 @@ def test_a_device_without_an_entry_shows_what_it_inherits():
 
 def test_a_card_that_a_version_lacks_stays_that_card():
     app = page("compare", device=["NVIDIA GeForce RTX 3060", "Tesla T4"], version="1.6.3")
-    assert "1.6.3 does not list NVIDIA GeForce RTX 3060." in words(app)
+    assert "1.6.3 does not list NVIDIA GeForce RTX 3060, so this shows the defaults" in words(app)
     assert app.multiselect("device").value == ["NVIDIA GeForce RTX 3060", "Tesla T4"]

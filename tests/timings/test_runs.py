@@ -8,6 +8,7 @@ from etl.ingest.paths import members_of
 from etl.ingest.runs import read_run
 from etl.readers.timings import read_timings
 from tests.conftest import answer, page, refusal, rows_of, run, words
+from tests.dashboard.reading import read
 from tests.samples import seven_zipped, table_text, tarred, tuner_file, write, zipped
 from tunescope.timings import measurements, spread, stored
 
@@ -155,10 +156,12 @@ def test_a_kept_run_shows_as_measured_everywhere(tmp_path):
     assert "Added mx: 2 timings" in run("add", file).stdout
     assert "already there" in run("add", file).stdout
     assert "Measured: 3 ms, 1.50× the best (mx)" in words(
-        page("outliers", search="MX150", kernel="Xger", precision="6464")
+        page("outliers", view="ranked", search="MX150", kernel="Xger", precision="6464")
     )
-    assert page("compare", device=["MX150", "Tesla T4"], view="measured").dataframe[0].value["time_ms"].tolist() == [3]
-    assert "Xger 6464 takes 1.50 times the best at n=2097152" in words(page("device", device="MX150"))
+    _, timed = read(page("compare", device=["MX150", "Tesla T4"], view="measured")).rows
+    assert timed[-4:] == ["3.000", "1.50×", "mx", "n=2097152"]
+    cost = "Xger in complex double precision takes 1.50 times as long as it could, at n=2097152"
+    assert cost in words(page("device", device="MX150"))
     run("remove", "mx")
     assert {row["run"] for row in answer("runs")} == {"h100-run-1", "h100-run-2", "h100-reference"}
 
