@@ -111,8 +111,8 @@ def test_the_relations_hold_what_the_commands_answer(monkeypatch):
     in_sql, printed = both(f"{entry}, score", "outlier_scores WHERE version = '1.7.0' AND is_outlier", "outliers")
     assert in_sql == printed != []
     in_sql, printed = both("run, kernel, precision, problem, best_ms, best_parameters", "best_timings", "runs")
-    # A tuner gives GemmRoutine scores, not times, and the relation leaves that kernel out.
-    in_sql, printed = ([row for row in rows if row[1] != "GemmRoutine"] for rows in (in_sql, printed))
+    # A tuner gives GemmRoutine scores, not times, and the relation leaves those out.
+    printed = [row for row in printed if row[1] != "GemmRoutine" or "reference" in row[0]]
     assert in_sql == printed != []
 
 

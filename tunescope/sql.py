@@ -114,10 +114,11 @@ def schema(warehouse: Warehouse) -> pd.DataFrame:
     """A row per column of every table and view."""
     return warehouse.query(
         """WITH relations AS (
-            SELECT table_name, comment, true AS is_table FROM duckdb_tables() WHERE database_name = current_database()
+            SELECT table_name, comment, true AS is_table FROM duckdb_tables()
+            WHERE database_name = current_database() AND schema_name = 'main'
             UNION ALL
             SELECT view_name, comment, false FROM duckdb_views()
-            WHERE database_name = current_database() AND NOT internal
+            WHERE database_name = current_database() AND schema_name = 'main' AND NOT internal
         )
         SELECT table_name AS relation, relations.comment AS about, is_table,
             column_name AS name, data_type AS type, coalesce(columns.comment, '') AS meaning

@@ -54,8 +54,7 @@ kernel: it then scores {scoring.VARIANT_SCORE:g} times their share.
 def show(page: Page) -> None:
     filters, references = sidebar.filters(page, search=True), sidebar.references(page)
     entries = filters.apply(catalog.entries(page.warehouse, page.version))
-    groups = entries.drop_duplicates(["vendor", "device_type"])
-    has_reference = any(references.nearest([owner]) for owner in catalog.owners(groups))
+    has_reference = any(references.of_rows(entries.drop_duplicates(["vendor", "device_type", "kernel", "precision"])))
     is_about_scores = page.link.query.keys() & {"entry", "against", "sensitivity"}
     with (controls := st.container(horizontal=True)):
         first = "slow" if has_reference and not is_about_scores else "ranked"

@@ -15,7 +15,6 @@ from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, method, plain
 from etl import limits
 from etl.errors import TunescopeError
-from etl.readers.text import pasted
 from etl.wording import count
 from tunescope import catalog, guarded
 from tunescope.review import report as review_report
@@ -46,7 +45,7 @@ _LABELS = {"inherited_by": "Inherited by"}
 def _give(name: str, content: bytes) -> None:
     """A patch goes into the link if it fits, and else stays with the visitor."""
     try:
-        text = pasted(content, name)
+        text = guarded.text(content, name)
         packed = links.pack(text) if text.strip() else None
         is_held = bool(text.strip()) and not packed
         # The name tells this patch from the next, in a link and in the browser's tab.

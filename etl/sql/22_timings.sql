@@ -24,8 +24,8 @@ SELECT
     array_to_string(
         list_transform(string_split(configuration, ','), lambda value, i: parameter_names[i] || '=' || value), ' '
     ) AS parameters,
-    CASE WHEN kernel != 'GemmRoutine' THEN result END AS time_ms,
-    CASE WHEN kernel = 'GemmRoutine' THEN result END AS score,
+    CASE WHEN kernel != 'GemmRoutine' OR method IS NOT NULL THEN result END AS time_ms,
+    CASE WHEN kernel = 'GemmRoutine' AND method IS NULL THEN result END AS score,
     problem,
     m,
     n,
@@ -40,8 +40,8 @@ FROM results;
 
 COMMENT ON VIEW timings IS 'One row per measured configuration; the other columns are those of stages. Key: run, stage_number, result_number.';
 COMMENT ON COLUMN timings.parameters IS 'Spelled as in entries. An Xdot stage has only its half.';
-COMMENT ON COLUMN timings.time_ms IS 'NULL for a failure and for GemmRoutine. 0 is below the resolution, and no winner.';
-COMMENT ON COLUMN timings.score IS 'What GemmRoutine has in place of a time; lower is better.';
+COMMENT ON COLUMN timings.time_ms IS 'NULL for a failure and for a tuner''s GemmRoutine. 0 is below the resolution, and no winner.';
+COMMENT ON COLUMN timings.score IS 'What a tuner''s GemmRoutine has in place of a time; lower is better.';
 COMMENT ON COLUMN timings.spread IS '(slowest - fastest) / median over its repeats; NULL where the file does not say.';
 COMMENT ON COLUMN timings.failure IS 'Why it failed; NULL if it did not, or the file does not say.';
 COMMENT ON COLUMN timings.result_number IS 'Its place in the stage, from 1.';

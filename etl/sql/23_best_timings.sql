@@ -3,7 +3,7 @@ CREATE VIEW best_timings AS
 WITH least_times AS (
     SELECT *, list_min(list_filter(times_ms, lambda result: result > 0)) AS time_ms
     FROM stages
-    WHERE kernel != 'GemmRoutine'
+    WHERE kernel != 'GemmRoutine' OR method IS NOT NULL
 ),
 
 -- Stages with the same parameters compete.
@@ -45,6 +45,6 @@ SELECT
 FROM measurements;
 
 COMMENT ON VIEW best_timings IS 'One row per run, device, table and problem, with its fastest configuration; the other columns are those of stages. Key: run, vendor, device_type, architecture, device, kernel, precision, arguments, parameter_names.';
-COMMENT ON COLUMN best_timings.best_ms IS 'The least time above 0. Xdot''s two stages add up. GemmRoutine has no times, and so no row.';
+COMMENT ON COLUMN best_timings.best_ms IS 'The least time above 0. Xdot''s two stages add up. A tuner''s GemmRoutine has no times, and so no row.';
 COMMENT ON COLUMN best_timings.best_parameters IS 'Spelled as in entries.';
 COMMENT ON COLUMN best_timings.parameter_names IS 'Tells two generations of a kernel apart, where one run has both.';

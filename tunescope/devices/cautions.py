@@ -8,7 +8,7 @@ from etl.clblast.names import base_architecture, fold, same_product
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse, remembered
-from etl.wording import excerpt, listing, series
+from etl.wording import count, excerpt, listing, series
 from tunescope import catalog
 from tunescope.answers import sentences
 from tunescope.devices import identify
@@ -92,10 +92,12 @@ def _missing_group(warehouse: Warehouse, version: str, device: Device) -> str:
 
 
 def _stand_in(warehouse: Warehouse, version: str, device: Device) -> str:
-    for table in catalog.tables(warehouse, version).values():
-        if other := tuned_on_another(device, answering(device, table.entries)):
-            return f"The entries under this name were tuned on an {other}, which the driver names alike."
-    return ""
+    tables = catalog.tables(warehouse, version).values()
+    others = sentences(*(tuned_on_another(device, answering(device, table.entries)) for table in tables))
+    if not others:
+        return ""
+    where = count(len(others), "table")
+    return f"In {where}, it gets entries that were tuned on an {others[0]}, which the driver names alike."
 
 
 def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:

@@ -153,11 +153,11 @@ def _verdict(answers: pd.DataFrame, version: str) -> str:
     name, sources = answers["device"].iloc[0], _sources(answers)
     own = len(answers) - sources.sum()
     if sources.empty:
-        return f"Tuned. CLBlast {version} has parameters of its own for {name}."
+        return f"Tuned. CLBlast {version} has parameters of its own for {name.rstrip('.')}."
     if own:
         share = f"{own} of {count(len(answers), 'table')}"
         return f"Partly tuned. CLBlast {version} has parameters of its own for {name} in {share}."
-    return f"Not tuned. CLBlast {version} uses {_generic(str(sources.index[0]))} on {name}."
+    return f"Not tuned. CLBlast {version} uses {_generic(str(sources.index[0]))} on {name.rstrip('.')}."
 
 
 def gemm_kernels(answers: pd.DataFrame, size: Size) -> pd.DataFrame:

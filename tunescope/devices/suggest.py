@@ -41,7 +41,7 @@ COLUMNS = [
 ]
 CAUTION = (
     "Only a measured candidate was timed on this device, and small gains may be noise. "
-    "`tunescope measure` times the others."
+    "The command tunescope measure times the others."
 )
 NONE = "Nothing to suggest: for these kernels the device has entries of its own, or no candidate fits its limits."
 

@@ -107,7 +107,7 @@ class Reference:
             least, most = SAME_ORDER_PERCENT
             carried = (
                 f"On four RTX cards, {least}% to {most}% of its clear differences in single-precision GEMM went the "
-                "same way. For other kernels and older cards that is not known."
+                "same way. For older cards that is not known, and outside GEMM the times are rough."
             )
         is_double_unlike = _DOUBLE_PRECISIONS.intersection(precisions) and any(
             has_fast_double(device.architecture) != has_fast_double(self.device.architecture) for device in others
