@@ -144,8 +144,12 @@ SWITCHES = frozenset(name for kernel in KERNELS.values() for name in kernel.swit
 # These mean the same in both Xgemm kernels; the others do not compare across them.
 SHARED_BY_VARIANTS = frozenset({"MWG", "NWG", "MDIMC", "NDIMC", "VWM", "VWN"})
 
+# The size at which GEMM changes kernels, and the table that holds it.
 THRESHOLD = "XGEMM_MIN_INDIRECT_SIZE"
+THRESHOLD_KERNEL = "GemmRoutine"
 THRESHOLD_SWEEP = range(64, 2048, 64)
+# The table that most programs spend their time in.
+MAIN_TABLE = "Xgemm", 32
 
 _UNDESCRIBED = "Tunescope has no description of it."
 _BY_FOLDED_NAME = {fold(name): name for name in KERNELS}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 from typing import NamedTuple
 
-from etl.clblast.kernels import KERNELS, VARIANT
+from etl.clblast.kernels import KERNELS, THRESHOLD_KERNEL, VARIANT
 from etl.records import Parameters
 
 
@@ -41,7 +41,7 @@ TUNERS = {
     "TrsvRoutine": Tuner("routine_xtrsv", ("trsv_routine",), {"n": 1024}),
 }
 # Its results are scores of a switching point, not times.
-SCORED_KERNEL = "GemmRoutine"
+SCORED_KERNEL = THRESHOLD_KERNEL
 # What that kernel's tuner writes when it is given -m, -n and -k: the times of both GEMM kernels at that size.
 SINGLE_SIZE_STAGE = "gemm_routine_single_size"
 # The tuners accept these precisions, and then write nothing.

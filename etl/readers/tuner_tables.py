@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from etl.clblast.kernels import THRESHOLD
 from etl.wording import count, excerpt, listing
 
 # Since 1.3.0: the values stand in the order of the line that names the parameters.
@@ -86,7 +87,7 @@ def read_table(lines: list[str]) -> Table | None:
     if OLD_ROW.search(text):
         return _old_table(text)
     if scores := _SCORE_ROW.findall(text):
-        return Table(["XGEMM_MIN_INDIRECT_SIZE"], [([size], float(score)) for size, score in scores])
+        return Table([THRESHOLD], [([size], float(score)) for size, score in scores])
     # The GEMM routine's tuner prints the same table on its way to the scores, with sizes from 64 up.
     rows = _BLOCK_SIZE_ROW.findall(text)
     if rows and all(int(size) < 64 for size, _ in rows):

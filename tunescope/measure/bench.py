@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from etl.clblast.distance import Floats
-from etl.clblast.kernels import THRESHOLD
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL
 from etl.records import TableKey
-from tunescope.measure.calls import THRESHOLD_KERNEL, Call
+from tunescope.measure.calls import Call
 from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.journal import Journal
 from tunescope.measure.noise import ROUNDS

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from etl.clblast.names import PRECISIONS
 from etl.problems import Size
 
-THRESHOLD_KERNEL = "GemmRoutine"
 GEMM_KERNELS = ("Xgemm", "XgemmDirect")
 # The routine that each kernel is timed in, in the order in which gains are likely.
 ROUTINE_OF = {

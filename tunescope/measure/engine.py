@@ -8,13 +8,14 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
+from etl.clblast.kernels import THRESHOLD_KERNEL
 from etl.clblast.lookup import answering
 from etl.clblast.names import PRECISIONS
 from etl.errors import TunescopeError
 from etl.records import TableKey, parse_parameters
 from etl.wording import listing
 from tunescope.measure.bench import Bench
-from tunescope.measure.calls import GEMM_KERNELS, THRESHOLD_KERNEL, Call
+from tunescope.measure.calls import GEMM_KERNELS, Call
 from tunescope.measure.confirm import confirm
 from tunescope.measure.devices import DeviceInfo, choose
 from tunescope.measure.journal import Journal

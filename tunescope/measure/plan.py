@@ -6,10 +6,11 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from etl.clblast.kernels import THRESHOLD_KERNEL
 from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS
 from etl.errors import TunescopeError
 from etl.records import TableKey
-from tunescope.measure.calls import GEMM_KERNELS, ROUTINE_OF, THRESHOLD_KERNEL
+from tunescope.measure.calls import GEMM_KERNELS, ROUTINE_OF
 from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.request import Request, Settings
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from etl.clblast.kernels import kernel_name
+from etl.clblast.kernels import THRESHOLD_KERNEL, kernel_name
 from etl.clblast.names import PRECISIONS
 from etl.clblast.routines import ROUTINES
 from etl.clblast.table import Table
@@ -13,7 +13,7 @@ from etl.errors import TunescopeError, UnknownNameError
 from etl.problems import Size
 from etl.records import Device, TableKey
 from etl.wording import excerpt
-from tunescope.measure.calls import C_FORM, ROUTINE_OF, THRESHOLD_KERNEL, TUNER_FORM, Form
+from tunescope.measure.calls import C_FORM, ROUTINE_OF, TUNER_FORM, Form
 
 DEFAULT_MINUTES = 5.0
 MEASURABLE = (*ROUTINE_OF, THRESHOLD_KERNEL)

@@ -5,12 +5,12 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, THRESHOLD_SWEEP
 from etl.clblast.routines import gemm_kernel
 from etl.records import parse_parameters
 from tunescope.measure import noise
 from tunescope.measure.bench import FORCING, Bench
-from tunescope.measure.calls import GEMM_KERNELS, THRESHOLD_KERNEL, Call, Form, timed_calls
+from tunescope.measure.calls import GEMM_KERNELS, Call, Form, timed_calls
 from tunescope.measure.confirm import CONFIRMED, NOTHING_FASTER
 from tunescope.measure.result import Trial, Verdict
 from tunescope.measure.worker import summarize

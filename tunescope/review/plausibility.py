@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, THRESHOLD_SWEEP
 from etl.readers.device_reports import Limits, Report
 from etl.records import format_parameters, parse_parameters
 from etl.warehouse import Warehouse, remembered
@@ -17,7 +17,7 @@ def _known_values(warehouse: Warehouse) -> dict[tuple[str, str], set[int]]:
     rows = warehouse.query(
         "SELECT DISTINCT kernel, parameters FROM entries JOIN versions USING (version) WHERE kind = 'release'"
     )
-    known = {("GemmRoutine", THRESHOLD): {0, *THRESHOLD_SWEEP}}
+    known = {(THRESHOLD_KERNEL, THRESHOLD): {0, *THRESHOLD_SWEEP}}
     for kernel, text in zip(rows["kernel"].tolist(), rows["parameters"].tolist(), strict=True):
         for name, value in parse_parameters(text).items():
             known.setdefault((kernel, name), set()).add(value)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from etl.clblast.distance import distance
-from etl.clblast.kernels import VARIANT
+from etl.clblast.kernels import MAIN_TABLE, VARIANT
 from etl.clblast.lookup import answering, as_searched, defaults_above
 from etl.clblast.names import same_product
 from etl.clblast.table import Table
@@ -162,7 +162,7 @@ class Compared(Answer):
         keys = catalog.table_keys(
             costly if len(costly) else tables.sort_values("differing", ascending=False, kind="stable")
         )
-        return ("Xgemm", 32) if ("Xgemm", 32) in keys and len(costly) else keys[0]
+        return MAIN_TABLE if MAIN_TABLE in keys and len(costly) else keys[0]
 
     def narrowed(self, only_differences: bool) -> Answer:
         rows = self.rows[self.rows["differs"]] if only_differences else self.rows

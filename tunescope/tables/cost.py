@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from etl.clblast.kernels import MAIN_TABLE
 from etl.records import GLOBAL_DEFAULT, Device, TableKey
 from etl.warehouse import Warehouse
 from etl.wording import count, series
@@ -17,8 +18,6 @@ COLUMNS = [
     *("reference", "problem", "parameters"),
 ]
 SAME, WITHIN_NOISE, COSTS_TIME, NOT_TIMED = "same parameters", "within noise", "costs time", "not timed"
-# The table that most programs spend their time in.
-_MAIN_TABLE = "Xgemm", 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +76,7 @@ def _verdict(gaps: pd.DataFrame, where: str) -> str:
         return " ".join(sentences(within, untimed))
     if costly.empty:
         return f"None of these differences was timed {where}." if untimed else ""
-    main = costly[[key == _MAIN_TABLE for key in catalog.table_keys(costly)]]
+    main = costly[[key == MAIN_TABLE for key in catalog.table_keys(costly)]]
     first = main.iloc[0] if len(main) else costly.iloc[costly["ratio"].argmax()]
     lead = (
         f"{opening}, {first['kernel']} {first['precision']} runs {first['ratio']:.2f} times faster with the parameters "
