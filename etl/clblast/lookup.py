@@ -3,7 +3,7 @@
 from collections.abc import Container
 from functools import lru_cache
 
-from etl.clblast.names import ARCHITECTURE_RENAMES, NAME_LENGTH, VENDOR_RENAMES
+from etl.clblast.names import ARCHITECTURE_RENAMES, DROPPED_FROM_NAME, NAME_LENGTH, VENDOR_RENAMES
 from etl.records import DEFAULT, GLOBAL_DEFAULT, Device
 
 # Every Adreno's driver gives this name, so the entry answers for all that have none under their architecture.
@@ -12,7 +12,7 @@ _BARE_ADRENO = Device("QUALCOMM", "GPU", DEFAULT, "QUALCOMM Adreno(TM)")
 
 def as_searched(reported: Device) -> Device:
     """The four strings that the library searches for, given those that OpenCL reports."""
-    name = reported.device.replace("pthread-", "", 1)
+    name = reported.device.replace(DROPPED_FROM_NAME, "", 1)
     return Device(
         VENDOR_RENAMES.get(reported.vendor, reported.vendor),
         reported.device_type,

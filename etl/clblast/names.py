@@ -25,6 +25,7 @@ PRECISIONS = {
 }
 # The OpenCL extension that a precision needs. Every driver has the others.
 PRECISION_EXTENSIONS = {16: "cl_khr_fp16", 64: "cl_khr_fp64", 6464: "cl_khr_fp64"}
+DOUBLE_PRECISIONS = frozenset({64, 6464})
 TYPE_CONSTANTS = {
     "kDeviceTypeGPU": "GPU",
     "kDeviceTypeCPU": "CPU",
@@ -38,6 +39,8 @@ VENDOR_RENAMES = {
     "NVIDIA Corporation": "NVIDIA",
 }
 ARCHITECTURE_RENAMES = {"gfx803": "Fiji", "gfx900": "Vega"}
+# PoCL's prefix, which the library takes out of a device's name, once.
+DROPPED_FROM_NAME = "pthread-"
 
 # PoCL puts its driver and the CPU's generation first. Mesa appends the chip and its own versions, and Intel a PCI id.
 _POCL_PREFIX = re.compile(r"^(?:pthread|cpu|basic)-(?:[a-z0-9_]+-)*|^(?:[a-z0-9_]+-)+(?=Intel|AMD|\d+th Gen)")

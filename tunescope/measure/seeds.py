@@ -7,7 +7,7 @@ import numpy as np
 
 from etl.clblast.distance import steps
 from etl.clblast.families import has_fast_double, years_apart
-from etl.clblast.names import base_architecture, same_product
+from etl.clblast.names import DOUBLE_PRECISIONS, base_architecture, same_product
 from etl.clblast.table import Table
 from etl.records import DEFAULT, Device, TableKey
 from tunescope.measure.calls import GEMM_KERNELS
@@ -15,7 +15,6 @@ from tunescope.measure.request import Lead, Request
 
 # An architecture of unknown age counts as an old one.
 _UNKNOWN_YEARS = 10
-_DOUBLE_PRECISIONS = (64, 6464)
 
 
 class Seeds(NamedTuple):
@@ -50,7 +49,7 @@ def _voters(table: Table, device: Device) -> list[Device]:
     """A consumer card's double-precision GEMM waits for arithmetic and not for memory, so its winners have little in
     common with those of a data-centre card."""
     owners = [owner for owner in table.entries if not owner.is_default]
-    if table.kernel not in GEMM_KERNELS or table.precision not in _DOUBLE_PRECISIONS:
+    if table.kernel not in GEMM_KERNELS or table.precision not in DOUBLE_PRECISIONS:
         return owners
     alike = [owner for owner in owners if has_fast_double(owner.architecture) == has_fast_double(device.architecture)]
     return alike if any(owner.same_vendor_and_type(device) for owner in alike) else owners

@@ -9,7 +9,7 @@ import pandas as pd
 
 from etl.clblast.families import has_fast_double, years_apart
 from etl.clblast.lookup import as_searched
-from etl.clblast.names import fold, same_product
+from etl.clblast.names import DOUBLE_PRECISIONS, fold, same_product
 from etl.clblast.table import Table
 from etl.clblast.tuners import SCORED_KERNEL
 from etl.errors import UnknownNameError
@@ -27,7 +27,6 @@ NOISE = 1.10
 SHIPPED = "h100-reference"
 # From `benchmarks/carry_over.py`, whose inputs cannot ship. A test holds these to it.
 SAME_ORDER_PERCENT = (58, 94)
-_DOUBLE_PRECISIONS = {64, 6464}
 # Farther than any two known architectures, yet finite, so that the other devices of a comparison still count.
 _UNKNOWN_YEARS = 100.0
 HOW_TO_MEASURE = "To get one, run tunescope measure --all on such a device."
@@ -109,7 +108,7 @@ class Reference:
                 f"On four RTX cards, {least}% to {most}% of its clear differences in single-precision GEMM went the "
                 "same way. For older cards that is not known, and outside GEMM the times are rough."
             )
-        is_double_unlike = _DOUBLE_PRECISIONS.intersection(precisions) and any(
+        is_double_unlike = DOUBLE_PRECISIONS.intersection(precisions) and any(
             has_fast_double(device.architecture) != has_fast_double(self.device.architecture) for device in others
         )
         double = "Trust double precision least: consumer cards have far less hardware for it than data-centre cards."

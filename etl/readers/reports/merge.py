@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from etl.clblast.names import ARCHITECTURE_RENAMES, VENDOR_RENAMES
+from etl.clblast.names import ARCHITECTURE_RENAMES, DROPPED_FROM_NAME, VENDOR_RENAMES
 from etl.readers.reports.report import Limits, Mention, Report, to_report
 
 # Vendor, type, architecture and name, with None for what is open.
@@ -14,7 +14,7 @@ def _key(report: Report) -> _Key:
     """Equal for the driver's spelling of a device and the library's."""
     device = report.device
     architecture = ARCHITECTURE_RENAMES.get(device.architecture, device.architecture)
-    name = device.device.replace("pthread-", "", 1).strip()
+    name = device.device.replace(DROPPED_FROM_NAME, "", 1).strip()
     return (
         VENDOR_RENAMES.get(device.vendor, device.vendor) or None,
         device.device_type or None,

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from etl.clblast.layout import VALUES, c_string
-from etl.clblast.names import ARCHITECTURE_RENAMES, NAME_LENGTH, VENDOR_RENAMES
+from etl.clblast.names import ARCHITECTURE_RENAMES, DROPPED_FROM_NAME, NAME_LENGTH, VENDOR_RENAMES
 from etl.records import parse_parameters
 from tunescope.devices.code.comments import CPP, C, about_device, about_override, about_version, commented
-from tunescope.devices.code.naming import DROPPED_FROM_NAME
 from tunescope.devices.code.overrides import DeviceOverrides
 from tunescope.devices.code.template import fill
 

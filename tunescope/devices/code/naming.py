@@ -1,8 +1,6 @@
 """What generated code needs to repeat `etl.clblast.lookup.as_searched` on a live device."""
 
-from etl.clblast.names import ARCHITECTURE_RENAMES, NAME_LENGTH, VENDOR_RENAMES
-
-DROPPED_FROM_NAME = "pthread-"
+from etl.clblast.names import ARCHITECTURE_RENAMES, DROPPED_FROM_NAME, NAME_LENGTH, VENDOR_RENAMES
 
 RULES = {
     "vendor_renames": VENDOR_RENAMES,
