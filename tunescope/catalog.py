@@ -11,6 +11,7 @@ from etl.clblast.kernels import kernel_key
 from etl.clblast.lookup import answering
 from etl.clblast.names import PRECISION_EXTENSIONS, natural_key
 from etl.clblast.table import Table, as_tables
+from etl.clblast.wrong_results import FIXED_IN
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, Entry, TableKey
 from etl.warehouse import Warehouse, remembered
 
@@ -91,7 +92,7 @@ def has_gemm_fix(warehouse: Warehouse, version: str) -> bool:
     """Whether a version is known to have 1.6.3's fix for wrong GEMM results. A fork or a checkout may lack it."""
     known = versions(warehouse).set_index("version")
     names = known.index.tolist()
-    return known.at[version, "kind"] != "added" and names.index(version) >= names.index("1.6.3")
+    return known.at[version, "kind"] != "added" and names.index(version) >= names.index(FIXED_IN)
 
 
 @remembered(1)

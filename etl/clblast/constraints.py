@@ -5,6 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 from etl.clblast.kernels import KERNELS, SWITCHES, THRESHOLD, VARIANT
+from etl.clblast.wrong_results import has_unequal_tiles
 from etl.records import Parameters
 
 
@@ -91,4 +92,4 @@ def broken_constraints(kernel: str, parameters: Parameters) -> list[str]:
 
 def exposed_to_gemmk_bug(kernel: str, parameters: Parameters) -> bool:
     """Whether a library older than 1.6.3 could compute wrong results with this entry."""
-    return kernel == "Xgemm" and parameters.get(VARIANT) == 1 and parameters.get("MWG") != parameters.get("NWG")
+    return kernel == "Xgemm" and has_unequal_tiles(parameters)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from etl.clblast.kernels import VARIANT
 from etl.records import Parameters
+from etl.wording import series
 
 # The release that mended GEMM and what is built on it. It left the other routines as they were.
 FIXED_IN = "1.6.3"
@@ -24,7 +25,8 @@ class _Fault(NamedTuple):
     ends_with_fix: bool = False
 
 
-def _has_unequal_tiles(parameters: Parameters) -> bool:
+def has_unequal_tiles(parameters: Parameters) -> bool:
+    """Whether Xgemm's second kernel runs with tiles that are not square, which GEMM mishandles before `FIXED_IN`."""
     return parameters.get(VARIANT) == 1 and parameters.get("MWG") != parameters.get("NWG")
 
 
@@ -46,7 +48,7 @@ def _misplaced_options(parameters: Parameters) -> list[str]:
 def _batched_padding_causes(parameters: Parameters) -> list[str]:
     """Why the kernel and the buffers of a batch disagree on a size (xgemmbatched.cpp, xgemmstridedbatched.cpp)."""
     causes = []
-    if _has_unequal_tiles(parameters):
+    if has_unequal_tiles(parameters):
         # The kernel is told of n padded to NWG, but works in tiles of MWG along n.
         causes += ["MWG", "NWG"]
     if parameters.get("KREG", 1) > 1:
@@ -66,7 +68,7 @@ def _faults(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> list[_Fa
     if options := _misplaced_options(parameters):
         return [_Fault((*_BUILT_ON_GEMM, *_BATCHED, *_RANK_UPDATES), (VARIANT, *options))]
     faults = []
-    if _has_unequal_tiles(parameters) and not has_gemm_fix:
+    if has_unequal_tiles(parameters) and not has_gemm_fix:
         faults.append(_Fault(_BUILT_ON_GEMM, (VARIANT, "MWG", "NWG"), ends_with_fix=True))
     if causes := _batched_padding_causes(parameters):
         faults.append(_Fault(_BATCHED, (VARIANT, *causes)))
@@ -83,9 +85,8 @@ def affected_routines(kernel: str, parameters: Parameters, has_gemm_fix: bool) -
 
 
 def _describe(fault: _Fault, parameters: Parameters) -> str:
-    *others, last = fault.routines
     values = " ".join(f"{name}={parameters[name]}" for name in fault.causes if name in parameters)
-    return f"in {', '.join(others)} and {last} ({values})"
+    return f"in {series(list(fault.routines))} ({values})"
 
 
 def warning(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> str:

@@ -62,7 +62,7 @@ def _fastest_valid(reference: Reference, table: TableKey, limits: Limits) -> str
     kernel, precision = table
     for text in reference.times[table]:
         values = parse_parameters(text)
-        is_risky = affected_routines(kernel, values, False)
+        is_risky = affected_routines(kernel, values, has_gemm_fix=False)
         if not (is_risky or broken_constraints(kernel, values) or beyond_limits(kernel, precision, values, limits)):
             return text
     return ""
