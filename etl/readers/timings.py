@@ -26,6 +26,9 @@ SINGLE_SIZE = "is a single-size run, on which the merge script crashes"
 DATABASE = "is a whole database, not a tuner's file, and the merge script crashes on it"
 FOREIGN = "is a Kernel Tuner cache, which the merge script does not read"
 
+# The name of every stage from a Kernel Tuner cache.
+CACHE_STAGE = "kernel_tuner"
+
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _BEST_FIELDS = {"best_kernel", "best_time", "best_parameters"}
 _DEVICE_FIELDS = {f"clblast_device_{name}" for name in ("vendor", "type", "architecture", "name")}
@@ -117,7 +120,7 @@ def _cache_stages(document: dict[str, Any]) -> Iterator[Stage]:
         stage = make_stage(header, kernel, names, list(results), [result.get("time") for result in results.values()])
         dates = (_DATE.match(str(result.get("timestamp"))) for result in results.values())
         yield stage._replace(
-            stage="kernel_tuner",
+            stage=CACHE_STAGE,
             remarks=[FOREIGN],
             conditions=Conditions(date=next((date[0] for date in dates if date), "")),
             spreads=[_spread(result.get("times")) for result in results.values()],

@@ -10,6 +10,7 @@ from etl.errors import InputError, TunescopeError
 from etl.ingest.paths import members_of
 from etl.ingest.runs import read_run, why_empty
 from etl.readers.stage import Stage
+from etl.readers.timings import CACHE_STAGE
 from etl.records import Device
 from tunescope.measure.plan import label
 from tunescope.measure.request import Request
@@ -43,7 +44,7 @@ def read_cache(file: Path) -> list[Stage]:
     run = read_run(file.name, members_of(file))
     if not run.stages:
         raise InputError(str(file), f"holds no timings to replay ({why_empty(run)})")
-    if any(stage.stage != "kernel_tuner" for stage in run.stages):
+    if any(stage.stage != CACHE_STAGE for stage in run.stages):
         raise InputError(str(file), "is not a Kernel Tuner cache. To load other timings, use `tunescope add`")
     if len({(stage.kernel, stage.precision) for stage in run.stages}) < len(run.stages):
         raise InputError(str(file), "holds several caches of one kernel. Replay one at a time")

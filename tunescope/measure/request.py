@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from etl.clblast.kernels import THRESHOLD_KERNEL, kernel_name
 from etl.clblast.names import PRECISIONS
@@ -13,12 +13,13 @@ from etl.errors import TunescopeError, UnknownNameError
 from etl.problems import Size
 from etl.records import Device, TableKey
 from etl.wording import excerpt
+from tunescope.choices import Layout, Transpose
 from tunescope.measure.calls import C_FORM, ROUTINE_OF, TUNER_FORM, Form
 
 DEFAULT_MINUTES = 5.0
 MEASURABLE = (*ROUTINE_OF, THRESHOLD_KERNEL)
-LAYOUT_NAMES = ("row", "column")
-TRANSPOSE_NAMES = ("NN", "NT", "TN", "TT")
+LAYOUT_NAMES: tuple[str, ...] = get_args(Layout)
+TRANSPOSE_NAMES: tuple[str, ...] = get_args(Transpose)
 
 
 @dataclass(frozen=True)
