@@ -167,15 +167,18 @@ class Tunescope:
         if since and (code or size):
             raise TunescopeError("--since goes with neither --code nor --size.")
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
-        wanted, problem = filters.for_call(wanted, routine), size_of(size) if size else None
+        wanted, call_size = filters.for_call(wanted, routine), size_of(size) if size else None
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
         devices = given.devices(warehouse, version, described, self._report)
         if since:
             old = resolve.version(warehouse, since)
-            answers = {each: upgrade.answer(warehouse, old, version, each, wanted) for each in devices}
+            answers = {identity: upgrade.answer(warehouse, old, version, identity, wanted) for identity in devices}
         else:
             evidence = stored_evidence(warehouse)
-            answers = {each: lookup.answer(warehouse, version, each, evidence, wanted, problem) for each in devices}
+            answers = {
+                identity: lookup.answer(warehouse, version, identity, evidence, wanted, call_size)
+                for identity in devices
+            }
         return self._rows(fleets.answer(answers, fleet is not None, version, code))
 
     def suggest(
@@ -205,11 +208,12 @@ class Tunescope:
         if top < 1:
             raise TunescopeError(f"--top must be at least 1, not {top}.")
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
-        wanted, problem = filters.for_call(wanted, routine), size_of(size) if size else None
+        wanted, call_size = filters.for_call(wanted, routine), size_of(size) if size else None
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
         devices, evidence = given.devices(warehouse, version, described, self._report), stored_evidence(warehouse)
         answers = {
-            each: suggest.answer(warehouse, version, each, evidence, wanted, top, problem, measured) for each in devices
+            identity: suggest.answer(warehouse, version, identity, evidence, wanted, top, call_size, measured)
+            for identity in devices
         }
         return self._rows(fleets.answer(answers, fleet is not None, version, code, snippets.worth_overriding))
 

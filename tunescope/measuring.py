@@ -78,7 +78,7 @@ def _latest_winners(evidence: Evidence) -> list[Lead]:
     for device in list(reversed(evidence.tables))[:_MOST_LEADING_DEVICES]:
         for kernel, precision in evidence.tables[device]:
             measurements = evidence.on(device, (kernel, precision)) if kernel in MEASURABLE else []
-            if best := next((each.best for each in measurements if each.parts), None):
+            if best := next((measurement.best for measurement in measurements if measurement.parts), None):
                 leads.append(Lead(as_searched(device), kernel, precision, format_parameters(best)))
     return leads
 

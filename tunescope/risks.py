@@ -51,10 +51,10 @@ def summary(rows: pd.DataFrame, has_gemm_fix: bool, subject: str, parameters: st
     return [_sentences(risky, has_gemm_fix, f"in {_precisions(risky)} with the Xgemm parameters {subject}", parameters)]
 
 
-def of_devices(gets: Mapping[str, pd.DataFrame], has_gemm_fix: bool, version: str) -> list[str]:
+def of_devices(rows_by_device: Mapping[str, pd.DataFrame], has_gemm_fix: bool, version: str) -> list[str]:
     """From the rows that each named device gets: one warning for all devices on which the same routines are at risk."""
     alike: dict[tuple[str, ...], dict[str, pd.DataFrame]] = {}
-    for name, rows in gets.items():
+    for name, rows in rows_by_device.items():
         if len(risky := rows[warning_column(rows, has_gemm_fix) != ""]):
             alike.setdefault(_routines(risky, has_gemm_fix), {})[name] = risky
     warnings = []

@@ -29,8 +29,8 @@ def _loads_evenly(depth: str, m: str, n: str, reshaped: str) -> Rule:
     return Rule(wording, (depth, m, n, reshaped), lambda k, a, b, c: c > 0 and _divides(a * b // c, k))
 
 
-def _equal(one: str, other: str) -> Rule:
-    return Rule(f"{one} must equal {other} when GEMMK=1", (one, other), lambda a, b: a == b)
+def _equal(name: str, other: str) -> Rule:
+    return Rule(f"{name} must equal {other} when GEMMK=1", (name, other), lambda a, b: a == b)
 
 
 _GEMM = (
@@ -85,8 +85,8 @@ def broken_constraints(kernel: str, parameters: Parameters) -> list[str]:
     for rule in (*_RANGES.get(kernel, ()), *_RULES.get((kernel, parameters.get(VARIANT, 0)), ())):
         values = [parameters[name] for name in rule.names if name in parameters]
         if len(values) == len(rule.names) and not rule.holds(*values):
-            found = " ".join(f"{name}={value}" for name, value in zip(rule.names, values, strict=True))
-            broken.append(f"{rule.wording} ({found})")
+            given = " ".join(f"{name}={value}" for name, value in zip(rule.names, values, strict=True))
+            broken.append(f"{rule.wording} ({given})")
     return broken
 
 

@@ -94,10 +94,10 @@ def _content(stream: IO[bytes], size: int) -> bytes:
     start = stream.read(min(size, START) + 1)
     if size <= START or is_foreign_json(start):
         return start
-    whole = io.BytesIO(start)
-    whole.seek(0, os.SEEK_END)
-    shutil.copyfileobj(stream, whole, _CHUNK)  # adding the rest to the start would take twice the memory
-    return whole.getvalue()
+    content = io.BytesIO(start)
+    content.seek(0, os.SEEK_END)
+    shutil.copyfileobj(stream, content, _CHUNK)  # adding the rest to the start would take twice the memory
+    return content.getvalue()
 
 
 class Unpacker:

@@ -47,9 +47,9 @@ def answer(
     to_apply: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows,
 ) -> Answer:
     """The answer for a fleet or for its one device. With `form`, it has code for the rows that `to_apply` keeps."""
-    whole = combined(answers) if is_fleet else next(iter(answers.values()))
+    overall = combined(answers) if is_fleet else next(iter(answers.values()))
     if form is None:
-        return whole
-    members = [overrides(identity, to_apply(each.rows)) for identity, each in answers.items()]
+        return overall
+    members = [overrides(identity, to_apply(own.rows)) for identity, own in answers.items()]
     text = code.for_fleet(form, members, version) if is_fleet else code.for_device(form, members[0], version)
-    return replace(whole, code=text)
+    return replace(overall, code=text)

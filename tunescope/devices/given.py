@@ -46,7 +46,7 @@ def device(warehouse: Warehouse, version: str, given: Given, report: Callable[[s
     if given.name:
         return identify.from_report(warehouse, version, identify.among_reports(reports, given.name))
     if len(reports) > 1:
-        names = listing([f"{number}. {each.device.device}" for number, each in enumerate(reports, 1)], 8, "; ")
+        names = listing([f"{number}. {listed.device.device}" for number, listed in enumerate(reports, 1)], 8, "; ")
         report(
             f"The file has {len(reports)} devices ({names}). This is the first. Choose another with --device, "
             "or ask about all with --fleet."

@@ -136,9 +136,11 @@ def finding(answers: pd.DataFrame) -> str:
     own = len(answers) - sources.sum()
     if sources.empty:
         return f"{name} has its own entry in {f'all {tables}' if own > 1 else 'this table'}."
-    gets = series([f"{f'the {source}' if source else 'nothing'} in {number}" for source, number in sources.items()])
+    inherited = series(
+        [f"{f'the {source}' if source else 'nothing'} in {number}" for source, number in sources.items()]
+    )
     having = f"its own entry in {own} of {tables}" if own else f"no entry of its own in {tables}"
-    return f"{name} has {having}, and gets {gets}."
+    return f"{name} has {having}, and gets {inherited}."
 
 
 def _generic(source: str) -> str:
@@ -201,10 +203,10 @@ def warnings_for(warehouse: Warehouse, version: str, reports: Iterable[Report], 
     """The risk of wrong results in what devices get, whether their own entries or defaults."""
     exposed = {as_searched(report.device): report for report in reports if not report.is_apple_cpu}
     names = catalog.labels_of(pd.DataFrame(list(exposed), columns=DEVICE_COLUMNS)) if exposed else {}
-    gets = {
+    rows_by_device = {
         names[device]: filters.apply(_entries_for(warehouse, version, report)) for device, report in exposed.items()
     }
-    return risks.of_devices(gets, catalog.has_gemm_fix(warehouse, version), version)
+    return risks.of_devices(rows_by_device, catalog.has_gemm_fix(warehouse, version), version)
 
 
 def answer(

@@ -125,7 +125,8 @@ class _Adviser:
 
     def _own_measurements(self, table: Table, current: Parameters) -> list[Measurement]:
         """One per problem, the most relevant first. A run that also timed the current entry can say what is faster."""
-        own = [each for each in by_relevance(self.evidence.on(self.device, table.key), self.size) if each.parts]
+        measurements = by_relevance(self.evidence.on(self.device, table.key), self.size)
+        own = [measurement for measurement in measurements if measurement.parts]
         return [min(runs, key=lambda run: run.time_of(current) is None) for runs in by_problem(own).values()]
 
     def rows(self, table: Table, top: int) -> list[dict[str, object]]:

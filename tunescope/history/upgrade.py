@@ -193,7 +193,7 @@ def answer_for_cards(
 ) -> Answer:
     """The rows of `answer` for each card, with its name as `card`."""
     answers = {name: answer(warehouse, old, new, identity, filters) for name, identity in cards.items()}
-    parts = [each.rows.assign(card=name) for name, each in answers.items()]
+    parts = [of_card.rows.assign(card=name) for name, of_card in answers.items()]
     rows = _counted_first(pd.concat([part for part in parts if len(part)] or parts))
     remarks = {
         name: sentences(cautions.assumptions(identity), *answers[name].cautions)

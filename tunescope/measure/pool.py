@@ -67,8 +67,8 @@ class Pool:
 
     def width(self, precision: int, calls: Collection[Call]) -> int:
         """How many workers can hold the data of these calls at once, in half of the memory."""
-        each = _WORKER_BYTES + _BUFFERS_PER_CALL * sum(call.buffer_bytes(precision) for call in calls)
-        fitting = int(min(self._info.memory_bytes, _host_memory_bytes()) / 2 / each)
+        bytes_per_worker = _WORKER_BYTES + _BUFFERS_PER_CALL * sum(call.buffer_bytes(precision) for call in calls)
+        fitting = int(min(self._info.memory_bytes, _host_memory_bytes()) / 2 / bytes_per_worker)
         return max(1, min(fitting, _cores(), _MOST_WORKERS))
 
     def _retire(self, *children: Child) -> None:

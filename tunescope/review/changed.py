@@ -17,12 +17,14 @@ from tunescope.review.series import Seen, Series
 Tables = Mapping[TableKey, Table]
 
 
-def filled(seen: Seen, whole: set[TableKey], base: Tables) -> dict[TableKey, Table]:
+def whole_tables(seen: Seen, shown_whole: set[TableKey], base: Tables) -> dict[TableKey, Table]:
     """Whole tables: what the patch shows, over the base version's entries where their parameter names agree."""
     tables = {}
     for key, shown in seen.items():
         names = next((list(parse_parameters(text)) for text in shown.values() if text), None)
-        unseen = base[key].entries if key in base and key not in whole and names in (None, base[key].names) else {}
+        unseen = (
+            base[key].entries if key in base and key not in shown_whole and names in (None, base[key].names) else {}
+        )
         if entries := {owner: text for owner, text in (unseen | shown).items() if text}:
             tables[key] = Table(*key, entries)
     return tables
@@ -67,7 +69,7 @@ def _entries_after(rows: pd.DataFrame) -> list[Entry]:
 
 
 def _placed_rows(series: Series, old: Tables, new: Tables, devices: Sequence[Device]) -> pd.DataFrame:
-    rows = changes.between(filled(series.first, set(), {}), filled(series.last, set(), {}), [])
+    rows = changes.between(whole_tables(series.first, set(), {}), whole_tables(series.last, set(), {}), [])
     old_heirs, new_heirs = _Heirs(old, devices), _Heirs(new, devices)
     rows["inherited_by"] = [
         (new_heirs if entry.parameters else old_heirs).in_words(entry) if entry.owner.is_default else ""

@@ -18,7 +18,7 @@ from tunescope.answers import sentences
 from tunescope.history import changes
 from tunescope.review import plausibility
 from tunescope.review.base import choose_base
-from tunescope.review.changed import Tables, changed_entries, filled, written
+from tunescope.review.changed import Tables, changed_entries, whole_tables, written
 from tunescope.review.effect import UNKNOWN, lacks_names
 from tunescope.review.series import Series
 from tunescope.review.tags import has_tags, tag_changes
@@ -191,7 +191,7 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
         raise LimitError(file, f"changes more than {MOST_TABLES} tables, which is the limit. Review it in parts")
     base = choose_base(warehouse, series, version)
     base_tables = catalog.tables(warehouse, base.version)
-    old, new = (filled(seen, series.whole, base_tables) for seen in (series.first, series.last))
+    old, new = (whole_tables(seen, series.whole, base_tables) for seen in (series.first, series.last))
     existing = {*catalog.listed_devices(warehouse, base.version), *_devices_in(old)}
     devices = sorted(existing | _devices_in(new))
     changed = changed_entries(series, old, new, devices, base.has_gemm_fix)

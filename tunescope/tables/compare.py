@@ -63,7 +63,9 @@ def _column_names(warehouse: Warehouse, version: str, devices: Sequence[Device])
 def _compared_tables(warehouse: Warehouse, version: str, devices: Sequence[Device]) -> list[Table]:
     """A table in which all inherit the same, or whose precision no driver of theirs has, would only add rows."""
     is_any_listed = any(known.is_listed(warehouse, version, device) for device in devices)
-    untuned = set.intersection(*(set(catalog.untuned_precisions(warehouse, version, each.vendor)) for each in devices))
+    untuned = set.intersection(
+        *(set(catalog.untuned_precisions(warehouse, version, device.vendor)) for device in devices)
+    )
 
     def says_something(table: Table) -> bool:
         if any(device in table.entries for device in devices):
@@ -107,7 +109,7 @@ def compare(warehouse: Warehouse, version: str, devices: Sequence[Device], filte
 
         inherited = "; ".join(f"{name} from the {source}" for name, source in instead.items() if source)
         warning = _warning(table, owners, catalog.has_gemm_fix(warehouse, version))
-        own, fallen_back = ([_parameters_for(table, each) for each in group] for group in (devices, fallbacks))
+        own, fallen_back = ([_parameters_for(table, owner) for owner in group] for group in (devices, fallbacks))
         for parameter, is_different in differs.items():
             cells = [parameters.get(parameter) for parameters in own]
             lines.append((*table.key, parameter, is_different, *cells, inherited, warning))
@@ -118,7 +120,7 @@ def compare(warehouse: Warehouse, version: str, devices: Sequence[Device], filte
         pd.DataFrame(summary, columns=_TABLE_COLUMNS).astype({"is_inherited": bool}),
         rows.astype({"differs": bool} | dict.fromkeys(names.values(), "Int64")),
         pd.DataFrame(
-            default_lines, columns=[labels.get(each, catalog.label(each)) for each in fallbacks], dtype="Int64"
+            default_lines, columns=[labels.get(owner, catalog.label(owner)) for owner in fallbacks], dtype="Int64"
         ),
         pd.DataFrame(missing, columns=["kernel", "precision", "missing_for", "listed_for", "gets_instead"]),
     )

@@ -40,9 +40,9 @@ def _read(warehouse: Warehouse, paths: Sequence[str], typed: Typed, report: Repo
     return group_runs(files, report, device), {**typed, "device": [device.device]}
 
 
-def _tunings(warehouse: Warehouse, kept: Sequence[str], read: Sequence[Run]) -> Iterator[Tuning]:
+def _tunings(warehouse: Warehouse, stored_names: Sequence[str], read: Sequence[Run]) -> Iterator[Tuning]:
     """Kept runs are read one at a time, since all together may not fit in memory."""
-    for name in kept:
+    for name in stored_names:
         yield from tunings(warehouse, stored.stored_run(warehouse, name))
     for run in read:
         yield from tunings(warehouse, run)
@@ -54,12 +54,12 @@ def answer(
     if is_readiness and (typed["kernel"] or typed["precision"]):
         raise TunescopeError("--ready judges a device's whole set, so it takes neither --kernel nor --precision.")
     names = stored.run_names(warehouse)
-    kept = [path for path in paths if path in names and not Path(path).exists()]
-    read, typed = _read(warehouse, [path for path in paths if path not in kept], typed, report)
-    chosen = _tunings(warehouse, kept if paths else names, read)
+    stored_names = [path for path in paths if path in names and not Path(path).exists()]
+    read, typed = _read(warehouse, [path for path in paths if path not in stored_names], typed, report)
+    chosen = _tunings(warehouse, stored_names if paths else names, read)
     if is_readiness:
-        return _readiness({(each.run.name, each.device): readiness.readiness(each) for each in chosen}, typed)
-    rows = runs.summary(warehouse, version, (measurement for each in chosen for measurement in each.measurements))
+        return _readiness({(tuning.run.name, tuning.device): readiness.readiness(tuning) for tuning in chosen}, typed)
+    rows = runs.summary(warehouse, version, (measurement for tuning in chosen for measurement in tuning.measurements))
     return runs.answer(version, filters.from_text(rows, typed).apply(rows))
 
 
@@ -67,12 +67,12 @@ def _readiness(findings: Mapping[tuple[str, Device], pd.DataFrame], typed: Typed
     devices = pd.DataFrame([device for _, device in findings])
     wanted = filters.from_text(devices, typed)
     shown = set(catalog.owners(wanted.apply(devices)))
-    rows = pd.concat(each.assign(run=run, **device._asdict()) for (run, device), each in findings.items())
+    rows = pd.concat(of_device.assign(run=run, **device._asdict()) for (run, device), of_device in findings.items())
     return Answer(
         wanted.apply(rows),
         notes=[
-            f"{run}, {device.device}: {readiness.verdict(each)}"
-            for (run, device), each in findings.items()
+            f"{run}, {device.device}: {readiness.verdict(of_device)}"
+            for (run, device), of_device in findings.items()
             if device in shown
         ],
         brief=["run", "device", "severity", "finding", "command"],

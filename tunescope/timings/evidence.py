@@ -36,18 +36,22 @@ class Evidence:
 
     @cached_property
     def references(self) -> References:
-        kept = reference.stored_references(self._warehouse) if self._warehouse else []
-        return References([*reference.among(self._given), *kept])
+        from_store = reference.stored_references(self._warehouse) if self._warehouse else []
+        return References([*reference.among(self._given), *from_store])
 
     def made_on(self, device: Device, table: TableKey) -> list[Measurement]:
         """One table's measurements on a device of just these four strings."""
         measurements = [given for given in self._given if (given.device, given.table) == (device, table)]
         if self._warehouse and table in self.tables[device]:
             parts = stored.runs_by_device(self._warehouse).get(device, ())
-            kept = [each for part in parts for each in stored.stored_measurements(self._warehouse, part, table)]
+            from_store = [
+                measurement
+                for part in parts
+                for measurement in stored.stored_measurements(self._warehouse, part, table)
+            ]
             # Measuring again is meant to replace the earlier winner.
-            measurements += [each for each in reversed(kept) if each.is_whole_call]
-            measurements += [each for each in kept if not each.is_whole_call]
+            measurements += [measurement for measurement in reversed(from_store) if measurement.is_whole_call]
+            measurements += [measurement for measurement in from_store if not measurement.is_whole_call]
         return measurements
 
     def _spellings(self, device: Device) -> list[Device]:
@@ -56,7 +60,9 @@ class Evidence:
 
     def on(self, device: Device, table: TableKey) -> list[Measurement]:
         """One table's measurements of this product under any spelling, the most relevant first."""
-        return by_relevance(each for other in self._spellings(device) for each in self.made_on(other, table))
+        return by_relevance(
+            measurement for other in self._spellings(device) for measurement in self.made_on(other, table)
+        )
 
     def of(self, device: Device) -> dict[TableKey, list[Measurement]]:
         """The same for every table that has some."""

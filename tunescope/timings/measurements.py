@@ -130,7 +130,9 @@ def merge(warehouse: Warehouse, run: Run) -> list[Measurement]:
             group.append(measurement)
             merged.append(measurement)
         measurement.stages.append(stage)
-    return sorted(merged, key=lambda each: (each.device, kernel_key(each.kernel), each.precision))
+    return sorted(
+        merged, key=lambda measurement: (measurement.device, kernel_key(measurement.kernel), measurement.precision)
+    )
 
 
 def _can_join(stage: Stage, measurement: Measurement) -> bool:

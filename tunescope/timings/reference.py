@@ -42,7 +42,11 @@ class Reference:
     def measurements(self) -> dict[TableKey, Measurement]:
         """Each table's largest problem. The GEMM threshold is left out: it has no time of its own."""
         smallest_first = sorted(self.read(), key=lambda measurement: measurement.problem.elements)
-        return {each.table: each for each in smallest_first if each.parts and each.kernel != SCORED_KERNEL}
+        return {
+            measurement.table: measurement
+            for measurement in smallest_first
+            if measurement.parts and measurement.kernel != SCORED_KERNEL
+        }
 
     @cached_property
     def times(self) -> dict[TableKey, dict[str, float]]:
@@ -143,13 +147,17 @@ class References:
         if self.asked:
             return [self.asked]
         owners = [device for device in devices if device != GLOBAL_DEFAULT]
-        kin = [each for each in self.known if owners and all(map(each.device.same_vendor_and_type, owners))]
+        kin = [
+            reference for reference in self.known if owners and all(map(reference.device.same_vendor_and_type, owners))
+        ]
         return sorted(kin, key=partial(_distance, owners))
 
     def nearest_with_any(self, devices: Sequence[Device], tables: Iterable[TableKey]) -> Reference | None:
         """One for all the tables. A run of other kernels must not hide one that has times for these."""
         ranked, wanted = self._by_distance(devices), set(tables)
-        return next((each for each in ranked if not wanted.isdisjoint(each.times)), _first_with(ranked, None))
+        return next(
+            (reference for reference in ranked if not wanted.isdisjoint(reference.times)), _first_with(ranked, None)
+        )
 
     def of_rows(self, rows: pd.DataFrame) -> list[Reference | None]:
         """For rows of entries, each one's reference."""
@@ -172,7 +180,10 @@ class References:
                 references, catalog.table_keys(rows), rows["parameters"].tolist(), strict=True
             )
         ]
-        names = [each.name if each and slowdown else "" for each, slowdown in zip(references, slowdowns, strict=True)]
+        names = [
+            reference.name if reference and slowdown else ""
+            for reference, slowdown in zip(references, slowdowns, strict=True)
+        ]
         return rows.assign(
             reference_slowdown=pd.Series(slowdowns, rows.index, float), reference=pd.Series(names, rows.index, str)
         )

@@ -141,11 +141,11 @@ def read_fields(lines: list[Line], file: str) -> Iterator[Field]:
     ends = [field.line.number - 1 for field in fields[1:]] + [len(lines)]
     for field, end in zip(fields, ends, strict=True):
         below = lines[field.line.number : end]
-        whole: Field | None = field
+        complete: Field | None = field
         if field.key == "extensions":
-            whole = _with_extensions(field, below)
+            complete = _with_extensions(field, below)
         elif field.key not in HEADINGS:
             is_last = field is fields[-1] and not any(_OWN_LABEL.search(line.text.strip()) for line in below)
-            whole = _rejoined(field, list(takewhile(may_continue, below)), width, is_last, file)
-        if whole:
-            yield whole
+            complete = _rejoined(field, list(takewhile(may_continue, below)), width, is_last, file)
+        if complete:
+            yield complete
