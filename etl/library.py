@@ -1,6 +1,6 @@
 """Adding and removing sources: the rules for names, over the store and what ships."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
@@ -13,7 +13,7 @@ from etl.ingest.history import SHORT_ID
 from etl.shipped import shipped_sources
 from etl.sources import Source
 from etl.store import Store
-from etl.wording import excerpt, listing
+from etl.wording import Reporter, excerpt, listing
 
 # The quoted name is part of a file name, which most file systems cap at 255 bytes.
 _QUOTED_NAME_BYTES = 230
@@ -67,7 +67,7 @@ def loaded_commits(store: Store) -> set[tuple[str, str]]:
     return {(source.details.get("tag", source.name), source.details["commit"]) for source in versions}
 
 
-def add_history(store: Store, sources: Sequence[Source], report: Callable[[str], None]) -> list[Source]:
+def add_history(store: Store, sources: Sequence[Source], report: Reporter) -> list[Source]:
     """Keeps a history's new versions, all or none, and returns them. The last source is the history itself."""
     *versions, history = sources
     check_name(history.name)

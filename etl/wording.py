@@ -1,6 +1,10 @@
 """Pieces of sentences, for messages and findings alike."""
 
 import re
+from collections.abc import Callable
+
+# Takes each warning and each line of progress.
+Reporter = Callable[[str], None]
 
 # With the marks that end a line in some editors, and those that reverse the text after them.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import IO
@@ -16,6 +16,7 @@ from etl import warehouse as warehouses
 from etl.errors import TunescopeError
 from etl.store import Store
 from etl.warehouse import Warehouse
+from etl.wording import Reporter
 from tunescope import catalog, choices, filters, measuring, resolve, sql, storing
 from tunescope.answers import Answer
 from tunescope.choices import Baseline, Check, CodeForm, Grouping, Layout, Sensitivity, Transpose
@@ -39,7 +40,7 @@ class Tunescope:
     unless given. The rows are yours to change, and their `attrs` hold what the command would say about them.
     """
 
-    def __init__(self, home: str | PathLike[str] | None, report: Callable[[str], None]) -> None:
+    def __init__(self, home: str | PathLike[str] | None, report: Reporter) -> None:
         self._store = Store(Path(home).expanduser().absolute() if home else paths.home())
         self._report = report
 

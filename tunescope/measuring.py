@@ -20,7 +20,7 @@ from etl.readers.archives import Member
 from etl.records import DEVICE_COLUMNS, Device, TableKey, format_parameters, parse_parameters
 from etl.store import Store
 from etl.warehouse import Warehouse
-from etl.wording import count, excerpt
+from etl.wording import Reporter, count, excerpt
 from tunescope import catalog, risks, storing
 from tunescope.answers import Answer, sentences
 from tunescope.devices import cautions, code, identify
@@ -178,14 +178,12 @@ def _free_name(device: Device, taken: set[str]) -> str:
     )
 
 
-def _keep(store: Store, name: str, result: Result, report: storing.Report) -> None:
+def _keep(store: Store, name: str, result: Result, report: Reporter) -> None:
     source = runs.to_source(runs.read_run(name, [Member("tunescope-run.json", result.to_json().encode())]))
     storing.keep(store, [replace(source, details=source.details | {_UNFINISHED: not result.is_complete})], True, report)
 
 
-def measured(
-    warehouse: Warehouse, asked: Request, name: str | None, form: str | None, report: storing.Report
-) -> Answer:
+def measured(warehouse: Warehouse, asked: Request, name: str | None, form: str | None, report: Reporter) -> Answer:
     """Measures on this machine, and keeps the result as a run."""
     if name is not None:  # now, and not after five minutes
         library.check_name(name)

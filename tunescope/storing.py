@@ -1,7 +1,7 @@
 """Adding tables, timings and histories to the store, and saying what came of it."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -18,11 +18,9 @@ from etl.records import GLOBAL_DEFAULT, Device
 from etl.sources import Source
 from etl.store import Store
 from etl.warehouse import Warehouse
-from etl.wording import count
+from etl.wording import Reporter, count
 from tunescope import catalog
 from tunescope.answers import Answer
-
-Report = Callable[[str], None]
 
 
 def _rows(added: Sequence[Source], already_there: Sequence[Source] = ()) -> pd.DataFrame:
@@ -43,7 +41,7 @@ def _new_default(warehouse: Warehouse, added: Sequence[str]) -> list[str]:
     return notes
 
 
-def _after_adding(store: Store, rows: pd.DataFrame, verdict: str, report: Report) -> Answer:
+def _after_adding(store: Store, rows: pd.DataFrame, verdict: str, report: Reporter) -> Answer:
     added = rows.loc[rows["is_new"], "name"].tolist()
     if not added:
         return Answer(rows, verdict=verdict)
@@ -53,7 +51,7 @@ def _after_adding(store: Store, rows: pd.DataFrame, verdict: str, report: Report
     return Answer(rows, verdict=verdict, cautions=[*problems, *_new_default(warehouse, added)])
 
 
-def keep(store: Store, sources: Sequence[Source], overwrite: bool, report: Report) -> Answer:
+def keep(store: Store, sources: Sequence[Source], overwrite: bool, report: Reporter) -> Answer:
     outcome = library.add(store, sources, overwrite=overwrite)
     lines = [f"{source.name} is already there, with the same content." for source in outcome.already_there]
     lines += [f"Added {source.name}: {source.size}." for source in outcome.added]
@@ -79,7 +77,7 @@ def _progress_bar(label: str) -> Iterator[Progress]:
         yield advance
 
 
-def _add_history(store: Store, source: str, name: str | None, report: Report) -> Answer:
+def _add_history(store: Store, source: str, name: str | None, report: Reporter) -> Answer:
     name = name or history_name(str(Path(source).resolve()) if Path(source).exists() else source)
     report(f"Reading {git.without_password(source)}")
     with _progress_bar("Versions") as progress:
@@ -98,7 +96,7 @@ def add(
     overwrite: bool,
     is_history: bool,
     device: Device | None,
-    report: Report,
+    report: Reporter,
 ) -> Answer:
     """`device` is the one that a tuner's console output was measured on."""
     if not sources:

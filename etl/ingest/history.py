@@ -9,12 +9,13 @@ import pyarrow as pa
 from etl.clblast.layout import TABLE_FOLDER
 from etl.clblast.names import release_number
 from etl.errors import InputError, LimitError
-from etl.ingest.versions import Report, is_table_file, merge_tables, text_of
+from etl.ingest.versions import is_table_file, merge_tables, text_of
 from etl.readers import git
 from etl.readers.archives import Member
 from etl.readers.cpp_tables import OldLayoutError, read_tables
 from etl.records import Entry
 from etl.sources import Source, to_rows
+from etl.wording import Reporter
 
 UPSTREAM = "https://github.com/CNugteren/CLBlast.git"
 FIRST_RELEASE = "1.1.0"
@@ -106,7 +107,7 @@ def _version(step: _Step, rows: pa.Table, origin: str) -> Source:
 
 
 def read_history(
-    source: str, name: str, known: Container[tuple[str, str]], report: Report, progress: Progress | None = None
+    source: str, name: str, known: Container[tuple[str, str]], report: Reporter, progress: Progress | None = None
 ) -> Iterator[Source]:
     """The versions whose (name, commit) is not `known`, then the history itself: the text of their table files."""
     files: dict[tuple[str, str], _File | None] = {}

@@ -9,7 +9,7 @@ from etl.clblast.layout import TABLE_FOLDER
 from etl.errors import InputError, TunescopeError
 from etl.ingest import runs
 from etl.ingest.runs import Run
-from etl.ingest.versions import Report, merge_tables, read_versions, table_files, text_of
+from etl.ingest.versions import merge_tables, read_versions, table_files, text_of
 from etl.readers.archives import Member, Unpacker
 from etl.readers.entries_csv import has_all_columns
 from etl.readers.text import preview
@@ -18,7 +18,7 @@ from etl.readers.tuner_log import is_tuner_log
 from etl.readers.tvm_tags import TAG_FILES, is_tag_file, read_tags
 from etl.records import Device, Entry
 from etl.sources import Source, to_rows
-from etl.wording import one_line
+from etl.wording import Reporter, one_line
 
 _ENDINGS = re.compile(r"(\.(hpp|cc|py|whl|csv|tsv|txt|log|json|zip|7z|tar|tgz|gz|bz2|xz)){1,5}$", re.IGNORECASE)
 
@@ -56,7 +56,7 @@ def _place(path: Path, members: Sequence[Member]) -> Path:
     return path.absolute().parent / "*" if _is_one_file(path, members) else path
 
 
-def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Report, device: Device | None = None) -> list[Run]:
+def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Reporter, device: Device | None = None) -> list[Run]:
     """A run per folder or archive, and one for the loose files of each folder.
 
     `found` has each path with the files in it. `device` is for a tuner's console output that names none.
@@ -107,7 +107,7 @@ def _tags(members: Sequence[Member], origin: str) -> list[Source]:
     return []
 
 
-def _tables_or_tags(path: Path, members: Sequence[Member], report: Report) -> list[Source]:
+def _tables_or_tags(path: Path, members: Sequence[Member], report: Reporter) -> list[Source]:
     origin = path.resolve().name
     versions = [
         Source("version", own_name or default_name(origin), to_rows("version", entries), {"origin": origin})
@@ -123,7 +123,9 @@ def _is_part_of_a_run(path: Path, members: Sequence[Member]) -> bool:
     return not (_is_one_file(path, members) and has_all_columns(preview(members[0].data)))
 
 
-def read_sources(paths: Sequence[Path], name: str | None, report: Report, device: Device | None = None) -> list[Source]:
+def read_sources(
+    paths: Sequence[Path], name: str | None, report: Reporter, device: Device | None = None
+) -> list[Source]:
     """Each path under a name of its own, or all of them as one source called `name`.
 
     `device` is for a tuner's console output that names none.

@@ -1,6 +1,6 @@
 """Versions, from table files or CSV exports. One bad file refuses the whole source."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from etl import limits
@@ -12,9 +12,7 @@ from etl.readers.cpp_tables import has_table, read_tables
 from etl.readers.entries_csv import is_entries_csv, read_entries_csv
 from etl.readers.text import decode, preview
 from etl.records import Entry, TableKey
-from etl.wording import count, listing, one_line
-
-Report = Callable[[str], None]
+from etl.wording import Reporter, count, listing, one_line
 
 _HEADERS = (".hpp", ".h", ".hh", ".hxx")
 
@@ -46,7 +44,7 @@ def merge_tables(files: Iterable[tuple[str, Sequence[Entry]]]) -> list[Entry]:
     return merged
 
 
-def _warn_of_gaps(entries: Sequence[Entry], report: Report) -> None:
+def _warn_of_gaps(entries: Sequence[Entry], report: Reporter) -> None:
     tables = {entry.table for entry in entries}
     expected = {(kernel, precision) for kernel, _ in tables for precision in PRECISIONS}
     if len(tables) > 1 and (missing := sorted(expected - tables)):
@@ -71,7 +69,7 @@ def _refuse_unreadable(members: Sequence[Member]) -> None:
             raise member.error
 
 
-def read_versions(members: Sequence[Member], report: Report) -> list[tuple[str, list[Entry]]]:
+def read_versions(members: Sequence[Member], report: Reporter) -> list[tuple[str, list[Entry]]]:
     """Each version among the files, with its name if a file gives one."""
     tables = table_files(members)
     used = tables or [member for member in members if is_entries_csv(preview(member.data))]

@@ -1,12 +1,11 @@
 """The devices that the flags of a command, or the keywords of a method, describe."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from etl.errors import TunescopeError
 from etl.readers.fleet import read_fleet
 from etl.warehouse import Warehouse
-from etl.wording import listing
+from etl.wording import Reporter, listing
 from tunescope.devices import identify
 from tunescope.devices.identify import Identity
 from tunescope.typed import File, text_and_name
@@ -21,7 +20,7 @@ class Given(NamedTuple):
     fleet_file: File | None = None
 
 
-def devices(warehouse: Warehouse, version: str, given: Given, report: Callable[[str], None]) -> list[Identity]:
+def devices(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> list[Identity]:
     """A fleet's devices, each once, or else the one device."""
     if given.fleet_file is None:
         return [device(warehouse, version, given, report)]
@@ -34,7 +33,7 @@ def devices(warehouse: Warehouse, version: str, given: Given, report: Callable[[
     return list(members.values())
 
 
-def device(warehouse: Warehouse, version: str, given: Given, report: Callable[[str], None]) -> Identity:
+def device(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> Identity:
     strings = given.vendor, given.device_type, given.architecture
     if given.report_file is None:
         if given.name is None:

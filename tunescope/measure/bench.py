@@ -1,7 +1,7 @@
 """The device under test: its workers, its current parameters, and the journal of what was found."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from etl.clblast.distance import Floats
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL
 from etl.records import TableKey
+from etl.wording import Reporter
 from tunescope.measure.calls import Call
 from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.journal import Journal
@@ -29,7 +30,7 @@ class Bench:
     current: Mapping[TableKey, str]
     pool: Pool
     journal: Journal
-    report: Callable[[str], None]
+    report: Reporter
 
     def job(self, precision: int, changes: Mapping[str, str], calls: Sequence[Call]) -> Job:
         """Calls under the current parameters, but for some kernels."""

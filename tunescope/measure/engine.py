@@ -1,7 +1,6 @@
 """Measures on this machine's device: `list_devices` and `measure`."""
 
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
@@ -13,7 +12,7 @@ from etl.clblast.lookup import answering
 from etl.clblast.names import PRECISIONS
 from etl.errors import TunescopeError
 from etl.records import TableKey, parse_parameters
-from etl.wording import listing
+from etl.wording import Reporter, listing
 from tunescope.measure.bench import Bench
 from tunescope.measure.calls import GEMM_KERNELS, Call
 from tunescope.measure.confirm import confirm
@@ -139,7 +138,7 @@ class _Session:
                 self._check_together(precision, calls)
 
 
-def measure(request: Request, journal_folder: Path, report: Callable[[str], None] = lambda line: None) -> Result:
+def measure(request: Request, journal_folder: Path, report: Reporter = lambda line: None) -> Result:
     """Searches, checks and confirms. `report` gets a line of progress now and then.
 
     After Ctrl-C it returns what it has, marked as incomplete. The same request and folder then go on from there,

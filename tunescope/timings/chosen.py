@@ -1,6 +1,6 @@
 """The runs that a person names, kept or in files, and what they show."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,17 +10,17 @@ from etl.ingest.paths import group_runs, members_of
 from etl.ingest.runs import Run
 from etl.records import Device
 from etl.warehouse import Warehouse
+from etl.wording import Reporter
 from tunescope import catalog, filters
 from tunescope.answers import Answer
 from tunescope.devices import cautions, identify
 from tunescope.timings import readiness, runs, stored
 from tunescope.timings.measurements import Tuning, tunings
 
-Report = Callable[[str], None]
 Typed = Mapping[str, Sequence[str]]
 
 
-def named_device(warehouse: Warehouse, name: str, report: Report) -> Device:
+def named_device(warehouse: Warehouse, name: str, report: Reporter) -> Device:
     """The device for timings that name none."""
     identity = identify.by_name(warehouse, catalog.newest_release(warehouse), name)
     if assumed := cautions.assumptions(identity):
@@ -28,7 +28,7 @@ def named_device(warehouse: Warehouse, name: str, report: Report) -> Device:
     return identity.device
 
 
-def _read(warehouse: Warehouse, paths: Sequence[str], typed: Typed, report: Report) -> tuple[list[Run], Typed]:
+def _read(warehouse: Warehouse, paths: Sequence[str], typed: Typed, report: Reporter) -> tuple[list[Run], Typed]:
     """A tuner's console output names no device, so there the device filter names it."""
     files = [(Path(path), members_of(Path(path))) for path in paths]
     try:
@@ -49,7 +49,7 @@ def _tunings(warehouse: Warehouse, stored_names: Sequence[str], read: Sequence[R
 
 
 def answer(
-    warehouse: Warehouse, version: str, paths: Sequence[str], typed: Typed, is_readiness: bool, report: Report
+    warehouse: Warehouse, version: str, paths: Sequence[str], typed: Typed, is_readiness: bool, report: Reporter
 ) -> Answer:
     if is_readiness and (typed["kernel"] or typed["precision"]):
         raise TunescopeError("--ready judges a device's whole set, so it takes neither --kernel nor --precision.")
