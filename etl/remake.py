@@ -58,7 +58,9 @@ def _probe(targets: Sequence[str]) -> tuple[str, dict[str, str], str]:
 
 def nvptx_rows(targets: Sequence[str] = ()) -> list[tuple[object, ...]]:
     """What LLVM does with three operations on each target; by default, on all that it knows."""
-    targets = targets or sorted(set(re.findall(r"\bsm_\d+[a-z]?\b", _probe([])[2])), key=natural_key)
+    if not targets:
+        _, _, help_text = _probe([])
+        targets = sorted(set(re.findall(r"\bsm_\d+[a-z]?\b", help_text)), key=natural_key)
     version, code, _ = _probe(["", *targets])
     return [
         (

@@ -60,7 +60,8 @@ def variants(table: Table) -> NDArray[np.int64]:
 
 def _range(values: Floats, ranked: Floats, trim: float, among: bool) -> tuple[Floats, Floats]:
     """The trimmed range of sorted peers. Where `values` are among them, each is left out of its own range."""
-    cut = int((len(ranked) - among) * trim)
+    peers = len(ranked) - 1 if among else len(ranked)
+    cut = int(peers * trim)
     low, high = ranked[cut], ranked[-1 - cut]
     if among:  # taking out a value at or beyond an end moves that end inward by one place
         low, high = np.where(values <= low, ranked[cut + 1], low), np.where(values >= high, ranked[-2 - cut], high)

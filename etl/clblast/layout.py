@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby
+from operator import attrgetter
 
 from etl.clblast.kernels import kernel_name
 from etl.clblast.names import NAME_LENGTH, PRECISIONS, TYPE_CONSTANTS
@@ -44,7 +45,7 @@ def entry_line(device: str, parameters: Parameters) -> str:
 
 def body_lines(entries: Mapping[Device, str]) -> Iterator[tuple[str, Device]]:
     """The lines between a table's head and its end, each with the entry that it belongs to or stands next to."""
-    for (vendor, device_type), of_vendor in groupby(sorted(entries), lambda owner: owner[:2]):
+    for (vendor, device_type), of_vendor in groupby(sorted(entries), attrgetter("vendor", "device_type")):
         owners = list(of_vendor)
         yield (
             "    { // " + ("Default" if vendor == DEFAULT else f"{c_string(f'{vendor} {device_type}s')[1:-1]}"),

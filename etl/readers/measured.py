@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from math import nan
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,12 @@ _PARAMETERS = re.compile(f"{_PAIR}( {_PAIR})*")
 _PROBLEM = re.compile(r"[a-z]+=[A-Za-z0-9]+( [a-z]+=[A-Za-z0-9]+)*")
 _KINDS = {str: "text", int: "a whole number", bool: "true or false", list: "a list", dict: "an object"}
 _Value = TypeVar("_Value")
+
+
+class _Trial(NamedTuple):
+    ms: float
+    spread: float | None = None
+    failure: str | None = None
 
 
 def _field(record: object, name: str, kind: type[_Value]) -> _Value:
@@ -52,9 +58,9 @@ def _parameters(record: object, name: str) -> str:
     return format_parameters(parse_parameters(text))
 
 
-def _trials(measurement: object, names: list[str]) -> dict[str, tuple[float, float | None, str | None]]:
-    """The time, the spread and the cause of failure of each configuration."""
-    trials: dict[str, tuple[float, float | None, str | None]] = {}
+def _trials(measurement: object, names: list[str]) -> dict[str, _Trial]:
+    """By their parameters. The time of a failure is NaN."""
+    trials: dict[str, _Trial] = {}
     for number, trial in enumerate(_field(measurement, "trials", list), 1):
         try:
             parameters = _parameters(trial, "parameters")
@@ -63,12 +69,12 @@ def _trials(measurement: object, names: list[str]) -> dict[str, tuple[float, flo
             ms = _number(trial, "ms")
             if ms is None or "failure" in trial:
                 failure = one_line(_field(trial, "failure", str)).encode(errors="replace").decode()
-                trials[parameters] = nan, None, failure
+                trials[parameters] = _Trial(nan, failure=failure)
                 continue
             spread = _number(trial, "spread")
         except ValueError as error:
             raise ValueError(f"trial {number}: {error}") from None
-        trials[parameters] = ms, spread, None
+        trials[parameters] = _Trial(ms, spread)
     if not trials:
         raise ValueError("it has no trials")
     return trials
@@ -87,13 +93,13 @@ def _stage(measurement: Any, device: Device, conditions: Conditions) -> Stage:
     trials = _trials(measurement, names)
     verdict = {} if measurement.get("verdict") is None else _field(measurement, "verdict", dict)
     winner = "" if verdict.get("winner") is None else _parameters(verdict, "winner")
-    if winner and (winner not in trials or trials[winner][2] is not None):
+    if winner and (winner not in trials or trials[winner].failure is not None):
         raise ValueError("its winner is not among the trials that worked")
     # These two were timed again, in turns. Those are the better times, and the ones that the user was shown.
     for parameters, name in ((current, "current_ms"), (winner, "best_ms")):
         ms = _number(verdict, name)
-        if ms and parameters in trials and trials[parameters][2] is None:
-            trials[parameters] = ms, trials[parameters][1], None
+        if ms and parameters in trials and trials[parameters].failure is None:
+            trials[parameters] = trials[parameters]._replace(ms=ms)
     times, spreads, failures = zip(*trials.values(), strict=True)
     configurations = [",".join(map(str, parse_parameters(parameters).values())) for parameters in trials]
     return Stage(

@@ -106,6 +106,12 @@ def with_known_limits(warehouse: Warehouse, report: Report) -> tuple[Report, str
     return report._replace(limits=limits), f"Limits from TVM, for {source}: {threads:,} threads and {local:,} bytes."
 
 
+def _tag_in_words(tag_rows: pd.DataFrame, is_own: bool) -> str:
+    if is_own:
+        return str(tag_rows["tag"].iloc[0])
+    return "none; limits are its architecture's" if len(tag_rows) else ""
+
+
 def facts(warehouse: Warehouse, devices: Mapping[Device, str]) -> pd.DataFrame:
     """A row per fact and a column per device. TVM and LLVM only know NVIDIA's."""
     columns = {}
@@ -115,11 +121,7 @@ def facts(warehouse: Warehouse, devices: Mapping[Device, str]) -> pd.DataFrame:
         values = {
             "Architecture": device.architecture,
             "Family": family(device.architecture),
-            "TVM tag": tag_rows["tag"].iloc[0]
-            if is_own
-            else "none; limits are its architecture's"
-            if len(tag_rows)
-            else "",
+            "TVM tag": _tag_in_words(tag_rows, is_own),
             "Threads per work-group": tag_rows["max_threads"].min(),
             "Local memory, bytes": tag_rows["shared_bytes"].min(),
             "Registers per work-group": tag_rows["registers"].min(),

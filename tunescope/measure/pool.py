@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Collection, Hashable, Sequence
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, cast
 
 from etl.errors import TunescopeError
 from tunescope.measure.calls import Call
@@ -157,5 +157,5 @@ class Pool:
         child.ask("time", job)
         while True:
             if answered := self._next_answer([child], {child: self._timeout}):
-                timings: list[Timing] | Failure = answered[1]
-                return timings
+                _, timings = answered
+                return cast(list[Timing] | Failure, timings)
