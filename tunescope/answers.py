@@ -29,6 +29,11 @@ def filled(rows: pd.DataFrame, *columns: str) -> list[str]:
     return [column for column in columns if (rows[column].notna() & (rows[column] != "")).any()]
 
 
+def stacked(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The rows of all parts. Empty ones are left out, since their columns have no types and would undo the others'."""
+    return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+
+
 def sentences(*texts: str) -> list[str]:
     """Those of the texts that say something."""
     return [text for text in texts if text]

@@ -1,6 +1,7 @@
 """How CLBlast spells precisions, device types, vendors and architectures, and how people do."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -114,6 +115,13 @@ def without_driver_marks(name: str) -> str:
 def product_key(name: str) -> str:
     """What stays of a device name across drivers. Equal keys mean one product; nothing is fuzzy."""
     return fold(_MAKER.sub("", without_driver_marks(name)))
+
+
+def by_product_key(devices: Iterable[Device]) -> dict[str, list[Device]]:
+    grouped: dict[str, list[Device]] = {}
+    for device in devices:
+        grouped.setdefault(product_key(device.device), []).append(device)
+    return grouped
 
 
 def is_family_name(name: str) -> bool:

@@ -6,15 +6,14 @@ from dataclasses import replace
 import pandas as pd
 
 from etl.wording import count
-from tunescope.answers import Answer
+from tunescope.answers import Answer, stacked
 from tunescope.devices import code, known, snippets
 from tunescope.devices.identify import Identity
 
 
 def combined(answers: Mapping[Identity, Answer]) -> Answer:
     """All rows, with each device's verdict as a note."""
-    frames = [answer.rows for answer in answers.values()]
-    rows = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+    rows = stacked([answer.rows for answer in answers.values()])
     brief = dict.fromkeys(column for answer in answers.values() for column in answer.brief)
     return Answer(
         rows,

@@ -1,7 +1,7 @@
 """The devices that Tunescope knows by name: from any version, any run, and TVM's tags."""
 
 from etl.clblast.lookup import as_searched
-from etl.clblast.names import product_key
+from etl.clblast.names import by_product_key
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
@@ -40,11 +40,7 @@ def known_devices(warehouse: Warehouse) -> list[Device]:
 @remembered(1)
 def by_product(warehouse: Warehouse) -> dict[str, list[Device]]:
     """The known devices under their `product_key`."""
-    products: dict[str, list[Device]] = {}
-    for device in known_devices(warehouse):
-        if key := product_key(device.device):
-            products.setdefault(key, []).append(device)
-    return products
+    return {key: devices for key, devices in by_product_key(known_devices(warehouse)).items() if key}
 
 
 @remembered(8)

@@ -13,7 +13,7 @@ from etl.records import DEVICE_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from etl.wording import count, listing, series
 from tunescope import catalog, risks
-from tunescope.answers import Answer, sentences
+from tunescope.answers import Answer, sentences, stacked
 from tunescope.devices import cautions, known
 from tunescope.devices.identify import Identity
 from tunescope.devices.lookup import warnings_for
@@ -96,7 +96,7 @@ def counted(rows: pd.DataFrame) -> pd.DataFrame:
 def of_cards(warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Device]) -> pd.DataFrame:
     """The rows of `upgrade` for each card, with its name as `card`."""
     parts = [upgrade(warehouse, old, new, Report(device)).assign(card=name) for name, device in cards.items()]
-    return _counted_first(pd.concat([part for part in parts if len(part)] or parts))
+    return _counted_first(stacked(parts))
 
 
 @remembered(4)
@@ -194,7 +194,7 @@ def answer_for_cards(
     """The rows of `answer` for each card, with its name as `card`."""
     answers = {name: answer(warehouse, old, new, identity, filters) for name, identity in cards.items()}
     parts = [of_card.rows.assign(card=name) for name, of_card in answers.items()]
-    rows = _counted_first(pd.concat([part for part in parts if len(part)] or parts))
+    rows = _counted_first(stacked(parts))
     remarks = {
         name: sentences(cautions.assumptions(identity), *answers[name].cautions)
         for name, identity in cards.items()

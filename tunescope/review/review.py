@@ -7,7 +7,7 @@ import pandas as pd
 
 from etl.clblast import wrong_results
 from etl.clblast.kernels import KERNELS
-from etl.clblast.names import product_key
+from etl.clblast.names import by_product_key
 from etl.errors import LimitError
 from etl.readers.patches import is_table_path, read_patch
 from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
@@ -166,9 +166,7 @@ def _gaining_devices(changed: pd.DataFrame, existing: set[Device]) -> pd.DataFra
 
 
 def _similar_names(gaining: set[Device], devices: list[Device]) -> pd.DataFrame:
-    by_product: dict[str, list[Device]] = {}
-    for device in devices:
-        by_product.setdefault(product_key(device.device), []).append(device)
+    by_product = by_product_key(devices)
     pairs = checks.similar_names(device for spellings in by_product.values() for device in spellings[:_MOST_SPELLINGS])
     rows = [(*device, other.device, other.architecture) for device, other in pairs if device in gaining]
     return pd.DataFrame(rows, columns=[*DEVICE_COLUMNS, "similar_to", "in_architecture"])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from etl.clblast.constraints import broken_constraints, exposed_to_gemmk_bug
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
-from etl.clblast.names import product_key, same_product
+from etl.clblast.names import by_product_key, same_product
 from etl.clblast.wrong_results import NEWEST_CHECKED
 from etl.records import DEVICE_COLUMNS, Device, parse_parameters
 from etl.warehouse import Warehouse, remembered
@@ -74,10 +74,7 @@ def check_entries(rows: pd.DataFrame) -> pd.DataFrame:
 
 def similar_names(devices: Iterable[Device]) -> Iterator[tuple[Device, Device]]:
     """Pairs of devices that are one product under two spellings, in both orders."""
-    by_product: dict[str, list[Device]] = {}
-    for device in devices:
-        by_product.setdefault(product_key(device.device), []).append(device)
-    for group in by_product.values():
+    for group in by_product_key(devices).values():
         yield from (pair for pair in permutations(group, 2) if same_product(*pair))
 
 
