@@ -45,7 +45,7 @@ _ANALYSIS = {
     "sql": ["tunescope.sql"],
     "suggest": ["tunescope.devices.suggest", "tunescope.devices.candidates"],
     "timeline": ["tunescope.history.timeline"],
-    "upgrade": ["tunescope.history.upgrade"],
+    "upgrade": ["tunescope.history.upgrade", "tunescope.retired"],
 }
 # Each old module, and the modules that hold its names now. The first that has a name wins.
 MOVED: dict[str, list[str]] = {

@@ -1,12 +1,17 @@
 """Functions of the first release that Tunescope no longer calls. `released` serves them under their old paths."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
 
 from etl.ingest.runs import Run
+from etl.readers.device_reports import Report
 from etl.records import Device
 from etl.warehouse import Warehouse
 from tunescope import catalog
+from tunescope.answers import stacked
 from tunescope.devices import identify, inference
+from tunescope.history.upgrade import counted_first, upgrade
 from tunescope.timings import runs, stored
 from tunescope.timings.measurements import Tuning, tunings
 
@@ -36,3 +41,9 @@ def stored_tunings(warehouse: Warehouse) -> list[Tuning]:
 def labelled(tunings: Iterable[Tuning]) -> dict[str, Tuning]:
     by_part = {stored.RunOfDevice(tuning.run.name, tuning.device): tuning for tuning in tunings}
     return {label: by_part[part] for label, part in runs.labels(by_part).items()}
+
+
+def of_cards(warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Device]) -> pd.DataFrame:
+    """The rows of `upgrade` for each card, with its name as `card`."""
+    parts = [upgrade(warehouse, old, new, Report(device)).assign(card=name) for name, device in cards.items()]
+    return counted_first(stacked(parts))

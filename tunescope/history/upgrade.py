@@ -81,22 +81,16 @@ def upgrade(warehouse: Warehouse, old: str, new: str, report: Report) -> pd.Data
     rows.insert(_Move._fields.index("cause"), "difference", list(map(difference, rows["before"], rows["after"])))
     rows["is_tuned_precision"] = ~rows["precision"].isin(catalog.untuned_precisions(warehouse, new, device.vendor))
     warnings = risks.warning_column(rows, catalog.has_gemm_fix(warehouse, new), "after")
-    return _counted_first(rows.assign(old_version=old, new_version=new, **Identity(report).columns, warning=warnings))
+    return counted_first(rows.assign(old_version=old, new_version=new, **Identity(report).columns, warning=warnings))
 
 
-def _counted_first(rows: pd.DataFrame) -> pd.DataFrame:
+def counted_first(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values("is_tuned_precision", ascending=False, kind="stable", ignore_index=True)
 
 
 def counted(rows: pd.DataFrame) -> pd.DataFrame:
     """Without the precisions that the device's driver probably lacks."""
     return rows[rows["is_tuned_precision"]]
-
-
-def of_cards(warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Device]) -> pd.DataFrame:
-    """The rows of `upgrade` for each card, with its name as `card`."""
-    parts = [upgrade(warehouse, old, new, Report(device)).assign(card=name) for name, device in cards.items()]
-    return _counted_first(stacked(parts))
 
 
 @remembered(4)
@@ -194,7 +188,7 @@ def answer_for_cards(
     """The rows of `answer` for each card, with its name as `card`."""
     answers = {name: answer(warehouse, old, new, identity, filters) for name, identity in cards.items()}
     parts = [of_card.rows.assign(card=name) for name, of_card in answers.items()]
-    rows = _counted_first(stacked(parts))
+    rows = counted_first(stacked(parts))
     remarks = {
         name: sentences(cautions.assumptions(identity), *answers[name].cautions)
         for name, identity in cards.items()
