@@ -89,6 +89,9 @@ def parse(text: str, file: str) -> tuple[Any, list[str]]:
 @contextmanager
 def no_collection() -> Iterator[None]:
     """Millions of new lists hold no cycles, and searching them for some doubles the time."""
+    if not gc.isenabled():  # whoever turned it off also turns it on again
+        yield
+        return
     gc.disable()
     try:
         yield

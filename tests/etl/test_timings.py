@@ -1,3 +1,4 @@
+import gc
 import json
 import random
 from math import nan
@@ -154,3 +155,14 @@ def test_the_spread_of_a_caches_repeats(repeats, spread):
     document["cache"]["64"]["times"] = repeats
     (stage,) = read_timings(json.dumps(document), "f")
     assert stage.spreads == [spread]
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_reading_leaves_the_garbage_collector_as_the_program_set_it(is_enabled):
+    if not is_enabled:
+        gc.disable()
+    try:
+        read_timings(case("gemm-routine-one-size.json"), "f.json")
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()
