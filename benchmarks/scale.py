@@ -17,7 +17,7 @@ _SHIPPED, _ROUNDS = "what ships", 3
 def _first_view_ms(browser: Browser, url: str) -> float:
     start = time.perf_counter()
     page = open_page(browser, url)
-    page.wait_for_selector(f"{driving.IDLE} canvas", state="attached", timeout=120_000)
+    page.wait_for_selector(f"{driving.IDLE} h1", state="attached", timeout=120_000)
     wait = 1000 * (time.perf_counter() - start)
     page.close()
     return wait

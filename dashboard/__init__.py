@@ -1,4 +1,4 @@
-"""Gets answers out: analysis, then pages, commands and CSV."""
+"""Shows the answers of `tunescope` as pages."""
 
 from tunescope.released import keep_old_paths
 

@@ -10,7 +10,7 @@ from dashboard.charts import style
 from dashboard.charts.style import Trace, safe, vendor_colour
 from etl.clblast.distance import log_scale
 from etl.clblast.families import architecture_label
-from etl.clblast.kernels import THRESHOLD, describe_parameter
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP, describe_parameter
 from etl.records import DEFAULT, Device
 from tunescope import catalog
 
@@ -83,7 +83,7 @@ def distributions(
                 marks.setdefault(parameters[name], []).append(f"{safe(catalog.label(owner))}, precision {precision}")
         values = sorted({value for value, _ in tally} | set(marks))
         # The threshold is swept in even steps; every other size doubles.
-        places = np.array(values) / 64 if name == THRESHOLD else log_scale(values)
+        places = np.array(values) / THRESHOLD_SWEEP.step if name == THRESHOLD else log_scale(values)
         position = dict(zip(values, places.tolist(), strict=True))
         bars, totals = _stacked(tally, position)
         tallest = max(totals.values())

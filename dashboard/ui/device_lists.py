@@ -7,10 +7,11 @@ import streamlit as st
 
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
-from dashboard.ui.text import plain
+from dashboard.ui.text import caption, plain
 from etl.errors import UnknownNameError
 from etl.readers.device_reports import Report
 from etl.records import Device
+from etl.wording import series
 from tunescope.devices import identify
 from tunescope.devices.identify import Identity
 
@@ -65,7 +66,7 @@ def choose_devices(
             width=200,
         )
     if not names:
-        st.caption("This is an example. It goes when you enter a device of your own.")
+        caption(f"This is an example, until you enter your own: {series(list(example))}.")
         page.link.pin(name, list(example))
     shown = names or [find(text) for text in example]
     for problem in problems.values():

@@ -210,9 +210,11 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
         st.info(plain(str(error)))
         _buttons([Report(device) for device in identify.candidates(page.warehouse, page.version, name)])
         return None
-    with row, st.popover("Correct the details", icon=":material/edit:"):
+    with (details := row.popover("Correct the details", icon=":material/edit:", on_change="rerun")):
         _strings(page, identity)
         known_limits = _limits(page, limits, _spelled_out(identity))
+    if not details.open:
+        page.link.hidden(_DESCRIBING)
     reports = session.held(_FOUND) or []
     source = _pasted_as(identity, reports)
     if len(reports) > 1:

@@ -115,6 +115,10 @@ class Link:
         st.session_state[_DRAWN] = self.widgets
         places.remember(self.here(upload=None))
 
+    def hidden(self, names: Sequence[str]) -> None:
+        """For widgets that the browser has not drawn, and that therefore need their values again in the next run."""
+        self.widgets -= {(self.page, name) for name in names}
+
     def depends_on(self, upload: str) -> None:
         if upload not in self.uploads:
             self.uploads.append(upload)

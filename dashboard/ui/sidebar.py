@@ -66,6 +66,8 @@ def filters(
                 partial(_find, page, rows if known is None else known, column),
                 resets=_CHOSEN_ROW,
                 placeholder="All",
+                # The list keeps its order, so that Enter after "single" does not take "complex single".
+                filter_mode="contains",
                 format_func=_LABELS.get(column, str),
             )
             chosen = chosen.narrowed(column, values)

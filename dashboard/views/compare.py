@@ -4,14 +4,14 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts import compare as charts
-from dashboard.ui import markup, sidebar, uploads
+from dashboard.ui import markup, places, sidebar, uploads
 from dashboard.ui.columns import owner_of, sentence_case
 from dashboard.ui.device_lists import choose_devices
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.sheets import Parameters, Sheet
-from dashboard.ui.text import caption, lead, method, plain
+from dashboard.ui.text import caption, lead, method
 from dashboard.views import compare_overview
 from etl.clblast.kernels import describe_parameter
 from etl.clblast.lookup import as_searched
@@ -90,7 +90,6 @@ def show(page: Page) -> None:
         st.info("These devices are listed in the same tables.")
     else:
         _rows(page, result.missing, "not-listed", {})
-    caption(*answer.notes)
     method(METHOD)
 
 
@@ -111,9 +110,9 @@ def _choose(page: Page, filters: Filters) -> list[Identity]:
 def _verdict(page: Page, answer: Compared, references: References) -> None:
     """The cost leads where it is known."""
     is_timed = answer.cost.gaps["outcome"].isin([cost.COSTS_TIME, cost.WITHIN_NOISE]).any()
-    parts = (answer.cost.verdict, answer.verdict) if is_timed else (answer.verdict, answer.cost.verdict)
-    lead(Answer(answer.rows, answer.warnings, " ".join(sentences(*parts)), answer.cautions))
-    caption(*answer.cost.notes)
+    parts = [answer.cost.verdict] if is_timed else [answer.verdict, answer.cost.verdict]
+    lead(Answer(answer.rows, answer.warnings, " ".join(sentences(*parts, *answer.notes)), answer.cautions))
+    caption(answer.verdict if is_timed else "", *answer.cost.notes)
     if answer.cost.verdict and not answer.cost.reference and references.known:
         other = references.known[0]
         markup.sentence((f"Show the times {other.where} anyway", page.link.here(reference=[other.name])))
@@ -182,7 +181,10 @@ def _neighbours(page: Page, devices: list[Device]) -> None:
     near = page.link.one("near", "Nearest to", list(chosen), next(iter(chosen)))
     nearest = likeness.neighbours(page.warehouse, page.version, chosen[near])
     if nearest.empty:
-        st.info(plain(f"No other device shares enough tables with {near}."))
+        markup.sentence(
+            f"{near} has too few entries of its own to have neighbours. ",
+            ("See what it gets", places.to("device", {"device": [near]})),
+        )
         return
     caption("Nearest first. Click a device to compare it with this one.")
     leads = {"device": lambda row: page.link.here(device=[near, labels[owner_of(row)]], near=None, view=None)}

@@ -12,8 +12,8 @@ from dashboard.ui.link import among
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, finding, lead, method, plain
 from etl.clblast.families import architecture_label
-from etl.records import DEFAULT, LEVELS
-from etl.wording import count
+from etl.clblast.kernels import MAIN_TABLE
+from etl.records import LEVELS
 from tunescope.devices import hardware
 from tunescope.filters import Filters
 from tunescope.tables import coverage
@@ -94,11 +94,7 @@ def _map(page: Page, filters: Filters, by: str) -> None:
         st.info(plain(filters.to_loosen(everything)))
         return
     counts = coverage.level_counts(rows)
-    own = (rows["level"] == by) | ((rows["architecture"] == DEFAULT) & (rows["level"] == "vendor") & (by != "device"))
-    what = "an entry of their own" if by == "device" else "a default of their own"
-    noun = count(len(counts), "device" if by == "device" else "architecture")
-    rest = "" if own.all() else " In the others they get a wider default."
-    finding(f"Together, {noun} have {what} in {own.mean():.0%} of the tables.{rest}")
+    finding(coverage.own_share(rows, by))
     caption("Each cell is one table. Within a kernel, the precisions run from left to right: 16, 32, 64, 3232, 6464.")
     markup.colour_key(charts.colour_key(rows["level"].unique()))
     if len(counts) > MOST_MAP_ROWS:
@@ -109,10 +105,9 @@ def _map(page: Page, filters: Filters, by: str) -> None:
 
 
 def _gpus(page: Page, filters: Filters) -> None:
-    (kernel, *kernels), (precision, *precisions) = (
-        filters.chosen.get("kernel", ["Xgemm"]),
-        filters.chosen.get("precision", [32]),
-    )
+    main_kernel, main_precision = MAIN_TABLE
+    kernel, *kernels = filters.chosen.get("kernel", [main_kernel])
+    precision, *precisions = filters.chosen.get("precision", [main_precision])
     if kernels or precisions:
         st.caption("This view shows one table: the first kernel and the first precision that you chose.")
     everything = coverage.targets(page.warehouse, page.version, kernel, precision)
@@ -120,16 +115,7 @@ def _gpus(page: Page, filters: Filters) -> None:
     if rows.empty:
         st.info("TVM knows only NVIDIA GPUs, and none of these. Loosen the vendor, type, architecture or level filter.")
         return
-    levels = rows["level"].value_counts()
-    parts = [
-        f"{number} get {'their own entry' if level == 'device' else f'the {level} default'}"
-        for level, number in levels.items()
-        if level != "none"
-    ]
-    finding(
-        f"Of the {count(len(rows), 'GPU')} that TVM knows here, for {kernel} {precision}: "
-        f"{', '.join(parts) or 'none has an entry'}."
-    )
+    finding(coverage.levels_of_targets(rows, kernel, precision))
     for row in rows[rows["disagreement"] != ""].head(5).itertuples():
         st.warning(plain(f"The sources disagree: TVM has {row.tag} as {row.architecture}, and {row.disagreement}."))
     chart(charts.gpus_by_level(rows))

@@ -32,7 +32,7 @@ VIEWS = {"gets": "What it gets", "faster": "What may be faster", "measure": "Mea
 TOP = 3
 METHOD = """
 CLBlast shortens a few vendor and architecture names, drops `pthread-` from the device name and cuts it to 50
-characters. It then tries, by exact and case-sensitive match: the name in its architecture, that architecture's
+bytes. It then tries, by exact and case-sensitive match: the name in its architecture, that architecture's
 default, the name without an architecture, the vendor's default, and the global default. Each kernel and precision
 is looked up on its own.
 
@@ -46,7 +46,7 @@ MEASURE = f"""
 1. Download the script below. It tunes the routine, kernels and precisions in the sidebar.
 2. On the machine that has the device, run `python3 {measuring.SCRIPT_NAME}`. It needs only Python, NumPy and CLBlast,
    takes five minutes, checks every result, and leaves a JSON file.
-3. Upload that file here. **Code to paste** then has the winners, for you or a colleague.
+3. Upload that file here. If anything was faster, **Code to paste** then has it, for you or a colleague.
 
 With Tunescope on that machine, `tunescope measure` does the same and keeps the result.
 """
@@ -62,6 +62,8 @@ def show(page: Page) -> None:
             find=lambda text: "all" if text == "all" else resolve.routine(text),
             format_func=lambda name: "All" if name == "all" else name,
         )
+    if routine != "all" and "precision" not in page.link.query:  # a link's sgemm also names a precision
+        page.link.assume({"precision": [str(each) for each in page.link.read("routine", _precision_of)]})
     filters = sidebar.filters(page, sidebar.TABLE_FACETS).for_routine(None if routine == "all" else routine)
     if not (identity := pick_device(page)):
         return
@@ -74,6 +76,11 @@ def show(page: Page) -> None:
     lead(answer)
     if not identity.report.is_apple_cpu:
         _next_step(page, answer.rows)
+        if answer.warnings:
+            caption(
+                "The risk above is only in the routines that it names.",
+                "If you call one, choose it in the sidebar, and the candidates avoid the risk.",
+            )
     view = page.link.view(VIEWS, resets=["rows"])
     if view == "gets":
         _gets(page, identity, answer, filters, evidence)
@@ -88,6 +95,15 @@ def show(page: Page) -> None:
     method(METHOD)
 
 
+def _precision_of(routine: str) -> int | None:
+    return resolve.call(routine).precision
+
+
+def _usual_first(rows: pd.DataFrame) -> pd.DataFrame:
+    """Few programs use half precision, and many drivers lack it."""
+    return rows.sort_values("precision", key=lambda precisions: precisions == 16, kind="stable")
+
+
 def _next_step(page: Page, rows: pd.DataFrame) -> None:
     measure, faster, code = (page.link.here(view=[view]) for view in ("measure", "faster", "code"))
     if (rows["measured_ms"] > rows["best_ms"]).any():
@@ -97,6 +113,10 @@ def _next_step(page: Page, rows: pd.DataFrame) -> None:
             " that applies the faster parameters, or ",
             ("see them", faster),
             " first.",
+        )
+    elif rows["measured_ms"].notna().any():
+        markup.sentence(
+            "There is nothing to apply. Next: ", ("measure", measure), " other kernels or sizes, if you use them."
         )
     elif lookup.is_tuned(rows).any():
         markup.sentence(
@@ -115,8 +135,7 @@ def _gets(page: Page, identity: Identity, answer: Answer, filters: Filters, evid
     chart(device_levels(rows, untuned))
     is_measured = rows["measured"].any()
     caption("A number is a measured time, as a multiple of the best in its run." if is_measured else "", *answer.notes)
-    shown = rows.assign(slowdown=rows["measured_ms"] / rows["best_ms"])
-    shown = shown.sort_values("precision", key=lambda precisions: precisions.isin(untuned), kind="stable")
+    shown = _usual_first(rows).assign(slowdown=rows["measured_ms"] / rows["best_ms"])
     times = filled(shown, "slowdown") or filled(shown, "reference_slowdown")
     labels = {"problem": "Measured at", "beyond_limits": "Needs"}
     labels["reference_slowdown"] = sentence_case(evidence.references.where(rows))
@@ -163,29 +182,35 @@ def _measure(page: Page, filters: Filters, evidence: Evidence) -> None:
 
 
 def _show_measured(device: Device) -> None:
-    select_device(device_query(device) | {"view": ["code"]})
+    select_device(device_query(device) | {"view": ["gets"]})
 
 
 def _better(
-    page: Page, view: str, identity: Identity, filters: Filters, gets: pd.DataFrame, evidence: Evidence
+    page: Page, view: str, identity: Identity, filters: Filters, current: pd.DataFrame, evidence: Evidence
 ) -> None:
     with st.sidebar:
         top = page.link.number("top", "Candidates per table", TOP) or TOP
     answer = suggest.answer(page.warehouse, page.version, identity, evidence, filters, top)
     rows = answer.rows
     if view == "code":
-        _code(page, rows, gets, identity)
+        _code(page, rows, current, identity)
         return
     if rows.empty:
         st.info(plain(answer.verdict))
         return
-    caption("A marked value differs from what the device gets now, which stands below it.", *answer.notes)
-    current = gets[["kernel", "precision", "parameters"]].rename(columns={"parameters": "current"})
+    caption(
+        "A marked value differs from what the device gets now, which stands below it.",
+        "Support is how near a candidate lies to the winners of similar devices; the best has 1.",
+        *answer.notes,
+    )
+    now = current[["kernel", "precision", "parameters"]].rename(columns={"parameters": "current"})
     times = filled(rows, "speedup") or filled(rows, "reference_slowdown")
     labels = {"speedup": "Speedup", "problem": "Timed at"}
     labels["reference_slowdown"] = sentence_case(evidence.references.where(rows))
     parameters = Parameters("parameters", "current", is_change=True, notes=["warning", "basis", "problem"])
-    Sheet(page.link, ["precision", "rank", "evidence", *times], parameters, labels).draw(rows.merge(current, "left"))
+    Sheet(page.link, ["precision", "rank", "evidence", *times], parameters, labels).draw(
+        _usual_first(rows).merge(now, "left")
+    )
     download_csv(rows, "suggestions")
 
 
@@ -198,8 +223,8 @@ def _entry_names(rows: pd.DataFrame) -> list[str]:
     return list(names)
 
 
-def _code(page: Page, candidates: pd.DataFrame, gets: pd.DataFrame, identity: Identity) -> None:
-    rows = pd.concat([candidates, gets.assign(rank=0, evidence=snippets.CURRENT)], ignore_index=True)
+def _code(page: Page, candidates: pd.DataFrame, current: pd.DataFrame, identity: Identity) -> None:
+    rows = pd.concat([candidates, current.assign(rank=0, evidence=snippets.CURRENT)], ignore_index=True)
     names = _entry_names(rows)
     picked = page.link.many(
         "pick",
@@ -220,6 +245,8 @@ def _code(page: Page, candidates: pd.DataFrame, gets: pd.DataFrame, identity: Id
         st.info("No candidate differs from what this device gets. Choose entries above to export them as they are.")
         return
     kinds = ", ".join(f"{number} {kind}" for kind, number in chosen["evidence"].value_counts().items())
+    if not chosen["evidence"].isin([MEASURED, snippets.CURRENT]).all():
+        st.info("This code has guesses that were never timed on this device, and a guess can be slower. Measure first.")
     caption(f"{count(len(chosen), 'entry', 'entries')}: {kinds}. {suggest.CAUTION}")
     code = snippets.snippet(form, chosen, identity.device, page.version, identity.assumed)
     download(f"Download {FORMS[form].file_name}", lambda: code, FORMS[form].file_name, is_main=True)

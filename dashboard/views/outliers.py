@@ -165,7 +165,7 @@ def _slow(page: Page, filters: Filters, references: References) -> None:
     if rows.empty:
         _other_ways(page, filters, references)
         return
-    caption(*answer.notes)
+    caption("The first lose the most time, over all the devices that get them.", *answer.notes)
     left, right = st.columns([11, 10], gap="medium")
     with left:
         labels = {"reference_slowdown": sentence_case(where), "devices": "Devices"}

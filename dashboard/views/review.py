@@ -28,7 +28,8 @@ With history loaded, a patch's `index` line names the file that it was made from
 file and the result is read like any table. Otherwise each hunk is placed by the vendors, architectures and devices
 that it names, or by matching a known version of the table. What that leaves open is shown as unknown.
 
-Heirs, peers and known names come from the loaded version whose tables fit the patch best, or from the one you choose.
+The **heirs** of a default are the devices that get it. Heirs, peers and known names come from the loaded
+version whose tables fit the patch best, or from the one you choose.
 Heirs are **approximate** unless the patch is known to be made from that version's tables. An entry is a **new
 outlier** if the patch writes it and the Outliers page would then flag it.
 
@@ -39,7 +40,7 @@ be slower.
 """
 _GIVEN, _PASTED, _ROUND, _ERROR = "_patch", "_patch_text", "_patch_round", "_patch_error"
 _NOTES = ("on_reference", "inherited_by")
-_LABELS = {"inherited_by": "Inherited by"}
+_LABELS = {"inherited_by": "Inherited by", "in_clblast": "In CLBlast"}
 
 
 def _give(name: str, content: bytes) -> None:
@@ -125,13 +126,14 @@ def _section(page: Page, section: Section) -> None:
         shown, parameters = section.columns, None
     if parameters:
         caption("A marked value is new, and what its devices got before stands below it.")
-    Sheet(page.link, shown, parameters, _LABELS, most_pixels=None).draw(section.rows)
+    labels = _LABELS | ({"after": "Target, shared memory, registers"} if section.name == "tags" else {})
+    Sheet(page.link, shown, parameters, labels, most_pixels=None).draw(section.rows)
     download_csv(section.rows, f"review-{section.name}")
 
 
 def _verdict(result: Review) -> None:
     lines = [f"**{plain(review_report.verdict(result))}**"]
-    lines += [f"- {plain(concern)}" for concern in review_report.concerns(result)]
+    lines += ["", *map(plain, review_report.concerns(result))]
     if result.fails or len(result.risky):
         st.error("\n".join(lines))
     else:

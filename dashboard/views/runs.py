@@ -59,7 +59,7 @@ def show(page: Page) -> None:
         return  # any answer would be about another run than the visitor's
     run, device, measurements = tuning = _tuning(page, choices[name])
     uploads.mention(page, run.name)
-    if not uploads.uploaded() and "run" not in page.link.query:
+    if not uploads.uploaded() and page.link.query.get("run") != [name]:
         caption("This is an example. Choose another run, or upload your own.")
     if run.skipped:
         files = listing([f"{file}: {reason}" for file, reason in run.skipped], 5, "; ")
@@ -144,7 +144,7 @@ def _kernel(page: Page, measurements: list[Measurement]) -> None:
     left, right = st.columns(2, gap="medium")
     with left:
         share = f"{spread.near_best(part):,} of {len(part.times):,} configurations"
-        near = f"At {measurement.problem}, {share} are within 5% of the best."
+        near = f"At {measurement.problem}, {share} are within {spread.NEAR_BEST - 1:.0%} of the best."
         key = near if measurement.is_timed else "These are scores, not times."
         caption(key if shipped else f"{key} What ships was not measured.")
         chart(charts.spread(part.times, shipped, "Time in ms" if measurement.is_timed else "Score"), is_wide=False)

@@ -231,3 +231,16 @@ def test_on_a_phone_no_page_is_wider_than_the_screen_and_wide_charts_scroll(serv
         page = visit(f"{server}/{path}", viewport={"width": 390, "height": 800})
         assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390
     assert page.locator(".js-plotly-plot").bounding_box()["width"] > 800
+
+
+def test_the_details_show_the_device_that_was_typed(server, visit):
+    page = visit(f"{server}/device")
+    type_and_enter(page, "Find a device", "RX 6800")
+    says(page, "gfx1030")
+    choose(page, "BLAS routine", "GEMV")
+    expect(page).to_have_url(f"{server}/device?device=RX+6800&routine=GEMV")
+    settled(page)
+    page.get_by_role("button", name="Correct the details").click()
+    expect(page.get_by_role("combobox", name="Device type")).to_have_value("GPU")
+    choose(page, "Architecture", "gfx1100")
+    says(page, "generic AMD gfx1100 parameters")

@@ -172,3 +172,12 @@ def test_every_view_works_at_any_version_and_draws_valid_charts(version, tmp_pat
 )
 def test_text_stays_text_in_markdown(text, markdown):
     assert plain(text) == markdown
+
+
+def test_a_links_routine_may_name_its_precision():
+    assert page("device", routine="sgemm").multiselect("precision").value == [32]
+
+
+def test_code_that_was_not_measured_is_called_a_guess():
+    assert "never timed on this device" in words(page("device", device="RX 6800", view="code"))
+    assert "never timed on this device" not in words(page("device", view="code"))

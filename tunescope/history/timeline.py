@@ -7,6 +7,7 @@ import pandas as pd
 from etl.clblast.lookup import as_searched, search_path
 from etl.records import Device, TableKey
 from etl.warehouse import Warehouse, remembered
+from etl.wording import count
 from tunescope import catalog
 from tunescope.answers import Answer, sentences
 from tunescope.devices import cautions
@@ -106,6 +107,8 @@ def answer(warehouse: Warehouse, version: str, identity: Identity, filters: Filt
         verdict = " ".join(sentences(verdict, cautions.assumptions(identity)))
         remarks = cautions.of_identity(warehouse, version, identity)
     rows = filters.apply(everything)
+    if changed := int((rows["change"] == "changed").sum()):
+        verdict += f" Its parameters changed {count(changed, 'time')}."
     has_history = (catalog.versions(warehouse)["kind"] == "commit").any()
     note = filters.to_loosen(everything) if rows.empty else "" if has_history else _FEW_RELEASES
     return Answer(rows, verdict=verdict, cautions=remarks, notes=sentences(note))

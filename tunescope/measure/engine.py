@@ -12,7 +12,7 @@ from etl.clblast.lookup import answering
 from etl.clblast.names import PRECISIONS
 from etl.errors import TunescopeError
 from etl.records import TableKey, parse_parameters
-from etl.wording import Reporter, listing
+from etl.wording import Reporter, count, listing
 from tunescope.measure.bench import Bench
 from tunescope.measure.calls import GEMM_KERNELS, Call
 from tunescope.measure.confirm import confirm
@@ -115,6 +115,9 @@ class _Session:
             return
         bench.journal.record_verdict(table, verdict)
         bench.report(f"{label(table)}: {verdict.remark}")
+        failures = [trial.failure for trial in bench.journal.outcomes[table].trials.values() if trial.failure]
+        if failures and not verdict.winner:
+            bench.report(f"{label(table)}: {count(len(failures), 'trial')} failed; the last: {failures[-1]}.")
 
     def _check_together(self, precision: int, calls: dict[TableKey, tuple[Call, ...]]) -> None:
         measured = [table for table in calls if table in self._bench.journal.outcomes]

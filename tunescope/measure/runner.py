@@ -50,5 +50,5 @@ class DeviceRunner:
         if len(timed) < len(costs):
             text += f", {len(costs) - len(timed)} failed"
         if current := costs.get(self._outcome.current):
-            text += f", best so far {current / min(timed):.2f}× the current speed"
+            text += f", best so far {current / min(timed):.2f}× the current speed, not yet confirmed"
         return text

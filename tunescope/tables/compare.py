@@ -30,10 +30,7 @@ MOST_DEVICES = 8
 _FIRST_COLUMNS, _LAST_COLUMNS = ["kernel", "precision", "parameter", "differs"], ["inherited", "warning"]
 _RESERVED = (*_FIRST_COLUMNS, *_LAST_COLUMNS, "meaning", "fact", "version", "device")
 _TABLE_COLUMNS = ["kernel", "precision", "differing", "parameters", "steps", "other_kernel", "is_inherited"]
-_ONE_PRODUCT = (
-    "By their names these are one product, tuned twice. CLBlast matches names exactly, so your driver's spelling "
-    "decides which you get, and tuning runs often pick different winners."
-)
+_ONE_PRODUCT = "By their names these are one product, tuned twice, and your driver's spelling decides which you get."
 
 
 @dataclass(frozen=True)
@@ -140,7 +137,8 @@ def finding(result: Comparison) -> str:
         (inherited, f"{count(len(inherited), 'table')} where a default stands in"),
     ]
     if not result.differing:
-        return f"These devices agree in all of their {series([words for tables, words in kinds if len(tables)])}."
+        where = series([words for tables, words in kinds if len(tables)])
+        return f"These devices agree in {'all of their' if len(result.tables) > 1 else 'their'} {where}."
     parts = [f"in {(tables['differing'] > 0).sum()} of {words}" for tables, words in kinds if len(tables)]
     most = result.tables.iloc[result.tables["differing"].argmax()]
     return (

@@ -187,3 +187,25 @@ def half_precision(warehouse: Warehouse, version: str) -> HalfPrecision:
         hardware.VENDOR,
     )
     return HalfPrecision(catalog.in_order(devices, DEVICE_COLUMNS))
+
+
+def own_share(rows: pd.DataFrame, by: str) -> str:
+    """In words, how often the rows of `coverage` find an entry that is their own."""
+    is_own = rows["level"] == by
+    if by != "device":  # devices without an architecture have their vendor's default as their own
+        is_own |= (rows["architecture"] == DEFAULT) & (rows["level"] == "vendor")
+    owners = count(len(rows[DEVICE_COLUMNS].drop_duplicates()), by)
+    what = "its own entry" if by == "device" else "its own default"
+    rest = "" if is_own.all() else " In the others it gets a wider default."
+    return f"Of {owners}, the average one has {what} in {is_own.mean():.0%} of the tables.{rest}"
+
+
+def levels_of_targets(rows: pd.DataFrame, kernel: str, precision: int) -> str:
+    """In words, what the rows of `targets` get."""
+    parts = [
+        f"{number} get {'their own entry' if level == 'device' else f'the {level} default'}"
+        for level, number in rows["level"].value_counts().items()
+        if level != "none"
+    ]
+    outcome = ", ".join(parts) or "none has an entry"
+    return f"Of the {count(len(rows), 'GPU')} that TVM knows here, for {kernel} {precision}: {outcome}."

@@ -109,8 +109,8 @@ class Reference:
         elif self.name == SHIPPED:
             least, most = SAME_ORDER_PERCENT
             carried = (
-                f"On four RTX cards, {least}% to {most}% of its clear differences in single-precision GEMM went the "
-                "same way. For older cards that is not known, and outside GEMM the times are rough."
+                f"Four RTX cards had the same winner in {least}% to {most}% of clear cases in single-precision GEMM. "
+                "For older cards that is not known, and outside GEMM the times are rough."
             )
         is_double_unlike = DOUBLE_PRECISIONS.intersection(precisions) and any(
             has_fast_double(device.architecture) != has_fast_double(self.device.architecture) for device in others

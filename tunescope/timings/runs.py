@@ -83,6 +83,8 @@ def finding(version: str, rows: pd.DataFrame) -> str:
     if known.empty:
         return f"This run did not time what {version} ships for the device, so no speedup is known."
     most = known.iloc[known["speedup"].argmax()]
+    if most["speedup"] == 1 and most["method"] == WHOLE_CALLS:
+        return f"Nothing was confirmed to be faster than what {version} ships, in {count(len(known), 'measurement')}."
     if most["speedup"] == 1:
         return f"What {version} ships is the fastest measured in all {count(len(known), 'table')} that timed it."
     return (
