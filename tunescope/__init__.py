@@ -6,7 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from etl.errors import InputError, LimitError, QueryError, StoreError, TunescopeError, UnknownNameError
-from etl.wording import one_line
+from etl.wording import one_line, printable
 
 if TYPE_CHECKING:
     from tunescope.library import Tunescope
@@ -15,7 +15,7 @@ __all__ = ["InputError", "LimitError", "QueryError", "StoreError", "TunescopeErr
 
 
 def _to_stderr(message: str) -> None:
-    print(one_line(message), file=sys.stderr)
+    print(printable(one_line(message)), file=sys.stderr)
 
 
 def open(home: str | PathLike[str] | None = None, report: Callable[[str], None] = _to_stderr) -> "Tunescope":

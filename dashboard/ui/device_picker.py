@@ -210,7 +210,8 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
         st.info(plain(str(error)))
         _buttons([Report(device) for device in identify.candidates(page.warehouse, page.version, name)])
         return None
-    with (details := row.popover("Correct the details", icon=":material/edit:", on_change="rerun")):
+    # Closing it right after a change would otherwise bring back the address from before that change.
+    with (details := row.popover("Correct the details", icon=":material/edit:", on_change=update)):
         _strings(page, identity)
         known_limits = _limits(page, limits, _spelled_out(identity))
     if not details.open:

@@ -120,4 +120,4 @@ def test_enter_in_a_search_box_keeps_what_was_typed(server, visit):
     says(page, "1.7.0 does not list Radeon RX 7900 XT,")
     page = visit(f"{server}/changes?view=timeline")
     type_and_enter(page, "Device", "AMD Radeon RX 9070")
-    says(page, "lists AMD Radeon RX 9070.")
+    says(page, "lists AMD Radeon RX 9070,")

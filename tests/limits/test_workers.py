@@ -88,7 +88,7 @@ def test_a_worker_is_used_again_and_replaced_once_it_has_ended(pool):
     first = pool.call(jobs.pid, (), AMPLE)
     assert pool.call(jobs.pid, (), AMPLE) == first
     psutil.Process(first).kill()
-    eventually(lambda: has_ended(first))
+    os.waitid(os.P_PID, first, os.WEXITED | os.WNOWAIT)  # until its last thread has gone
     assert pool.call(jobs.pid, (), AMPLE) != first
 
 
