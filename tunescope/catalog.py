@@ -159,7 +159,7 @@ def spellings(owner: Device) -> list[str]:
 
 def labels_of(rows: pd.DataFrame) -> dict[Device, str]:
     """Every device and default in the rows, with the shortest spelling that no other has."""
-    distinct = owners(in_order(rows[DEVICE_COLUMNS].drop_duplicates(), DEVICE_COLUMNS))
+    distinct = sorted(set(owners(rows)), key=lambda owner: tuple(map(natural_key, owner)))
     uses = Counter(spelling for owner in distinct for spelling in spellings(owner))
     return {owner: min(spellings(owner), key=lambda spelling: uses[spelling] > 1) for owner in distinct}
 

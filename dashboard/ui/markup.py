@@ -9,6 +9,9 @@ import streamlit as st
 from dashboard.ui.places import Place
 from etl.wording import one_line
 
+# Text, or text and where it leads.
+Words = str | tuple[str, Place]
+
 
 class Cell(NamedTuple):
     text: str = ""
@@ -47,6 +50,8 @@ def anchor(words: str, place: Place, is_current: bool = False) -> str:
 
 
 def _cell(tag: str, cell: Cell) -> str:
+    if cell.text.isdigit() and not (cell.to or cell.hint or cell.replaced):  # most cells, and nothing to escape
+        return f'<{tag} class="{cell.look}">{cell.text}</{tag}>'
     content = anchor(cell.text, cell.to) if cell.to and cell.text else text(cell.text)
     replaced = f"<s>{text(cell.replaced)}</s>" if cell.replaced else ""
     attributes = _attributes(class_=cell.look, title=cell.hint, colspan=str(cell.span) if cell.span > 1 else "")
@@ -69,9 +74,16 @@ def draw(tables: Iterable[Table], most_pixels: int | None = None) -> None:
     st.html(f'<div class="ts-sheet"{height}>{"".join(map(_table, tables))}</div>')
 
 
-def sentence(*parts: str | tuple[str, Place]) -> None:
-    """Words, some of which lead somewhere."""
-    st.html("".join(text(part) if isinstance(part, str) else anchor(*part) for part in parts), width="content")
+def _words(parts: Iterable[Words]) -> str:
+    return "".join(text(part) if isinstance(part, str) else anchor(*part) for part in parts)
+
+
+def sentence(*parts: Words) -> None:
+    st.html(_words(parts), width="content")
+
+
+def paragraphs(*sentences: Iterable[Words]) -> None:
+    st.html("".join(f"<p>{_words(parts)}</p>" for parts in sentences))
 
 
 def letter_key(letters: Mapping[str, str]) -> None:

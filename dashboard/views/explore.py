@@ -85,9 +85,11 @@ def _overview(rows: pd.DataFrame) -> None:
         with left:
             chart(charts.entries_by_vendor(devices, column, "tuned devices"), is_wide=False)
     with right:
-        markup.sentence("Any other device gets a default, silently. ", ("Is mine tuned?", places.to("device")))
-        markup.sentence("Two tunings of a card seldom agree. ", ("Does it matter?", places.to("compare")))
-        markup.sentence("Some entries are slow or odd. ", ("Which ones?", places.to("outliers")))
+        markup.paragraphs(
+            ["Any other device gets a default, silently. ", ("Is mine tuned?", places.to("device"))],
+            ["Two tunings of a card seldom agree. ", ("Does it matter?", places.to("compare"))],
+            ["Some entries are slow or odd. ", ("Which ones?", places.to("outliers"))],
+        )
         caption("Click a kernel below to see a column per parameter, or a device to see what it gets.")
 
 

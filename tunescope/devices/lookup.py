@@ -194,8 +194,8 @@ def gemm_kernels_for(warehouse: Warehouse, version: str, report: Report, filters
 
 
 def _beyond_limits_in_words(answers: pd.DataFrame) -> str:
-    beyond = answers[answers["beyond_limits"] != ""].to_dict("records")
-    needs = [f"{row['kernel']} {row['precision']} needs {row['beyond_limits']}" for row in beyond]
+    tables = zip(catalog.table_keys(answers), answers["beyond_limits"].tolist(), strict=True)
+    needs = [f"{kernel} {precision} needs {excess}" for (kernel, precision), excess in tables if excess]
     return f"Beyond this device's limits: {listing(needs, 4, '. ')}." if needs else ""
 
 
