@@ -133,7 +133,7 @@ def _section(page: Page, section: Section) -> None:
 
 def _verdict(result: Review) -> None:
     lines = [f"**{plain(review_report.verdict(result))}**"]
-    lines += ["", *map(plain, review_report.concerns(result))]
+    lines += [f"- {plain(concern)}" for concern in review_report.concerns(result)]
     if result.fails or len(result.risky):
         st.error("\n".join(lines))
     else:
