@@ -11,7 +11,7 @@ from benchmarks.clicks import CLICKS, Wait, click_through, open_page, typical
 from benchmarks.driving import APP, TUNESCOPE
 from benchmarks.loading import once
 
-_SHIPPED, _ROUNDS = "what ships", 3
+_SHIPPED, _ROUNDS = "what ships", 2
 
 
 def _first_view_ms(browser: Browser, url: str) -> float:
