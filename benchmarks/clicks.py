@@ -75,6 +75,6 @@ def click_through(browser: Browser, url: str, label: str, options: Sequence[str]
         page.evaluate(_WATCH)
         page.get_by_role("option", name=option, exact=True).click()
         waits.append(Wait(*page.evaluate("window.waited")))
-        page.keyboard.press("Escape")
+        driving.close_list(page)
     page.close()
     return waits

@@ -86,7 +86,13 @@ def offer(page: Page, label: str, option: str) -> None:
     page.get_by_role("option", name=option, exact=True).wait_for()
 
 
+def close_list(page: Page) -> None:
+    """Only a list of several choices stays open after a click. In any other box, Escape would clear the choice."""
+    if page.locator("[role=listbox][aria-multiselectable=true]").count():
+        page.keyboard.press("Escape")
+
+
 def choose(page: Page, label: str, option: str) -> None:
     offer(page, label, option)
     page.get_by_role("option", name=option, exact=True).click()
-    page.keyboard.press("Escape")
+    close_list(page)
