@@ -1,10 +1,8 @@
 """The inputs are model-written, in the forms that the programs print."""
 
-import contextlib
 import json
 import random
 import textwrap
-import time
 from pathlib import Path
 
 import pytest
@@ -288,14 +286,3 @@ def test_a_lone_name_is_marked_as_one(name):
 def test_text_without_a_device_says_what_to_do(text, advice):
     with pytest.raises(InputError, match=f"names no device.*{advice}"):
         read_reports(text, "f")
-
-
-@pytest.mark.parametrize(
-    "piece", ["a-", " ", "[", "> ", "(", "x\n", "Device name '", "Using Platform: a Device:", ";OpenCL: ", "a (b) "]
-)
-@pytest.mark.parametrize("start", ["", "  Device Name   ", "Using OpenCL Device 0: ", "Extensions:\n"])
-def test_long_repetitive_text_takes_little_time(start, piece):
-    started = time.process_time()
-    with contextlib.suppress(InputError):
-        read_reports(start + piece * (40_000 // len(piece)), "f")
-    assert time.process_time() - started < 1

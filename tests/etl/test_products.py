@@ -1,5 +1,4 @@
 import csv
-import time
 from collections import Counter
 from itertools import pairwise
 
@@ -176,13 +175,6 @@ def test_a_name_on_two_chips_stays_open(name, possible):
 )
 def test_text_that_is_no_device(text):
     assert guess(text) == Guess()
-
-
-@pytest.mark.parametrize("piece", ["a", "1", " ", "(", "rtx ", "gfx90c:", "cpu-", "intel ", "adreno 7", "2070 super "])
-def test_a_long_name_takes_little_time(piece):
-    start = time.process_time()
-    guess(piece * (100_000 // len(piece)) + "!", piece * 1000)
-    assert time.process_time() - start < 2
 
 
 def test_every_shipped_architecture_has_a_generation(shipped_devices):

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import pytest
 
+from etl.clblast.products import guess
 from etl.errors import InputError
 from etl.ingest.runs import read_run
 from etl.readers.archives import Member
@@ -20,6 +21,7 @@ from etl.readers.timings import read_timings
 from etl.readers.tuner_log import read_tuner_log
 from etl.readers.tvm_tags import mentioned_tags, read_tags
 from tests.conftest import ROOT
+from tests.etl.test_tuner_log import options
 from tests.samples import table_text, tuner_file
 
 CASES = ROOT / "tests/cases"
@@ -95,6 +97,24 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_repetitive_text(shape):
     assert is_linear(*SHAPES[shape])
+
+
+@pytest.mark.parametrize(
+    "unit", ["a-", " ", "[", "> ", "(", "x\n", "Device name '", "Using Platform: a Device:", ";OpenCL: ", "a (b) "]
+)
+@pytest.mark.parametrize("start", ["", "  Device Name   ", "Using OpenCL Device 0: ", "Extensions:\n"])
+def test_a_repetitive_report(start, unit):
+    assert is_linear(read_reports, filled(start, unit), 40_000)
+
+
+@pytest.mark.parametrize("unit", ["a-", "| 1 ", " ", "1", " -a", "[ RESULT ] a; 1 ms;", "Parameters explored: A\n"])
+def test_a_repetitive_tuner_log(unit):
+    assert is_linear(read_tuner_log, filled(LOG + options(), unit), 40_000)
+
+
+@pytest.mark.parametrize("unit", ["a", "1", " ", "(", "rtx ", "gfx90c:", "cpu-", "intel ", "adreno 7", "2070 super "])
+def test_a_repetitive_name(unit):
+    assert is_linear(lambda name, _file: guess(name, unit * 1000), filled("", unit, "!"), 100_000)
 
 
 SAMPLES = {

@@ -1,9 +1,7 @@
 """The logs are model-written, in the layouts of CLBlast's src/tuning."""
 
-import contextlib
 import math
 import random
-import time
 from pathlib import Path
 
 import pytest
@@ -177,11 +175,3 @@ def test_a_log_without_results_says_why():
 def test_other_texts_are_no_tuner_logs():
     assert not any(is_tuner_log(path.read_text()) for path in (CASES / "devices").iterdir())
     assert not is_tuner_log(options() + "* Running on OpenCL device 'Tonga'.\n")
-
-
-@pytest.mark.parametrize("piece", ["a-", "| 1 ", " ", "1", " -a", "[ RESULT ] a; 1 ms;", "Parameters explored: A\n"])
-def test_long_repetitive_text_takes_little_time(piece):
-    started = time.process_time()
-    with contextlib.suppress(InputError):
-        read_tuner_log(INTERRUPTED + options() + piece * (40_000 // len(piece)), "f")
-    assert time.process_time() - started < 1
