@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from etl.clblast.distance import steps
-from etl.clblast.families import years_apart
-from etl.clblast.names import base_architecture
+from etl.clblast.similarity import device_weights
 from etl.clblast.table import Table
-from etl.records import DEFAULT, Device
+from etl.records import Device
 from etl.wording import listing
 from tunescope.timings.measurements import Measurement
 
@@ -18,8 +17,6 @@ MEASURED, MEASURED_ELSEWHERE, INFERRED, OWN_ENTRY = "measured", "measured elsewh
 
 _RESOLUTION_MS = 0.001
 _FASTEST_PER_PEER, _FASTEST_OF_OWN = 200, 10_000
-# How far apart two architectures count when the age of one is not known.
-_UNKNOWN_YEARS = 10.0
 
 
 @dataclass(frozen=True)
@@ -31,26 +28,9 @@ class Candidate:
     problem: str = ""
 
 
-def _years_apart(architecture: str, other: str) -> float:
-    years = years_apart(architecture, other)
-    return _UNKNOWN_YEARS if years is None else years
-
-
 def similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
-    """Weights for the devices of the same vendor and type, or failing those, of the same type, or for all.
-
-    A device of the same architecture weighs 1, and another 1 / (2 + the years between their architectures).
-    """
-    kin = [other for other in others if other.same_vendor_and_type(device)]
-    if not kin:
-        return dict.fromkeys([other for other in others if other.device_type == device.device_type] or others, 1.0)
-    own = base_architecture(device.architecture)
-    if own == DEFAULT:
-        return dict.fromkeys(kin, 1.0)
-    architectures = {other: base_architecture(other.architecture) for other in kin}
-    return {
-        other: 1.0 if theirs == own else 1 / (2 + _years_apart(own, theirs)) for other, theirs in architectures.items()
-    }
+    """A suggestion is not timed first, so it trusts another architecture less than a search does."""
+    return device_weights(device, others, extra_years=1)
 
 
 def borrowed(table: Table, device: Device) -> Iterator[Candidate]:

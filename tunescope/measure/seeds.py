@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from etl.clblast.distance import steps
-from etl.clblast.families import has_fast_double, years_apart
-from etl.clblast.names import DOUBLE_PRECISIONS, base_architecture, same_product
+from etl.clblast.families import has_fast_double
+from etl.clblast.names import DOUBLE_PRECISIONS, same_product
+from etl.clblast.similarity import device_weights, years_between
 from etl.clblast.table import Table
-from etl.records import DEFAULT, Device, TableKey
+from etl.records import Device, TableKey
 from tunescope.measure.calls import GEMM_KERNELS
 from tunescope.measure.request import Lead, Request
-
-# An architecture of unknown age counts as an old one.
-_UNKNOWN_YEARS = 10
 
 
 class Seeds(NamedTuple):
@@ -24,25 +22,6 @@ class Seeds(NamedTuple):
     favourites: list[str]
     # The rest of the table.
     others: list[str]
-
-
-def _years_between(device: Device, other: Device) -> float:
-    own, its = base_architecture(device.architecture), base_architecture(other.architecture)
-    if own in (its, DEFAULT):
-        return 0
-    years = years_apart(own, its)
-    return _UNKNOWN_YEARS if years is None else years
-
-
-def _similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
-    """Weights for the devices of the same vendor and type, or failing those, of the same type, or for all.
-
-    A device of the same architecture weighs 1, one that came out a year apart 1/2, and two years apart 1/3.
-    """
-    kin = [other for other in others if other.same_vendor_and_type(device)]
-    if not kin:
-        return dict.fromkeys([other for other in others if other.device_type == device.device_type] or others, 1.0)
-    return {other: 1 / (1 + _years_between(device, other)) for other in kin}
 
 
 def _voters(table: Table, device: Device) -> list[Device]:
@@ -58,7 +37,7 @@ def _voters(table: Table, device: Device) -> list[Device]:
 def _votes(table: Table, device: Device) -> dict[str, float]:
     """The summed weight of the similar devices on which each configuration won."""
     totals: dict[str, float] = {}
-    for voter, weight in _similarity(device, _voters(table, device)).items():
+    for voter, weight in device_weights(device, _voters(table, device)).items():
         totals[table.entries[voter]] = totals.get(table.entries[voter], 0) + weight
     return totals
 
@@ -76,7 +55,7 @@ def _by_support(table: Table, weights: dict[str, float]) -> list[str]:
 def _leads_for(leads: Sequence[Lead], key: TableKey, device: Device) -> list[str]:
     """Those measured on this product, then those of the nearest reference, then the winners of other devices."""
     kin = [lead for lead in leads if (lead.kernel, lead.precision) == key and lead.source.same_vendor_and_type(device)]
-    kin.sort(key=lambda lead: (not same_product(lead.source, device), _years_between(device, lead.source)))
+    kin.sort(key=lambda lead: (not same_product(lead.source, device), years_between(device, lead.source)))
     nearest = next((lead.source for lead in kin if lead.is_from_reference), None)
     own = [lead for lead in kin if same_product(lead.source, device)]
     reference = [lead for lead in kin if lead.is_from_reference and lead.source == nearest]

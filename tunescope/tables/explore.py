@@ -8,12 +8,11 @@ import pandas as pd
 from etl.clblast.kernels import VARIANT
 from etl.clblast.lookup import answering, defaults_above
 from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, TableKey, parse_parameters
-from etl.warehouse import Warehouse, remembered
+from etl.warehouse import Warehouse
 from tunescope import catalog
 from tunescope.answers import Answer, filled
 from tunescope.filters import Filters
 from tunescope.timings import spread
-from tunescope.timings.evidence import stored_evidence
 from tunescope.timings.reference import Reference, References
 
 
@@ -122,17 +121,9 @@ def parameter_space(rows: pd.DataFrame, by: str) -> pd.DataFrame:
     return space.loc[catalog.ordered("group", space.index)]
 
 
-@remembered(4)
-def _with_stored_slowdown(warehouse: Warehouse, version: str) -> pd.DataFrame:
-    return stored_evidence(warehouse).references.with_slowdown(catalog.entries(warehouse, version)[catalog.ROW_COLUMNS])
-
-
 def answer(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Answer:
-    everything = catalog.entries(warehouse, version)
-    if references is stored_evidence(warehouse).references:  # the usual case, which all visitors share
-        rows = filters.apply(_with_stored_slowdown(warehouse, version)).copy()
-    else:
-        rows = references.with_slowdown(filters.apply(everything)[catalog.ROW_COLUMNS])
+    everything = references.entries(warehouse, version)
+    rows = filters.apply(everything)[[*catalog.ROW_COLUMNS, "reference_slowdown", "reference"]]
     return Answer(
         rows,
         notes=[filters.to_loosen(everything)] if rows.empty else references.caveats(rows),

@@ -98,7 +98,7 @@ def _none_timed(entries: pd.DataFrame) -> str:
 
 def answer(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Answer:
     """Ranked by the time lost, summed over the known devices that get the entry."""
-    entries = references.with_slowdown(filters.apply(catalog.entries(warehouse, version)))
+    entries = filters.apply(references.entries(warehouse, version))
     timed = entries.dropna(subset="reference_slowdown")
     slow = timed[timed["reference_slowdown"] > SLOW]
     rows = pd.DataFrame(_slow_rows(warehouse, version, slow, references), columns=COLUMNS)
@@ -188,7 +188,7 @@ def oddness(warehouse: Warehouse, version: str, filters: Filters, references: Re
     if rows.empty:
         return Oddness(rows, _none_timed(scored))
     # An entry with too few peers has no score, and can be slow all the same.
-    entries = references.with_slowdown(filters.apply(catalog.entries(warehouse, version)))
+    entries = filters.apply(references.entries(warehouse, version))
     slow, flagged = entries[entries["reference_slowdown"] > SLOW], int(rows["is_outlier"].sum())
     both = int((rows["is_outlier"] & (rows["reference_slowdown"] > SLOW)).sum())
     sentence = (

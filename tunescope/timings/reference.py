@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import pandas as pd
 
@@ -187,6 +187,11 @@ class References:
         return rows.assign(
             reference_slowdown=pd.Series(slowdowns, rows.index, float), reference=pd.Series(names, rows.index, str)
         )
+
+    @cached_property
+    def entries(self) -> Callable[[Warehouse, str], pd.DataFrame]:
+        """A version's entries `with_slowdown`. They are kept here, so that a visitor's own go when the visitor does."""
+        return lru_cache(4)(lambda warehouse, version: self.with_slowdown(catalog.entries(warehouse, version)))
 
     def used_in(self, rows: pd.DataFrame) -> list[Reference]:
         """Those that a column `reference` names."""
