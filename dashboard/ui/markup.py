@@ -50,7 +50,9 @@ def anchor(words: str, place: Place, is_current: bool = False) -> str:
 
 
 def _cell(tag: str, cell: Cell) -> str:
-    if cell.text.isdigit() and not (cell.to or cell.hint or cell.replaced):  # most cells, and nothing to escape
+    if cell.text.isdigit() and not (
+        cell.to or cell.hint or cell.replaced or cell.span > 1
+    ):  # most cells, and nothing to escape
         return f'<{tag} class="{cell.look}">{cell.text}</{tag}>'
     content = anchor(cell.text, cell.to) if cell.to and cell.text else text(cell.text)
     replaced = f"<s>{text(cell.replaced)}</s>" if cell.replaced else ""

@@ -78,8 +78,8 @@ def show(page: Page) -> None:
         _next_step(page, answer.rows)
         if answer.warnings:
             caption(
-                "The risk above is only in the routines that it names.",
-                "If you call one, choose it in the sidebar, and the candidates avoid the risk.",
+                "No other routine is known to be at risk.",
+                "If you call one of these, choose it in the sidebar for candidates that avoid the risk.",
             )
     view = page.link.view(VIEWS, resets=["rows"])
     if view == "gets":

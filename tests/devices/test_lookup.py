@@ -184,3 +184,22 @@ def test_a_bare_name_lists_its_candidates_on_the_page():
     app = page("device", device="rtx 2070 super")
     checked(next(button for button in app.button if "2070 Super" in button.label).click().run())
     assert "NVIDIA GeForce RTX 2070 Super has its own entry in 60" in words(app)
+
+
+def test_a_name_that_is_cut_says_why():
+    said = [run("lookup", *TITAN[:-1], name).stderr for name in ("x" * 51, "pthread-" + "x" * 50)]
+    assert ["only the first 50 bytes" in text for text in said] == [True, False]
+
+
+def test_the_verdict_is_not_about_a_gemm_kernel_that_the_timed_size_never_runs():
+    def said(device, *kernels):
+        flags = [word for kernel in kernels for word in ("--kernel", kernel)]
+        return run("lookup", "--device", device, "--precision", 32, *flags).stderr
+
+    rows = answer("lookup", "--device", "H100", "--precision", 32)
+    slowdowns = {row["kernel"]: float(row["reference_slowdown"] or 0) for row in rows}
+    assert slowdowns["XgemmDirect"] > slowdowns["Xgemm"]
+    assert "Measured, Xgemm in single precision" in said("H100", "Xgemm", "XgemmDirect")
+    assert "other GEMM kernel" not in said("H100", "Xgemm", "XgemmDirect")
+    assert "A GEMM call of that size runs the other GEMM kernel" in said("H100", "XgemmDirect")
+    assert "(Xgemm 32), at m=4096 n=4096 k=4096" in said("H200", "Xgemm", "XgemmDirect")

@@ -4,7 +4,7 @@ import pandas as pd
 
 from etl.clblast import products
 from etl.clblast.lookup import answering, as_searched, tuned_on_another
-from etl.clblast.names import base_architecture, fold, same_product
+from etl.clblast.names import DROPPED_FROM_NAME, NAME_LENGTH, base_architecture, fold, same_product
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse, remembered
@@ -109,6 +109,8 @@ def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
         texts.append(
             f"If your driver calls this card 'NVIDIA {device.device}', as newer ones may, it misses these entries."
         )
+    if len(report.device.device.replace(DROPPED_FROM_NAME, "", 1)) > len(device.device):
+        texts.append(f"CLBlast reads only the first {NAME_LENGTH} bytes of a name, so the name is cut here too.")
     texts.append(_missing_group(warehouse, version, device))
     if report.is_apple_cpu:
         texts.append(f"{APPLE_CPU} This device is such a CPU, and gets none of the entries shown.")
@@ -142,7 +144,9 @@ def _other_products(warehouse: Warehouse, version: str, identity: Identity) -> s
     if not identity.typed or device in catalog.device_labels(warehouse, version):
         return ""
     others = identify.did_you_mean(warehouse, version, device.device)
-    return f"{version} does not list {device.device}. Did you mean {listing(others, 4, '; ')}?" if others else ""
+    if not others:
+        return ""
+    return f"Did you mean {listing(others, 4, '; ')}? This answer is for {device.device}, which is not in {version}."
 
 
 def of_identity(warehouse: Warehouse, version: str, identity: Identity) -> list[str]:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from etl.clblast.kernels import THRESHOLD
 from etl.clblast.lookup import answering, as_searched, search_path, tuned_on_another
-from etl.clblast.names import PRECISIONS
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.routines import gemm_kernel
 from etl.clblast.table import Table
@@ -18,12 +17,11 @@ from etl.warehouse import Warehouse
 from etl.wording import count, listing, series
 from tunescope import catalog, risks
 from tunescope.answers import Answer, filled, sentences
-from tunescope.devices import cautions, hardware
+from tunescope.devices import cautions, hardware, losses
 from tunescope.devices.identify import Identity
 from tunescope.filters import Filters
 from tunescope.timings.evidence import Evidence
 from tunescope.timings.measurements import Measurement, by_relevance, timing
-from tunescope.timings.reference import References
 
 COLUMNS = [
     *("kernel", "precision", "level", "parameters", "answered_by", "missed", "devices_behind"),
@@ -100,31 +98,6 @@ def is_tuned(answers: pd.DataFrame) -> pd.Series:
     return answers["answered_by"] == answers["device"]
 
 
-def _cost(answers: pd.DataFrame) -> str:
-    slowdown = answers["measured_ms"] / answers["best_ms"]
-    if slowdown.isna().all():
-        return ""
-    if slowdown.max() == 1:
-        return "Where it was measured, nothing was faster."
-    worst = answers.iloc[slowdown.argmax()]
-    return (
-        f"Measured, {worst['kernel']} in {PRECISIONS[worst['precision']].words} precision takes {slowdown.max():.2f} "
-        f"times as long as it could, at {worst['problem']}."
-    )
-
-
-def _cost_on_reference(answers: pd.DataFrame, references: References) -> str:
-    """Of the defaults that a device gets. Its own entries were timed on it, which is better evidence."""
-    inherited = answers[~is_tuned(answers)].dropna(subset="reference_slowdown")
-    if inherited.empty or answers["measured_ms"].notna().any():
-        return ""
-    worst, where = inherited.iloc[inherited["reference_slowdown"].argmax()], references.where(inherited)
-    cost = (
-        f"take up to {worst['reference_slowdown']:.2f} times the best {where} ({worst['kernel']} {worst['precision']})"
-    )
-    return " ".join([f"The defaults that it gets {cost}.", *references.caveats(inherited)])
-
-
 def _sources(answers: pd.DataFrame) -> pd.Series:
     """In how many tables each entry answers that was not tuned on the device."""
     return answers.loc[~is_tuned(answers), "answered_by"].value_counts()
@@ -162,12 +135,16 @@ def _verdict(answers: pd.DataFrame, version: str) -> str:
     return f"Not tuned. CLBlast {version} uses {_generic(str(sources.index[0]))} on {name.rstrip('.')}."
 
 
+def _thresholds(answers: pd.DataFrame) -> losses.Thresholds:
+    rows = answers[answers["parameters"].str.startswith(f"{THRESHOLD}=")]
+    cells = zip(rows["precision"].tolist(), rows["parameters"], strict=True)
+    return {precision: parse_parameters(parameters)[THRESHOLD] for precision, parameters in cells}
+
+
 def gemm_kernels(answers: pd.DataFrame, size: Size) -> pd.DataFrame:
     """A row per precision among the answers: its threshold, and the GEMM kernel that runs at a size."""
-    rows = answers[answers["parameters"].str.startswith(f"{THRESHOLD}=")]
-    thresholds = [parse_parameters(parameters)[THRESHOLD] for parameters in rows["parameters"]]
-    kernels = [gemm_kernel(*size, threshold) for threshold in thresholds]
-    return pd.DataFrame({"precision": rows["precision"].tolist(), "threshold": thresholds, "kernel": kernels})
+    rows = [(precision, least, gemm_kernel(*size, least)) for precision, least in _thresholds(answers).items()]
+    return pd.DataFrame(rows, columns=["precision", "threshold", "kernel"])
 
 
 def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
@@ -228,16 +205,19 @@ def answer(
         return Answer(rows, notes=[filters.to_loosen(everything), *left_out])
     # A precision that the driver probably lacks does not make a device less tuned.
     usable = rows[~rows["precision"].isin(catalog.untuned_precisions(warehouse, version, identity.device.vendor))]
-    verdict = sentences(_verdict(usable if len(usable) else rows, version), _cost(rows))
+    thresholds = _thresholds(everything)
+    verdict = sentences(_verdict(usable if len(usable) else rows, version), losses.measured(rows, thresholds))
     if report.is_apple_cpu:
         verdict = [f"Not tuned. {identity.device.device} bypasses the tables."]
+    # Timings on the device itself are better evidence, and so is an entry of its own.
+    needs_reference = rows["measured_ms"].isna().all() and not report.is_apple_cpu
     return Answer(
         rows.assign(warning="") if report.is_apple_cpu else rows,
         warnings=warnings_for(warehouse, version, [report], filters),
         verdict=" ".join(sentences(*verdict, cautions.assumptions(identity))),
         cautions=sentences(*cautions.of_identity(warehouse, version, identity), _beyond_limits_in_words(rows)),
         notes=sentences(
-            "" if report.is_apple_cpu else _cost_on_reference(rows, evidence.references),
+            losses.on_reference(rows[~is_tuned(rows)], evidence.references, thresholds) if needs_reference else "",
             "" if report.is_apple_cpu else finding(rows),
             *left_out,
             cautions.doubtful_precisions(warehouse, version, identity.device.vendor, rows),

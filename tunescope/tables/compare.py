@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from etl.clblast.distance import distance
-from etl.clblast.kernels import MAIN_TABLE, VARIANT
+from etl.clblast.kernels import VARIANT
 from etl.clblast.lookup import answering, as_searched, defaults_above
 from etl.clblast.names import same_product
 from etl.clblast.table import Table
@@ -157,12 +157,10 @@ class Compared(Answer):
     @property
     def main_table(self) -> TableKey:
         """The one to look at first: where the difference costs time, or else where the most parameters differ."""
-        gaps, tables = self.cost.gaps, self.comparison.tables
-        costly = gaps[gaps["outcome"] == cost.COSTS_TIME].sort_values("ratio", ascending=False)
-        keys = catalog.table_keys(
-            costly if len(costly) else tables.sort_values("differing", ascending=False, kind="stable")
-        )
-        return MAIN_TABLE if MAIN_TABLE in keys and len(costly) else keys[0]
+        tables, row = self.comparison.tables, cost.main_gap(self.cost.gaps)
+        if row is None:
+            row = tables.iloc[tables["differing"].argmax()]
+        return row["kernel"], int(row["precision"])
 
     def narrowed(self, only_differences: bool) -> Answer:
         rows = self.rows[self.rows["differs"]] if only_differences else self.rows
@@ -199,7 +197,7 @@ def _unlisted(warehouse: Warehouse, version: str, identities: Sequence[Identity]
             continue
         remarks = sentences(cautions.assumptions(identity), *cautions.of_identity(warehouse, version, identity))
         if remarks:
-            said.append(f"{name}: {' '.join(remarks)}".replace(f"{version} does not list {name}. ", ""))
+            said.append(f"{name}: {' '.join(remarks)}")
     return said
 
 

@@ -66,18 +66,26 @@ def _others_untimed(number: int) -> str:
     return f"{count(number, 'other was', 'others were')} {NOT_TIMED}." if number else ""
 
 
+def main_gap(gaps: pd.DataFrame) -> pd.Series | None:
+    """Of the differences that cost time, that of the table which most programs use, or else the greatest."""
+    costly = gaps[gaps["outcome"] == COSTS_TIME]
+    keys = catalog.table_keys(costly)
+    if not keys:
+        return None
+    return costly.iloc[keys.index(MAIN_TABLE) if MAIN_TABLE in keys else costly["ratio"].argmax()]
+
+
 def _verdict(gaps: pd.DataFrame, where: str) -> str:
     outcomes = gaps["outcome"].value_counts()
     costly, noise = gaps[gaps["outcome"] == COSTS_TIME], outcomes.get(WITHIN_NOISE, 0)
     opening = where[0].upper() + where[1:]
     untimed = _others_untimed(outcomes.get(NOT_TIMED, 0))
-    if costly.empty and noise:
+    first = main_gap(gaps)
+    if first is None and noise:
         within = f"{opening}, {count(noise, 'timed difference stays', 'timed differences stay')} within noise."
         return " ".join(sentences(within, untimed))
-    if costly.empty:
+    if first is None:
         return f"None of these differences was timed {where}." if untimed else ""
-    main = costly[[key == MAIN_TABLE for key in catalog.table_keys(costly)]]
-    first = main.iloc[0] if len(main) else costly.iloc[costly["ratio"].argmax()]
     lead = (
         f"{opening}, {first['kernel']} {first['precision']} runs {first['ratio']:.2f} times faster with the parameters "
         f"of {first['fastest']} than with those of {first['slowest']}."

@@ -83,6 +83,8 @@ def _slow_rows(
         if not after or slowdown / after <= NOISE:
             continue
         reason = f"Takes {slowdown:.2f} times the best {reference.where}; the proposed parameters take {after:.2f}."
+        if entry.kernel == "XgemmDirect":
+            reason += " CLBlast runs this kernel only for matrices below the GEMM threshold."
         problem = str(reference.measurements[entry.table].problem)
         devices = _reach(warehouse, version, entry.table)[entry.owner]
         heirs = unlisted_kind(entry.owner) if entry.owner.is_default else ""

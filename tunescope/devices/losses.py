@@ -1,0 +1,65 @@
+"""The greatest loss of time among the rows of a lookup, in words."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from etl.clblast.names import PRECISIONS
+from etl.clblast.routines import gemm_kernel
+from etl.problems import Problem, problem_of
+from etl.records import TableKey
+from tunescope import catalog
+from tunescope.measure.calls import GEMM_KERNELS
+from tunescope.timings.reference import References
+
+# The GEMM threshold that a device gets in each precision.
+Thresholds = Mapping[int, int]
+
+
+def _is_bypassed(table: TableKey, problem: Problem, thresholds: Thresholds) -> bool:
+    """Each GEMM kernel is timed on its own, also at sizes where the threshold gives the call to the other."""
+    kernel, precision = table
+    if kernel not in GEMM_KERNELS or precision not in thresholds or not (problem.m and problem.n and problem.k):
+        return False
+    return kernel != gemm_kernel(problem.m, problem.n, problem.k, thresholds[precision])
+
+
+def _worst(slowdowns: pd.Series, answers: pd.DataFrame, problems: Sequence[Problem], thresholds: Thresholds) -> int:
+    """The place of the greatest slowdown, preferring those that a call at the timed size would meet."""
+    tables = zip(catalog.table_keys(answers), problems, strict=True)
+    is_met = [not _is_bypassed(table, problem, thresholds) for table, problem in tables]
+    met = slowdowns.where(pd.Series(is_met, slowdowns.index))
+    return int((met if met.max() > 1 else slowdowns).argmax())
+
+
+def measured(answers: pd.DataFrame, thresholds: Thresholds) -> str:
+    slowdowns = answers["measured_ms"] / answers["best_ms"]
+    if slowdowns.isna().all():
+        return ""
+    if slowdowns.max() == 1:
+        return "Where it was measured, nothing was faster."
+    problems = [problem_of(text) for text in answers["problem"]]
+    place = _worst(slowdowns, answers, problems, thresholds)
+    kernel, precision = table = catalog.table_keys(answers)[place]
+    cost = (
+        f"Measured, {kernel} in {PRECISIONS[precision].words} precision takes {slowdowns.iloc[place]:.2f} "
+        f"times as long as it could, at {answers['problem'].iloc[place]}."
+    )
+    if _is_bypassed(table, problems[place], thresholds):
+        cost += " A GEMM call of that size runs the other GEMM kernel, though."
+    return cost
+
+
+def on_reference(defaults: pd.DataFrame, references: References, thresholds: Thresholds) -> str:
+    inherited = defaults.dropna(subset="reference_slowdown")
+    if inherited.empty:
+        return ""
+    timed = zip(references.of_rows(inherited), catalog.table_keys(inherited), strict=True)
+    problems = [reference.measurements[table].problem for reference, table in timed if reference]
+    place = _worst(inherited["reference_slowdown"], inherited, problems, thresholds)
+    worst = inherited.iloc[place]
+    cost = (
+        f"The defaults that it gets take up to {worst['reference_slowdown']:.2f} times the best "
+        f"{references.where(inherited)} ({worst['kernel']} {worst['precision']}), at {problems[place]}."
+    )
+    return " ".join([cost, *references.caveats(inherited)])
