@@ -223,7 +223,7 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
         _buttons(reports, source)
     report = identity.report._replace(
         limits=known_limits,
-        is_apple_cpu=bool(page.link.known("apple", "Apple's CPU driver", ["true"])),
+        is_apple_cpu=bool(page.link.known("apple", "Apple's CPU driver", ["true"])) or identity.report.is_apple_cpu,
         remarks=source.remarks if source else (),
     )
     return identity._replace(report=report)

@@ -48,7 +48,7 @@ _ANY_CPU = re.compile(r"\b(?:cpu|\d{1,3} core processor|intel (?:core|atom|n\d{2
 _INTEL_ACCELERATOR = re.compile(r"\b(?:xeon phi|many integrated core|intel fpga)\b")
 # Words that only one maker's GPUs have. Common words, such as Arc and Tesla, need a model after them.
 _GPU_BRANDS = {
-    "NVIDIA": re.compile(r"\b(?:nvidia|geforce|quadro|rtx|gtx|jetson|tegra|tesla [a-z]\d{1,4}[a-z]{0,2})\b"),
+    "NVIDIA": re.compile(r"\b(?:nvidia|geforce|quadro|rtx|gtx|jetson|tegra|(?:tesla|grid) [a-z]\d{1,4}[a-z]{0,2})\b"),
     "AMD": re.compile(r"\b(?:radeon|firepro|instinct mi|amd instinct|rx \d{3,4}[a-z]?)\b"),
     "QUALCOMM": re.compile(r"\badreno\b"),
     "ARM": re.compile(r"\b(?:mali|immortalis) (?:[gt]\d{1,3}|[lt][a-z]{2}x)\b"),
@@ -59,6 +59,8 @@ _GPU_BRANDS = {
         r"|u?hd graphics|uhd \d{3}|intel (?:arc|iris|u?hd|data center gpu))\b"
     ),
 }
+# GPUs of makers that no table has. Their drivers spell the vendor in ways that the name does not show.
+_OTHER_GPU = re.compile(r"\b(?:xclipse|videocore|v3d \d|moore threads|vivante|maleoon)\b")
 # Makers of more than GPUs.
 _MAKERS = {"amd": "AMD", "ati": "AMD", "intel": "Intel", "qualcomm": "QUALCOMM"}
 # A platform's name, how it begins, for drivers that serve one vendor.
@@ -77,6 +79,11 @@ _PLATFORMS = {
 _FILLER = re.compile(
     r"ti|super|xtx?|gre|laptop|mobile|gpu|graphics|pro|max|ultra|q|x|nx|nano|agx|pcie|nvl|gb|sxm\d?|hbm\de?|\d{1,3}gb?"
 )
+# How the drivers start these names. A number that ends in 00 is an NVIDIA workstation card's.
+_CONSUMER_CARDS = {
+    "NVIDIA GeForce": re.compile(r"(?:nvidia )?([rg]tx \d{1,2}[1-9]0(?: ti)?(?: super)?)"),
+    "AMD Radeon": re.compile(r"(?:amd )?(rx \d{4}(?: xtx?| gre)?)"),
+}
 
 
 def _words(text: str) -> str:
@@ -152,12 +159,14 @@ def _adreno_architecture(words: str) -> str:
     return f"OpenCL C {version} Adreno(TM) {match['model'].upper()}"
 
 
-def _on_makers_driver(vendor: str, words: str) -> Guess:
+def _on_makers_driver(vendor: str, words: str, platform: str) -> Guess:
     """A GPU as its maker's own driver reports it."""
     if vendor not in _WITH_ARCHITECTURES:
         return Guess(vendor, "GPU", DEFAULT, source=_FROM_NAME)
     if vendor == "QUALCOMM":
-        return Guess(vendor, "GPU", _adreno_architecture(words), source=_FROM_NAME)
+        if named := _adreno_architecture(words):
+            return Guess(vendor, "GPU", named, source=_FROM_NAME)
+        return Guess(vendor, "GPU", _adreno_architecture(platform), source="its OpenCL version")
     models = [part for part in _read_models(words) if isinstance(part, _Model) and part.vendor == vendor]
     architectures = tuple(dict.fromkeys(architecture for model in models for architecture in model.architectures))
     source = f"{vendor}'s product families" if models else _FROM_NAME
@@ -198,7 +207,9 @@ def _gpu(name: str, words: str, platform: str) -> Guess:
     if architecture := _amd_architecture(name):
         return Guess("AMD", "GPU", architecture, source=_FROM_NAME)
     if vendor := _gpu_vendor(words):
-        return _on_makers_driver(vendor, words)
+        return _on_makers_driver(vendor, words, platform)
+    if _OTHER_GPU.search(words):
+        return Guess("", "GPU", DEFAULT, source=_FROM_NAME)
     vendor, device_type = _platform_device(platform)
     source = _FROM_PLATFORM
     if not vendor:
@@ -206,6 +217,15 @@ def _gpu(name: str, words: str, platform: str) -> Guess:
     if not vendor:
         return Guess()
     return Guess(vendor, device_type, "" if vendor in _WITH_ARCHITECTURES else DEFAULT, source=source)
+
+
+def full_name(typed: str) -> str:
+    """A consumer card's name as today's drivers give it, from a short one such as `rtx4070`. Any other as it is."""
+    words = _words(typed)
+    for start, model in _CONSUMER_CARDS.items():
+        if (match := model.fullmatch(words)) and guess(typed).architecture:
+            return f"{start} {match[1].upper().replace(' TI', ' Ti')}"
+    return typed
 
 
 def guess(name: str, platform: str = "") -> Guess:
@@ -228,10 +248,11 @@ def guess(name: str, platform: str = "") -> Guess:
     gpu = _gpu(name, words, platform)
     if not gpu.vendor or gpu.vendor == "Apple":
         return gpu
-    if platform == "apple" or words.endswith("compute engine"):
+    driver, _, _ = platform.partition(" ")
+    if driver == "apple" or words.endswith("compute engine"):
         return Guess(gpu.vendor, "GPU", DEFAULT, source=_FROM_DRIVER)
-    if platform == "clvk":  # reports two type bits, which match no type
+    if driver == "clvk":  # reports two type bits, which match no type
         return Guess(gpu.vendor, DEFAULT, DEFAULT, source=_FROM_DRIVER)
-    if platform == "openclon12":
+    if driver == "openclon12":
         return Guess("Microsoft", "GPU", DEFAULT, source=_FROM_DRIVER)
     return gpu

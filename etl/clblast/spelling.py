@@ -22,10 +22,10 @@ _FILLER = _MAKERS | {
     "engine",
     "controller",
 }
-_FILLER |= {"rtx", "gtx", "rx", "arc", "core"}
+_FILLER |= {"rtx", "gtx", "rx", "arc", "core", "pascal"}
 # The memory and the form of a board, and the core count and revision of a Mali. A driver's name has them, and people
 # leave them out.
-_BOARD = re.compile(r"\d+gb|hbm\d\w?|pcie|sxm\d|pascal|mc\d+|r\d+p\d+")
+_BOARD = re.compile(r"\d+gb|hbm\d\w?|pcie|sxm\d|mc\d+|r\d+p\d+")
 _CPU_EXTRAS = re.compile(r" \w{1,12}-Core Processor.*| with Radeon .*|^\d+th Gen ")
 
 
@@ -68,7 +68,9 @@ def is_short_for(typed: str, name: str, *, without_board: bool = False) -> bool:
 def meant_by(typed: str, names: Iterable[str]) -> list[str]:
     """The names that `typed` is short for; of those, only the closest fits."""
     maker = maker_in(typed)
-    fitting = [name for name in names if is_short_for(typed, name, without_board=True)]
+    # Only a driver gives a Mali's revision, and then the name is whole.
+    is_whole = bool(re.search(r"\br\d+p\d+\b", typed))
+    fitting = [name for name in names if is_short_for(typed, name, without_board=not is_whole)]
     fitting = [name for name in fitting if not maker or maker_in(name) in ("", maker)]
     closest = [name for name in fitting if is_short_for(typed, name)] or fitting
     return [name for name in closest if typed.strip() in name] or closest  # 2070 SUPER is not 2070 Super

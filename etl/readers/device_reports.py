@@ -45,7 +45,8 @@ _CAUSES = {
         "CLBlast's tuners and clients print only the device's number. Give the output of clblast_test_diagnostics."
     ),
     r"Device Vendor|Device Type|Max work group size|Platform Name": (
-        "It is part of a report, without the line that has the device's name. Give the whole output."
+        "It is part of a report, without a line of its own for the device's name. "
+        "Save the whole output to a file, as in `clinfo > device.txt`, and give that."
     ),
 }
 

@@ -1,13 +1,15 @@
 """Several devices at once: a CSV with a device a row, or any report that lists them."""
 
-from etl.clblast.names import fold
+from etl.clblast import products
+from etl.clblast.families import generation
+from etl.clblast.names import fold, typed_architecture
 from etl.errors import InputError
 from etl.readers.console import console_lines
 from etl.readers.csv_rows import Header, find_header, read_rows
 from etl.readers.device_names import too_long
 from etl.readers.device_reports import Report, read_reports
 from etl.readers.reports.fields import parse_field
-from etl.readers.reports.report import Mention, library_type, to_report
+from etl.readers.reports.report import KNOWN_VENDORS, Mention, library_type, to_report
 from etl.readers.text import refuse_conflicts
 from etl.wording import excerpt
 
@@ -43,6 +45,17 @@ def _find_header(text: str) -> Header | None:
     return None
 
 
+def _architecture(cell: str, name: str, file: str, line: int) -> str:
+    """An inventory's "arch" is often the host's, such as x86_64, or a family's name, such as Ampere."""
+    if fold(cell) in _NO_ARCHITECTURE:
+        return ""
+    architecture, expected = typed_architecture(cell), products.guess(name).architecture
+    if expected not in ("", architecture) and generation(architecture) is None:
+        cause = f"{excerpt(cell)} is not an architecture as CLBlast names them. For this device, write {expected}"
+        raise InputError(file, f"{cause} or leave the cell empty.", line)
+    return architecture
+
+
 def _report(row: dict[str, str], file: str, line: int) -> Report:
     cells = {column: cell.strip() for column, cell in row.items() if fold(cell) not in _NOT_KNOWN}
     if "device" not in cells:
@@ -53,10 +66,10 @@ def _report(row: dict[str, str], file: str, line: int) -> Report:
     if type_bits and not library_type(type_bits):
         cause = f"{excerpt(type_bits)} is not a device type. Write GPU, CPU or accelerator, or leave the cell empty."
         raise InputError(file, cause, line)
-    architecture = cells.get("architecture")
-    if architecture and fold(architecture) in _NO_ARCHITECTURE:
-        architecture = ""
-    return to_report(Mention(line, cells["device"], cells.get("vendor", ""), type_bits, architecture))
+    name, vendor = cells["device"], cells.get("vendor", "")
+    vendor = next((known for known in KNOWN_VENDORS if fold(known) == fold(vendor)), vendor)
+    architecture = _architecture(cells["architecture"], name, file, line) if "architecture" in cells else None
+    return to_report(Mention(line, name, vendor, type_bits, architecture))._replace(is_typed=True)
 
 
 def read_fleet(text: str, file: str) -> list[Report]:

@@ -38,7 +38,8 @@ def decode(data: bytes, file: str, encoding: str = "") -> str:
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        raise InputError(file, f"is not a text file, or is cut off: byte {error.start} is not {encoding}") from None
+        cause = f"is not a text file, or is cut off: byte {error.start} is not {encoding}"
+        raise InputError(file, f"{cause}. If it is text, save it as UTF-8.") from None
     if "\0" in text:
         raise InputError(file, "is not a text file: it has a NUL byte", line_at(text, text.index("\0")))
     return _tidied(text)

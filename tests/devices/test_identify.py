@@ -5,6 +5,7 @@ import pytest
 from tests.conftest import ROOT, answer, checked, page, paste_report, refusal, rows_of, run, words
 from tests.dashboard.reading import read
 from tests.devices.test_lookup import AMD_CLINFO
+from tests.samples import write
 
 CASES = ROOT / "tests/cases/devices"
 STRINGS = ("vendor", "device_type", "architecture", "device")
@@ -43,6 +44,13 @@ def looked_up(*flags):
         ("AMD Radeon RX 6700 XT (navi22, LLVM 15.0.6, DRM 3.48)", "AMD GPU default", "tuned under another spelling"),
         ("Intel(R) HD Graphics 530 [0x1912]", "Intel GPU default", "spelling: 'Intel(R) HD Graphics 530'"),
         ("NVIDIA Zeta 9", "NVIDIA GPU default", "Its architecture is not known"),
+        ("rtx4070ti super", "NVIDIA SM8.9 default", "is taken for NVIDIA GeForce RTX 4070 Ti SUPER."),
+        ("rx 6600", "AMD gfx1032 default", "is taken for AMD Radeon RX 6600."),
+        ("Mali-G610 r0p0", "ARM GPU default", "Did you mean Mali-G610 MC6 r0p0?"),
+        ("QUALCOMM Adreno 740", "QUALCOMM Adreno(TM)", "Tuned."),
+        ("GRID T4-16Q", "NVIDIA SM7.5 default", "Not tuned."),
+        ("Samsung Xclipse 920", "global default", "Its vendor is not known"),
+        ("gfx1031", "AMD gfx1031 default", "Of its cards, 1.7.0 has tuned AMD Radeon RX 6700 XT."),
         ("RTX 3090", "NVIDIA GeForce RTX 3090", "'RTX 3090' is taken for NVIDIA GeForce RTX 3090"),
         ("A770", "Intel(R) Arc(TM) A770 Graphics", "Tuned."),
         ("2070 SUPER", "NVIDIA GeForce RTX 2070 SUPER", "also tuned under another spelling"),
@@ -103,6 +111,99 @@ def test_a_fleet_has_each_devices_own_rows():
     strings = [f"--vendor={last['vendor']}", f"--type={last['device_type']}", f"--architecture={last['architecture']}"]
     assert answer("lookup", *strings, f"--device={last['device']}", *flags)[0]["parameters"] == last["parameters"]
     assert "The file has 30 devices" in run("lookup", "--from", CASES / "fleet.csv").stderr
+
+
+def test_a_fleets_rows_are_named_as_forgivingly_as_one_device(tmp_path):
+    rows = [",,A770", "nvidia,,RTX 3070", "NVIDIA,8.9,rtx4090", ",,RX 6600", "NVIDIA,SM7.5,GeForce RTX 2060", ",,Zeta"]
+    fleet = write(tmp_path / "fleet.csv", "\n".join(["vendor,arch,gpu", *rows]))
+    result = run("lookup", "--fleet", fleet, "--kernel", "xgemm", "--precision", 32, "--format", "csv")
+    assert [(row["device"], row["level"]) for row in rows_of(result.stdout)] == [
+        ("Intel(R) Arc(TM) A770 Graphics", "device"),
+        ("NVIDIA GeForce RTX 3070", "device"),
+        ("NVIDIA GeForce RTX 4090", "device"),
+        ("AMD Radeon RX 6600", "architecture"),
+        ("NVIDIA GeForce RTX 2060", "device"),
+        ("Zeta", "global"),
+    ]
+    assert "A770 Graphics (precision 32)" in result.stderr.splitlines()[0]
+    literal = "vendor,type,arch,gpu\nNVIDIA,GPU,SM7.5,GeForce RTX 2060"
+    row, _ = looked_up("--fleet", write(tmp_path / "literal.csv", literal))
+    assert (row["device"], row["level"]) == ("GeForce RTX 2060", "architecture")
+
+
+def ggml_log(platform, device):
+    return f"ggml_opencl: selecting platform: '{platform}'\nggml_opencl: selecting device: '{device}'\n"
+
+
+TWO_DRIVERS = (
+    "Platform:0 Device:0  - NVIDIA CUDA with NVIDIA GeForce RTX 3060\n"
+    "Platform:1 Device:0  - OpenCLOn12 with NVIDIA GeForce RTX 3060\n\n"
+)
+CUT_ADRENO = "".join(
+    f"  {label:48}{value}\n"
+    for label, value in [
+        ("Device Name", "QUALCOMM Adreno(TM)"),
+        ("Device Vendor", "QUALCOMM"),
+        ("Device Version", "OpenCL 2.0 Adreno(TM) 640"),
+    ]
+)
+KATAGO_ON_A_MAC = (
+    "Found OpenCL Platform 0: Apple (Apple) (OpenCL 1.2 (Jun 17 2022))\n"
+    "Found OpenCL Device 0: Apple M1 (Intel) (score 102)"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "group", "said"),
+    [
+        (TWO_DRIVERS + ggml_log("OpenCLOn12", "NVIDIA GeForce RTX 3060"), "Microsoft GPU default", "has 2 devices"),
+        (TWO_DRIVERS + ggml_log("NVIDIA CUDA", "NVIDIA GeForce RTX 3060"), "NVIDIA GPU SM8.6", "has 2 devices"),
+        (
+            ggml_log("QUALCOMM Snapdragon(TM)", "QUALCOMM Adreno(TM) (OpenCL 3.0 Adreno(TM) 740)"),
+            "QUALCOMM GPU OpenCL C 3.0 Adreno(TM) 740",
+            "(from its OpenCL version)",
+        ),
+        (CUT_ADRENO, "QUALCOMM GPU OpenCL C 2.0 Adreno(TM) 640", "Tuned."),
+        (ggml_log("Apple", "Intel(R) Core(TM) i9-9980HK CPU @ 2.40GHz"), "Intel CPU default", "bypasses the tables"),
+        (KATAGO_ON_A_MAC, "Intel CPU default", "bypasses the tables"),
+        ("ggml_opencl: using device: 'gfx1033'", "AMD GPU gfx1033", "Not tuned."),
+    ],
+)
+def test_the_platform_and_the_version_in_a_log_count(tmp_path, text, group, said):
+    row, notes = looked_up("--from", write(tmp_path / "log.txt", text))
+    assert " ".join(row[name] for name in STRINGS[:3]) == group
+    assert said in notes
+    shown = words(paste_report(page("device", kernel="Xgemm", precision="32"), text))
+    assert ("bypasses the tables" in shown) == ("bypasses the tables" in notes)
+
+
+def test_a_log_that_gives_only_amds_architecture_warns_of_the_cards_that_it_may_be():
+    log = ggml_log("AMD Accelerated Parallel Processing", "gfx90c")
+    said = run("lookup", "--from", "-", "--precision", 3232, stdin=log).stderr
+    assert "gives AMD Radeon(TM) Graphics (precision 3232)" in said.splitlines()[0]
+    assert "It depends on the card." in said
+    assert "Not tuned" not in said
+
+
+def test_choosing_among_a_files_devices_never_gives_another_product():
+    flags = ["--from", CASES / "clinfo-cut.txt", "--device"]
+    assert "Known: 1. NVIDIA GeForce RTX 3080 Ti" in refusal("lookup", *flags, "RTX 3080")
+    for typed in ("3080 ti", "nvidia", "1"):
+        assert looked_up(*flags, typed)[0]["device"] == "NVIDIA GeForce RTX 3080 Ti"
+
+
+def test_a_name_of_two_products_is_refused():
+    assert "GeForce GTX TITAN X [SM5.2]; TITAN X (Pascal) [SM6.1]" in refusal("lookup", "--device", "Titan X")
+
+
+def test_the_device_type_may_be_in_any_case():
+    assert looked_up("--device", "RTX 4090", "--type", "gpu")[0]["level"] == "device"
+
+
+def test_a_run_added_under_a_short_name_is_found_under_the_drivers(home):
+    run("add", CASES.parent / "runs/interrupted-tuner.log", "--device", "RTX 4070")
+    rows = answer("runs", "interrupted-tuner")
+    assert {row["device"] for row in rows} == {"NVIDIA GeForce RTX 4070"}
 
 
 def test_our_cards_takes_cards_that_no_table_lists():

@@ -58,6 +58,8 @@ def test_what_a_table_leaves_out_is_unknown(text, device, unknown):
         ("Cards\n\nvendor,device\nARM,\n", "f:4: the device is empty"),
         ("type,device\nlaptop,Mali\n", "f:2: 'laptop' is not a device type"),
         ("vendor,device\nAMD,Radeon (navi22, LLVM 15)\n", "f:2: has 3 cells"),
+        ("arch,gpu\nx86_64,RTX 3090\n", "f:2: 'x86_64' is not an architecture .* write SM8.6"),
+        ("arch,gpu\nXe,Intel Arc A770\n", "f:2: 'Xe' is not an architecture .* write default"),
         ("vendor,type\nARM,GPU\n", "f:1: lacks the column device"),
         ("vendor,device\n", "f:1: has a header and no devices"),
         ("RTX 3090\nRTX 4090\n", 'needs a header row with a column "device"'),

@@ -4,7 +4,7 @@ import pandas as pd
 
 from etl.clblast import products
 from etl.clblast.lookup import answering, as_searched, tuned_on_another
-from etl.clblast.names import DROPPED_FROM_NAME, NAME_LENGTH, base_architecture, fold, same_product
+from etl.clblast.names import DROPPED_FROM_NAME, NAME_LENGTH, base_architecture, fold, same_product, typed_architecture
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device
 from etl.warehouse import Warehouse, remembered
@@ -139,6 +139,27 @@ def _open_architecture(warehouse: Warehouse, version: str, identity: Identity) -
     )
 
 
+def possible_boards(warehouse: Warehouse, version: str, reported: Device) -> list[Device]:
+    """The listed cards that a device may be, if only its architecture is known.
+
+    AMD's driver gives that as the device's name, so logs have nothing else. CLBlast asks for the board's name.
+    """
+    device = as_searched(reported)
+    if device.vendor != "AMD" or typed_architecture(device.device) != device.architecture:
+        return []
+    boards = [listed for listed in catalog.listed_devices(warehouse, version) if listed.group == device.group]
+    return [] if device in boards else boards
+
+
+def _unknown_board(warehouse: Warehouse, version: str, device: Device) -> str:
+    if not (boards := possible_boards(warehouse, version, device)):
+        return ""
+    return (
+        f"{device.device} is an architecture, not a card. Of its cards, {version} has tuned "
+        f"{listing([board.device for board in boards], 4, '; ')}. The full output of clinfo has your card's name."
+    )
+
+
 def _other_products(warehouse: Warehouse, version: str, identity: Identity) -> str:
     device = as_searched(identity.report.device)
     if not identity.typed or device in catalog.device_labels(warehouse, version):
@@ -151,7 +172,11 @@ def _other_products(warehouse: Warehouse, version: str, identity: Identity) -> s
 
 def of_identity(warehouse: Warehouse, version: str, identity: Identity) -> list[str]:
     """All cautions, with those that come of a guess."""
-    guesses = _open_architecture(warehouse, version, identity), _other_products(warehouse, version, identity)
+    guesses = (
+        _unknown_board(warehouse, version, identity.report.device),
+        _open_architecture(warehouse, version, identity),
+        _other_products(warehouse, version, identity),
+    )
     return [*sentences(*guesses), *cautions(warehouse, version, identity.report)]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from etl.clblast import products
 from etl.clblast.families import generation
 from etl.clblast.lookup import as_searched
+from etl.clblast.names import device_type as known_type
 from etl.clblast.names import fold, is_family_name, product_key, typed_architecture, without_trademarks
 from etl.clblast.spelling import shares_model
 from etl.errors import UnknownNameError
@@ -21,6 +22,7 @@ from tunescope.devices.inference import inferred
 
 BESIDES_THE_NAME = ("vendor", "device_type", "architecture")
 ADVICE = "Give its name as the driver spells it, with the maker, or the output of clinfo."
+_ADRENO_NAME = "QUALCOMM Adreno(TM)"
 
 
 class Identity(NamedTuple):
@@ -92,7 +94,7 @@ def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
 def _adreno_by_model(warehouse: Warehouse, version: str, name: str) -> list[Device]:
     """People name an Adreno by its model, which the driver gives only in the architecture."""
     guess = products.guess(name)
-    if guess.vendor != "QUALCOMM" or name.startswith(guess.vendor):
+    if guess.vendor != "QUALCOMM" or name.startswith(_ADRENO_NAME):
         return []
     same_model = [device for device in known.choices(warehouse, version) if device.architecture == guess.architecture]
     return [device for device in same_model if is_family_name(device.device)]
@@ -145,7 +147,8 @@ def by_name(warehouse: Warehouse, version: str, text: str, advice: str = ADVICE)
     if devices:
         is_given = name.endswith(f"{devices[0].architecture}]")
         return Identity(Report(devices[0]), ("vendor", "device_type") if is_given else BESIDES_THE_NAME, name)
-    identity = from_report(warehouse, version, Report(Device("", "", "", name), unknown=BESIDES_THE_NAME))
+    unlisted = Device("", "", "", products.full_name(name))
+    identity = from_report(warehouse, version, Report(unlisted, unknown=BESIDES_THE_NAME))
     if identity.device.vendor or products.guess(name).device_type:
         return identity._replace(typed=name)
     alike = listing(did_you_mean(warehouse, version, name), 5, "; ")
@@ -156,9 +159,12 @@ def by_name(warehouse: Warehouse, version: str, text: str, advice: str = ADVICE)
 
 def did_you_mean(warehouse: Warehouse, version: str, name: str) -> list[str]:
     """Other products whose names are close to one that is not listed."""
-    maker = products.guess(name).vendor
-    listed = catalog.listed_devices(warehouse, version)
-    names = dict.fromkeys(device.device for device in listed if maker in ("", device.vendor))
+    guess = products.guess(name)
+    names = dict.fromkeys(
+        device.device
+        for device in catalog.listed_devices(warehouse, version)
+        if guess.vendor in ("", device.vendor) and guess.device_type in ("", device.device_type)
+    )
     return [other for other in names if shares_model(name, other) and product_key(other) != product_key(name)]
 
 
@@ -167,8 +173,27 @@ def from_report(warehouse: Warehouse, version: str, report: Report) -> Identity:
     _refuse_too_long(report.device)
     if report.is_bare_name:
         return by_name(warehouse, version, report.device.device)
+    if report.is_typed and report.unknown:
+        return _from_row(warehouse, version, report)
     device = inferred(warehouse, report.device, report.unknown, report.platform)
-    return Identity(report._replace(device=device._replace(device_type=device.device_type or "GPU")), report.unknown)
+    is_apple_cpu = report.is_apple_cpu or (device.device_type == "CPU" and report.platform.startswith("Apple"))
+    device = device._replace(device_type=device.device_type or "GPU")
+    return Identity(report._replace(device=device, is_apple_cpu=is_apple_cpu), report.unknown)
+
+
+def _from_row(warehouse: Warehouse, version: str, row: Report) -> Identity:
+    """A fleet's row that leaves strings open. Its name may be short for a device that fits its other cells."""
+    name, given = row.device.device, as_searched(row.device)
+    filled = [field for field in BESIDES_THE_NAME if field not in row.unknown]
+    fitting = [
+        device
+        for device in candidates(warehouse, version, name)
+        if all(getattr(device, field) == getattr(given, field) for field in filled)
+    ]
+    if len(fitting) == 1:
+        return Identity(Report(fitting[0]), row.unknown, name)
+    report = Report(row.device._replace(device=products.full_name(name)), unknown=row.unknown)
+    return from_report(warehouse, version, report)._replace(typed=name)
 
 
 def from_strings(
@@ -176,6 +201,7 @@ def from_strings(
 ) -> Identity:
     """With a vendor, the strings are literal, as the library takes them, and no architecture means none."""
     _refuse_too_long(filter(None, (vendor, device_type, architecture, name)))
+    device_type = device_type and known_type(device_type)
     if vendor is not None:
         device = Device(vendor, "GPU" if device_type is None else device_type, architecture or "", name)
         return Identity(Report(device), ("device_type",) if device_type is None else ())
@@ -196,11 +222,17 @@ def among_reports(reports: Sequence[Report], typed: str) -> Report:
     """One of a file's devices, by its name or its number."""
     _refuse_too_long([typed])
     spellings = {
-        report: [report.device.device, *catalog.spellings(report.device), str(number)]
+        report: [
+            f"{number}. {report.device.device}",
+            *catalog.spellings(report.device),
+            report.device.device,
+            str(number),
+        ]
         for number, report in enumerate(reports, 1)
     }
-    # Among the few devices of one file, any part of a name will do.
-    having = [report for report in reports if fold(typed) in fold(report.device.device)]
+    # Among the few devices of one file, a word such as the maker will do. A model's number must be whole.
+    is_word = not any(map(str.isdigit, typed))
+    having = [report for report in reports if is_word and fold(typed) in fold(report.device.device)]
     if len(having) == 1 and not resolve.matches(typed, spellings):
         return having[0]
     return resolve.pick("device", typed, spellings, partly=True)

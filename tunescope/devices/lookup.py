@@ -178,7 +178,11 @@ def _beyond_limits_in_words(answers: pd.DataFrame) -> str:
 
 def warnings_for(warehouse: Warehouse, version: str, reports: Iterable[Report], filters: Filters) -> list[str]:
     """The risk of wrong results in what devices get, whether their own entries or defaults."""
-    exposed = {as_searched(report.device): report for report in reports if not report.is_apple_cpu}
+    exposed = {}
+    for report in reports:
+        if not report.is_apple_cpu:
+            for device in [report.device, *cautions.possible_boards(warehouse, version, report.device)]:
+                exposed[as_searched(device)] = report._replace(device=device)
     names = catalog.labels_of(pd.DataFrame(list(exposed), columns=DEVICE_COLUMNS)) if exposed else {}
     rows_by_device = {
         names[device]: filters.apply(_entries_for(warehouse, version, report)) for device, report in exposed.items()
@@ -207,6 +211,8 @@ def answer(
     usable = rows[~rows["precision"].isin(catalog.untuned_precisions(warehouse, version, identity.device.vendor))]
     thresholds = _thresholds(everything)
     verdict = sentences(_verdict(usable if len(usable) else rows, version), losses.measured(rows, thresholds))
+    if cautions.possible_boards(warehouse, version, report.device):
+        verdict[0] = f"It depends on the card. This shows what an unlisted {identity.device.architecture} card gets."
     if report.is_apple_cpu:
         verdict = [f"Not tuned. {identity.device.device} bypasses the tables."]
     # Timings on the device itself are better evidence, and so is an entry of its own.

@@ -20,7 +20,7 @@ _USING = re.compile(
 _LABELLED = re.compile(r"[^()]{1,60}: ")
 
 # KataGo's score adds multiples of five million for the vendor, these for the type, and less than 1000 for the version.
-# A CPU scores nothing, with or without a second type bit, so it stays open.
+# A CPU scores nothing, with or without a second type bit, so it stays open, but for Apple's, which has none.
 _VENDOR_SCORE_STEP = 5_000_000
 _TYPE_SCORES = {1_000_000: "GPU", 500_000: "accelerator", 200_000: "GPU, Default", 50_000: "default"}
 
@@ -66,7 +66,7 @@ def katago_devices(lines: list[Line], file: str) -> Iterator[Mention]:
             if match["verb"] == "Found":
                 if not (device := _FOUND.match(match["rest"])):
                     raise wrapped_error(file, line)
-                kind = _type(int(device["score"]))
+                kind = _type(int(device["score"])) or ("CPU" if platform.startswith("Apple") else "")
                 listed[index] = Mention(line.number, device["name"], device["vendor"], kind, platform=platform)
                 yield listed[index]
                 continue

@@ -146,5 +146,7 @@ def listed_devices(lines: list[Line], file: str) -> Iterator[Mention]:
                     block.platform.get("platform_name", ""),
                     block.platform.get("platform_vendor", ""),
                     block.platform.get("platform_version", ""),
+                    # An Adreno's name lacks its model.
+                    block.text("version") if "Adreno" in block.text("version") else "",
                 ),
             )

@@ -15,7 +15,7 @@ _TO_THE_END = r"(?P<open_name>\S.{0,250})"
 
 # Lines that give a platform, a vendor or a type for the device on a later line.
 _CONTEXT = [
-    re.compile(rf"ggml_opencl: select(?:ing|ed) platform: '(?P<platform>{_QUOTED})'"),
+    re.compile(rf"ggml_opencl: (?:selecting|selected|using) platform: '(?P<platform>{_QUOTED})'"),
     re.compile(r"Selected platform: (?P<platform>.{1,80})"),
     re.compile(rf"Device type '(?P<type>{_QUOTED})'; vendor '(?P<vendor>{_QUOTED})'"),
 ]
@@ -24,7 +24,7 @@ _SELECTED = [
     re.compile(rf"Running on OpenCL device '(?P<name>{_QUOTED})'"),
     # CLBlast's tuners before 1.3.0.
     re.compile(rf"Device name: '(?P<name>{_QUOTED})'(?: \((?P<version>OpenCL .{{1,120}})\))?"),
-    re.compile(rf"ggml_opencl: (?:selecting|default) device: '(?P<name>{_QUOTED})'"),
+    re.compile(rf"ggml_opencl: (?:selecting|using|default) device: '(?P<name>{_QUOTED})'"),
     re.compile(r"using device GPUOpenCL \((?P<name>.{1,250}?)\) (?:\(unknown id\) )?- \d"),
     re.compile(rf"Using Platform: {_PLATFORM} Device: {_TO_THE_END}"),
     re.compile(rf"Selected device: {_TO_THE_END}"),
@@ -33,7 +33,7 @@ _OFFERED = [
     re.compile(rf"ggml_opencl: device: '(?P<name>{_QUOTED})'"),
     re.compile(rf"Platform: ?\d{{1,3}} Device: ?\d{{1,3}} {{1,3}}- {_PLATFORM} with {_TO_THE_END}"),  # koboldcpp
 ]
-_UNCLOSED = re.compile(r"(?:ggml_opencl: (?:selecting |default )?device: |on OpenCL device |Device name:? )'")
+_UNCLOSED = re.compile(r"(?:ggml_opencl: (?:selecting |using |default )?device: |on OpenCL device |Device name:? )'")
 
 _TUNING_FILE = re.compile(r";OpenCL: (?P<device>.{1,300}) @ \d{1,6}MHz", re.IGNORECASE)
 _VENDOR_IN_NAME = "The file does not separate the vendor from the device's name, so the name here holds both."

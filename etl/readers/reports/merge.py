@@ -46,13 +46,17 @@ def merged_reports(mentions: list[Mention]) -> list[Report]:
     fullest_first = sorted(mentions, key=lambda mention: (len(to_report(mention).unknown), mention.line))
     reports: list[Report] = []
     ranks: list[tuple[bool, int]] = []
-    places: dict[_Key, int] = {}
+    # By key and platform. Under None, a device stands for any platform.
+    places: dict[tuple[_Key, str | None], int] = {}
     for mention in fullest_first:
         report = to_report(mention)
         rank = (not mention.is_selected, mention.line)
-        place = places.get(_key(report))
+        platform, _, _ = mention.platform.partition(" (")
+        # Where the vendor is left out, only the platform tells two drivers of one card apart.
+        fitting = [platform, ""] if platform and not mention.vendor else [None]
+        place = next((places[key] for key in product([_key(report)], fitting) if key in places), None)
         if place is None:
-            for key in _vaguer_keys(report):
+            for key in product(_vaguer_keys(report), [platform, None]):
                 places.setdefault(key, len(reports))
             reports.append(report)
             ranks.append(rank)

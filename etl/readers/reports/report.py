@@ -56,6 +56,8 @@ class Report(NamedTuple):
     platform: str = ""
     # The text was one line that may be a name, or may be anything else.
     is_bare_name: bool = False
+    # A person wrote the name into a list, so it may be a short form.
+    is_typed: bool = False
     # Whole sentences on what is surprising about the strings.
     remarks: tuple[str, ...] = ()
 
