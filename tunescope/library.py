@@ -324,7 +324,9 @@ class Tunescope:
         """
         warehouse = self._warehouse()
         result = review(warehouse, *text_and_name(patch), resolve.version(warehouse, at) if at else None)
-        rows = self._rows(Answer(result.rows, notes=review_report.remarks(result)))
+        warnings = review_report.warnings(result)
+        notes = [remark for remark in review_report.remarks(result) if remark not in warnings]
+        rows = self._rows(Answer(result.rows, warnings=warnings, notes=notes))
         rows.attrs |= {"text": review_report.text(result), "markdown": review_report.markdown(result)}
         rows.attrs["fails"] = check and result.fails
         return rows

@@ -11,7 +11,7 @@ from etl.records import DEFAULT, Device, Parameters, parse_parameters
 
 TABLE_FOLDER = "src/database/kernels"
 VALUES = 16
-_HEAD_LINES = 14
+HEAD_LINES = 14
 _FILE_NAME = re.compile(rf"(?:^|/)(\w+)_({'|'.join(map(str, PRECISIONS))})\.hpp$", re.IGNORECASE)
 
 
@@ -63,4 +63,4 @@ def body_lines(entries: Mapping[Device, str]) -> Iterator[tuple[str, Device]]:
 
 def numbered_as_in_file(entries: Mapping[Device, str]) -> list[str]:
     """The body at about its place in the file, for a diff. No entry has the head as its context."""
-    return [*[""] * _HEAD_LINES, *(line for line, _ in body_lines(entries))]
+    return [*[""] * HEAD_LINES, *(line for line, _ in body_lines(entries))]

@@ -16,6 +16,11 @@ def without_comments(text: str) -> str:
     return _IGNORED.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
 
 
+def hides_next_line(line: str) -> bool:
+    """Whether a line leaves a comment open, or joins the next line to itself."""
+    return line.rstrip().endswith("\\") or not without_comments(f"{line}\n;").endswith(";")
+
+
 def without_strings(text: str) -> str:
     return re.sub(STRING_OR_ITS_START, "", text)
 
@@ -29,9 +34,12 @@ def _unescape(match: re.Match[bytes]) -> bytes:
     return _CONTROLS.get(code, code)
 
 
+def string_bytes(literals: str) -> bytes:
+    return b"".join(_ESCAPE.sub(_unescape, piece[1:-1].encode()) for piece in re.findall(STRING, literals))
+
+
 def string_value(literals: str) -> str:
     """The value of one string literal, or of adjacent ones, which a formatter makes of a long one."""
     if literals.count('"') == 2 and "\\" not in literals:
         return literals[1:-1]
-    pieces = (_ESCAPE.sub(_unescape, piece[1:-1].encode()) for piece in re.findall(STRING, literals))
-    return b"".join(pieces).decode(errors="replace")
+    return string_bytes(literals).decode(errors="replace")

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from etl.clblast.names import TYPE_CONSTANTS
-from etl.readers.cpp_source import STRING, string_value, without_comments
+from etl.readers.cpp_source import STRING, string_bytes, string_value, without_comments
 from etl.records import DEFAULT
 
 # Each kind of line, with a space wherever any white space may stand.
@@ -14,7 +14,7 @@ _KINDS = {
     r"Params \{(?P<values>[^{}]*)\} \}(?: ,)?",
     "architecture": rf"\{{ (?P<architecture_name>{STRING}) , \{{",
     "vendor": rf"(?P<type>{'|'.join(TYPE_CONSTANTS)}) , (?P<vendor_name>{STRING}) , \{{",
-    "head": rf"{STRING} , Precision::\w+ , \{{(?P<names>[^{{}}]*)\}} , \{{",
+    "head": rf"(?P<kernel>{STRING}) , Precision::(?P<precision>\w+) , \{{(?P<names>[^{{}}]*)\}} , \{{",
     "other": rf"const DatabaseEntry \w+ = \{{|namespace \w+ \{{|#include {STRING}",
     "bracket": r"\} \} ,|\} ;|\}(?: ,)?|\{",
 }
@@ -29,8 +29,10 @@ class Line(NamedTuple):
     kind: str
     # A device, an architecture, a vendor, a head's parameter names, or a bracket line without its spaces.
     name: str = ""
-    # An entry's values, or a vendor's device type.
+    # An entry's values, a vendor's device type, or a head's kernel and precision.
     detail: str = ""
+    # The bytes of an entry's name, with its padding.
+    width: int = 0
 
     @property
     def is_entry(self) -> bool:
@@ -61,11 +63,13 @@ def _read_code(code: str) -> Line:
         return Line("malformed" if code else "blank")
     if match["entry"]:
         name = string_value(match["name"]).rstrip() if match["name"] else DEFAULT
-        return Line("entry", name, ",".join(value.strip() for value in match["values"].split(",")))
+        values = ",".join(value.strip() for value in match["values"].split(","))
+        return Line("entry", name, values, len(string_bytes(match["name"] or "")))
     if match["architecture"]:
         return Line("architecture", string_value(match["architecture_name"]) or DEFAULT)
     if match["vendor"]:
         return Line("vendor", string_value(match["vendor_name"]), TYPE_CONSTANTS[match["type"]])
     if match["head"]:
-        return Line("head", " ".join(map(string_value, re.findall(STRING, match["names"]))))
+        names = " ".join(map(string_value, re.findall(STRING, match["names"])))
+        return Line("head", names, f"{string_value(match['kernel'])} {match['precision']}")
     return Line("bracket", "".join(code.split())) if match["bracket"] else Line("other")

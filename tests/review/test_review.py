@@ -90,7 +90,7 @@ def test_every_commit_as_a_patch_agrees_with_its_diff_and_context_never_misplace
         by_context = review(warehouse, text, "p")
         placed = as_set(by_context.changes) - as_set(by_context.unplaced)
         assert placed <= expected, new.version
-        assert len(by_context.changes) == len(expected) or by_context.warnings, new.version
+        assert len(by_context.changes) == len(expected) or by_context.unjudged, new.version
         assert not exact.malformed + by_context.malformed
         assert exact.is_exact, new.version
         assert not exact.without_global_default + by_context.without_global_default, new.version
@@ -298,8 +298,8 @@ def test_a_patch_that_fits_several_versions_is_taken_for_the_newest(warehouse):
 def test_added_entries_show_their_values_and_what_was_used_before(acme):
     text = patch(table_text(), table_text(EDITS["added architecture"]))
     rows = answer("review", stdin=text)
-    newer_columns = ["got_before", "warning", "reference_speedup", "on_reference", "reference"]
-    assert list(rows[0])[-6:] == ["inherited_by", *newer_columns]
+    newer_columns = ["got_before", "warning", "reference_speedup", "on_reference", "reference", "gets_after"]
+    assert list(rows[0])[-7:] == ["inherited_by", *newer_columns]
     assert [(row["device"], row["before"], row["got_before"]) for row in rows] == [
         ("Rocket Two", "", "Acme GPU default, with WGS1=64 WGS2=64"),
         ("default", "", "Acme GPU default, with WGS1=64"),

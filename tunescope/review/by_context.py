@@ -6,13 +6,15 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from etl.clblast.kernels import SWITCHES, THRESHOLD
+from etl.clblast.names import PRECISIONS
 from etl.readers.cpp_tables import named_values
 from etl.readers.patches import ADDED, CONTEXT, REMOVED, FileDiff, Hunk, HunkLine
 from etl.readers.table_lines import Line, read_line
-from etl.records import Device, Entry, TableKey, parse_parameters
+from etl.records import DEFAULT, Device, Entry, TableKey, parse_parameters
+from etl.wording import excerpt
 from tunescope.review.effect import UNKNOWN, Effect
 from tunescope.review.malformed import malformed
-from tunescope.review.placing import KnownTable, Place, Placer, known_tables
+from tunescope.review.placing import KnownTable, Place, Placer, known_tables, numbered_alike, place_of_removal
 
 
 class _Step(NamedTuple):
@@ -56,8 +58,34 @@ def _read_side(
     return side
 
 
-def _ends_inside_a_group(hunk: Hunk) -> bool:
-    return read_line(hunk.lines[-1].text).kind in ("entry", "architecture", "vendor")
+def _moves_what_follows(hunk: Hunk, old_end: Place, new_end: Place) -> bool:
+    """Whether a hunk ends inside a group that has another name than before."""
+    last = read_line(hunk.lines[-1].text)
+    if last == Line("bracket", "}},"):
+        return old_end.vendor_block != new_end.vendor_block
+    return old_end != new_end and last.kind in ("entry", "architecture", "vendor")
+
+
+def _head_faults(diff: FileDiff, table: TableKey, tables: Sequence[KnownTable]) -> Iterator[str]:
+    """A head speaks for every entry, also for those that the hunks do not show."""
+    old, new = (
+        [(source, read_line(source.text)) for hunk in diff.hunks for source in hunk.side(mark)]
+        for mark in (REMOVED, ADDED)
+    )
+    old_heads, new_heads = ([(source, line) for source, line in side if line.kind == "head"] for side in (old, new))
+    kernel, precision = table
+    for (_, was), (source, now) in zip(old_heads, new_heads, strict=False):
+        where = f"line {source.number}, {diff.path}"
+        if now.detail not in (was.detail, f"{kernel} {PRECISIONS[precision].constant}"):
+            yield f"{where}: the table becomes that of {excerpt(now.detail)}, so {kernel} {precision} has none"
+        sizes = [len(known.entries) for known in tables if sorted(known.names) == sorted(was.name.split())]
+        if now.name != was.name and sum(line.is_entry for _, line in old) < min(sizes, default=1):
+            pairs = zip_longest(was.name.split(), now.name.split(), fillvalue="–")
+            moved = excerpt(", ".join(f"{before}→{after}" for before, after in pairs if before != after))
+            yield (
+                f"{where}: the parameter names change ({moved}), and with them the meaning of every entry that the "
+                "patch does not rewrite. If that is meant, load the history, so that each entry is checked"
+            )
 
 
 def effect_of(placer: Placer, diff: FileDiff, kernel: str, precision: int) -> Effect:
@@ -65,8 +93,11 @@ def effect_of(placer: Placer, diff: FileDiff, kernel: str, precision: int) -> Ef
     old_names, new_names = _parameter_names(diff, tables)
     can_compare = bool(old_names and new_names)
     effect, previous, previous_end, renames_a_group = Effect(), None, Place(), False
+    numbered = numbered_alike(diff, tables)
     for hunk in diff.hunks:
         start = placer.start(hunk, tables, previous_end, previous)
+        if UNKNOWN in start and not hunk.side(ADDED):
+            start = place_of_removal(hunk, tables, numbered) or start
         old = _read_side(hunk.side(REMOVED), start, (kernel, precision), old_names, can_compare)
         new = _read_side(hunk.side(ADDED), start, (kernel, precision), new_names, can_compare)
         effect.before += old.placed
@@ -75,12 +106,15 @@ def effect_of(placer: Placer, diff: FileDiff, kernel: str, precision: int) -> Ef
         effect.malformed += [
             f"line {line.number}, {diff.path}: {cause}" for line, cause in new.unreadable if line.mark == ADDED
         ]
-        if old.end != new.end and _ends_inside_a_group(hunk):
+        if _moves_what_follows(hunk, old.end, new.end):
             renames_a_group = True
+            if old.end.vendor == DEFAULT and read_line(hunk.lines[-1].text).kind in ("vendor", "architecture"):
+                where = f"line {hunk.lines[-1].number}, {diff.path}"
+                effect.malformed.append(f"{where}: the global default's group is renamed, so CLBlast cannot find it")
         previous, previous_end = hunk, old.end
     if renames_a_group:
-        effect.warnings.append(f"{diff.path}: a renamed group may also move entries that the patch does not show.")
-    effect.malformed += malformed(diff, effect.after)
+        effect.warnings.append(f"{diff.path}: a renamed group may also move entries that the patch does not show")
+    effect.malformed += [*_head_faults(diff, (kernel, precision), tables), *malformed(diff, effect.after)]
     return effect
 
 

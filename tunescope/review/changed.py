@@ -54,13 +54,17 @@ class _Heirs:
         self._tables, self._devices = tables, devices
         self._by_table: dict[TableKey, dict[Device | None, list[Device]]] = {}
 
-    def in_words(self, default: Entry) -> str:
-        entries = self._tables[default.table].entries
-        if default.table not in self._by_table:
-            by_source = self._by_table[default.table] = {}
+    def listed(self, entry: Entry) -> list[Device]:
+        if entry.table not in self._tables:
+            return []
+        if entry.table not in self._by_table:
+            by_source = self._by_table[entry.table] = {}
             for device in self._devices:
-                by_source.setdefault(answering(device, entries), []).append(device)
-        return heirs(default.owner, entries, self._by_table[default.table].get(default.owner, [])).in_words()
+                by_source.setdefault(answering(device, self._tables[entry.table].entries), []).append(device)
+        return self._by_table[entry.table].get(entry.owner, [])
+
+    def in_words(self, default: Entry) -> str:
+        return heirs(default.owner, self._tables[default.table].entries, self.listed(default)).in_words()
 
 
 def _entries_after(rows: pd.DataFrame) -> list[Entry]:
@@ -98,6 +102,23 @@ def _warning(entry: Entry, has_gemm_fix: bool) -> str:
     return wrong_results.warning(entry.kernel, parse_parameters(entry.parameters), has_gemm_fix)
 
 
+def _in_effect(entry: Entry, old_heirs: _Heirs, new: Tables, has_gemm_fix: bool) -> Entry:
+    """What an entry's devices get after the patch. If they fall back on several, a risky one."""
+    if entry.parameters or UNKNOWN in entry.owner or entry.table not in new:
+        return entry
+    entries = new[entry.table].entries
+    sources = dict.fromkeys(answering(device, entries) for device in (entry.owner, *old_heirs.listed(entry)))
+    fallbacks = [Entry(*entry.table, *source, entries[source]) for source in sources if source]
+    return max(fallbacks, key=lambda fallback: bool(_warning(fallback, has_gemm_fix)), default=entry)
+
+
+def _risk(entry: Entry, in_effect: Entry, has_gemm_fix: bool) -> str:
+    warning = _warning(in_effect, has_gemm_fix)
+    if warning and in_effect != entry:
+        return f"{warning} With this entry removed, {catalog.label(in_effect.owner)} applies, which has those values."
+    return warning
+
+
 def changed_entries(
     series: Series, old: Tables, new: Tables, devices: Sequence[Device], has_gemm_fix: bool
 ) -> pd.DataFrame:
@@ -108,5 +129,10 @@ def changed_entries(
         _got_before(entry, old, entry.table in series.whole) if change == "added" else ""
         for entry, change in zip(entries, rows["change"].tolist(), strict=True)
     ]
-    rows["warning"] = [_warning(entry, has_gemm_fix) for entry in entries]
-    return rows.astype({"before": str, "after": str, "precision": int, "got_before": str, "warning": str})
+    old_heirs = _Heirs(old, devices)
+    in_effect = [_in_effect(entry, old_heirs, new, has_gemm_fix) for entry in entries]
+    rows["warning"] = [_risk(*pair, has_gemm_fix) for pair in zip(entries, in_effect, strict=True)]
+    rows["gets_after"] = [entry.parameters for entry in in_effect]
+    return rows.astype(
+        dict.fromkeys(["before", "after", "got_before", "warning", "gets_after"], str) | {"precision": int}
+    )

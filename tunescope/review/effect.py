@@ -21,4 +21,5 @@ class Effect:
     # Changes whose vendor, architecture or parameter names could not be told, as (before, after) pairs.
     unplaced: list[tuple[Entry | None, Entry | None]] = field(default_factory=list)
     malformed: list[str] = field(default_factory=list)
+    # What the diff may do beyond the entries above.
     warnings: list[str] = field(default_factory=list)

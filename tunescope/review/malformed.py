@@ -14,14 +14,26 @@ from etl.records import Entry
 from etl.wording import excerpt
 
 
-def _fault(text: str, following: str, most_values: int) -> str:
+def overfull(diff: FileDiff) -> Iterator[str]:
+    """A message per added entry that does not fit CLBlast's arrays. Reading a whole table does not mind those."""
+    for hunk in diff.hunks:
+        most_values = max([VALUES, *(read_line(line.text).detail.count(",") + 1 for line in hunk.side(REMOVED))])
+        for source in hunk.lines:
+            if source.mark != ADDED or not (line := read_line(source.text)).is_entry:
+                continue
+            where = f"line {source.number}, {diff.path}"
+            if line.width > NAME_LENGTH:
+                yield f"{where}: the name has {line.width} bytes with its padding, and only {NAME_LENGTH} compile"
+            if len(line.detail.strip(",").split(",")) > most_values:
+                yield f"{where}: the entry has more than {most_values} values"
+
+
+def _fault(text: str, following: str) -> str:
     line = read_line(text)
     if not line.is_entry:
         return f"{excerpt(text.strip())} is not a line of a table" if line.is_malformed else ""
-    if not 0 < len(line.name) <= NAME_LENGTH:
+    if not line.name:
         return f"a device name must have 1 to {NAME_LENGTH} characters"
-    if len(line.detail.strip(",").split(",")) > most_values:
-        return f"the entry has more than {most_values} values"
     if read_line(following).is_entry and not code_of(text).endswith(","):
         return "the entry lacks the comma at its end"
     return ""
@@ -36,12 +48,12 @@ def _braces_opened(line: HunkLine) -> int:
 
 def malformed(diff: FileDiff, after: Sequence[Entry]) -> Iterator[str]:
     """A message per fault. `after` holds the placed entries of the new side."""
+    yield from overfull(diff)
     balance = 0
     for hunk in diff.hunks:
-        most_values = max([VALUES, *(read_line(line.text).detail.count(",") + 1 for line in hunk.side(REMOVED))])
         new = hunk.side(ADDED)
         for line, following in zip_longest(new, new[1:]):
-            if line.mark == ADDED and (fault := _fault(line.text, following.text if following else "", most_values)):
+            if line.mark == ADDED and (fault := _fault(line.text, following.text if following else "")):
                 yield f"line {line.number}, {diff.path}: {fault}"
         balance += sum(_braces_opened(line) for line in hunk.lines if line.mark == ADDED)
         balance -= sum(_braces_opened(line) for line in hunk.lines if line.mark == REMOVED)

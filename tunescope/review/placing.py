@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
-from etl.clblast.layout import body_lines
+from etl.clblast.layout import HEAD_LINES, body_lines
 from etl.readers.patches import ADDED, CONTEXT, REMOVED, FileDiff, Hunk, HunkLine
 from etl.readers.table_lines import Line, read_line
-from etl.records import DEFAULT, Device, parse_parameters
+from etl.records import DEFAULT, GLOBAL_DEFAULT, Device, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
 from tunescope.review.effect import UNKNOWN
@@ -51,7 +51,7 @@ def _known_owners(warehouse: Warehouse) -> list[Device]:
 
 def _likeness(line: Line, with_values: bool) -> _Likeness:
     if not line.is_entry:
-        return line
+        return line.kind, line.name, line.detail
     return _squeezed(line.name), line.detail.rstrip("0,") if with_values else ""
 
 
@@ -95,6 +95,40 @@ class KnownTable:
     @cached_property
     def by_values(self) -> _LineIndex:
         return _LineIndex(self.lines, with_values=True)
+
+    def has_at_its_number(self, hunk: Hunk) -> bool:
+        """Whether the old side of a hunk stands in this table's file just where the hunk's header says."""
+        likenesses = self.by_values.likenesses
+        for position, source in enumerate(hunk.side(REMOVED), hunk.old_start - HEAD_LINES - 1):
+            line = read_line(source.text)
+            if 0 <= position < len(likenesses):
+                if likenesses[position] != _likeness(line, with_values=True):
+                    return False
+            elif line.kind in ("entry", "architecture", "vendor"):
+                return False
+        return True
+
+
+def numbered_alike(diff: FileDiff, tables: Sequence[KnownTable]) -> list[KnownTable]:
+    """The tables that have every old line of a diff at its number. Without an entry, those lines say too little."""
+    if not any(read_line(source.text).is_entry for hunk in diff.hunks for source in hunk.side(REMOVED)):
+        return []
+    return [table for table in tables if all(map(table.has_at_its_number, diff.hunks))]
+
+
+def place_of_removal(hunk: Hunk, tables: Sequence[KnownTable], numbered: Sequence[KnownTable]) -> Place | None:
+    """For a hunk of only removed lines: by its line number, or by values that only the global default has had.
+
+    Both can agree by chance in a table that is not loaded. Ordinary tuning patches have so many other hunks that
+    some would be misplaced, but seldom a bare removal, where not knowing may hide a lost global default.
+    """
+    position = hunk.old_start - HEAD_LINES - 1
+    places = {table.by_values.places[position] for table in numbered if 0 <= position < len(table.lines)}
+    if len(places) == 1:
+        return min(places)
+    wanted = [_likeness(read_line(source.text), with_values=True) for source in hunk.lines]
+    places = {place for table in tables for place in table.by_values.places_of(wanted)}
+    return min(places) if places == {Place.of(GLOBAL_DEFAULT)} else None
 
 
 @remembered(200)
@@ -217,8 +251,10 @@ class Placer:
             if named:
                 alike = {place for place in alike if place in named or place.vendor_block in named}
             by_likeness = _agreed(alike)
-            # Lines without names look alike under several vendors, so the hunk before has to agree.
-            if by_likeness.vendor != UNKNOWN and (named or by_likeness.vendor_block == before.vendor_block):
+            # Lines without names look alike under several vendors, so the hunk before has to agree. A default
+            # alone could be any: a newer table may have its values elsewhere.
+            is_backed = len(old) > 1 and by_likeness.vendor_block == before.vendor_block
+            if by_likeness.vendor != UNKNOWN and (named or is_backed):
                 return by_likeness
         return by_names
 

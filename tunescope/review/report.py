@@ -45,10 +45,17 @@ def _first_entry(rows: pd.DataFrame) -> str:
     return f"{first['entry']}, {first['kernel']} {first['precision']}"
 
 
+def warnings(review: Review) -> list[str]:
+    """The gravest risk of wrong results, and how many more there are."""
+    risky = review.risky
+    if risky.empty:
+        return []
+    return [one_line(f"{_first_entry(risky)}{_and_more(len(risky))}: {risky['warning'].iloc[0]}")]
+
+
 def _faults(review: Review) -> Iterator[str]:
     """Each kind of fault, by its first case."""
-    if len(risky := review.risky):
-        yield f"{_first_entry(risky)}{_and_more(len(risky))}: {risky['warning'].iloc[0]}"
+    yield from warnings(review)
     if tables := [f"{kernel} {precision}" for kernel, precision in review.without_global_default]:
         yield (
             f"No global default is left in {listing(tables)}. CLBlast then fails on any device "
@@ -73,6 +80,8 @@ def _may_remove_global_default(review: Review) -> bool:
 def concerns(review: Review) -> list[str]:
     """What to look at before merging, the gravest first."""
     lines = list(_faults(review))
+    if review.unjudged:
+        lines.append(f"Check by hand: {review.unjudged[0]}{_and_more(len(review.unjudged))}.")
     if _may_remove_global_default(review):
         lines.append(
             "A default is removed that cannot be placed, and it may be the global one. "
@@ -108,7 +117,7 @@ def _outcome(review: Review) -> str:
         return "Do not merge this as it is."
     if len(review.too_large):
         return "No constraint is broken, but part of this would not run on its GPU."
-    if review.changes.empty:
+    if review.changes.empty and not review.unjudged:
         return _tag_verdict(review.tags) if len(review.tags) else "This patch changes no entry of CLBlast's tables."
     if len(review.risky):
         return "Look at these before merging."
@@ -122,9 +131,10 @@ def verdict(review: Review) -> str:
     sentences = [_outcome(review)]
     if len(review.risky):
         entries = count(len(review.risky), "entry", "entries")
-        sentences.insert(
-            0, f"May give wrong results: {entries} written here can break {', '.join(review.affected_routines)}."
-        )
+        is_removed = review.risky["change"] == "removed"
+        how = "removed" if is_removed.all() else "written or removed" if is_removed.any() else "written"
+        routines = ", ".join(review.affected_routines)
+        sentences.insert(0, f"May give wrong results: {entries} {how} here can break {routines}.")
     if review.heirs_are_approximate:
         sentences.append(f"The heirs of each default are approximate, as they are taken from {review.version}.")
     return one_line(" ".join(sentences))
@@ -164,9 +174,10 @@ def sections(review: Review) -> list[Section]:
     new_defaults, new_entries = added[added["device"] == DEFAULT], added[added["device"] != DEFAULT]
     timed = filled(moved, "on_reference") if review.on_reference else []
     every_section = [
-        Section("wrong", "May give wrong results", review.risky, [*entry, "warning"]),
+        Section("wrong", "May give wrong results", review.risky, ["change", *entry, "warning"]),
         Section("global", "Tables left without a global default", lacking, table),
         Section("malformed", "Malformed", pd.DataFrame({"problem": review.malformed}), ["problem"]),
+        Section("unjudged", "To check by hand", pd.DataFrame({"problem": review.unjudged}), ["problem"]),
         Section("constraints", "Broken constraints", review.broken, [*entry, "reason"]),
         Section("limits", "Beyond the GPU's limits", review.too_large, [*entry, "reason"]),
         Section("defaults", "Defaults that move", moved, ["change", *entry, "difference", *timed, "inherited_by"]),
@@ -194,6 +205,8 @@ def summary(review: Review) -> str:
     risk = f"may give wrong results in {', '.join(review.affected_routines)}; it " if len(review.risky) else ""
     outcome = "fails the check" if review.fails else "passes the check"
     caveat = f" (heirs are approximate, from {review.version})" if review.heirs_are_approximate else ""
+    if review.unjudged:
+        caveat += f", but has {count(len(review.unjudged), 'file')} to check by hand"
     return one_line(f"This patch {risk}makes {count(len(review.rows), 'change')} and {outcome}{caveat}.")
 
 

@@ -56,6 +56,8 @@ class Review:
     passed_over: list[str]
     # The tables that the patch leaves without the entry on which every device falls back.
     without_global_default: list[TableKey] = field(default_factory=list)
+    # Changes to a table file whose effect the rows do not show.
+    unjudged: list[str] = field(default_factory=list)
     # Whether the patch is known to be made from the tables of `version`.
     is_exact: bool = False
     has_gemm_fix: bool = False
@@ -67,7 +69,7 @@ class Review:
         """Every change, of an entry or of a TVM tag, with control characters spelled out."""
         rows = pd.concat([self.changes, self.tags], ignore_index=True) if len(self.tags) else self.changes
         # Programs may read the older columns by position, and only a patch to tags has `in_clblast`.
-        last = ["got_before", "warning", "reference_speedup", "on_reference", "reference"]
+        last = ["got_before", "warning", "reference_speedup", "on_reference", "reference", "gets_after"]
         rows = rows[[*rows.columns.drop(last), *last]].astype({"precision": "Int64"})
         texts = rows.columns.drop(["precision", "reference_speedup"])
         return rows.assign(**{column: rows[column].map(one_line, na_action="ignore") for column in texts})
@@ -91,7 +93,7 @@ class Review:
 
     @cached_property
     def risky(self) -> pd.DataFrame:
-        """The entries written that may give wrong results, those that affect the most routines first."""
+        """The changes after which devices may get wrong results, those that affect the most routines first."""
         rows = self.changes[self.changes["warning"] != ""]
         affected = self._affected(rows)
         return rows.iloc[sorted(range(len(rows)), key=lambda row: -len(affected[row]))]
@@ -103,7 +105,7 @@ class Review:
     def _affected(self, rows: pd.DataFrame) -> list[tuple[str, ...]]:
         return [
             wrong_results.affected_routines(kernel, parse_parameters(after), self.has_gemm_fix)
-            for kernel, after in zip(rows["kernel"].tolist(), rows["after"].tolist(), strict=True)
+            for kernel, after in zip(rows["kernel"].tolist(), rows["gets_after"].tolist(), strict=True)
         ]
 
     @property
@@ -184,7 +186,7 @@ def _devices_in(tables: Tables) -> set[Device]:
 def review(warehouse: Warehouse, text: str, file: str, version: str | None = None) -> Review:
     """Reviews the patch in `text`, which messages call `file`, against `version` or the one that fits it best."""
     diffs = read_patch(text, file)
-    series = Series(warehouse, [diff for diff in diffs if is_table_path(diff.path) and diff.hunks])
+    series = Series(warehouse, [diff for diff in diffs if is_table_path(diff.path)])
     if len(series.first) > MOST_TABLES:
         raise LimitError(file, f"changes more than {MOST_TABLES} tables, which is the limit. Review it in parts")
     base = choose_base(warehouse, series, version)
@@ -212,7 +214,8 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
         exact_files=series.exact_files,
         context_files=series.context_files,
         malformed=series.malformed,
-        warnings=[*series.warnings, *_unscored(new)],
+        warnings=_unscored(new),
+        unjudged=series.warnings,
         passed_over=list(dict.fromkeys(other_files)),
         without_global_default=_without_global_default(series, changed, new),
         is_exact=base.is_exact,

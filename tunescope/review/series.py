@@ -10,7 +10,9 @@ from etl.warehouse import Warehouse
 from tunescope.review.by_blob import KnownFiles
 from tunescope.review.by_context import effect_of
 from tunescope.review.effect import Effect
+from tunescope.review.malformed import overfull
 from tunescope.review.placing import Placer
+from tunescope.review.unjudged import unjudged
 
 # The parameters of each entry that the patch shows.
 Seen = dict[TableKey, dict[Device, str]]
@@ -33,15 +35,21 @@ class Series:
             self._add(self._effect(self.placer.respelled(diff)))
 
     def _effect(self, diff: FileDiff) -> Effect:
+        if not diff.hunks:
+            return Effect(warnings=list(unjudged(diff, is_exact=False)))
         exact = self.files.effect(diff)
         if isinstance(exact, Effect):
             self.exact_files += 1
+            exact.malformed += overfull(diff)
+            exact.warnings += unjudged(diff, is_exact=True)
             return exact
         self.context_files += 1
         if table := table_at(diff.path):
             effect = effect_of(self.placer, diff, *table)
+            if not effect.malformed:
+                effect.warnings = list(unjudged(diff, is_exact=False)) or effect.warnings
         else:
-            effect = Effect(warnings=[f"{diff.path} cannot be placed without history."])
+            effect = Effect(warnings=[f"{diff.path} cannot be placed without history"])
         if isinstance(exact, InputError) and not effect.malformed:
             effect.malformed.append(f"once patched, {exact}")
         return effect
