@@ -14,7 +14,7 @@ from etl.readers.stage import Conditions, Stage
 from etl.readers.text import decode, encoding_of, preview
 from etl.readers.timing_json import UNFINISHED, has_timing_fields, is_json
 from etl.readers.timings import read_timings
-from etl.readers.tuner_log import CONSOLE, UNNAMED, is_tuner_log, read_tuner_log
+from etl.readers.tuner_log import CONSOLE, UNNAMED, Choice, Log, is_tuner_log, read_log, require_one_device
 from etl.records import Device
 from etl.sources import SCHEMAS, Source
 from etl.wording import listing
@@ -35,6 +35,12 @@ class Run:
     stages: list[Stage] = field(default_factory=list)
     # Each file that gave no timings, and why.
     skipped: list[tuple[str, str]] = field(default_factory=list)
+    # For each device that has console output, the first stage's choice of an OpenCL device. It is not stored.
+    choices: dict[Device, Choice] = field(default_factory=dict)
+
+    def note_choice(self, device: Device, choice: Choice) -> None:
+        """Refuses console output of two devices under one name."""
+        require_one_device([self.choices.setdefault(device, choice), choice])
 
     @property
     def warnings(self) -> list[str]:
@@ -87,13 +93,13 @@ def has_timings(member: Member) -> bool:
     return (is_json(start) and has_timing_fields(start)) or _is_log(member)
 
 
-def _log_stages(member: Member, device: Device | None) -> list[Stage]:
+def _log(member: Member, device: Device | None) -> Log:
     """For the device that the log names, else for the given one, else for UNNAMED."""
     text = decode(member.data, member.name)
-    stages = read_tuner_log(text, member.name)
-    if device and stages[0].device == UNNAMED.device:
-        return read_tuner_log(text, member.name, device)
-    return stages
+    log = read_log(text, member.name)
+    if device and log.stages[0].device == UNNAMED.device:
+        return read_log(text, member.name, device)
+    return log
 
 
 def _why_not_json(start: str) -> str:
@@ -131,11 +137,11 @@ def _what_was_timed(stage: Stage, device: str) -> tuple[object, ...]:
 def read_run(name: str, members: Sequence[Member], device: Device | None = None) -> Run:
     """`device` is for console output that names none. If such output is all there is, it must be given."""
     run = Run(name)
-    logs: list[tuple[str, list[Stage]]] = []
+    logs: list[tuple[str, Log]] = []
     for member in _without_shared_folders(members):
         try:
             if _is_log(member):
-                logs.append((member.name, _log_stages(member, device)))
+                logs.append((member.name, _log(member, device)))
             else:
                 run.stages += _json_stages(member)
         except InputError as error:
@@ -143,8 +149,8 @@ def read_run(name: str, members: Sequence[Member], device: Device | None = None)
     # Where a JSON file holds the same stage, the console's rounded times would beat the exact ones.
     written = {_what_was_timed(stage, owner) for stage in run.stages for owner in (stage.device, UNNAMED.device)}
     unnamed_files = []
-    for file, logged in logs:
-        new_stages = [stage for stage in logged if _what_was_timed(stage, stage.device) not in written]
+    for file, log in logs:
+        new_stages = [stage for stage in log.stages if _what_was_timed(stage, stage.device) not in written]
         if not new_stages:
             run.skipped.append((file, _ALREADY_WRITTEN))
         elif new_stages[0].device == UNNAMED.device:
@@ -152,6 +158,8 @@ def read_run(name: str, members: Sequence[Member], device: Device | None = None)
             unnamed_files.append(file)
         else:
             run.stages += new_stages
+            if log.choices:
+                run.note_choice(new_stages[0].owner, log.choices[0])
     if unnamed_files and not run.stages:
         raise DeviceNeededError(unnamed_files[0])
     return run
@@ -166,6 +174,8 @@ def joined(name: str, runs: Iterable[Run]) -> Run:
     for run in runs:
         combined.stages += run.stages
         combined.skipped += run.skipped
+        for device, choice in run.choices.items():
+            combined.note_choice(device, choice)
     return combined
 
 

@@ -1,7 +1,7 @@
 """The tuners' console output as timings, which is all that a hung tuner leaves."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from etl.clblast.kernels import KERNELS, VARIANT
@@ -12,11 +12,12 @@ from etl.readers.device_reports import read_reports
 from etl.readers.stage import Stage, make_stage
 from etl.readers.tuner_tables import OLD_ROW, ROW, Table, read_table
 from etl.records import DEFAULT, Device
-from etl.wording import listing
+from etl.wording import excerpt, listing
 
 UNNAMED = Device("", "", "", "unnamed device")
 CONSOLE = "is console output, which the merge script does not read"
 TOO_FAST = "has times of 0.00 ms, which the console rounds too coarsely to compare"
+_KEEP_APART = "Times of two devices do not compare. Give each device's output by itself, in a file of its own."
 
 _PREVIEW_CHARACTERS = 65536
 _OPTIONS_HEADING = "Options given/available"
@@ -47,6 +48,20 @@ class _Section(NamedTuple):
 
     first_line: int
     lines: list[str]
+
+
+class Choice(NamedTuple):
+    """Which of its machine's OpenCL devices a stage was told to run on."""
+
+    flags: str
+    file: str
+    line: int
+
+
+class Log(NamedTuple):
+    stages: list[Stage]
+    # For each stage that lists its options.
+    choices: list[Choice]
 
 
 def is_tuner_log(text: str) -> bool:
@@ -125,7 +140,7 @@ def _stage(section: _Section, device: Device) -> Stage | None:
     if not table or not table.results:
         return None
     text = "\n".join(section.lines)
-    options = {option["name"]: option for option in _OPTION.finditer(_options_text(text))}
+    options = _options(text)
     kernel, written = _kernel(table, options), _WRITTEN.search(text)
     if written:
         family = written["family"]
@@ -153,10 +168,40 @@ def _stage(section: _Section, device: Device) -> Stage | None:
     return stage._replace(remarks=remarks)
 
 
-def _options_text(text: str) -> str:
+def _options(text: str) -> dict[str, re.Match[str]]:
     """The list of options. A command line, before or after it, may belong to another stage."""
     after_heading = text.partition(_OPTIONS_HEADING)[2]
-    return re.split(r"[*|]|clblast_tuner_", after_heading, maxsplit=1)[0]
+    listed = re.split(r"[*|]|clblast_tuner_", after_heading, maxsplit=1)[0]
+    return {option["name"]: option for option in _OPTION.finditer(listed)}
+
+
+def _device_flags(section: _Section) -> str:
+    options = _options("\n".join(section.lines))
+    if "device" not in options:
+        return ""
+    platform = options["platform"]["value"] if "platform" in options else "0"
+    return f"-platform {platform} -device {options['device']['value']}"
+
+
+def require_one_device(choices: Sequence[Choice]) -> None:
+    """For stages that would be taken as one device's."""
+    if other := next((choice for choice in choices if choice.flags != choices[0].flags), None):
+        first = choices[0]
+        where = f"line {first.line}" if first.file == other.file else f"line {first.line} of {first.file}"
+        cause = f"this stage ran with {excerpt(other.flags)}, and that at {where} with {excerpt(first.flags)}"
+        raise InputError(other.file, f"{cause}. {_KEEP_APART}", other.line)
+
+
+def _require_one_name(text: str, file: str) -> None:
+    """Logs of two machines, one after the other, may have the same options and differ only in the name."""
+    first, line = None, 1
+    for part in text.split(_OPTIONS_HEADING):
+        if (name := _logged_device(part, file).device) != UNNAMED.device:
+            first = first or name
+            if name != first:
+                cause = f"this stage names {excerpt(name)}, and an earlier one {excerpt(first)}"
+                raise InputError(file, f"{cause}. {_KEEP_APART}", line)
+        line += part.count("\n")
 
 
 def _logged_device(text: str, file: str) -> Device:
@@ -182,18 +227,28 @@ def _no_timings(text: str) -> str:
 
 
 def read_tuner_log(text: str, file: str, device: Device | None = None) -> list[Stage]:
+    return read_log(text, file, device).stages
+
+
+def read_log(text: str, file: str, device: Device | None = None) -> Log:
     """The stages that have results, for the given device, else the one that the log names, else UNNAMED."""
     device = device or _logged_device(text, file)
+    if device == UNNAMED:
+        _require_one_name(text, file)
     stages: list[Stage] = []
+    choices: list[Choice] = []
     unread: list[tuple[int, str]] = []
     for section in _sections(text):
         try:
             if stage := _stage(section, device):
                 stages.append(stage)
+                if flags := _device_flags(section):
+                    choices.append(Choice(flags, file, section.first_line))
         except ValueError as error:
             unread.append((section.first_line, str(error)))
     if not stages and not unread:
         raise InputError(file, _no_timings(text))
+    require_one_device(choices)
     omissions = []
     if unread:
         line, cause = unread[0]
@@ -202,4 +257,4 @@ def read_tuner_log(text: str, file: str, device: Device | None = None) -> list[S
             raise InputError(file, f"this stage cannot be read: {cause}. {advice}", line)
         others = f" (as are {len(unread) - 1} more)" if len(unread) > 1 else ""
         omissions = [f"has a stage at line {line} that is left out{others}, because {cause}"]
-    return [stage._replace(file=file, remarks=stage.remarks + omissions) for stage in stages]
+    return Log([stage._replace(file=file, remarks=stage.remarks + omissions) for stage in stages], choices)

@@ -80,3 +80,31 @@ def test_an_unfinished_file_gets_a_warning():
     assert read_run("r", [Member("a.json", text.encode())]).warnings == [
         "a.json is unfinished: the tuner was interrupted"
     ]
+
+
+@pytest.mark.parametrize("option", ["-device", "-platform"])
+def test_stages_of_two_devices_never_merge(option, tmp_path):
+    first = LOG.read_text()
+    second = first.replace(f"{option} 0 [=default]", f"{option} 1")
+    line = len(first.splitlines()) + 1
+    with pytest.raises(InputError, match=rf"t\.log: line {line}: this stage ran with .*{option} 1.* at line 1 with"):
+        read_sources([write(tmp_path / "t.log", first + second)], None, print, device=CARD)
+    for name in ("a/2.log", "b/2.log"):
+        files = [write(tmp_path / "a/1.log", first), write(tmp_path / name, second)]
+        with pytest.raises(InputError, match=r"2\.log:1: .* line 1 of 1\.log .* Give each device's output by itself"):
+            read_sources(files, "both", print, device=CARD)
+
+
+def test_one_device_may_be_chosen_in_two_ways_and_a_stage_without_results_does_not_count():
+    text = LOG.read_text()
+    failed = text.partition("|   ID")[0].replace("-device 0", "-device 1")
+    log = failed + text + text.replace("-device 0 [=default]", "-device 0")
+    assert len(read_run("r", [Member("f", log.encode())], device=CARD).stages) == 2
+
+
+def test_a_log_that_names_two_devices_is_refused(tmp_path):
+    verbose = LOG.read_text() + (ROOT / "tests/cases/devices/debug-repeated.log").read_text()
+    with pytest.raises(InputError, match=r"this stage names '.*Other.*', and an earlier one '.*Adreno"):
+        read_sources(
+            [write(tmp_path / "t.log", verbose + verbose.replace("Adreno", "Other"))], None, print, device=CARD
+        )
