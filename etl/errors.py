@@ -52,6 +52,10 @@ class UnknownNameError(TunescopeError):
     """A name that matches nothing, or several things."""
 
 
+class ArgumentError(TunescopeError, TypeError):
+    """An argument that a method of the library does not take, or one of the wrong type."""
+
+
 class DeviceNeededError(TunescopeError):
     """Timings that do not say which device they were measured on."""
 

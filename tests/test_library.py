@@ -3,6 +3,7 @@ import inspect
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import tunescope
@@ -75,6 +76,54 @@ def test_bad_input_raises_a_named_error(tmp_path):
         ts.suggest("H100", size=[1, 2])
     with pytest.raises(tunescope.UnknownNameError, match="sensitivity"):
         ts.outliers(sensitivity="keen")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (
+            lambda ts: ts.suggest("H100", size=1024),
+            "suggest(): size must be a list (each item a whole number), not 1024.",
+        ),
+        (lambda ts: ts.lookup("H100", size="123"), "size must be a list"),
+        (lambda ts: ts.measure(size=[("1", 2, 3)]), "size must be a list"),
+        (lambda ts: ts.suggest("H100", top="3"), "suggest(): top must be a whole number, not '3'."),
+        (lambda ts: ts.suggest("H100", routine=["sgemm", "dgemm"]), "routine must be a string"),
+        (lambda ts: ts.rows(at=1.7), "rows(): at must be a string, not 1.7."),
+        (lambda ts: ts.lookup(fleet=["RTX 3090"]), "fleet must be a string or a path or an open file"),
+        (lambda ts: ts.compare(["3090", "H100"]), "each of devices must be a string"),
+        (lambda ts: ts.compare("3090", "H100", timings="no"), "timings must be True or False"),
+        (lambda ts: ts.rows(vendors="amd"), "unexpected keyword argument 'vendors'"),
+        (lambda ts: tunescope.open(3), "open(): home must be a string or a path, not 3."),
+    ],
+)
+def test_a_wrong_type_of_argument_is_named(call, message):
+    with pytest.raises(tunescope.ArgumentError) as raised:
+        call(tunescope.open())
+    assert message in str(raised.value)
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_argument_of_every_method_is_checked(name):
+    method = getattr(tunescope.open(), name)
+    parameters = inspect.signature(method).parameters.values()
+    required = {
+        each.name: "x" for each in parameters if each.default is each.empty and each.kind != each.VAR_POSITIONAL
+    }
+    for parameter in parameters:
+        with pytest.raises(tunescope.ArgumentError, match=f"{parameter.name} must be"):
+            if parameter.kind == parameter.VAR_POSITIONAL:
+                method(object())
+            else:
+                method(**required | {parameter.name: object()})
+
+
+def test_numpy_values_and_iterators_are_arguments_like_any_other():
+    ts = tunescope.open()
+    plain = ts.suggest("H100", kernel="xgemm", precision=32, size=(512, 512, 512), top=2)
+    other = ts.suggest("H100", kernel=iter(["xgemm"]), precision=np.int64(32), size=np.full(3, 512), top=np.int64(2))
+    assert len(plain) == 2
+    assert other.equals(plain)
 
 
 def test_importing_and_asking_for_help_load_no_heavy_package():

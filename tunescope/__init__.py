@@ -5,13 +5,22 @@ from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from etl.errors import InputError, LimitError, QueryError, StoreError, TunescopeError, UnknownNameError
+from etl.errors import ArgumentError, InputError, LimitError, QueryError, StoreError, TunescopeError, UnknownNameError
 from etl.wording import one_line, printable
 
 if TYPE_CHECKING:
     from tunescope.library import Tunescope
 
-__all__ = ["InputError", "LimitError", "QueryError", "StoreError", "TunescopeError", "UnknownNameError", "open"]
+__all__ = [
+    "ArgumentError",
+    "InputError",
+    "LimitError",
+    "QueryError",
+    "StoreError",
+    "TunescopeError",
+    "UnknownNameError",
+    "open",
+]
 
 
 def _to_stderr(message: str) -> None:

@@ -27,12 +27,14 @@ from tunescope.history import changes, upgrade
 from tunescope.measure.request import Settings
 from tunescope.review import report as review_report
 from tunescope.review.review import review
+from tunescope.signatures import checks_arguments
 from tunescope.tables import checks, compare, coverage, explore, outliers, slow
 from tunescope.timings import chosen
 from tunescope.timings.evidence import stored_evidence
-from tunescope.typed import File, Values, by_column, size_of, sizes_of, text_and_name, texts
+from tunescope.typed import File, Values, by_column, size_if_given, sizes_of, text_and_name, texts
 
 
+@checks_arguments
 class Tunescope:
     """What `tunescope.open()` returns.
 
@@ -165,10 +167,11 @@ class Tunescope:
         are literal. With `code`, `attrs["code"]` applies the rows.
         """
         choices.require("form of code", code, CodeForm)
-        if since and (code or size):
+        call_size = size_if_given(size)
+        if since and (code or call_size):
             raise TunescopeError("--since goes with neither --code nor --size.")
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
-        wanted, call_size = filters.for_call(wanted, routine), size_of(size) if size else None
+        wanted = filters.for_call(wanted, routine)
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
         devices = given.devices(warehouse, version, described, self._report)
         if since:
@@ -209,7 +212,7 @@ class Tunescope:
         if top < 1:
             raise TunescopeError(f"--top must be at least 1, not {top}.")
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
-        wanted, call_size = filters.for_call(wanted, routine), size_of(size) if size else None
+        wanted, call_size = filters.for_call(wanted, routine), size_if_given(size)
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
         devices, evidence = given.devices(warehouse, version, described, self._report), stored_evidence(warehouse)
         answers = {
@@ -355,8 +358,8 @@ class Tunescope:
     def targets(
         self,
         *,
-        kernel: str = "Xgemm",
-        precision: str | int = 32,
+        kernel: Values = "Xgemm",
+        precision: Values = 32,
         architecture: Values = None,
         device: Values = None,
         at: str | None = None,
@@ -366,7 +369,7 @@ class Tunescope:
         rows = coverage.targets(warehouse, version, table.only("kernel"), table.only("precision"))
         return self._rows(coverage.named_targets(rows, texts(architecture), texts(device)))
 
-    def sql(self, query: str | IO[bytes]) -> pd.DataFrame:
+    def sql(self, query: str | PathLike[str] | IO[bytes] | IO[str]) -> pd.DataFrame:
         """The result of one read-only DuckDB query over the warehouse, given as text or as an open file."""
         if not isinstance(query, str):
             query, _ = text_and_name(query)

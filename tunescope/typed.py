@@ -44,6 +44,11 @@ def size_of(numbers: Iterable[int]) -> Size:
     raise TunescopeError("A size is three numbers, M, N and K, each at least 1.")
 
 
+def size_if_given(numbers: Iterable[int] | None) -> Size | None:
+    given = [] if numbers is None else list(numbers)
+    return size_of(given) if given else None
+
+
 def sizes_of(sizes: Sequence[int] | Sequence[Sequence[int]]) -> list[Size]:
     """From one size, or from several."""
     numbers = [item for item in sizes if not isinstance(item, Sequence)]

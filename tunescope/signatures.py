@@ -1,0 +1,92 @@
+"""Holds the library's arguments to their annotations, so that a wrong type is named where it is given."""
+
+import functools
+import inspect
+import reprlib
+from collections.abc import Callable, Collection, Iterable
+from numbers import Integral, Real
+from os import PathLike
+from types import NoneType, UnionType
+from typing import IO, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import numpy as np
+
+from etl.errors import ArgumentError
+
+T = TypeVar("T")
+
+# What passes for each plain type, and its name in a message. Numbers and flags may come out of a DataFrame.
+_PLAIN: dict[object, tuple[Any, str]] = {
+    NoneType: (NoneType, "None"),
+    str: (str, "a string"),
+    # An unknown word is refused later, with the known ones.
+    Literal: (str, "a string"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    bool: (Integral | np.bool_ | None, "True or False"),
+    PathLike: (PathLike, "a path"),
+    Callable: (Callable, "a function"),
+}
+
+
+def _alternatives(annotation: object) -> tuple[object, ...]:
+    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+
+
+def _fits(value: object, annotation: object) -> bool:
+    return any(_fits_one(value, alternative) for alternative in _alternatives(annotation))
+
+
+def _fits_one(value: object, annotation: object) -> bool:
+    kind: Any = get_origin(annotation) or annotation
+    if kind in _PLAIN:
+        return isinstance(value, _PLAIN[kind][0])
+    if kind is IO:
+        return hasattr(value, "read")
+    if isinstance(value, str | bytes) or not isinstance(value, kind):
+        return False
+    # Looking into an iterator would use it up.
+    return not isinstance(value, Collection) or all(_fits(item, *get_args(annotation)) for item in value)
+
+
+def _in_words(annotation: object) -> str:
+    words = []
+    for alternative in _alternatives(annotation):
+        kind = get_origin(alternative) or alternative
+        if kind is IO:
+            words.append("an open file")
+        elif kind not in _PLAIN:
+            words.append(f"a list (each item {_in_words(*get_args(alternative))})")
+        elif kind is not NoneType:
+            words.append(_PLAIN[kind][1])
+    return " or ".join(dict.fromkeys(words))
+
+
+def _checked(method: Callable[..., T], name: str) -> Callable[..., T]:
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def call(*arguments: object, **keywords: object) -> T:
+        try:
+            bound = signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            raise ArgumentError(f"{name}(): {error}.") from None
+        for keyword, given in bound.arguments.items():
+            parameter = signature.parameters[keyword]
+            values: Iterable[object] = given if parameter.kind is parameter.VAR_POSITIONAL else [given]
+            for value in values:
+                if keyword != "self" and not _fits(value, parameter.annotation):
+                    each = "each of " if parameter.kind is parameter.VAR_POSITIONAL else ""
+                    wanted = _in_words(parameter.annotation)
+                    raise ArgumentError(f"{name}(): {each}{keyword} must be {wanted}, not {reprlib.repr(value)}.")
+        return method(*arguments, **keywords)
+
+    return call
+
+
+def checks_arguments(cls: type[T]) -> type[T]:
+    """Makes each public method raise `ArgumentError` for an argument that its signature does not allow."""
+    for name, method in inspect.getmembers(cls, inspect.isfunction):
+        if name == "__init__" or not name.startswith("_"):
+            setattr(cls, name, _checked(method, "open" if name == "__init__" else name))
+    return cls
