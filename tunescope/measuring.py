@@ -136,10 +136,11 @@ def _answer(result: Result, form: str | None, evidence: str, notes: Sequence[str
     rows = _rows(result.rows())
     version = result.clblast_version or result.tables_version
     has_gemm_fix = (release_number(version) or ()) >= (release_number(FIXED_IN) or ())
-    overrides = [
-        code.Override(kernel, precision, parameters, evidence, risks.warning(kernel, parameters, has_gemm_fix))
-        for (kernel, precision), parameters in result.winners.items()
-    ]
+    overrides = []
+    for (kernel, precision), parameters in result.winners.items():
+        problems = rows.loc[(rows["kernel"] == kernel) & (rows["precision"] == precision), "problem"]
+        warning = risks.warning(kernel, parameters, has_gemm_fix)
+        overrides.append(code.Override(kernel, precision, parameters, evidence, warning, "; ".join(problems)))
     winners = pd.DataFrame(overrides, columns=list(code.Override._fields))
     return Measured(
         rows,

@@ -68,7 +68,7 @@ def show(page: Page) -> None:
         st.warning(plain(f"In this run, {listing(run.warnings, 5, '; ')}."))
     everything = runs.summary(page.warehouse, page.version, measurements)
     filters = sidebar.filters(page, sidebar.TABLE_FACETS, rows=everything)
-    answer = runs.answer(page.version, filters.apply(everything))
+    answer = runs.answer(page.warehouse, page.version, filters.apply(everything))
     if answer.rows.empty:
         st.info(plain(filters.to_loosen(everything)))
         return
@@ -110,7 +110,7 @@ def _kernels(page: Page, rows: pd.DataFrame, measurements: list[Measurement]) ->
     Sheet(
         page.link,
         ["precision", "best_ms", "shipped_ms", "speedup"],
-        Parameters("best_parameters", "shipped_parameters", is_change=True, notes=["problem"]),
+        Parameters("best_parameters", "shipped_parameters", is_change=True, notes=["warning", "problem"]),
         labels={"problem": "At", "speedup": "Speedup"},
         leads={"kernel": lambda row: page.link.here(view=["kernel"], table=[row["name"]])},
     ).draw(rows.assign(name=list(_names(measurements))))

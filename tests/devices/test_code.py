@@ -272,7 +272,7 @@ def test_json_holds_everything_as_data():
     assert written["clblast_version"] == "1.7.0"
     assert written["naming"]["architecture_renames"]["gfx900"] == "Vega"
     override = {"kernel": "Xdot", "precision": 32, "parameters": {"WGS1": 64, "WGS2": 8}}
-    override |= {"evidence": "measured", "warning": "Careful."}
+    override |= {"evidence": "measured", "warning": "Careful.", "problem": "", "slower_at": ""}
     assert written["devices"] == [{**device._asdict(), "assumed": ["architecture"], "overrides": [override]}]
 
 

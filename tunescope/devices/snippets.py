@@ -12,7 +12,7 @@ CURRENT = "what the device gets now"
 
 
 def overrides_of(rows: pd.DataFrame) -> list[Override]:
-    """For rows with a kernel, a precision and parameters, and perhaps evidence and a warning."""
+    """For rows with a kernel, a precision and parameters, and perhaps the other fields of an override."""
     return [
         Override(
             row["kernel"],
@@ -20,6 +20,9 @@ def overrides_of(rows: pd.DataFrame) -> list[Override]:
             row["parameters"],
             _text(row.get("evidence", CURRENT)),
             _text(row.get("warning")),
+            # What a device gets now was not chosen for the problem at which it was timed.
+            _text(row.get("problem")) if row.get("evidence", CURRENT) != CURRENT else "",
+            _text(row.get("slower_at")),
         )
         for row in rows.to_dict("records")
         if _text(row["parameters"])
@@ -37,6 +40,10 @@ def snippet(form: str, rows: pd.DataFrame, device: Device, version: str = "", as
 
 
 def worth_overriding(suggestions: pd.DataFrame) -> pd.DataFrame:
-    """Each table's first candidate at its most relevant problem, unless the device already gets it."""
-    first = suggestions[suggestions["rank"] == 1].drop_duplicates(["kernel", "precision"])
+    """Each table's first candidate at its most relevant problem, unless the device already gets it.
+
+    A problem whose first candidate is held back, for being slower at a larger one, gives way to the next.
+    """
+    winners = suggestions[(suggestions["rank"] == 1) & ~suggestions["is_held_back"]]
+    first = winners.drop_duplicates(["kernel", "precision"])
     return first[~first["is_current"]]

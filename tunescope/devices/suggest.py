@@ -11,10 +11,10 @@ from etl.clblast.lookup import answering, as_searched, is_own_entry
 from etl.clblast.names import same_product
 from etl.clblast.table import Table
 from etl.clblast.tuners import implied_parameters
-from etl.clblast.wrong_results import affected_routines
-from etl.problems import Size
+from etl.clblast.wrong_results import affected_routines, warning
+from etl.problems import Problem, Size
 from etl.readers.device_reports import Report
-from etl.records import DEVICE_COLUMNS, Parameters, format_parameters
+from etl.records import DEVICE_COLUMNS, Parameters, TableKey, format_parameters, parse_parameters
 from etl.warehouse import Warehouse
 from etl.wording import listing
 from tunescope import catalog, risks
@@ -34,10 +34,12 @@ from tunescope.devices.lookup import beyond_limits, warnings_for
 from tunescope.filters import Filters
 from tunescope.timings.evidence import Evidence
 from tunescope.timings.measurements import Measurement, by_problem, by_relevance, timing
+from tunescope.timings.reference import NOISE
 
 COLUMNS = [
     *("kernel", "precision", "rank", "parameters", "basis", "evidence", "is_current", "measured_ms", "speedup"),
     *(*DEVICE_COLUMNS, "assumed", "warning", "problem", "reference_slowdown", "reference"),
+    *("slower_at", "is_held_back"),
 ]
 CAUTION = (
     "Only a measured candidate was timed on this device, and small gains may be noise. "
@@ -76,6 +78,8 @@ class _Adviser:
             *catalog.untuned_precisions(warehouse, version, self.device.vendor),
             *self.limits.lacks_precisions,
         }
+        # For each table whose fastest measured configuration is not offered, why.
+        self.withheld: dict[TableKey, str] = {}
 
     def _peers(self, table: Table) -> list[Measurement]:
         """For each of the nearest measured devices, its most relevant measurement of all the table's parameters."""
@@ -129,20 +133,53 @@ class _Adviser:
         own = [measurement for measurement in measurements if measurement.parts]
         return [min(runs, key=lambda run: run.time_of(current) is None) for runs in by_problem(own).values()]
 
+    def _note_withheld(self, table: Table, measurement: Measurement, current: Parameters) -> None:
+        fastest = next(measured_here(measurement, current), None)
+        if fastest and fastest.parameters != current and self._is_risky(table.kernel, fastest.parameters):
+            self.withheld.setdefault(
+                table.key,
+                f"The fastest {table.kernel} {table.precision} measured at {measurement.problem} ({measurement.run}) "
+                f"is not offered. {warning(table.kernel, fastest.parameters, self.has_gemm_fix)}",
+            )
+
     def rows(self, table: Table, top: int) -> list[dict[str, object]]:
-        """A ranking per measured problem, or for the one nearest to the size; else one of inferred candidates."""
+        """The candidates, each with the problems at which it lost to the current entry on this device."""
         owner = answering(self.device, table.entries)
         current = table.parameters(owner) if owner else {}
-        own, rows = self._own_measurements(table, current), []
+        own = self._own_measurements(table, current)
+        rows = self._rankings(table, top, own, current, is_own_entry(self.device, owner))
+        elements = {str(measurement.problem): measurement.problem.elements for measurement in own}
+        for row in rows:
+            losses = _losses(own, parse_parameters(str(row["parameters"])), current)
+            row["slower_at"] = "; ".join(f"{problem} ({ratio:.2f} times as long)" for problem, ratio in losses.items())
+            won_at = elements.get(str(row["problem"]), 0)
+            row["is_held_back"] = not self.size and any(problem.elements > won_at for problem in losses)
+        return rows
+
+    def _rankings(
+        self, table: Table, top: int, own: Sequence[Measurement], current: Parameters, has_own_entry: bool
+    ) -> list[dict[str, object]]:
+        """A ranking per measured problem, or for the one nearest to the size; else one of inferred candidates."""
+        rows = []
         for measurement in own:
+            self._note_withheld(table, measurement, current)
             measured = islice(self._usable(table, measured_here(measurement, current)), _MOST_MEASURED)
             rows += _ranked(table, measured, top, current, [measurement])
             if rows and self.size:
                 break
-        needs_another = not is_own_entry(self.device, owner) or (self.routine and self._is_risky(table.kernel, current))
+        needs_another = not has_own_entry or (self.routine and self._is_risky(table.kernel, current))
         if rows or not needs_another or table.precision in self.lacking:
             return rows
         return _ranked(table, self._inferred(table), top, current, own[:1])
+
+
+def _losses(measurements: Sequence[Measurement], parameters: Parameters, current: Parameters) -> dict[Problem, float]:
+    """The problems at which parameters took longer than the current ones, beyond noise, and how many times as long."""
+    losses = {}
+    for measurement in measurements:
+        if (after := timing([measurement], parameters)) and (before := timing([measurement], current)):
+            losses[measurement.problem] = after.ms / before.ms
+    return {problem: ratio for problem, ratio in losses.items() if ratio > NOISE}
 
 
 def _ranked(
@@ -189,12 +226,39 @@ def suggest(
     size: Size | None = None,
 ) -> pd.DataFrame:
     """Up to `top` candidates for each table in which the device gets a default, and for each problem that it timed."""
+    rows, _ = _advice(warehouse, version, report, evidence, filters, top, size)
+    return rows
+
+
+def _advice(
+    warehouse: Warehouse,
+    version: str,
+    report: Report,
+    evidence: Evidence,
+    filters: Filters,
+    top: int,
+    size: Size | None,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows, and what they leave out for its risk of wrong results."""
     adviser = _Adviser(warehouse, version, report, evidence, filters.routine, size)
     tables = [] if report.is_apple_cpu else catalog.tables(warehouse, version).values()
     rows = [row for table in tables if filters.allows(*table.key) for row in adviser.rows(table, top)]
-    frame = pd.DataFrame(rows, columns=COLUMNS).astype({"is_current": bool, "measured_ms": float, "speedup": float})
+    frame = pd.DataFrame(rows, columns=COLUMNS)
+    frame = frame.astype({"is_current": bool, "is_held_back": bool, "measured_ms": float, "speedup": float})
     frame = frame.assign(**Identity(report).columns, warning=risks.warning_column(frame, adviser.has_gemm_fix))
-    return evidence.references.with_slowdown(frame)
+    notes = list(adviser.withheld.values())
+    if notes and not filters.routine:
+        notes.append("If you call none of those routines, name the one that you call with --routine.")
+    return evidence.references.with_slowdown(frame)[COLUMNS], notes
+
+
+def _held_back(rows: pd.DataFrame) -> list[str]:
+    first = rows.drop_duplicates(["kernel", "precision"])
+    return [
+        f"Code leaves out the first {row['kernel']} {row['precision']} candidate, which is slower than the current "
+        f"entry at {row['slower_at']}. To apply it, give your size with --size."
+        for row in first[first["is_held_back"]].to_dict("records")
+    ]
 
 
 def _nearest_problems(rows: pd.DataFrame, size: Size) -> str:
@@ -219,13 +283,16 @@ def answer(
     only_measured: bool = False,
 ) -> Answer:
     report, known_limits = hardware.with_known_limits(warehouse, identity.report)
-    rows = suggest(warehouse, version, report, evidence, filters, top, size).assign(**identity.columns)
+    rows, withheld = _advice(warehouse, version, report, evidence, filters, top, size)
+    rows = rows.assign(**identity.columns)
     if only_measured:
         rows = rows[rows["evidence"] == MEASURED]
     name, has_gemm_fix = identity.device.device, catalog.has_gemm_fix(warehouse, version)
     verdict = f"Candidates for {name} in CLBlast {version}."
     if report.is_apple_cpu:
         verdict = f"{name} takes no overrides."
+    elif rows.empty and withheld:
+        verdict = f"{name}: Nothing to suggest, as what was measured to be faster may give wrong results."
     elif rows.empty:
         verdict = f"No run has timed these kernels on {name}." if only_measured else f"{name}: {NONE}"
     caveats = evidence.references.caveats(rows)
@@ -241,6 +308,6 @@ def answer(
         ],
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
         cautions=cautions.of_identity(warehouse, version, identity),
-        notes=[] if rows.empty else notes,
+        notes=withheld if rows.empty else [*withheld, *_held_back(rows), *notes],
         brief=["kernel", "precision", *filled(rows, "problem"), "rank", *times, "parameters", "basis"],
     )

@@ -60,7 +60,7 @@ def answer(
     if is_readiness:
         return _readiness({(tuning.run.name, tuning.device): readiness.readiness(tuning) for tuning in chosen}, typed)
     rows = runs.summary(warehouse, version, (measurement for tuning in chosen for measurement in tuning.measurements))
-    return runs.answer(version, filters.from_text(rows, typed).apply(rows))
+    return runs.answer(warehouse, version, filters.from_text(rows, typed).apply(rows))
 
 
 def _readiness(findings: Mapping[tuple[str, Device], pd.DataFrame], typed: Typed) -> Answer:

@@ -8,7 +8,7 @@ from etl.clblast.lookup import answering, as_searched
 from etl.records import DEVICE_COLUMNS, Device, format_parameters
 from etl.warehouse import Warehouse
 from etl.wording import count
-from tunescope import catalog
+from tunescope import catalog, risks
 from tunescope.answers import Answer
 from tunescope.timings.measurements import Measurement
 from tunescope.timings.spread import near_best
@@ -17,7 +17,7 @@ from tunescope.timings.stored import RunOfDevice
 COLUMNS = [
     *("run", *DEVICE_COLUMNS, "kernel", "precision", "best_parameters", "best_ms", "shipped_ms", "speedup"),
     *("shipped_level", "shipped_parameters", "configurations", "within_5_percent", "failed", "arguments"),
-    *("best_score", "shipped_score", "problem", "driver", "library_version", "date", "method"),
+    *("best_score", "shipped_score", "problem", "driver", "library_version", "date", "method", "warning"),
 ]
 WHOLE_CALLS = "tunescope measure"
 
@@ -72,6 +72,7 @@ def summary(warehouse: Warehouse, version: str, measurements: Iterable[Measureme
     """A row per measurement, in their order."""
     rows = pd.DataFrame([_row(warehouse, version, measurement) for measurement in measurements], columns=COLUMNS)
     numbers = dict.fromkeys(["best_ms", "shipped_ms", "speedup", "best_score", "shipped_score"], "float64")
+    rows["warning"] = risks.warning_column(rows, catalog.has_gemm_fix(warehouse, version), "best_parameters")
     return rows.astype(numbers | {"within_5_percent": "Int64"})
 
 
@@ -94,7 +95,7 @@ def finding(version: str, rows: pd.DataFrame) -> str:
     )
 
 
-def answer(version: str, rows: pd.DataFrame) -> Answer:
+def answer(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> Answer:
     """For rows of `summary`. Only those of one device in one run have a verdict."""
     unknown = rows.loc[rows["architecture"] == "", "device"].unique()
     is_one_tuning = len(rows[["run", *DEVICE_COLUMNS]].drop_duplicates()) == 1
@@ -104,8 +105,15 @@ def answer(version: str, rows: pd.DataFrame) -> Answer:
             f"{run['run']} has whole calls, timed by tunescope measure on {run['date']} with CLBlast "
             f"{run['library_version']} and driver {run['driver']}. It is not tuner output, and is not for submitting."
         )
+    has_gemm_fix = catalog.has_gemm_fix(warehouse, version)
+    warnings = [
+        warning
+        for run, of_run in rows[rows["warning"] != ""].groupby("run", sort=False)
+        for warning in risks.summary(of_run, has_gemm_fix, f"that are fastest in {run}", "best_parameters")
+    ]
     return Answer(
         rows,
+        warnings=warnings,
         verdict=finding(version, rows) if is_one_tuning else "",
         notes=notes,
         brief=[

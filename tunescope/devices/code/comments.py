@@ -35,7 +35,10 @@ def about_device(member: DeviceOverrides) -> list[str]:
 
 
 def about_override(override: Override) -> list[str]:
-    notes = [override.evidence] if override.evidence else []
+    evidence = f"{override.evidence} at {override.problem}" if override.problem else override.evidence
+    notes = [evidence] if evidence else []
+    if override.slower_at:
+        notes.append(f"Slower than the current entry at {override.slower_at}.")
     if override.warning:
         notes.append(f"WARNING: {override.warning}")
     return notes

@@ -13,6 +13,9 @@ class Override(NamedTuple):
     evidence: str
     # A risk of wrong results.
     warning: str = ""
+    # What the evidence was timed at, and the problems at which these parameters lost to the current ones.
+    problem: str = ""
+    slower_at: str = ""
 
 
 class DeviceOverrides(NamedTuple):

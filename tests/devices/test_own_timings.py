@@ -1,0 +1,105 @@
+"""A card timed at three sizes, whose fastest configuration is risky, and whose winners lose at other sizes."""
+
+import json
+
+import pytest
+
+import tunescope
+from etl.records import format_parameters
+from tests.conftest import answer, page, run, words
+from tests.samples import tuner_file, write
+from tunescope.devices.code import FORMS
+
+CARD = "NVIDIA GeForce RTX 3070 Ti"
+TABLE = {"kernel": "xgemm", "precision": 32}
+CURRENT = {"GEMMK": 0, "KREG": 1, "KWG": 32, "KWI": 2, "MDIMA": 8, "MDIMC": 8, "MWG": 16, "NDIMB": 8, "NDIMC": 8}
+CURRENT |= {"NWG": 16, "SA": 0, "SB": 0, "STRM": 0, "STRN": 0, "VWM": 2, "VWN": 2}
+WIDE, SQUARE = CURRENT | {"NWG": 64}, CURRENT | {"MWG": 64, "NWG": 64}
+RISKY = CURRENT | {"GEMMK": 1, "KREG": 4, "KWG": 1, "KWI": 1, "MDIMA": 16, "MDIMC": 16, "MWG": 64, "NDIMB": 4}
+RISKY |= {"NDIMC": 4, "NWG": 32, "VWM": 4, "VWN": 4}
+TIMES = {
+    256: [(CURRENT, 1), (WIDE, 0.5), (SQUARE, 2)],
+    1024: [(CURRENT, 4), (WIDE, 5), (SQUARE, 3), (RISKY, 1)],
+    4096: [(CURRENT, 10), (WIDE, 50), (SQUARE, 20)],
+}
+
+
+def added(folder, times=TIMES):
+    device = {"clblast_device_vendor": "NVIDIA", "clblast_device_architecture": "SM8.6", "clblast_device_name": CARD}
+    for side, results in times.items():
+        sizes = {f"arg_{name}": str(side) for name in "mnk"}
+        write(folder / f"sizes/{side}.json", tuner_file(results, "xgemm_1", "Xgemm", **device, **sizes))
+    ts = tunescope.open()
+    ts.add(folder / "sizes")
+    return ts
+
+
+def applied(ts, **keywords):
+    (device,) = json.loads(ts.suggest(CARD, **TABLE, code="json", **keywords).attrs["code"])["devices"]
+    return device["overrides"]
+
+
+def test_runs_warn_of_a_risky_winner_on_every_face(tmp_path):
+    rows = added(tmp_path).runs("sizes")
+    (warning,) = rows.attrs["warnings"]
+    assert warning.startswith("May give wrong results: GEMMBATCHED")
+    assert "precision 32 with the Xgemm parameters that are fastest in sizes" in warning
+    assert rows.loc[rows["warning"] != "", "best_parameters"].tolist() == [format_parameters(RISKY)]
+    assert run("runs", tmp_path / "sizes").stderr.splitlines()[0] == warning
+    assert list(answer("runs", "sizes")[0])[-1] == "warning"
+    assert warning in words(page("runs", run=f"sizes: {CARD}"))
+    assert "Before 1.6.3, it also affects GEMM" in run("runs", "sizes", "--at", "1.5.3").stderr
+
+
+def test_runs_with_safe_winners_have_no_warning(tmp_path):
+    assert added(tmp_path, {4096: TIMES[4096]}).runs("sizes").attrs["warnings"] == []
+
+
+def test_suggest_says_why_it_withholds_the_fastest(tmp_path):
+    ts = added(tmp_path)
+    rows = ts.suggest(CARD, **TABLE)
+    assert format_parameters(RISKY) not in set(rows["parameters"])
+    assert rows.attrs["notes"][0].startswith(
+        "The fastest Xgemm 32 measured at m=1024 n=1024 k=1024 (sizes) is not offered. May give wrong results in"
+    )
+    for_gemm = ts.suggest(CARD, **TABLE, routine="sgemm")
+    assert for_gemm["parameters"][0] == format_parameters(RISKY)
+    assert "not offered" not in " ".join(for_gemm.attrs["notes"])
+
+
+def test_it_says_so_also_when_nothing_is_left(tmp_path):
+    rows = added(tmp_path, {1024: [(CURRENT, 4), (RISKY, 1)]}).suggest(CARD, **TABLE, measured=True)
+    assert rows.empty
+    assert "what was measured to be faster may give wrong results" in rows.attrs["verdict"]
+    assert "is not offered" in rows.attrs["notes"][0]
+
+
+def test_code_leaves_out_what_is_slower_at_a_larger_size_unless_the_size_is_given(tmp_path):
+    ts = added(tmp_path)
+    assert applied(ts) == []
+    notes = " ".join(ts.suggest(CARD, **TABLE).attrs["notes"])
+    assert "slower than the current entry at m=4096 n=4096 k=4096 (2.00 times as long)" in notes
+    (override,) = applied(ts, size=(1000, 1000, 1000))
+    assert (override["parameters"], override["problem"]) == (SQUARE, "m=1024 n=1024 k=1024")
+
+
+@pytest.mark.parametrize(
+    ("largest", "winner"),
+    [
+        ([(CURRENT, 10), (SQUARE, 20), (WIDE, 5)], WIDE),
+        ([(CURRENT, 10), (SQUARE, 10.5)], SQUARE),
+        ([(CURRENT, 10)], SQUARE),
+    ],
+    ids=["the larger size's winner", "a loss within noise", "not timed there"],
+)
+def test_what_code_applies_without_a_size(largest, winner, tmp_path):
+    (override,) = applied(added(tmp_path, TIMES | {4096: largest}))
+    assert override["parameters"] == winner
+
+
+def test_every_form_names_the_problem_and_where_it_lost(tmp_path):
+    ts = added(tmp_path, {side: TIMES[side] for side in (256, 1024)})
+    for form in FORMS.keys() - {"json"}:
+        code = ts.suggest(CARD, **TABLE, code=form).attrs["code"]
+        assert "measured at m=1024 n=1024 k=1024" in code
+        assert "Slower than the current entry at m=256 n=256 k=256 (2.00 times as long)." in code
