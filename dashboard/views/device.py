@@ -19,7 +19,7 @@ from etl.records import Device, parse_parameters
 from etl.wording import count
 from tunescope import catalog, measuring, resolve
 from tunescope.answers import Answer, filled
-from tunescope.devices import lookup, snippets, suggest
+from tunescope.devices import fleet, lookup, snippets, suggest
 from tunescope.devices.candidates import MEASURED
 from tunescope.devices.code import FORMS
 from tunescope.devices.identify import Identity
@@ -78,8 +78,8 @@ def show(page: Page) -> None:
         _next_step(page, answer.rows)
         if answer.warnings:
             caption(
-                "No other routine is known to be at risk.",
-                "If you call one of these, choose it in the sidebar for candidates that avoid the risk.",
+                "Only the routines in the warning are known to be at risk.",
+                "If you call one, choose it in the sidebar for candidates that avoid the risk.",
             )
     view = page.link.view(VIEWS, resets=["rows"])
     if view == "gets":
@@ -194,9 +194,10 @@ def _better(
     rows = answer.rows
     if view == "code":
         _code(page, rows, current, identity)
+        caption(*answer.notes)
         return
     if rows.empty:
-        st.info(plain(answer.verdict))
+        st.info(plain(" ".join([answer.verdict, *answer.notes])))
         return
     caption(
         "A marked value differs from what the device gets now, which stands below it.",
@@ -205,9 +206,9 @@ def _better(
     )
     now = current[["kernel", "precision", "parameters"]].rename(columns={"parameters": "current"})
     times = filled(rows, "speedup") or filled(rows, "reference_slowdown")
-    labels = {"speedup": "Speedup", "problem": "Timed at"}
+    labels = {"speedup": "Speedup", "problem": "Timed at", "slower_at": "Slower than now at"}
     labels["reference_slowdown"] = sentence_case(evidence.references.where(rows))
-    parameters = Parameters("parameters", "current", is_change=True, notes=["warning", "basis", "problem"])
+    parameters = Parameters("parameters", "current", is_change=True, notes=["warning", "basis", "problem", "slower_at"])
     Sheet(page.link, ["precision", "rank", "evidence", *times], parameters, labels).draw(
         _usual_first(rows).merge(now, "left")
     )
@@ -242,12 +243,12 @@ def _code(page: Page, candidates: pd.DataFrame, current: pd.DataFrame, identity:
     if chosen.duplicated(["kernel", "precision"]).any():
         st.warning("Two of these are for the same kernel and precision. The later call wins.")
     if chosen.empty:
-        st.info("No candidate differs from what this device gets. Choose entries above to export them as they are.")
+        st.info("There is nothing to apply. Choose entries above to export them all the same.")
         return
     kinds = ", ".join(f"{number} {kind}" for kind, number in chosen["evidence"].value_counts().items())
     if not chosen["evidence"].isin([MEASURED, snippets.CURRENT]).all():
         st.info("This code has guesses that were never timed on this device, and a guess can be slower. Measure first.")
-    caption(f"{count(len(chosen), 'entry', 'entries')}: {kinds}. {suggest.CAUTION}")
+    caption(f"{count(len(chosen), 'entry', 'entries')}: {kinds}.", fleet.exact_match_caution([identity], form))
     code = snippets.snippet(form, chosen, identity.device, page.version, identity.assumed)
     download(f"Download {FORMS[form].file_name}", lambda: code, FORMS[form].file_name, is_main=True)
     st.code(code, language=FORMS[form].language, wrap_lines=True, height=420 if len(chosen) > 4 else "content")

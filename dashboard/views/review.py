@@ -133,7 +133,9 @@ def _section(page: Page, section: Section) -> None:
 
 def _verdict(result: Review) -> None:
     lines = [f"**{plain(review_report.verdict(result))}**"]
-    lines += [f"- {plain(concern)}" for concern in review_report.concerns(result)]
+    # The first table below has every warning.
+    warnings = review_report.warnings(result)
+    lines += [f"- {plain(concern)}" for concern in review_report.concerns(result) if concern not in warnings]
     if result.fails or len(result.risky):
         st.error("\n".join(lines))
     else:

@@ -247,3 +247,11 @@ def test_every_answer_about_a_risky_entry_warns_first():
         assert app.warning[0].value.startswith(warning)
     assert "GEMMBATCHED" in run("lookup", "--device", "RTX 4070", "--code", "cpp").stdout
     assert "wrong" not in run("lookup", "--device", "H100").stderr
+
+
+@pytest.mark.parametrize(("form", "is_cautioned"), [("preload", True), ("json", True), ("cpp", False)])
+def test_code_that_chooses_by_name_says_when_the_strings_are_assumed(form, is_cautioned):
+    flags, caution = ["--kernel", "xaxpy", "--code", form], "applies only where the driver gives exactly"
+    assert (caution in run("suggest", "--device", "Adreno 618", *flags).stderr) == is_cautioned
+    assert caution not in run("suggest", "--from", CASES / "unlisted-adreno.txt", *flags).stderr
+    assert (caution in words(page("device", device="Adreno 618", view="code", form=form))) == is_cautioned

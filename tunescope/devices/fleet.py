@@ -1,12 +1,12 @@
 """One question, asked of several devices."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import pandas as pd
 
 from etl.wording import count
-from tunescope.answers import Answer, stacked
+from tunescope.answers import Answer, sentences, stacked
 from tunescope.devices import code, known, snippets
 from tunescope.devices.identify import Identity
 
@@ -38,6 +38,16 @@ def overrides(identity: Identity, rows: pd.DataFrame) -> code.DeviceOverrides:
     return code.DeviceOverrides(identity.device, applicable, identity.assumed)
 
 
+def exact_match_caution(identities: Iterable[Identity], form: str, is_fleet: bool = False) -> str:
+    """Code that chooses by the four strings does nothing, in silence, where one of them was guessed wrong."""
+    if not code.chooses_by_name(form, is_fleet) or not any(each.typed or each.assumed for each in identities):
+        return ""
+    return (
+        "This code applies only where the driver gives exactly the name, vendor and architecture that are in it, "
+        "and some of those are assumed. To be sure, give the output of clinfo instead."
+    )
+
+
 def answer(
     answers: Mapping[Identity, Answer],
     is_fleet: bool,
@@ -51,4 +61,5 @@ def answer(
         return overall
     members = [overrides(identity, to_apply(own.rows)) for identity, own in answers.items()]
     text = code.for_fleet(form, members, version) if is_fleet else code.for_device(form, members[0], version)
-    return replace(overall, code=text)
+    caution = exact_match_caution(answers, form, is_fleet)
+    return replace(overall, code=text, cautions=sentences(*overall.cautions, caution))

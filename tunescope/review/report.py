@@ -172,6 +172,7 @@ def sections(review: Review) -> list[Section]:
     added = pd.concat([defaults, review.changes[review.changes["device"] != DEFAULT]])
     added = added[added["change"] == "added"].rename(columns={"after": "parameters"})
     new_defaults, new_entries = added[added["device"] == DEFAULT], added[added["device"] != DEFAULT]
+    clashing = review.already_there[review.already_there["difference"] != "none"]
     timed = filled(moved, "on_reference") if review.on_reference else []
     every_section = [
         Section("wrong", "May give wrong results", review.risky, ["change", *entry, "warning"]),
@@ -186,7 +187,7 @@ def sections(review: Review) -> list[Section]:
         Section("entries", "New device entries", new_entries, [*entry, "parameters", "got_before"]),
         Section("outliers", "New outliers", review.new_outliers, ["score", *entry, "reason"]),
         Section("values", "Values that no release has", review.unseen_values, [*entry, "reason"]),
-        Section("already", "Added, but already listed", review.already_there, [*entry, "difference"]),
+        Section("already", "Added, but already listed with other values", clashing, [*entry, "difference"]),
         Section("tags", "TVM tags", review.tags, ["change", "device", "architecture", "after", "in_clblast"]),
         Section("names", "Names that nearly match", review.similar_names, [*device, "similar_to", "in_architecture"]),
         Section(

@@ -39,6 +39,10 @@ _FLEET_WRITERS: dict[str, Callable[[Sequence[DeviceOverrides], str], str]] = {
 }
 
 
+def chooses_by_name(form: str, is_fleet: bool) -> bool:
+    return is_fleet or form not in _DEVICE_WRITERS
+
+
 def for_device(form: str, overrides: DeviceOverrides, version: str) -> str:
     """In C++, C and Python, a function that overrides whichever device it is given. Otherwise a fleet of one."""
     if form in _DEVICE_WRITERS:
