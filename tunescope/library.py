@@ -174,11 +174,14 @@ class Tunescope:
         wanted = filters.for_call(wanted, routine)
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
         devices = given.devices(warehouse, version, described, self._report)
+        evidence = stored_evidence(warehouse)
         if since:
             old = resolve.version(warehouse, since)
-            answers = {identity: upgrade.answer(warehouse, old, version, identity, wanted) for identity in devices}
+            answers = {
+                identity: upgrade.answer(warehouse, old, version, identity, wanted, evidence.references)
+                for identity in devices
+            }
         else:
-            evidence = stored_evidence(warehouse)
             answers = {
                 identity: lookup.answer(warehouse, version, identity, evidence, wanted, call_size)
                 for identity in devices

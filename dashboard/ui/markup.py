@@ -88,10 +88,10 @@ def paragraphs(*sentences: Iterable[Words]) -> None:
     st.html("".join(f"<p>{_words(parts)}</p>" for parts in sentences))
 
 
-def letter_key(letters: Mapping[str, str]) -> None:
+def letter_key(letters: Mapping[str, str], note: str) -> None:
     """Which name each letter stands for. The first has a colour of its own."""
     keys = (f"<span><b>{letter}</b>{text(name)}</span>" for name, letter in letters.items())
-    st.html(f'<div class="ts-letters">{"".join(keys)}</div>')
+    st.html(f'<div class="ts-letters">{"".join(keys)}<small>{text(note)}</small></div>')
 
 
 def colour_key(colours: Mapping[str, str]) -> None:

@@ -84,7 +84,7 @@ def filters(
 def references(page: Page) -> References:
     known = uploads.references(page)
     labels = {NEAREST: "Only the same vendor's"}
-    labels |= {each.name: f"All vendors {each.where} ({each.name})" for each in known.known}
+    labels |= {each.name: f"All: {each.name}" for each in known.known}
 
     def find(text: str) -> str:
         return text if text in labels else getattr(known.named(text).asked, "name", NEAREST)

@@ -1,5 +1,6 @@
 """Text that the browser's tab keeps, so that it outlasts a reload, which starts a new visit on the server."""
 
+import zlib
 from collections.abc import Callable
 
 import streamlit as st
@@ -10,12 +11,15 @@ _SCRIPT = """export default ({ data, setTriggerValue }) => {
   if (data.text !== null) sessionStorage.setItem(data.name, data.text);
   else if (sessionStorage.getItem(data.name)) setTriggerValue("found", sessionStorage.getItem(data.name));
 }"""
-_KEY = "tab_storage"
+
+
+def _key(name: str) -> str:
+    return f"tab_storage_{zlib.crc32(name.encode())}"
 
 
 def _mount(name: str, text: str | None, found: Callable[[], None]) -> None:
     component = st.components.v2.component("tab_storage", js=_SCRIPT)
-    component(key=_KEY, data={"name": f"tunescope {name}", "text": text}, on_found_change=found)
+    component(key=_key(name), data={"name": f"tunescope {name}", "text": text}, on_found_change=found)
 
 
 def store(name: str, text: str) -> None:
@@ -25,4 +29,4 @@ def store(name: str, text: str) -> None:
 
 def recall(name: str, then: Callable[[str], None]) -> None:
     """If the tab has text under the name, `then` is called with it before the next run."""
-    _mount(name, None, lambda: then(str(st.session_state[_KEY].found)))
+    _mount(name, None, lambda: then(str(st.session_state[_key(name)].found)))

@@ -155,7 +155,7 @@ def _distance(answer: Compared) -> None:
     tables = answer.comparison.tables
     left, right = st.columns([2, 1], gap="medium")
     with left:
-        chart(charts.difference_map(tables))
+        chart(charts.difference_map(tables), is_wide=False)
         caption(
             "The text counts the parameters that differ; the colour shows how far, in doublings and flips.",
             "A star marks different GEMM kernels." if tables["other_kernel"].any() else "",

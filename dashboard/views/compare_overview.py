@@ -89,17 +89,13 @@ def show(page: Page, answer: Compared) -> None:
     letters = dict(zip(answer.comparison.devices.values(), ascii_uppercase, strict=False))
     tables = {_name(table): table for table in catalog.table_keys(answer.comparison.tables)}
     [name, *_] = [*page.link.known("table", "Kernel and precision", list(tables)), _name(answer.main_table)]
-    markup.letter_key(letters)
+    reference, key = answer.cost.reference, "'3 of 4' counts the parameters that differ."
+    if reference and (answer.cost.gaps["outcome"] == cost.COSTS_TIME).any():
+        key = f"'B 1.50×': B's are 1.5 times faster {reference.where}. {key}"
+    markup.letter_key(letters, key)
     left, right = st.columns([9, 11], gap="medium")
     with left:
         markup.draw([_map(page, answer, letters, tables[name])])
     with right:
         markup.draw([_values(answer, letters, tables[name])])
-    timed = (
-        f"'B 1.50×' means that B's parameters ran 1.5 times faster {answer.cost.reference.where}."
-        if answer.cost.reference
-        else ""
-    )
-    caption(
-        "Click a cell to see its values.", timed, "'3 of 4' counts the parameters that differ, where no time is known."
-    )
+    caption("Click a cell to see its values.")

@@ -93,13 +93,14 @@ def _map(page: Page, filters: Filters, by: str) -> None:
     if rows.empty:
         st.info(plain(filters.to_loosen(everything)))
         return
-    counts = coverage.level_counts(rows)
+    shown = coverage.by_generation(rows)
+    counts = coverage.level_counts(shown)
     finding(coverage.own_share(rows, by))
     caption("Each cell is one table. Within a kernel, the precisions run from left to right: 16, 32, 64, 3232, 6464.")
     markup.colour_key(charts.colour_key(rows["level"].unique()))
     if len(counts) > MOST_MAP_ROWS:
         caption(f"The map shows the first {MOST_MAP_ROWS} rows; the table has all. Narrow the filters for the others.")
-    chart(charts.coverage_map(rows.head(MOST_MAP_ROWS * len(rows) // len(counts))))
+    chart(charts.coverage_map(shown.head(MOST_MAP_ROWS * len(rows) // len(counts))))
     grid(counts)
     download_csv(rows, "coverage")
 

@@ -1,5 +1,7 @@
 """My device: what it really gets, what that costs, and what may be faster."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -10,7 +12,7 @@ from dashboard.ui.device_picker import pick_device, select_device
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.link import among
+from dashboard.ui.link import among, update
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, glossary, lead, method, plain
 from etl.clblast.lookup import as_searched, defaults_above
@@ -46,7 +48,8 @@ MEASURE = f"""
 1. Download the script below. It tunes the routine, kernels and precisions in the sidebar.
 2. On the machine that has the device, run `python3 {measuring.SCRIPT_NAME}`. It needs only Python, NumPy and CLBlast,
    takes five minutes, checks every result, and leaves a JSON file.
-3. Upload that file here. If anything was faster, **Code to paste** then has it, for you or a colleague.
+3. Upload that file here. If anything was faster, **Code to paste** then has it. A link cannot carry your results, so
+   send a colleague that code, or the JSON file to upload.
 
 With Tunescope on that machine, `tunescope measure` does the same and keeps the result.
 """
@@ -87,7 +90,7 @@ def show(page: Page) -> None:
     elif identity.report.is_apple_cpu:
         st.info("CLBlast ignores overrides on this device, so there is nothing to try.")
     elif view == "measure":
-        _measure(page, filters, evidence)
+        _measure(page, identity, filters, evidence)
     else:
         _better(page, view, identity, filters, answer.rows, evidence)
     if len(kernels := answer.rows["kernel"].unique()) == 1:
@@ -167,7 +170,7 @@ def _which_gemm(page: Page, identity: Identity, filters: Filters) -> None:
             Sheet(page.link, list(kernels.columns)).draw(kernels)
 
 
-def _measure(page: Page, filters: Filters, evidence: Evidence) -> None:
+def _measure(page: Page, identity: Identity, filters: Filters, evidence: Evidence) -> None:
     settings = measuring.narrowed(Settings(), filters)
     st.markdown(MEASURE)
     download(
@@ -176,13 +179,17 @@ def _measure(page: Page, filters: Filters, evidence: Evidence) -> None:
         measuring.SCRIPT_NAME,
         is_main=True,
     )
-    uploads.uploader(page.warehouse, then=_show_measured)
+    uploads.uploader(page.warehouse, then=partial(_show_measured, identity.device))
     uploads.show_error(page.warehouse)
     uploads.show_list()
 
 
-def _show_measured(device: Device) -> None:
-    select_device(device_query(device) | {"view": ["gets"]})
+def _show_measured(shown: Device, measured: Device) -> None:
+    """A pasted report's limits stay while the device does."""
+    if as_searched(measured) == shown:
+        update(view=["gets"])
+    else:
+        select_device(device_query(measured) | {"view": ["gets"]})
 
 
 def _better(
@@ -237,8 +244,12 @@ def _code(page: Page, candidates: pd.DataFrame, current: pd.DataFrame, identity:
     chosen = rows.iloc[[names.index(name) for name in picked]] if picked else snippets.worth_overriding(candidates)
     measured = chosen[chosen["evidence"] == MEASURED]
     label = f"Only what was measured on this device ({len(measured)} of {len(chosen)})"
-    if 0 < len(measured) < len(chosen) and page.link.toggle("measured", label, not picked):
+    # A link that asks for what was measured must not get guesses where the upload is missing.
+    has_choice = 0 < len(measured) < len(chosen) or "measured" in page.link.query
+    if has_choice and page.link.toggle("measured", label, not picked):
         chosen = measured
+    elif len(measured) == len(chosen) > 0:
+        page.link.pin("measured", True)
     form = page.link.one("form", "As", list(FORMS), "cpp", buttons=True, format_func=lambda name: FORMS[name].title)
     if chosen.duplicated(["kernel", "precision"]).any():
         st.warning("Two of these are for the same kernel and precision. The later call wins.")

@@ -21,7 +21,7 @@ from etl.errors import UnknownNameError
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, parse_parameters
 from etl.wording import count, excerpt
 from tunescope import catalog
-from tunescope.answers import filled
+from tunescope.answers import filled, sentences
 from tunescope.filters import Filters
 from tunescope.tables import checks, outliers, slow
 from tunescope.timings.reference import References
@@ -176,8 +176,8 @@ def _slow(page: Page, filters: Filters, references: References) -> None:
             download(label, lambda: slow.patch(page.warehouse, page.version, rows, references), "tunescope-slow.patch")
     with right:
         _about(row)
-        others = f", and so does {row['inherited_by']}" if row["inherited_by"] else ""
-        caption(f"{sentence_case(count(row['devices'], 'known device gets', 'known devices get'))} it{others}.")
+        users = sentences(count(row["devices"], "known device") if row["devices"] else "", row["inherited_by"])
+        caption(f"It is used by {', and by '.join(users)}." if users else "")
         markup.draw([_proposal(row, where)])
         _onwards(row)
 

@@ -1,6 +1,7 @@
 """Patch review: what a patch changes, and who is affected."""
 
 import zlib
+from urllib.parse import parse_qs, urlencode
 
 import streamlit as st
 
@@ -39,6 +40,7 @@ held against TVM's limits for its GPU. Nothing is timed on the devices that a pa
 be slower.
 """
 _GIVEN, _PASTED, _ROUND, _ERROR = "_patch", "_patch_text", "_patch_round", "_patch_error"
+_HAS_GIVEN, _LAST_LINK = "_has_given_patch", "link of the last patch"
 _NOTES = ("on_reference", "inherited_by")
 _LABELS = {"inherited_by": "Inherited by", "in_clblast": "In CLBlast"}
 
@@ -54,7 +56,7 @@ def _give(name: str, content: bytes) -> None:
     except TunescopeError as error:
         st.session_state[_ERROR] = str(error)
     else:
-        st.session_state[_ERROR] = ""
+        st.session_state.update({_ERROR: "", _HAS_GIVEN: True})
         links.update(patch=[packed] if packed else None, upload=None, rows=None)
 
 
@@ -110,6 +112,15 @@ def _patch(page: Page) -> tuple[str, str] | None:
     return "The example", text
 
 
+def _keep_across_reloads(page: Page) -> None:
+    """A reload on another page forgets this one's link, so the browser's tab has what names the visitor's patch."""
+    query = {"patch": page.link.query.get("patch", []), "upload": page.link.uploads}
+    if st.session_state.get(_HAS_GIVEN):
+        tab_storage.store(_LAST_LINK, urlencode(query, doseq=True))
+    elif not page.link.query.keys() & query.keys():
+        tab_storage.recall(_LAST_LINK, lambda text: links.update(**parse_qs(text)))
+
+
 def _reviewed(page: Page, name: str, text: str, version: str | None) -> Review:
     question = text, version
     return session.kept("review", page.warehouse, question, lambda: guarded.review(page.warehouse, text, name, version))
@@ -147,7 +158,9 @@ def show(page: Page) -> None:
     with st.sidebar:
         options = {NEAREST: "The best-fitting version", CHOSEN: "The version above"}
         base = page.link.one("base", "Judge against", list(options), NEAREST, format_func=options.get)
-    if not (patch := _patch(page)):
+    patch = _patch(page)
+    _keep_across_reloads(page)
+    if not patch:
         return
     result = _reviewed(page, *patch, page.version if base == CHOSEN else None)
 

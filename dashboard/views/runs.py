@@ -1,5 +1,7 @@
 """Runs: measured timings against what the library ships."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -10,6 +12,7 @@ from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.grids import grid
+from dashboard.ui.link import among
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, glossary, lead, method, plain
 from etl.clblast.names import same_product
@@ -40,6 +43,12 @@ def _choices(page: Page) -> dict[str, RunOfDevice]:
     return runs.labels([*own, *stored.contents(page.warehouse)])
 
 
+def _find_run(choices: dict[str, RunOfDevice], text: str) -> str:
+    """A link may have just the run's name, as the command line prints it. That stands for its first device."""
+    named = (label for label, part in choices.items() if part.run == text)
+    return next(named, None) or among("Run", list(choices))(text)
+
+
 def _tuning(page: Page, part: RunOfDevice) -> Tuning:
     """Only a stored run that is shown is read."""
     own = (tuning for tuning in uploads.uploaded() if (tuning.run.name, tuning.device) == part)
@@ -53,13 +62,15 @@ def show(page: Page) -> None:
         uploads.uploader(page.warehouse)
     has_failed = uploads.show_error(page.warehouse)
     uploads.show_list()
+    find, resets = partial(_find_run, choices), ["table", "other", "upload"]
     with left:
-        name = page.link.one("run", "Run", list(choices), next(iter(choices)), resets=["table", "other", "upload"])
-    if (has_failed or page.missing_uploads) and page.link.query.get("run") != [name]:
+        name = page.link.one("run", "Run", list(choices), next(iter(choices)), find=find, resets=resets)
+    is_chosen = page.link.query.get("run") in ([name], [choices[name].run])
+    if (has_failed or page.missing_uploads) and not is_chosen:
         return  # any answer would be about another run than the visitor's
     run, device, measurements = tuning = _tuning(page, choices[name])
     uploads.mention(page, run.name)
-    if not uploads.uploaded() and page.link.query.get("run") != [name]:
+    if not uploads.uploaded() and not is_chosen:
         caption("This is an example. Choose another run, or upload your own.")
     if run.skipped:
         files = listing([f"{file}: {reason}" for file, reason in run.skipped], 5, "; ")

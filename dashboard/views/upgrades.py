@@ -3,7 +3,7 @@
 from functools import partial
 
 from dashboard.charts import changes as charts
-from dashboard.ui import sidebar
+from dashboard.ui import sidebar, uploads
 from dashboard.ui.columns import Row, device_query, owner_of
 from dashboard.ui.device_lists import choose_devices
 from dashboard.ui.device_picker import about_only, pick_device
@@ -24,7 +24,7 @@ EXAMPLE = ("NVIDIA GeForce RTX 3090 [SM8.6]", "NVIDIA H100 80GB HBM3 [SM9.0]", "
 MOST_CARDS = 40
 
 
-_CHANGE = Parameters("after", "before", is_change=True, notes=["warning", "cause"])
+_CHANGE = Parameters("after", "before", is_change=True, notes=["warning", "cause", "on_reference"])
 
 
 def to_upgrade(page: Page, row: Row) -> Place:
@@ -53,7 +53,7 @@ def our_cards(page: Page, old: str) -> None:
     filters = _filters(page, old)
     if not (cards := _choose_cards(page, old)):
         return
-    answer = upgrade.answer_for_cards(page.warehouse, old, page.version, cards, filters)
+    answer = upgrade.answer_for_cards(page.warehouse, old, page.version, cards, filters, uploads.references(page))
     lead(answer)
     if answer.rows.empty:
         return
@@ -69,7 +69,7 @@ def one_device(page: Page, old: str) -> None:
     filters = _filters(page, old)
     if not (identity := pick_device(page, limits=False)):
         return
-    answer = upgrade.answer(page.warehouse, old, page.version, identity, filters)
+    answer = upgrade.answer(page.warehouse, old, page.version, identity, filters, uploads.references(page))
     lead(answer)
     if len(answer.rows):
         caption("A marked value is new, and the old one stands below it.", *answer.notes)

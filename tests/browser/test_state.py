@@ -180,6 +180,26 @@ def test_a_pasted_patch_survives_a_page_switch_and_a_reload(server, visit, text)
     says(visit(copied_link(page)), "Rocket Two" if text is PATCH else "made with an upload that is not here")
 
 
+@pytest.mark.parametrize("text", [PATCH, LONG_PATCH], ids=["short", "long"])
+def test_a_pasted_patch_survives_a_reload_on_another_page_until_it_is_removed(server, visit, text):
+    def reload_elsewhere(kept):
+        page.wait_for_function(f"Boolean(sessionStorage['tunescope link of the last patch']) === {kept}")
+        follow(page, "SQL")
+        says(page, "Start from an example")
+        page.reload()
+        follow(page, "Patch review")
+
+    page = visit(f"{server}/review")
+    paste(page, text)
+    says(page, "Rocket Two")
+    reload_elsewhere("true")
+    says(page, "Rocket Two")
+    page.get_by_role("button", name="Remove it").click()
+    says(page, "This is an example")
+    reload_elsewhere("false")
+    says(page, "This is an example")
+
+
 def test_examples_go_when_the_user_enters_their_own(server, visit):
     page = visit(f"{server}/changes?view=cards")
     says(page, "of 3 cards")

@@ -192,14 +192,20 @@ def test_a_name_that_is_cut_says_why():
 
 
 def test_the_verdict_is_not_about_a_gemm_kernel_that_the_timed_size_never_runs():
-    def said(device, *kernels):
+    def said(device, *kernels, side=4096):
         flags = [word for kernel in kernels for word in ("--kernel", kernel)]
-        return run("lookup", "--device", device, "--precision", 32, *flags).stderr
+        return run("lookup", "--device", device, "--precision", 32, "--size", side, side, side, *flags).stderr
 
     rows = answer("lookup", "--device", "H100", "--precision", 32)
     slowdowns = {row["kernel"]: float(row["reference_slowdown"] or 0) for row in rows}
     assert slowdowns["XgemmDirect"] > slowdowns["Xgemm"]
     assert "Measured, Xgemm in single precision" in said("H100", "Xgemm", "XgemmDirect")
     assert "other GEMM kernel" not in said("H100", "Xgemm", "XgemmDirect")
-    assert "A GEMM call of that size runs the other GEMM kernel" in said("H100", "XgemmDirect")
+    assert "A GEMM call of that size runs the other GEMM kernel" in said("H100", "Xgemm", side=1024)
     assert "(Xgemm 32), at m=4096 n=4096 k=4096" in said("H200", "Xgemm", "XgemmDirect")
+
+
+@pytest.mark.parametrize("command", ["lookup", "suggest"])
+def test_the_direct_kernel_is_judged_at_a_size_where_it_runs(command):
+    first, *_ = answer(command, "--device", "H100", "--kernel", "XgemmDirect", "--precision", 32)
+    assert first["problem"].startswith("m=1024 n=1024 k=1024")

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import tunescope
-from etl.records import format_parameters
+from etl.records import Device, format_parameters
 from tests.conftest import answer, page, run, words
-from tests.samples import tuner_file, write
+from tests.samples import measured_file, tuner_file, write
 from tunescope.devices.code import FORMS
 
 CARD = "NVIDIA GeForce RTX 3070 Ti"
@@ -103,3 +103,25 @@ def test_every_form_names_the_problem_and_where_it_lost(tmp_path):
         code = ts.suggest(CARD, **TABLE, code=form).attrs["code"]
         assert "measured at m=1024 n=1024 k=1024" in code
         assert "Slower than the current entry at m=256 n=256 k=256 (2.00 times as long)." in code
+
+
+def test_nothing_is_overridden_where_nothing_beat_an_older_librarys_entry(tmp_path):
+    older = format_parameters(SQUARE)
+    times = {("Xgemm", 32, "k=256 m=256 n=256"): {older: 1.0, format_parameters(WIDE): 2.0}}
+    write(tmp_path / "run.json", measured_file(Device("NVIDIA", "GPU", "SM8.6", CARD), times, is_all=False))
+    ts = tunescope.open()
+    ts.add(tmp_path / "run.json")
+    assert ts.suggest(CARD, **TABLE)[["parameters", "is_current"]].to_numpy().tolist() == [[older, True]]
+    assert applied(ts) == []
+
+
+def test_a_link_to_measured_code_offers_no_guesses_without_the_timings():
+    asked = {"device": "RX 6800", "view": "code", "kernel": "Xaxpy"}
+    assert page("device", **asked).code
+    assert not page("device", **asked, measured="true").code
+
+
+def test_a_link_may_name_a_run_alone():
+    app = page("runs", run="h100-run-2")
+    assert app.selectbox("run").value == "h100-run-2: NVIDIA H100 80GB HBM3"
+    assert "example" not in words(app)

@@ -205,3 +205,19 @@ def test_a_part_that_becomes_the_default_version_is_called_out(tmp_path):
 def test_a_card_is_found_by_its_words(typed, name):
     (card,) = page("changes", view="cards", card=typed).multiselect("card").value
     assert name in card
+
+
+def test_an_upgrade_has_the_references_verdict_of_the_default_that_moved():
+    def verdicts(rows):
+        return {(row["kernel"], row["precision"]): row["on_reference"] for row in rows if row["reference_speedup"]}
+
+    moved = answer("diff", "1.6.3", "1.7.0", "--vendor", "nvidia", "--architecture", "default", "--device", "default")
+    of_h100 = verdicts(answer("lookup", "--device", "H100", "--since", "1.6.3"))
+    assert of_h100 == verdicts(moved) != {}
+    assert f"Of {len(of_h100)} changes timed on an H100" in words(page("changes", view="upgrade", device="H100"))
+    assert "No reference has timed these changes" in run("lookup", "--device", "RX 6600", "--since", "1.5.3").stderr
+
+
+def test_every_moved_default_is_counted_as_timed_or_not():
+    timed, untimed = re.search(r"Of (\d+) moved defaults .* (\d+) others were", words(page("changes"))).groups()
+    assert int(timed) + int(untimed) == 395

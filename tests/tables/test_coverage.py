@@ -138,3 +138,10 @@ def test_hardware_facts_side_by_side(warehouse):
     facts = hardware.facts(warehouse, devices).set_index("fact")
     assert facts.loc["Family"].tolist() == ["Turing", "Ada Lovelace", "RDNA 2"]
     assert facts.loc["Bfloat16"].tolist() == ["no", "yes", ""]
+
+
+def test_the_map_has_amds_architectures_by_generation(warehouse):
+    rows = coverage.by_generation(coverage.coverage(warehouse, "1.7.0", "architecture"))
+    names = rows.query("vendor == 'AMD'")["architecture"].unique().tolist()
+    expected = ["Turks", "Tahiti", "Hawaii", "Fiji", "Ellesmere", "Vega", "gfx1030", "gfx1201", "default"]
+    assert [name for name in names if name in expected] == expected

@@ -26,6 +26,8 @@ class Candidate:
     evidence: str
     # What the time in its basis was measured at.
     problem: str = ""
+    # The measured library already gives it, though the version that is asked about does not.
+    is_in_effect: bool = False
 
 
 def similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
@@ -56,10 +58,10 @@ def _confirmed(measurement: Measurement, current: Mapping[str, int], source: str
     if current_ms and current_ms <= best_ms:
         return Candidate(dict(current), f"{source}: no gain was confirmed", MEASURED, str(measurement.problem))
     library = f"what CLBlast {measurement.conditions.library_version} gives"
-    outcome = f"confirmed against {library}" if measurement.conditions.winner else f"with {library}"
-    return Candidate(
-        measurement.best, f"{source}: {best_ms:.4g} ms a call, {outcome}", MEASURED, str(measurement.problem)
-    )
+    has_winner = bool(measurement.conditions.winner)
+    outcome = f"confirmed against {library}" if has_winner else f"with {library}"
+    basis, is_in_effect = f"{source}: {best_ms:.4g} ms a call, {outcome}", not (has_winner or current_ms)
+    return Candidate(measurement.best, basis, MEASURED, str(measurement.problem), is_in_effect)
 
 
 def measured_here(one: Measurement, current: Mapping[str, int]) -> Iterator[Candidate]:

@@ -1,6 +1,7 @@
 """Candidates that may be faster than what a device gets. docs/my-device.md explains the method."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 import pandas as pd
@@ -108,7 +109,7 @@ class _Adviser:
                 and not beyond_limits(table.kernel, table.precision, values, self.limits)
                 and not self._is_risky(table.kernel, values)
             ):
-                yield Candidate(values, candidate.basis, candidate.evidence, candidate.problem)
+                yield replace(candidate, parameters=values)
 
     def _inferred(self, table: Table) -> Iterator[Candidate]:
         """The best evidence first."""
@@ -177,6 +178,8 @@ def _losses(measurements: Sequence[Measurement], parameters: Parameters, current
     """The problems at which parameters took longer than the current ones, beyond noise, and how many times as long."""
     losses = {}
     for measurement in measurements:
+        if measurement.is_never_run:
+            continue
         if (after := timing([measurement], parameters)) and (before := timing([measurement], current)):
             losses[measurement.problem] = after.ms / before.ms
     return {problem: ratio for problem, ratio in losses.items() if ratio > NOISE}
@@ -194,7 +197,7 @@ def _ranked(
     before, rows = timing(measured, current), list[dict[str, object]]()
     for rank, (text, candidate) in enumerate(distinct.items(), 1):
         after = timing(measured, candidate.parameters)
-        is_current, basis = candidate.parameters == current, candidate.basis
+        is_current, basis = candidate.parameters == current or candidate.is_in_effect, candidate.basis
         if is_current:
             basis += ". It is what the device gets now"
         if candidate.parameters.get(THRESHOLD) == THRESHOLD_SWEEP[-1]:

@@ -13,17 +13,19 @@ from etl.records import DEVICE_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from etl.wording import count, listing, series
 from tunescope import catalog, risks
-from tunescope.answers import Answer, sentences, stacked
+from tunescope.answers import Answer, filled, sentences, stacked
 from tunescope.devices import cautions, known
 from tunescope.devices.identify import Identity
 from tunescope.devices.lookup import warnings_for
 from tunescope.filters import Filters
 from tunescope.history.changes import Tables, difference, keys_of
+from tunescope.tables import cost
+from tunescope.timings.reference import References
 
 GAINED, RETUNED, LOST = "new own entry", "own entry retuned", "own entry removed"
 MOVED, OTHER_DEFAULT = "default moved", "another default"
 NEW_TABLE, NO_ENTRY = "new table", "no entry any more"
-_UNMEASURED = "The tables hold no timings, so a change is not known to be faster or slower."
+_UNMEASURED = "No reference has timed these changes, so none is known to be faster or slower."
 _OWN = {(False, True): GAINED, (True, True): RETUNED, (True, False): LOST}
 _REASONS = {
     GAINED: "through a new entry of its own",
@@ -164,29 +166,44 @@ def finding_for_cards(rows: pd.DataFrame, cards: Sequence[str]) -> str:
     return sentence
 
 
-def _notes(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> list[str]:
-    return sentences(_UNMEASURED, uncounted(warehouse, version, rows)) if len(rows) else []
+def _notes(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: References) -> list[str]:
+    if rows.empty:
+        return []
+    timed = rows["reference_speedup"].notna().any()
+    effect = cost.tally_of_changes(counted(rows), references, "change") if timed else _UNMEASURED
+    return sentences(effect, *references.caveats(rows), uncounted(warehouse, version, rows))
 
 
-def answer(warehouse: Warehouse, old: str, new: str, identity: Identity, filters: Filters) -> Answer:
+def answer(
+    warehouse: Warehouse, old: str, new: str, identity: Identity, filters: Filters, references: References
+) -> Answer:
     """The warnings are of all that the device gets in the new version, changed or not."""
-    rows = filters.apply(upgrade(warehouse, old, new, identity.report)).assign(**identity.columns)
+    rows = cost.with_change(filters.apply(upgrade(warehouse, old, new, identity.report)), references)
+    rows = rows.assign(**identity.columns)
     verdict = f"{opening(old, new, filters)}, {identity.device.device} {finding(rows)}."
     return Answer(
         rows,
         warnings=warnings_for(warehouse, new, [identity.report], filters),
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
         cautions=cautions.of_identity(warehouse, new, identity),
-        notes=_notes(warehouse, new, rows),
-        brief=["kernel", "precision", "cause", "level_before", "level_after", "difference"],
+        notes=_notes(warehouse, new, rows, references),
+        brief=[
+            "kernel",
+            "precision",
+            "cause",
+            "level_before",
+            "level_after",
+            "difference",
+            *filled(rows, "on_reference"),
+        ],
     )
 
 
 def answer_for_cards(
-    warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Identity], filters: Filters
+    warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Identity], filters: Filters, references: References
 ) -> Answer:
     """The rows of `answer` for each card, with its name as `card`."""
-    answers = {name: answer(warehouse, old, new, identity, filters) for name, identity in cards.items()}
+    answers = {name: answer(warehouse, old, new, identity, filters, references) for name, identity in cards.items()}
     parts = [of_card.rows.assign(card=name) for name, of_card in answers.items()]
     rows = counted_first(stacked(parts))
     remarks = {
@@ -199,5 +216,5 @@ def answer_for_cards(
         warnings=warnings_for(warehouse, new, [identity.report for identity in cards.values()], filters),
         verdict=f"{opening(old, new, filters)}, {finding_for_cards(rows, list(cards))}.",
         cautions=[f"{name}: {' '.join(texts)}" for name, texts in remarks.items() if texts],
-        notes=_notes(warehouse, new, rows),
+        notes=_notes(warehouse, new, rows, references),
     )

@@ -18,7 +18,7 @@ from tunescope.measure.calls import GEMM_KERNELS, Call
 from tunescope.measure.confirm import confirm
 from tunescope.measure.devices import DeviceInfo, choose
 from tunescope.measure.journal import Journal
-from tunescope.measure.plan import Allowance, Budget, label, planned_tables
+from tunescope.measure.plan import Allowance, Budget, label, planned_tables, running_kernel_first
 from tunescope.measure.pool import Pool, inquire
 from tunescope.measure.request import MEASURABLE, Request
 from tunescope.measure.result import Result, Verdict
@@ -172,7 +172,7 @@ def measure(request: Request, journal_folder: Path, report: Reporter = lambda li
     with closing(Pool(settings.library, info, settings.timeout)) as pool:
         session = _Session(request, Bench(info, current, pool, journal, report), Budget(request, info, started))
         try:
-            session.run(tables)
+            session.run(running_kernel_first(tables, settings.sizes, current))
             is_complete = not (settings.all_shipped and session.not_reached)
         except KeyboardInterrupt:
             is_complete = False

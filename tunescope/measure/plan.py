@@ -3,13 +3,15 @@
 import math
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from etl.clblast.kernels import THRESHOLD_KERNEL
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL
 from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS
+from etl.clblast.routines import gemm_kernel
 from etl.errors import TunescopeError
-from etl.records import TableKey
+from etl.problems import Size
+from etl.records import TableKey, parse_parameters
 from tunescope.measure.calls import GEMM_KERNELS, ROUTINE_OF
 from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.request import Request, Settings
@@ -56,6 +58,19 @@ def planned_tables(settings: Settings, info: DeviceInfo) -> list[TableKey]:
         for kernel in kernels
         if kernel in selected and precision in precisions
     ]
+
+
+def running_kernel_first(
+    tables: list[TableKey], sizes: Sequence[Size], current: Mapping[TableKey, str]
+) -> list[TableKey]:
+    """The two GEMM kernels change places in each precision in which all of the user's sizes run XgemmDirect."""
+    swaps: dict[TableKey, TableKey] = {}
+    for precision in {precision for _, precision in tables}:
+        indirect, direct = ("Xgemm", precision), ("XgemmDirect", precision)
+        threshold = parse_parameters(current[THRESHOLD_KERNEL, precision])[THRESHOLD]
+        if {gemm_kernel(*size, threshold) for size in sizes} == {"XgemmDirect"} and {indirect, direct} <= set(tables):
+            swaps |= {indirect: direct, direct: indirect}
+    return [swaps.get(table, table) for table in tables]
 
 
 class Allowance(NamedTuple):

@@ -171,4 +171,5 @@ def tally_of_changes(rows: pd.DataFrame, references: References, noun: str) -> s
         f"Of {count(len(speedups), noun)} timed {references.where(rows)}, {faster} got faster, {slower} slower, "
         f"and {len(speedups) - faster - slower} stayed within noise."
     )
-    return f"{tally} {_others_untimed(len(untimed))}".rstrip()
+    changed = (rows["before"] != "") & (rows["after"] != "")
+    return f"{tally} {_others_untimed(int(changed.sum()) - len(speedups))}".rstrip()

@@ -7,7 +7,7 @@ from typing import get_args
 
 import pandas as pd
 
-from etl.clblast.families import family
+from etl.clblast.families import family, generation
 from etl.clblast.names import PRECISION_EXTENSIONS, natural_key, product_key
 from etl.clblast.table import Table
 from etl.clblast.tuners import tuner_command
@@ -47,6 +47,13 @@ def coverage(warehouse: Warehouse, version: str, by: str) -> pd.DataFrame:
     tables = catalog.tables(warehouse, version)
     rows = [(*owner, *key, catalog.level_and_parameters(tables, key, owner)[0]) for owner in owners for key in tables]
     return pd.DataFrame(rows, columns=[*DEVICE_COLUMNS, "kernel", "precision", "level"])
+
+
+def by_generation(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each vendor's architectures from old to new, and those of unknown age last. AMD's names do not sort so."""
+    years = rows["architecture"].map({name: generation(name) for name in rows["architecture"].unique()})
+    keys = pd.DataFrame({"vendor": rows.groupby(["vendor", "device_type"], sort=False).ngroup(), "year": years})
+    return rows.loc[keys.sort_values(["vendor", "year"], kind="stable").index]
 
 
 def level_counts(rows: pd.DataFrame) -> pd.DataFrame:

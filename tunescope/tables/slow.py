@@ -83,9 +83,12 @@ def _slow_rows(
         if not after or slowdown / after <= NOISE:
             continue
         reason = f"Takes {slowdown:.2f} times the best {reference.where}; the proposed parameters take {after:.2f}."
-        if entry.kernel == "XgemmDirect":
-            reason += " CLBlast runs this kernel only for matrices below the GEMM threshold."
-        problem = str(reference.measurements[entry.table].problem)
+        measurement = reference.measurements[entry.table]
+        problem = str(measurement.problem)
+        if measurement.is_never_run:
+            reason += (
+                f" That is at size {measurement.problem.m}, and CLBlast runs this kernel only for smaller matrices."
+            )
         devices = _reach(warehouse, version, entry.table)[entry.owner]
         heirs = unlisted_kind(entry.owner) if entry.owner.is_default else ""
         yield version, *entry, reason, slowdown, reference.name, problem, proposed, after, devices, heirs
@@ -113,11 +116,12 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
     if timed.empty:
         return Answer(rows, verdict=_none_timed(entries), brief=brief)
     defaults = count(int((slow["device"] == DEFAULT).sum()), "of those is a default", "of those are defaults")
+    of_those = f", and {defaults}" if (timed["device"] == DEFAULT).nunique() > 1 else ""
     stuck, untimed = len(slow) - len(rows), len(entries) - len(timed)
     return Answer(
         rows,
         verdict=f"{len(slow):,} of {count(len(timed), 'timed entry', 'timed entries')} take over {SLOW} times the best "
-        f"{references.where(timed)}, and {defaults}.",
+        f"{references.where(timed)}{of_those}.",
         notes=sentences(
             f"Left out: {stuck:,} for which nothing faster fits the devices' limits." if stuck else "",
             *references.caveats(timed),

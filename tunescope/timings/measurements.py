@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from etl.clblast.distance import Floats
-from etl.clblast.kernels import kernel_key
+from etl.clblast.kernels import THRESHOLD_SWEEP, kernel_key
 from etl.clblast.tuners import SCORED_KERNEL, implied_parameters, unusual_arguments
 from etl.ingest.runs import Run
 from etl.problems import Problem, Size, problem_of
@@ -93,6 +93,11 @@ class Measurement:
     def is_timed(self) -> bool:
         return self.is_whole_call or self.kernel != SCORED_KERNEL
 
+    @property
+    def is_never_run(self) -> bool:
+        """A reference times XgemmDirect also at a size that no tuned threshold gives to it."""
+        return self.kernel == "XgemmDirect" and self.problem.elements >= THRESHOLD_SWEEP[-1] ** 3
+
     @cached_property
     def confirmed(self) -> dict[str, int]:
         """What `tunescope measure` settled on, if it did. Its fastest single trial may be noise, or wrong elsewhere."""
@@ -157,14 +162,15 @@ def tunings(warehouse: Warehouse, run: Run) -> list[Tuning]:
 
 
 def by_relevance(measurements: Iterable[Measurement], size: Size | None = None) -> list[Measurement]:
-    """Those nearest to a size first. Then whole calls, the tuner's default problem, and the largest."""
+    """Those nearest to a size first. Then whole calls, the tuner's default problem, and the largest that runs."""
 
-    def rank(measurement: Measurement) -> tuple[float, bool, bool, int]:
+    def rank(measurement: Measurement) -> tuple[float, bool, bool, bool, int]:
         is_unusual = not measurement.is_whole_call and bool(
             unusual_arguments(*measurement.table, measurement.arguments)
         )
         problem = measurement.problem
-        return problem.doublings_from(size) if size else 0, not measurement.is_whole_call, is_unusual, -problem.elements
+        distance = problem.doublings_from(size) if size else 0
+        return distance, not measurement.is_whole_call, is_unusual, measurement.is_never_run, -problem.elements
 
     return sorted(measurements, key=rank)
 

@@ -109,7 +109,8 @@ class Reference:
         elif self.name == SHIPPED:
             least, most = SAME_ORDER_PERCENT
             carried = (
-                f"Four RTX cards had the same winner in {least}% to {most}% of clear cases in single-precision GEMM. "
+                f"Where it clearly runs one single-precision GEMM faster than another, four RTX cards did too, {least}% "
+                f"to {most}% of the time. "
                 "For older cards that is not known, and outside GEMM the times are rough."
             )
         is_double_unlike = DOUBLE_PRECISIONS.intersection(precisions) and any(
