@@ -109,8 +109,8 @@ class Reference:
         elif self.name == SHIPPED:
             least, most = SAME_ORDER_PERCENT
             carried = (
-                f"Where it clearly runs one single-precision GEMM faster than another, four RTX cards did too, {least}% "
-                f"to {most}% of the time. "
+                f"Where it clearly runs one single-precision GEMM faster than another, four RTX cards did too, "
+                f"{least}% to {most}% of the time. "
                 "For older cards that is not known, and outside GEMM the times are rough."
             )
         is_double_unlike = DOUBLE_PRECISIONS.intersection(precisions) and any(
