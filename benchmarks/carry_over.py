@@ -14,8 +14,8 @@ from etl.records import TableKey, parse_parameters
 from etl.warehouse import Warehouse
 from tunescope import catalog
 from tunescope.timings.evidence import stored_evidence
-from tunescope.timings.measurements import merge
-from tunescope.timings.reference import NOISE, SHIPPED, Reference
+from tunescope.timings.measurements import NOISE, merge
+from tunescope.timings.reference import SHIPPED, Reference
 
 # A pair counts if the reference separates it by more than this factor.
 _CLEAR = 1.3

@@ -14,7 +14,7 @@ from etl.clblast.kernels import describe_kernel, describe_parameter
 from tunescope import catalog
 from tunescope.review.effect import UNKNOWN
 from tunescope.tables.slow import SLOW
-from tunescope.timings.reference import NOISE
+from tunescope.timings.measurements import NOISE
 
 PIXELS = 520
 # A browser is slow with many more.

@@ -24,7 +24,8 @@ from tunescope.filters import Filters
 from tunescope.tables import compare as comparing
 from tunescope.tables import cost, likeness
 from tunescope.tables.compare import Compared, Comparison
-from tunescope.timings.reference import NOISE, References
+from tunescope.timings.measurements import NOISE
+from tunescope.timings.reference import References
 
 VIEWS = {
     "overview": "Overview",

@@ -31,7 +31,7 @@ def test_own_measurements_lead_and_only_they_claim_a_speedup():
     single = {row["problem"]: row for row in rows if (row["kernel"], row["precision"]) == ("Xgemm", "32")}
     whole_call, bare_kernel = "m=4096 n=4096 k=4096 column-major NT", "m=1024 n=1024 k=1024"
     assert list(single) == [whole_call, f"{bare_kernel} column-major NT", bare_kernel]
-    assert float(single[whole_call]["speedup"]) == pytest.approx(2.13, abs=0.03)
+    assert float(single[whole_call]["speedup"]) == pytest.approx(2.01, abs=0.03)
     assert single[bare_kernel]["speedup"] == "1.515789"
     assert {row["evidence"] for row in rows if row["speedup"]} == {"measured"}
     assert {row["evidence"] for row in rows if row["kernel"] == "Xconvgemm"} == {"inferred"}
@@ -47,6 +47,14 @@ def test_an_unlisted_hopper_card_is_first_offered_what_is_fast_on_the_h100(card,
     assert (first["device"], first["evidence"]) == (card, "measured elsewhere")
     assert first["measured_ms"] == first["speedup"] == first["warning"] == ""
     assert "These are times on an H100." in result.stderr
+
+
+@pytest.mark.parametrize("card", ["NVIDIA H200", "NVIDIA H100 80GB HBM3"])
+def test_without_a_size_the_first_offer_is_fast_at_both_sizes_of_the_reference(card):
+    first = answer("suggest", "--device", card, "--kernel", "xgemm", "--precision", 32)[0]["parameters"]
+    for side in (1024, 4096):
+        times = h100_times("Xgemm", 32, side)
+        assert times[first] <= 1.10 * min(times.values())
 
 
 def test_the_table_of_candidates_shows_the_times_that_its_notes_speak_of():
@@ -233,6 +241,7 @@ def test_a_table_line_reads_back_whatever_the_name():
 
 
 def test_the_command_prints_code():
-    code = run("suggest", *H100, "--kernel", "xgemm", "--precision", "32", "--code", "cpp").stdout
+    one_size = ["--size", 4096, 4096, 4096]
+    code = run("suggest", *H100, "--kernel", "xgemm", "--precision", "32", *one_size, "--code", "cpp").stdout
     times = h100_times("Xgemm", 32)
     assert format_parameters(dict(re.findall(r'\{"(\w+)", (\d+)\}', code))) == min(times, key=times.get)

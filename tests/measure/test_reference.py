@@ -10,7 +10,8 @@ from etl import paths
 from etl.problems import problem_of
 from tests.conftest import run
 from tunescope.measure.calls import ROUTINE_OF, TUNER_FORM, timed_calls
-from tunescope.timings.reference import NOISE, SHIPPED, stored_references
+from tunescope.timings.measurements import NOISE
+from tunescope.timings.reference import SHIPPED, stored_references
 
 FOLDER = paths.DATA / "references"
 TRIAL = ["kernel", "precision", "problem", "parameters"]
@@ -28,8 +29,8 @@ def reference():
 
 
 @pytest.fixture(scope="module")
-def search():
-    return trials_in("h100-search/run.json.gz")
+def repeat():
+    return trials_in("h100-repeat/run.json.gz")
 
 
 @pytest.fixture(scope="module")
@@ -69,12 +70,15 @@ def test_only_the_reference_is_loaded_and_it_asks_nothing_of_the_user(warehouse)
     assert b"again to go on" not in gzip.decompress((FOLDER / "h100.json.gz").read_bytes())
 
 
-def test_what_is_missing(reference, tables):
-    def tried(kernel, precision):
-        own = set(reference.query("kernel == @kernel and precision == @precision")["parameters"])
-        return share(pd.Series(list(set(tables[kernel, precision].entries.values()))).isin(own))
-
-    assert_published([kernel, *(tried(kernel, own) for own in (32, 64, 3232, 6464))] for kernel in ROUTINE_OF)
+def test_every_shipped_configuration_was_tried(reference, tables):
+    shipped = {
+        (*key, parameters)
+        for key, table in tables.items()
+        if table.kernel in ROUTINE_OF and table.precision != 16
+        for parameters in table.entries.values()
+    }
+    assert set(reference[["kernel", "precision", "parameters"]].itertuples(index=False, name=None)) == shipped
+    assert len(shipped) == 2224
 
 
 def test_the_failures(reference):
@@ -83,30 +87,28 @@ def test_the_failures(reference):
     assert_published([cause, len(kernels), ", ".join(kernels.unique())] for cause, kernels in causes)
 
 
-def test_the_agreement_of_what_was_measured_twice(reference, search):
+def test_the_agreement_of_what_was_measured_twice(reference, repeat):
     rows = []
-    for kernel, own in by_kernel(paired(reference, search)):
+    for kernel, own in by_kernel(paired(reference, repeat)):
         for problem, pairs in own.groupby("problem"):
-            ratios, microseconds = pairs["ratio"], 1000 * (pairs["ms"] - pairs["ms_other"])
+            ratios = pairs["ratio"]
             name = f"{kernel} at {problem_of(problem).m}" if ROUTINE_OF[kernel] == "gemm" else kernel
             hits = share(ratios.between(1 / NOISE, NOISE))
             extremes = f"{ratios.min():.2f} to {ratios.max():.2f}"
-            rows.append([name, hits, f"{ratios.median():.2f}", extremes, f"{microseconds.median():.0f}"])
+            rows.append([name, hits, f"{ratios.median():.2f}", extremes])
     assert_published(rows)
 
 
-def test_the_agreement_with_another_program(reference, search, independent):
-    pairs, later = paired(reference, independent), paired(search, independent)
-    assert within_15_percent(pairs.query("kernel == 'Xgemm'")).mean() >= 0.9
+def test_the_agreement_with_another_program(reference, independent):
+    pairs = paired(reference, independent)
+    assert within_15_percent(pairs).mean() >= 0.9
 
-    def row(name, own, own_later):
+    def row(name, own):
         ratios = own["ratio"]
         extremes = f"{ratios.min():.2f} to {ratios.max():.2f}"
-        hits, later_hits = share(within_15_percent(own)), share(within_15_percent(own_later))
-        return [name, hits, f"{ratios.median():.2f}", extremes, later_hits]
+        return [name, share(within_15_percent(own)), f"{ratios.median():.2f}", extremes]
 
-    rows = [row(kernel, own, later[later["kernel"] == kernel]) for kernel, own in by_kernel(pairs)]
-    assert_published([*rows, row("All", pairs, later)])
+    assert_published([*(row(kernel, own) for kernel, own in by_kernel(pairs)), row("All", pairs)])
 
 
 def test_both_programs_saw_the_same_refusals(reference, independent):

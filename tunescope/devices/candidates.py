@@ -1,6 +1,6 @@
 """Where suggestions come from: timings of the device, timings of others, and the entries of similar devices."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from etl.clblast.similarity import device_weights
 from etl.clblast.table import Table
 from etl.records import Device
 from etl.wording import listing
-from tunescope.timings.measurements import Measurement
+from tunescope.timings.measurements import NOISE, Measurement
 
 MEASURED, MEASURED_ELSEWHERE, INFERRED, OWN_ENTRY = "measured", "measured elsewhere", "inferred", "own entry"
 
@@ -53,54 +53,88 @@ def borrowed(table: Table, device: Device) -> Iterator[Candidate]:
         yield Candidate(dict(zip(table.names, values[place].tolist(), strict=True)), basis, INFERRED)
 
 
+def at_every_size(one: Measurement, measurements: Iterable[Measurement]) -> list[Measurement]:
+    """A measurement, and after it those in which the same reference timed the other sizes at which the kernel runs."""
+    if not one.is_reference:
+        return [one]
+    same_run = (other for other in measurements if other.run == one.run and other.arguments != one.arguments)
+    return [one, *(other for other in same_run if other.parts and not other.is_never_run)]
+
+
+def _worst_slowdowns(sizes: Sequence[Measurement]) -> "pd.Series[float]":
+    """Each configuration's highest time over the best at these sizes, the lowest first."""
+    parts = [measurement.parts[0] for measurement in sizes]
+    first, *others = (pd.Series(part.times / part.times[0], part.configurations.to_pandas()) for part in parts)
+    return pd.concat([first, *others], axis=1, join="inner").max(axis=1).sort_values(kind="stable") if others else first
+
+
+def _fastest_first(sizes: Sequence[Measurement]) -> list[tuple[int, str]]:
+    """Places in the first size's last part, each with a remark. Within noise of the best, the other sizes decide."""
+    part = sizes[0].parts[-1]
+    if len(sizes) == 1:
+        return [(place, "") for place in range(min(len(part.times), _FASTEST_OF_OWN))]
+    worst = _worst_slowdowns(sizes).reindex(part.configurations.to_pandas(), fill_value=np.inf).to_numpy()
+    order = np.argsort(np.where(part.times <= NOISE * part.times[0], worst, np.inf), kind="stable")
+    return [
+        (place, f"; up to {worst[place]:.2f}× the best over all sizes" if np.isfinite(worst[place]) else "")
+        for place in order.tolist()
+    ]
+
+
 def _confirmed(measurement: Measurement, current: Mapping[str, int], source: str) -> Candidate:
-    best_ms, current_ms = measurement.best_time or 0, measurement.time_of(current)
+    best_ms, current_ms = measurement.time_of(measurement.confirmed) or 0, measurement.time_of(current)
     if current_ms and current_ms <= best_ms:
         return Candidate(dict(current), f"{source}: no gain was confirmed", MEASURED, str(measurement.problem))
     library = f"what CLBlast {measurement.conditions.library_version} gives"
     has_winner = bool(measurement.conditions.winner)
     outcome = f"confirmed against {library}" if has_winner else f"with {library}"
     basis, is_in_effect = f"{source}: {best_ms:.4g} ms a call, {outcome}", not (has_winner or current_ms)
-    return Candidate(measurement.best, basis, MEASURED, str(measurement.problem), is_in_effect)
+    return Candidate(measurement.confirmed, basis, MEASURED, str(measurement.problem), is_in_effect)
 
 
-def measured_here(one: Measurement, current: Mapping[str, int]) -> Iterator[Candidate]:
-    """The device's own fastest configurations, down to what it already gets."""
+def measured_here(sizes: Sequence[Measurement], current: Mapping[str, int]) -> Iterator[Candidate]:
+    """The device's own fastest configurations at the first of these sizes, down to what it already gets."""
+    one = sizes[0]
     current_time, problem = one.time_of(current), str(one.problem)
     source = f"Measured on this device ({one.run})"
     if one.confirmed:
         yield _confirmed(one, current, source)
-        return
-    *others, last = one.parts
-    for place in range(min(len(last.times), _FASTEST_OF_OWN)):
-        time = sum(float(part.times[0]) for part in others) + float(last.times[place])
-        if current_time and round(time, 9) >= current_time:
-            if not place:
-                yield Candidate(dict(current), f"{source}: nothing was faster", MEASURED, problem)
+        if not (one.is_reference and one.conditions.winner):
             return
+    *others, last = one.parts
+    times = (sum(float(part.times[0]) for part in others) + last.times).round(9)
+    if current_time and times[0] >= current_time:
+        yield Candidate(dict(current), f"{source}: nothing was faster", MEASURED, problem)
+        return
+    for place, remark in _fastest_first(sizes):
+        time = float(times[place])
+        if current_time and time >= current_time:
+            continue
         result = f"{time:.4g} ms"
         if not one.is_timed:
             result = f"a score of {time:.4g}, which is no time; lower is better"
         elif current_time and round(current_time - time, 9) <= _RESOLUTION_MS:
             result += ", a gain within the timer's resolution"
-        yield Candidate({**current, **one.best, **last.parameters(place)}, f"{source}: {result}", MEASURED, problem)
+        parameters = {**current, **one.best, **last.parameters(place)}
+        yield Candidate(parameters, f"{source}: {result}{remark}", MEASURED, problem)
 
 
-def measured_elsewhere(peers: Sequence[Measurement]) -> Iterator[Candidate]:
-    """What was fast on other devices, by its mean log slowdown there.
+def measured_elsewhere(peers: Sequence[Sequence[Measurement]]) -> Iterator[Candidate]:
+    """What was fast on other devices, by its mean log slowdown there. Of a peer's sizes, the worst counts.
 
     One more observation of the median slowdown is mixed in, so that a result on several devices beats luck on one.
     """
-    parts = [peer.parts[0] for peer in peers]
-    slowdowns = [pd.Series(np.log(part.times / part.times[0]), part.configurations.to_pandas()) for part in parts]
+    slowdowns = [_worst_slowdowns(sizes).apply(np.log) for sizes in peers]
     fastest = pd.Index(np.concatenate([of_peer.index[:_FASTEST_PER_PEER] for of_peer in slowdowns])).unique()
     observed = np.array([of_peer.reindex(fastest).to_numpy() for of_peer in slowdowns])
     counts, total = (~np.isnan(observed)).sum(axis=0), np.nansum(observed, axis=0)
     typical = float(np.mean([of_peer.median() for of_peer in slowdowns]))
     for place in np.argsort((total + typical) / (counts + 1), kind="stable"):
-        timed_by = [peer for peer, seen in zip(peers, observed[:, place], strict=True) if not np.isnan(seen)]
-        names = listing([peer.device.device for peer in timed_by], 2)
-        basis = f"Measured at {np.exp(total[place] / counts[place]):.2f}× the best on {names}"
-        problems = "; ".join(dict.fromkeys(str(peer.problem) for peer in timed_by))
+        timed_by = [sizes for sizes, seen in zip(peers, observed[:, place], strict=True) if not np.isnan(seen)]
+        names = listing([sizes[0].device.device for sizes in timed_by], 2)
+        at = "at up to" if any(len(sizes) > 1 for sizes in timed_by) else "at"
+        basis = f"Measured {at} {np.exp(total[place] / counts[place]):.2f}× the best on {names}"
+        problems = "; ".join(dict.fromkeys(str(one.problem) for sizes in timed_by for one in sizes))
         values = map(int, fastest[place].split(","))
-        yield Candidate(dict(zip(parts[0].names, values, strict=True)), basis, MEASURED_ELSEWHERE, problems)
+        parameters = dict(zip(peers[0][0].parts[0].names, values, strict=True))
+        yield Candidate(parameters, basis, MEASURED_ELSEWHERE, problems)

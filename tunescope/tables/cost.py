@@ -11,7 +11,8 @@ from etl.warehouse import Warehouse
 from etl.wording import count, series
 from tunescope import catalog
 from tunescope.answers import Answer, sentences
-from tunescope.timings.reference import HOW_TO_MEASURE, NOISE, Reference, References
+from tunescope.timings.measurements import NOISE
+from tunescope.timings.reference import HOW_TO_MEASURE, Reference, References
 
 COLUMNS = [
     *("kernel", "precision", "device", "level", "reference_ms", "reference_slowdown"),

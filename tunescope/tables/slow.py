@@ -25,7 +25,8 @@ from tunescope.devices.lookup import beyond_limits
 from tunescope.filters import Filters
 from tunescope.inheritance import unlisted_kind
 from tunescope.measure.calls import ROUTINE_OF
-from tunescope.timings.reference import HOW_TO_MEASURE, NOISE, Reference, References
+from tunescope.timings.measurements import NOISE
+from tunescope.timings.reference import HOW_TO_MEASURE, Reference, References
 
 # An entry is slow if it takes more than this many times the best.
 SLOW = 2

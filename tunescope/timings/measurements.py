@@ -16,11 +16,14 @@ from etl.clblast.kernels import THRESHOLD_SWEEP, kernel_key
 from etl.clblast.tuners import SCORED_KERNEL, implied_parameters, unusual_arguments
 from etl.ingest.runs import Run
 from etl.problems import Problem, Size, problem_of
-from etl.readers.measured import SEARCH
+from etl.readers.measured import ALL_SHIPPED
 from etl.readers.stage import Conditions, Stage
 from etl.records import Device, Parameters, TableKey, parse_parameters
 from etl.warehouse import Warehouse
 from tunescope.devices.inference import completed
+
+# Two times within this factor count as equal. docs/reference.md has the repeatability that it comes from.
+NOISE = 1.10
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +93,10 @@ class Measurement:
         return bool(self.conditions.method)
 
     @property
+    def is_reference(self) -> bool:
+        return self.conditions.method == ALL_SHIPPED
+
+    @property
     def is_timed(self) -> bool:
         return self.is_whole_call or self.kernel != SCORED_KERNEL
 
@@ -101,18 +108,23 @@ class Measurement:
     @cached_property
     def confirmed(self) -> dict[str, int]:
         """What `tunescope measure` settled on, if it did. Its fastest single trial may be noise, or wrong elsewhere."""
-        if not self.conditions.winner and self.conditions.method != SEARCH:
+        if not self.is_whole_call:
             return {}
         parameters = parse_parameters(self.conditions.winner or self.conditions.current_parameters)
-        return parameters if self.time_of(parameters) else {}
+        if not (ms := self.time_of(parameters)):
+            return {}
+        # A winner is chosen over all sizes, and a reference is there to say what is fastest at each.
+        return {} if self.is_reference and ms > NOISE * self.parts[0].times[0] else parameters
 
     @property
     def best(self) -> dict[str, int]:
-        return self.confirmed or {name: value for part in self.parts for name, value in part.parameters(0).items()}
+        if self.confirmed and not self.is_reference:
+            return self.confirmed
+        return {name: value for part in self.parts for name, value in part.parameters(0).items()}
 
     @property
     def best_time(self) -> float | None:
-        if self.confirmed:
+        if self.confirmed and not self.is_reference:
             return self.time_of(self.confirmed)
         return round(sum(float(part.times[0]) for part in self.parts), 9) if self.parts else None
 

@@ -22,8 +22,6 @@ from tunescope.answers import sentences
 from tunescope.timings import stored
 from tunescope.timings.measurements import Measurement
 
-# Two times within this factor count as equal. docs/reference.md has the repeatability that it comes from.
-NOISE = 1.10
 SHIPPED = "h100-reference"
 # From `benchmarks/carry_over.py`, whose inputs cannot ship. A test holds these to it.
 SAME_ORDER_PERCENT = (58, 94)
@@ -110,8 +108,7 @@ class Reference:
             least, most = SAME_ORDER_PERCENT
             carried = (
                 f"Where it clearly runs one single-precision GEMM faster than another, four RTX cards did too, "
-                f"{least}% to {most}% of the time. "
-                "For older cards that is not known, and outside GEMM the times are rough."
+                f"{least}% to {most}% of the time. For older cards and other kernels that is not known."
             )
         is_double_unlike = DOUBLE_PRECISIONS.intersection(precisions) and any(
             has_fast_double(device.architecture) != has_fast_double(self.device.architecture) for device in others
@@ -240,7 +237,7 @@ def among(measurements: Iterable[Measurement]) -> list[Reference]:
     """The references that these measurements make up."""
     by_run: dict[tuple[str, Device], list[Measurement]] = {}
     for measurement in measurements:
-        if measurement.conditions.method == ALL_SHIPPED:
+        if measurement.is_reference:
             by_run.setdefault((measurement.run, as_searched(measurement.device)), []).append(measurement)
     return [Reference(run, device, own.copy) for (run, device), own in by_run.items()]
 
