@@ -98,7 +98,7 @@ def test_compare_applies_no_reference_to_another_vendor_until_asked():
 def test_outliers_opens_on_the_slow_list_with_a_proposal():
     shown = read(page("outliers"))
     assert shown.rows[1] == ["NVIDIA SM3.0 default", "XgemvFastRot 6464", "4.82×", "54"]
-    assert shown.row("WGD")[:2] == ["16", "32"]
+    assert shown.row("WPT3")[:2] == ["4", "32"]
 
 
 def test_an_empty_list_of_outliers_leads_to_those_that_have_entries():

@@ -53,12 +53,12 @@ def borrowed(table: Table, device: Device) -> Iterator[Candidate]:
         yield Candidate(dict(zip(table.names, values[place].tolist(), strict=True)), basis, INFERRED)
 
 
-def at_every_size(one: Measurement, measurements: Iterable[Measurement]) -> list[Measurement]:
-    """A measurement, and after it those in which the same reference timed the other sizes at which the kernel runs."""
+def other_sizes(one: Measurement, measurements: Iterable[Measurement]) -> list[Measurement]:
+    """Those in which a measurement's reference timed the other sizes at which the kernel runs."""
     if not one.is_reference:
-        return [one]
+        return []
     same_run = (other for other in measurements if other.run == one.run and other.arguments != one.arguments)
-    return [one, *(other for other in same_run if other.parts and not other.is_never_run)]
+    return [other for other in same_run if other.parts and not other.is_never_run]
 
 
 def _worst_slowdowns(sizes: Sequence[Measurement]) -> "pd.Series[float]":
@@ -92,9 +92,10 @@ def _confirmed(measurement: Measurement, current: Mapping[str, int], source: str
     return Candidate(measurement.confirmed, basis, MEASURED, str(measurement.problem), is_in_effect)
 
 
-def measured_here(sizes: Sequence[Measurement], current: Mapping[str, int]) -> Iterator[Candidate]:
-    """The device's own fastest configurations at the first of these sizes, down to what it already gets."""
-    one = sizes[0]
+def measured_here(
+    one: Measurement, current: Mapping[str, int], also_at: Sequence[Measurement] = ()
+) -> Iterator[Candidate]:
+    """The device's own fastest configurations, down to what it already gets. `also_at` are its `other_sizes`."""
     current_time, problem = one.time_of(current), str(one.problem)
     source = f"Measured on this device ({one.run})"
     if one.confirmed:
@@ -106,7 +107,7 @@ def measured_here(sizes: Sequence[Measurement], current: Mapping[str, int]) -> I
     if current_time and times[0] >= current_time:
         yield Candidate(dict(current), f"{source}: nothing was faster", MEASURED, problem)
         return
-    for place, remark in _fastest_first(sizes):
+    for place, remark in _fastest_first([one, *also_at]):
         time = float(times[place])
         if current_time and time >= current_time:
             continue
@@ -119,22 +120,23 @@ def measured_here(sizes: Sequence[Measurement], current: Mapping[str, int]) -> I
         yield Candidate(parameters, f"{source}: {result}{remark}", MEASURED, problem)
 
 
-def measured_elsewhere(peers: Sequence[Sequence[Measurement]]) -> Iterator[Candidate]:
-    """What was fast on other devices, by its mean log slowdown there. Of a peer's sizes, the worst counts.
+def measured_elsewhere(peers: Sequence[Measurement], also_at: Sequence[Measurement] = ()) -> Iterator[Candidate]:
+    """What was fast on other devices, by its mean log slowdown there. With `also_at`, a peer's worst size counts.
 
     One more observation of the median slowdown is mixed in, so that a result on several devices beats luck on one.
     """
-    slowdowns = [_worst_slowdowns(sizes).apply(np.log) for sizes in peers]
+    by_peer = [[peer, *(other for other in also_at if other.device == peer.device)] for peer in peers]
+    slowdowns = [_worst_slowdowns(sizes).apply(np.log) for sizes in by_peer]
     fastest = pd.Index(np.concatenate([of_peer.index[:_FASTEST_PER_PEER] for of_peer in slowdowns])).unique()
     observed = np.array([of_peer.reindex(fastest).to_numpy() for of_peer in slowdowns])
     counts, total = (~np.isnan(observed)).sum(axis=0), np.nansum(observed, axis=0)
     typical = float(np.mean([of_peer.median() for of_peer in slowdowns]))
     for place in np.argsort((total + typical) / (counts + 1), kind="stable"):
-        timed_by = [sizes for sizes, seen in zip(peers, observed[:, place], strict=True) if not np.isnan(seen)]
+        timed_by = [sizes for sizes, seen in zip(by_peer, observed[:, place], strict=True) if not np.isnan(seen)]
         names = listing([sizes[0].device.device for sizes in timed_by], 2)
         at = "at up to" if any(len(sizes) > 1 for sizes in timed_by) else "at"
         basis = f"Measured {at} {np.exp(total[place] / counts[place]):.2f}× the best on {names}"
         problems = "; ".join(dict.fromkeys(str(one.problem) for sizes in timed_by for one in sizes))
         values = map(int, fastest[place].split(","))
-        parameters = dict(zip(peers[0][0].parts[0].names, values, strict=True))
+        parameters = dict(zip(peers[0].parts[0].names, values, strict=True))
         yield Candidate(parameters, basis, MEASURED_ELSEWHERE, problems)

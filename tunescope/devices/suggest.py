@@ -25,10 +25,10 @@ from tunescope.devices.candidates import (
     MEASURED,
     OWN_ENTRY,
     Candidate,
-    at_every_size,
     borrowed,
     measured_elsewhere,
     measured_here,
+    other_sizes,
     similarity,
 )
 from tunescope.devices.identify import Identity
@@ -82,17 +82,17 @@ class _Adviser:
         # For each table whose fastest measured configuration is not offered, why.
         self.withheld: dict[TableKey, str] = {}
 
-    def _sizes(self, one: Measurement) -> list[Measurement]:
+    def _other_sizes(self, one: Measurement) -> list[Measurement]:
         """Unless the user names a size, they may call any."""
-        return [one] if self.size else at_every_size(one, self.evidence.made_on(one.device, one.table))
+        return [] if self.size else other_sizes(one, self.evidence.made_on(one.device, one.table))
 
-    def _peers(self, table: Table) -> list[list[Measurement]]:
+    def _peers(self, table: Table) -> list[Measurement]:
         """For each of the nearest measured devices, its most relevant measurement of all the table's parameters."""
-        peers: list[list[Measurement]] = []
+        peers: list[Measurement] = []
         for other in self.measured_kin:
             for measurement in by_relevance(self.evidence.made_on(other, table.key), self.size):
                 if measurement.is_timed and [part.names for part in measurement.parts] == [table.names]:
-                    peers.append(self._sizes(measurement))
+                    peers.append(measurement)
                     break
             if len(peers) == _MEASURED_PEERS:
                 break
@@ -124,10 +124,11 @@ class _Adviser:
         )
         yield from self._usable(table, respelled)
         peers = self._peers(table)
-        elsewhere = islice(self._usable(table, measured_elsewhere(peers)), _PER_KIND) if peers else iter(())
+        also_at = [other for peer in peers for other in self._other_sizes(peer)]
+        elsewhere = islice(self._usable(table, measured_elsewhere(peers, also_at)), _PER_KIND) if peers else iter(())
         similar = self._usable(table, borrowed(table, self.device))
         # One device of another architecture is weaker evidence than many devices' winners.
-        if len(peers) > 1 or any(sizes[0].device.architecture == self.device.architecture for sizes in peers):
+        if len(peers) > 1 or any(peer.device.architecture == self.device.architecture for peer in peers):
             yield from chain(elsewhere, similar)
         else:
             yield from chain(islice(similar, _PER_KIND), elsewhere, similar)
@@ -139,7 +140,7 @@ class _Adviser:
         return [min(runs, key=lambda run: run.time_of(current) is None) for runs in by_problem(own).values()]
 
     def _note_withheld(self, table: Table, measurement: Measurement, current: Parameters) -> None:
-        fastest = next(measured_here([measurement], current), None)
+        fastest = next(measured_here(measurement, current), None)
         if fastest and fastest.parameters != current and self._is_risky(table.kernel, fastest.parameters):
             self.withheld.setdefault(
                 table.key,
@@ -168,7 +169,8 @@ class _Adviser:
         rows = []
         for measurement in own:
             self._note_withheld(table, measurement, current)
-            measured = islice(self._usable(table, measured_here(self._sizes(measurement), current)), _MOST_MEASURED)
+            fastest = measured_here(measurement, current, self._other_sizes(measurement))
+            measured = islice(self._usable(table, fastest), _MOST_MEASURED)
             rows += _ranked(table, measured, top, current, [measurement])
             if rows and self.size:
                 break
