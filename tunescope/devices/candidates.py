@@ -68,17 +68,15 @@ def _worst_slowdowns(sizes: Sequence[Measurement]) -> "pd.Series[float]":
     return pd.concat([first, *others], axis=1, join="inner").max(axis=1).sort_values(kind="stable") if others else first
 
 
-def _fastest_first(sizes: Sequence[Measurement]) -> list[tuple[int, str]]:
+def _fastest_first(sizes: Sequence[Measurement]) -> Iterator[tuple[int, str]]:
     """Places in the first size's last part, each with a remark. Within noise of the best, the other sizes decide."""
     part = sizes[0].parts[-1]
     if len(sizes) == 1:
-        return [(place, "") for place in range(min(len(part.times), _FASTEST_OF_OWN))]
+        yield from ((place, "") for place in range(min(len(part.times), _FASTEST_OF_OWN)))
+        return
     worst = _worst_slowdowns(sizes).reindex(part.configurations.to_pandas(), fill_value=np.inf).to_numpy()
-    order = np.argsort(np.where(part.times <= NOISE * part.times[0], worst, np.inf), kind="stable")
-    return [
-        (place, f"; up to {worst[place]:.2f}× the best over all sizes" if np.isfinite(worst[place]) else "")
-        for place in order.tolist()
-    ]
+    for place in np.argsort(np.where(part.times <= NOISE * part.times[0], worst, np.inf), kind="stable").tolist():
+        yield place, f"; up to {worst[place]:.2f}× the best at the sizes timed" if np.isfinite(worst[place]) else ""
 
 
 def _confirmed(measurement: Measurement, current: Mapping[str, int], source: str) -> Candidate:
@@ -103,12 +101,12 @@ def measured_here(
         if not (one.is_reference and one.conditions.winner):
             return
     *others, last = one.parts
-    times = (sum(float(part.times[0]) for part in others) + last.times).round(9)
-    if current_time and times[0] >= current_time:
+    others_time = sum(float(part.times[0]) for part in others)
+    if current_time and round(others_time + float(last.times[0]), 9) >= current_time:
         yield Candidate(dict(current), f"{source}: nothing was faster", MEASURED, problem)
         return
     for place, remark in _fastest_first([one, *also_at]):
-        time = float(times[place])
+        time = round(others_time + float(last.times[place]), 9)
         if current_time and time >= current_time:
             continue
         result = f"{time:.4g} ms"
