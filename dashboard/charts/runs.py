@@ -13,6 +13,7 @@ from etl.clblast.kernels import describe_kernel, describe_parameter
 from etl.clblast.names import precision_label
 from tunescope import catalog
 
+_MOST_WIDE_BARS = 24
 _PRECISION_COLOURS = {16: "#C6DBEF", 32: "#2C7FB8", 64: "#7FCDBB", 3232: "#8073AC", 6464: "#B8A9D9"}
 _MOST_POINTS = 2000
 
@@ -27,6 +28,10 @@ def speedups(rows: pd.DataFrame) -> Figure:
             "base": 1,
             "text": [f"{speedup:.2f}×" for speedup in part["speedup"]],
             "textposition": "outside",
+            # Plotly would shrink a label to the width of its bar. Those of narrow bars stand upright instead.
+            "constraintext": "none",
+            "textfont": {"size": 11},
+            "textangle": -90 if rows["kernel"].nunique() * rows["precision"].nunique() > _MOST_WIDE_BARS else 0,
             "cliponaxis": False,
             "hovertext": [
                 f"{describe_kernel(row['kernel'])}<br>Ships: {row['shipped_ms']:.4g} ms. Best: {row['best_ms']:.4g} ms."
