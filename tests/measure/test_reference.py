@@ -102,6 +102,7 @@ def test_the_agreement_of_what_was_measured_twice(reference, repeat):
 def test_the_agreement_with_another_program(reference, independent):
     pairs = paired(reference, independent)
     assert within_15_percent(pairs).mean() >= 0.9
+    assert within_15_percent(pairs.query("kernel == 'Xgemm'")).mean() >= 0.9
 
     def row(name, own):
         ratios = own["ratio"]
