@@ -24,7 +24,7 @@ from tunescope.devices import fleet as fleets
 from tunescope.devices import given, identify, lookup, snippets, suggest
 from tunescope.filters import Filters
 from tunescope.history import changes, upgrade
-from tunescope.measure.request import Settings
+from tunescope.measure.request import DEFAULT_TIMEOUT, Settings
 from tunescope.review import report as review_report
 from tunescope.review.review import review
 from tunescope.signatures import checks_arguments
@@ -229,14 +229,16 @@ class Tunescope:
         *,
         list: bool = False,
         device: str | None = None,
-        routine: str | None = None,
+        routine: Values = None,
         kernel: Values = None,
         precision: Values = None,
         size: Sequence[int] | Sequence[Sequence[int]] = (),
-        layout: Layout | None = None,
-        transpose: Transpose | None = None,
+        layout: Layout | Sequence[Layout] | None = None,
+        transpose: Transpose | Sequence[Transpose] | None = None,
         minutes: float | None = None,
         trials: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        protect_batches: bool = False,
         all: bool = False,
         as_: str | None = None,
         script: str | PathLike[str] | None = None,
@@ -265,15 +267,18 @@ class Tunescope:
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
         settings = Settings(
             device=device,
+            routines=texts(routine),
             sizes=sizes_of(size),
-            layout=layout,
-            transpose=transpose,
+            layouts=texts(layout),
+            transposes=texts(transpose),
+            timeout=timeout,
+            protect_batches=protect_batches,
             minutes=minutes,
             trials=trials,
             all_shipped=all,
             library=fspath(library) if library else None,
         )
-        settings = measuring.narrowed(settings, filters.for_call(wanted, routine))
+        settings = measuring.narrowed(settings, wanted)
         if replay:
             described = given.Given(vendor, device_type, architecture, device)
             return self._rows(measuring.replayed(warehouse, version, settings, Path(replay), described, code))

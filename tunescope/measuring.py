@@ -56,7 +56,7 @@ def narrowed(settings: Settings, filters: Filters) -> Settings:
         kernels = [kernel for kernel in kernels if kernel in MEASURABLE]
         if not kernels:
             raise TunescopeError(f"None of these kernels can be measured for {filters.routine}. Try GEMM or GEMV.")
-    routines = [filters.routine] if filters.routine else []
+    routines = [filters.routine] if filters.routine else settings.routines
     return replace(settings, kernels=kernels, precisions=filters.chosen.get("precision", []), routines=routines)
 
 

@@ -1,14 +1,13 @@
 """From what a person typed to the name that the data has. An exact spelling always wins."""
 
 import difflib
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from etl import limits
 from etl.clblast import names
 from etl.clblast.families import family
-from etl.clblast.routines import ROUTINES
+from etl.clblast.routines import ROUTINES, find_routine
 from etl.clblast.spelling import meant_by, shares_model
 from etl.errors import UnknownNameError
 from etl.readers.device_names import too_long
@@ -21,7 +20,6 @@ T = TypeVar("T")
 
 # Ever more forgiving forms in which to compare two names.
 _FORMS: tuple[Callable[[str], str], ...] = (str, str.casefold, names.fold)
-_PRECISION_LETTERS = {"H": 16, "S": 32, "D": 64, "C": 3232, "Z": 6464}
 
 
 def matches(typed: str, known: Mapping[T, Sequence[str]], *, partly: bool = False) -> list[T]:
@@ -106,14 +104,8 @@ class Call(NamedTuple):
 
 def call(typed: str) -> Call:
     """A BLAS routine, with or without its precision letter: `gemm`, or `sgemm` for single precision."""
-    name = typed.strip().upper()
-    if name in ROUTINES:
-        return Call(name)
-    # Besides SGEMM: the index routines, as ISAMAX, and the real norms of complex vectors, as SCNRM2 and DZASUM.
-    lettered = re.fullmatch(r"I?([HSDCZ])(A?M(?:AX|IN))|(?:S(?=C)|D(?=Z))([CZ])(NRM2|A?SUM)|([HSDCZX])(\w+)", name)
-    letter, routine = filter(None, lettered.groups()) if lettered else ("", "")
-    if routine in ROUTINES:
-        return Call(routine, _PRECISION_LETTERS.get(letter))
+    if found := find_routine(typed):
+        return Call(*found)
     return Call(pick("routine", typed, {known: [known] for known in ROUTINES}))
 
 

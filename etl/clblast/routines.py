@@ -1,5 +1,7 @@
 """Which kernels each BLAS routine can run (src/routines/)."""
 
+import re
+
 _COPIES = ("Copy", "Pad", "Transpose", "Padtranspose")
 _GEMM = ("Xgemm", "XgemmDirect", "GemmRoutine", *_COPIES)
 _GEMV = ("Xgemv", "XgemvFast", "XgemvFastRot")
@@ -20,6 +22,18 @@ _GROUPS: dict[str, tuple[str, ...]] = {
     "CONVGEMM": ("Xconvgemm",),
 }
 ROUTINES = dict(sorted((routine, kernels) for group, kernels in _GROUPS.items() for routine in group.split()))
+_PRECISION_LETTERS = {"H": 16, "S": 32, "D": 64, "C": 3232, "Z": 6464}
+
+
+def find_routine(typed: str) -> tuple[str, int | None] | None:
+    """The routine that a name means, and the precision if it has a letter for one: `sgemm` is GEMM in 32."""
+    name = re.sub(r"[\W_]+", "", typed).upper()
+    if name in ROUTINES:
+        return name, None
+    # Besides SGEMM: the index routines, as ISAMAX, and the real norms of complex vectors, as SCNRM2 and DZASUM.
+    lettered = re.fullmatch(r"I?([HSDCZ])(A?M(?:AX|IN))|(?:S(?=C)|D(?=Z))([CZ])(NRM2|A?SUM)|([HSDCZX])(\w+)", name)
+    letter, routine = filter(None, lettered.groups()) if lettered else ("", "")
+    return (routine, _PRECISION_LETTERS.get(letter)) if routine in ROUTINES else None
 
 
 def gemm_kernel(m: int, n: int, k: int, threshold: int) -> str:

@@ -51,7 +51,7 @@ def test_the_script_needs_nothing_but_numpy_and_holds_the_flags(tmp_path):
     run("measure", "--script", script, "--routine", "dgemv", "--size", 10, 20, 30, "--library", "/somewhere")
     subprocess.run([sys.executable, script, "--unpack", folder], check=True)
     settings = json.loads((folder / "request.json").read_text())["settings"]
-    assert (settings["precisions"], settings["sizes"], settings["library"]) == ([64], [[10, 20, 30]], None)
+    assert (settings["routines"], settings["sizes"], settings["library"]) == (["dgemv"], [[10, 20, 30]], None)
     probe = (
         "import sys, numpy; before = set(sys.modules); import tunescope.measure.standalone as main;"
         "print(main.__file__, *sorted({name.split('.')[0] for name in set(sys.modules) - before}"

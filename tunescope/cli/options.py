@@ -47,3 +47,8 @@ reference = click.option(
     help="Take times from this run of measure --all, whatever its vendor. [default: the vendor's nearest]",
 )
 code = click.option("--code", type=one_of(CodeForm), help="Print code in place of rows.")
+protect_batches = click.option(
+    "--protect-batches",
+    is_flag=True,
+    help="Leave Xgemm and the GEMM threshold alone, for programs that call GemmStridedBatched with offsets or strides.",
+)

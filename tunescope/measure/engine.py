@@ -102,7 +102,7 @@ class _Session:
         if kernel == THRESHOLD_KERNEL and bench.winners(precision).keys() & GEMM_KERNELS:
             # New kernels need their threshold, even when the time is up.
             verdict = find_threshold(bench, precision, self._calls(table), settings.forms(kernel))
-        elif kernel not in settings.selected_kernels:
+        elif table not in settings.selected_tables:
             return
         elif self._budget.is_spent:
             pass
@@ -155,7 +155,7 @@ def measure(request: Request, journal_folder: Path, report: Reporter = lambda li
     current, is_from_library = _current_parameters(request, info, precisions)
     notes = [
         f"The device lacks {PRECISIONS[precision].words} precision, so that was left out."
-        for precision in sorted(set(settings.precisions) - precisions)
+        for precision in sorted(settings.named_precisions - set(info.precisions))
     ]
     if not is_from_library:
         notes.append(

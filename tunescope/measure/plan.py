@@ -40,23 +40,22 @@ def label(table: TableKey) -> str:
 
 def planned_tables(settings: Settings, info: DeviceInfo) -> list[TableKey]:
     """GEMM before the other routines, and real numbers before complex ones."""
-    precisions = [precision for precision in settings.precisions or PRECISIONS if precision in info.precisions]
-    if not precisions:
-        lacking = settings.precisions[0]
+    selected = {(kernel, precision) for kernel, precision in settings.selected_tables if precision in info.precisions}
+    if not selected:
+        _, lacking = settings.selected_tables[0]
         raise TunescopeError(
             f"{info.device.device} cannot compute in {PRECISIONS[lacking].words} precision, since its driver lacks "
             f"{PRECISION_EXTENSIONS[lacking]}. Give --precision one of {', '.join(map(str, info.precisions))}."
         )
-    selected = settings.selected_kernels
-    if set(selected) & set(GEMM_KERNELS):
-        selected.append(THRESHOLD_KERNEL)  # a faster kernel is of no use at sizes where GEMM runs the other
+    if settings.allows_changing(THRESHOLD_KERNEL):  # a faster kernel is of no use at sizes where GEMM runs the other
+        selected |= {(THRESHOLD_KERNEL, precision) for kernel, precision in selected if kernel in GEMM_KERNELS}
     return [
         (kernel, precision)
         for numbers in (_REAL, _COMPLEX)
         for kernels in _PHASES
         for precision in numbers
         for kernel in kernels
-        if kernel in selected and precision in precisions
+        if (kernel, precision) in selected
     ]
 
 

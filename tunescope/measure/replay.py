@@ -90,16 +90,12 @@ def _replay_stage(stage: Stage, device: Device, request: Request) -> Outcome:
 def replay(cache: Sequence[Stage], device: Device, request: Request) -> Result:
     """Searches within the cache's configurations. Of the settings, the trials, kernels and precisions apply."""
     settings = request.settings
-    if settings.all_shipped or settings.minutes or settings.sizes or settings.layout or settings.transpose:
+    if settings.all_shipped or settings.minutes or settings.sizes or settings.layouts or settings.transposes:
         raise TunescopeError(
             "--replay takes its times from the file, so --all, --minutes, --size, --layout and --transpose do not "
             "apply. Limit the search with --trials."
         )
-    stages = [
-        stage
-        for stage in cache
-        if stage.kernel in settings.selected_kernels and stage.precision in (settings.precisions or [stage.precision])
-    ]
+    stages = [stage for stage in cache if (stage.kernel, stage.precision) in settings.selected_tables]
     if not stages:
         held = "; ".join(label((stage.kernel, stage.precision)) for stage in cache)
         raise TunescopeError(f"The cache has only {held}. Leave out --routine, --kernel and --precision.")

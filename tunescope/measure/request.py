@@ -7,7 +7,8 @@ from typing import NamedTuple, get_args
 
 from etl.clblast.kernels import THRESHOLD_KERNEL, kernel_name
 from etl.clblast.names import PRECISIONS
-from etl.clblast.routines import ROUTINES
+from etl.clblast.routines import ROUTINES, find_routine
+from etl.clblast.strided_batches import PROTECTED_KERNELS
 from etl.clblast.table import Table
 from etl.errors import TunescopeError, UnknownNameError
 from etl.problems import Size
@@ -17,6 +18,7 @@ from tunescope.choices import Layout, Transpose
 from tunescope.measure.calls import C_FORM, ROUTINE_OF, TUNER_FORM, Form
 
 DEFAULT_MINUTES = 5.0
+DEFAULT_TIMEOUT = 90.0
 MEASURABLE = (*ROUTINE_OF, THRESHOLD_KERNEL)
 LAYOUT_NAMES: tuple[str, ...] = get_args(Layout)
 TRANSPOSE_NAMES: tuple[str, ...] = get_args(Transpose)
@@ -31,15 +33,17 @@ class Settings:
     kernels: Sequence[str] = ()
     precisions: Sequence[int] = ()
     sizes: Sequence[Size] = ()
-    layout: str | None = None
-    transpose: str | None = None
+    layouts: Sequence[str] = ()
+    transposes: Sequence[str] = ()
     minutes: float | None = None
     # Per kernel and precision, the current parameters included.
     trials: int | None = None
     all_shipped: bool = False
     library: str | None = None
     # The seconds after which one step of a trial counts as hanging.
-    timeout: float = 90.0
+    timeout: float = DEFAULT_TIMEOUT
+    # Leaves alone the kernels whose parameters can break a strided batch.
+    protect_batches: bool = False
 
     def __post_init__(self) -> None:
         for flag, value in (("--minutes", self.minutes), ("--trials", self.trials), ("--timeout", self.timeout)):
@@ -49,28 +53,58 @@ class Settings:
             raise TunescopeError("--all times every configuration that ships, so leave out --trials.")
         if any(len(size) != 3 or min(size) < 1 for size in self.sizes):
             raise TunescopeError("--size takes M, N and K, each at least 1.")
-        if self.layout not in (None, *LAYOUT_NAMES):
-            raise TunescopeError(f"--layout must be row or column, not {excerpt(str(self.layout))}.")
-        if self.transpose not in (None, *TRANSPOSE_NAMES):
+        if unknown := [layout for layout in self.layouts if layout not in LAYOUT_NAMES]:
+            raise TunescopeError(f"--layout must be row or column, not {excerpt(unknown[0])}.")
+        if not set(self.transposes) <= set(TRANSPOSE_NAMES):
             raise TunescopeError("--transpose must be NN, NT, TN or TT: T for each of A and B that is transposed.")
         if not set(self.precisions) <= PRECISIONS.keys():
             raise UnknownNameError(f"--precision must be one of {', '.join(map(str, PRECISIONS))}.")
-        if not self.selected_kernels:
-            raise TunescopeError("None of these kernels runs in these routines. Leave out --kernel or --routine.")
+        if not self.selected_tables:
+            remedy = "--kernel, --routine or --protect-batches" if self.protect_batches else "--kernel or --routine"
+            raise TunescopeError(f"None of these kernels can be measured with these flags. Leave out {remedy}.")
 
     @property
-    def selected_kernels(self) -> list[str]:
+    def named_routines(self) -> list[tuple[str, int | None]]:
+        """Each routine in CLBlast's spelling, with its precision if its name gave one."""
+        routines = []
+        for typed in self.routines:
+            found = find_routine(typed)
+            if found is None:
+                raise UnknownNameError(
+                    f"Unknown routine {excerpt(typed)}. Try gemm or gemv, or sgemm for one precision."
+                )
+            routine, precision = found
+            if not set(ROUTINES[routine]) & set(MEASURABLE):
+                raise TunescopeError(f"None of these kernels can be measured for {routine}. Try GEMM or GEMV.")
+            if precision and self.precisions and precision not in self.precisions:
+                raise TunescopeError(
+                    f"{excerpt(typed)} is precision {precision}. Leave out the precision, or name {routine}."
+                )
+            routines.append(found)
+        return routines
+
+    @property
+    def named_precisions(self) -> set[int]:
+        """The precisions that the user asked for, by --precision or by a routine's letter."""
+        return {*self.precisions, *(precision for _, precision in self.named_routines if precision)}
+
+    def allows_changing(self, kernel: str) -> bool:
+        return not (self.protect_batches and kernel in PROTECTED_KERNELS)
+
+    @property
+    def selected_tables(self) -> list[TableKey]:
+        """The kernels and precisions that the flags allow, whatever the device supports."""
         named = [kernel_name(text) for text in self.kernels]
         for kernel in named:
             if kernel not in MEASURABLE:
                 raise UnknownNameError(f"{excerpt(kernel)} cannot be measured. Choose from {', '.join(MEASURABLE)}.")
-        in_routines: list[str] = []
-        for routine in self.routines:
-            if not set(ROUTINES.get(routine.upper(), ())) & set(MEASURABLE):
-                raise UnknownNameError(f"{excerpt(routine)} is no routine that can be measured. Try GEMM or GEMV.")
-            in_routines += ROUTINES[routine.upper()]
+        routines = self.named_routines
         return [
-            kernel for kernel in MEASURABLE if kernel in (named or MEASURABLE) and kernel in (in_routines or MEASURABLE)
+            (kernel, precision)
+            for kernel in MEASURABLE
+            if kernel in (named or MEASURABLE) and self.allows_changing(kernel)
+            for precision in self.precisions or PRECISIONS
+            if not routines or any(kernel in ROUTINES[name] and own in (None, precision) for name, own in routines)
         ]
 
     @property
@@ -81,8 +115,9 @@ class Settings:
 
     def forms(self, kernel: str) -> list[Form]:
         """If the user names no form, GEMM is timed in two, since a winner in one can lose in the other."""
-        if self.layout or self.transpose:
-            return [Form(self.layout or TUNER_FORM.layout, self.transpose or C_FORM.transpose)]
+        if self.layouts or self.transposes:
+            layouts, transposes = self.layouts or [TUNER_FORM.layout], self.transposes or [C_FORM.transpose]
+            return [Form(layout, transpose) for layout in layouts for transpose in transposes]
         if self.all_shipped or ROUTINE_OF.get(kernel, "gemm") != "gemm":
             return [TUNER_FORM]
         return [TUNER_FORM, C_FORM]

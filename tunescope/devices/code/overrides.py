@@ -16,6 +16,11 @@ class Override(NamedTuple):
     # What the evidence was timed at, and the problems at which these parameters lost to the current ones.
     problem: str = ""
     slower_at: str = ""
+    # The parameters that these replace; empty if they are not known.
+    replaces: str = ""
+    # If it was measured on this device: the driver's version (CL_DRIVER_VERSION), and CLBlast's.
+    driver: str = ""
+    library_version: str = ""
 
 
 class DeviceOverrides(NamedTuple):

@@ -1,0 +1,41 @@
+"""Which changes of parameters can break a GemmStridedBatched call that works today.
+
+When that routine runs Xgemm, it ignores the offset and the stride of each matrix that it does not have to copy first
+(src/routines/levelx/xgemmstridedbatched.cpp). Every parameter set has this fault. But the parameters decide which
+calls run Xgemm and which matrices are copied, so a change can expose a call that was safe.
+"""
+
+from collections.abc import Iterable
+
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, VARIANT
+from etl.records import parse_parameters
+
+# The kernels whose parameters --protect-batches leaves as they are.
+PROTECTED_KERNELS = ("Xgemm", THRESHOLD_KERNEL)
+# ASCII, so that it fits in a comment of generated code.
+WARNING = (
+    "A lower GEMM threshold or other Xgemm tiles can make GemmStridedBatched return wrong values, if a call has an "
+    "offset, a gap between its matrices, or one matrix shared by the batch (stride 0). If your program makes such "
+    "calls, add --protect-batches, which leaves Xgemm and GemmRoutine as they are."
+)
+_TILES = ("MWG", "NWG", "KWG")
+
+
+def can_break(kernel: str, parameters: str, replaced: str) -> bool:
+    """Whether the change can expose more calls to the fault. `replaced` is empty if the old values are not known."""
+    if kernel not in PROTECTED_KERNELS:
+        return False
+    new, old = parse_parameters(parameters), parse_parameters(replaced)
+    if not old:
+        return True
+    if kernel == THRESHOLD_KERNEL:
+        return new.get(THRESHOLD, 0) < old.get(THRESHOLD, 0)
+    if new.get(VARIANT, 0) != old.get(VARIANT, 0):
+        return True  # the two variants of Xgemm copy different matrices
+    # A matrix is copied unless its tiles divide it, so a multiple of the old tile copies all that the old one did.
+    return any(not old.get(tile) or new.get(tile, 0) % old[tile] for tile in _TILES)
+
+
+def warnings(changes: Iterable[tuple[str, str, str]]) -> list[str]:
+    """The warning, once, if any of the changes needs it. Each is a kernel, its new parameters and its old ones."""
+    return [WARNING] if any(can_break(*change) for change in changes) else []
