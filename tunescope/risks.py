@@ -24,42 +24,47 @@ def _precisions(rows: pd.DataFrame) -> str:
     return "precision " + series([str(precision) for precision in sorted(set(rows["precision"]))])
 
 
-def _routines(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> tuple[str, ...]:
+def _calls(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> tuple[str, ...]:
     affected = (
-        wrong_results.affected_routines(kernel, parse_parameters(text), has_gemm_fix)
+        wrong_results.affected_calls(kernel, parse_parameters(text), has_gemm_fix)
         for kernel, text in zip(rows["kernel"], rows[parameters], strict=True)
     )
-    return tuple(sorted({routine for names in affected for routine in names}))
+    return tuple(sorted({call for calls in affected for call in calls}))
+
+
+def _risky_by_kernel(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> dict[str, pd.DataFrame]:
+    risky = rows[warning_column(rows, has_gemm_fix, parameters) != ""]
+    return {str(kernel): of_kernel for kernel, of_kernel in risky.groupby("kernel")}
 
 
 def _sentences(risky: pd.DataFrame, has_gemm_fix: bool, where: str, parameters: str = "parameters") -> str:
-    lasting = _routines(risky, True, parameters)
+    lasting = _calls(risky, True, parameters)
     text = (
         f"May give wrong results: {series(list(lasting))} can return wrong values {where}. "
         f"No CLBlast up to {wrong_results.NEWEST_CHECKED} fixes this."
     )
-    if mended := [routine for routine in _routines(risky, has_gemm_fix, parameters) if routine not in lasting]:
+    if mended := [call for call in _calls(risky, has_gemm_fix, parameters) if call not in lasting]:
         text += f" Before {wrong_results.FIXED_IN}, it also affects {series(mended)}."
     return text
 
 
 def summary(rows: pd.DataFrame, has_gemm_fix: bool, subject: str, parameters: str = "parameters") -> list[str]:
-    """One warning for all risky rows, or none. `subject` says whose parameters they are: "that won"."""
-    risky = rows[warning_column(rows, has_gemm_fix, parameters) != ""]
-    if risky.empty:
-        return []
-    return [_sentences(risky, has_gemm_fix, f"in {_precisions(risky)} with the Xgemm parameters {subject}", parameters)]
+    """One warning for each kernel that has risky rows. `subject` says whose parameters they are: "that won"."""
+    return [
+        _sentences(risky, has_gemm_fix, f"in {_precisions(risky)} with the {kernel} parameters {subject}", parameters)
+        for kernel, risky in _risky_by_kernel(rows, has_gemm_fix, parameters).items()
+    ]
 
 
 def of_devices(rows_by_device: Mapping[str, pd.DataFrame], has_gemm_fix: bool, version: str) -> list[str]:
-    """From the rows that each named device gets: one warning for all devices on which the same routines are at risk."""
-    alike: dict[tuple[str, ...], dict[str, pd.DataFrame]] = {}
+    """Warnings for the rows that each named device gets. Devices share one where a kernel risks the same calls."""
+    alike: dict[tuple[str, tuple[str, ...]], dict[str, pd.DataFrame]] = {}
     for name, rows in rows_by_device.items():
-        if len(risky := rows[warning_column(rows, has_gemm_fix) != ""]):
-            alike.setdefault(_routines(risky, has_gemm_fix), {})[name] = risky
+        for kernel, risky in _risky_by_kernel(rows, has_gemm_fix).items():
+            alike.setdefault((kernel, _calls(risky, has_gemm_fix)), {})[name] = risky
     warnings = []
-    for devices in alike.values():
+    for (kernel, _), devices in alike.items():
         names = series([f"{name} ({_precisions(risky)})" for name, risky in devices.items()])
-        where = f"with the Xgemm parameters that {version} gives {names}"
+        where = f"with the {kernel} parameters that {version} gives {names}"
         warnings.append(_sentences(pd.concat(devices.values()), has_gemm_fix, where))
     return warnings

@@ -1,11 +1,12 @@
 """The conditions that CLBlast's tuners put on a parameter set (src/tuning/kernels/)."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
 from etl.clblast.kernels import KERNELS, SWITCHES, THRESHOLD, VARIANT
-from etl.clblast.wrong_results import has_unequal_tiles
+from etl.clblast.wrong_results import XGEMV_UNROLL, has_unequal_tiles
 from etl.records import Parameters
 
 
@@ -60,6 +61,8 @@ _RULES: dict[tuple[str, int], tuple[Rule, ...]] = {
     ("Xgemm", 1): (*_GEMM, _multiple("KREG", "VWN"), _equal("MDIMC", "MDIMA"), _equal("NDIMC", "NDIMB")),
     ("XgemmDirect", 0): _DIRECT,
     ("Xconvgemm", 0): _DIRECT,
+    # The tuner has no such rule, since it tries only multiples. The kernel needs it.
+    ("Xgemv", 0): (Rule(f"WGS1 must be a multiple of {XGEMV_UNROLL}", ("WGS1",), partial(_divides, XGEMV_UNROLL)),),
     ("XgemvFast", 0): (_multiple("WPT2", "VW2"),),
     ("XgemvFastRot", 0): (
         _multiple("WPT3", "VW3"),

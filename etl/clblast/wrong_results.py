@@ -1,21 +1,34 @@
-"""Which routines can compute wrong values with an Xgemm parameter set, though CLBlast reports success.
+"""Which routines can compute wrong values with a kernel's parameters, although CLBlast reports success.
 
 The tuners check the bare kernel at one round size, so they see none of these faults.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from etl.clblast.kernels import VARIANT
+from etl.clblast.routines import ROUTINES
 from etl.records import Parameters
 from etl.wording import series
 
 # The release that mended GEMM and what is built on it. It left the other routines as they were.
 FIXED_IN = "1.6.3"
 NEWEST_CHECKED = "1.7.0"
+# Xgemv reads its WGS1 cached values of x in steps of this many (UNROLL1 in xgemv.opencl). It cannot be tuned.
+XGEMV_UNROLL = 32
 
 _BUILT_ON_GEMM = ("GEMM", "SYMM", "HEMM", "TRMM", "TRSM")
 _BATCHED = ("GEMMBATCHED", "GEMMSTRIDEDBATCHED")
 _RANK_UPDATES = ("SYRK", "HERK", "SYR2K", "HER2K")
+_RUN_XGEMV = tuple(routine for routine, kernels in ROUTINES.items() if "Xgemv" in kernels)
+
+
+class _Form(NamedTuple):
+    """The one way of calling a routine that a fault needs."""
+
+    layout: str
+    transpose_a: str
+    wording: str
 
 
 class _Fault(NamedTuple):
@@ -23,6 +36,18 @@ class _Fault(NamedTuple):
     # The parameters whose values bring it about.
     causes: tuple[str, ...]
     ends_with_fix: bool = False
+    # None if calls of any layout and transposes can fail.
+    form: _Form | None = None
+
+    @property
+    def calls(self) -> list[str]:
+        return [f"{self.form.wording} {routine}" if self.form else routine for routine in self.routines]
+
+    def applies_to(self, forms: Collection[tuple[str, str]]) -> bool:
+        if not (self.form and forms):
+            return True
+        needed = self.form.layout, self.form.transpose_a
+        return any((layout, transposes[:1]) == needed for layout, transposes in forms)
 
 
 def has_unequal_tiles(parameters: Parameters) -> bool:
@@ -61,10 +86,7 @@ def _batched_padding_causes(parameters: Parameters) -> list[str]:
     return causes
 
 
-def _faults(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> list[_Fault]:
-    """No routine is in more than one."""
-    if kernel != "Xgemm":
-        return []
+def _xgemm_faults(parameters: Parameters, has_gemm_fix: bool) -> list[_Fault]:
     if options := _misplaced_options(parameters):
         return [_Fault((*_BUILT_ON_GEMM, *_BATCHED, *_RANK_UPDATES), (VARIANT, *options))]
     faults = []
@@ -79,14 +101,39 @@ def _faults(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> list[_Fa
     return faults
 
 
-def affected_routines(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> tuple[str, ...]:
-    """Empty if the parameters are safe. `has_gemm_fix` is true of `FIXED_IN` and later."""
-    return tuple(routine for fault in _faults(kernel, parameters, has_gemm_fix) for routine in fault.routines)
+def _faults(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> list[_Fault]:
+    """No routine is in more than one."""
+    if kernel == "Xgemm":
+        return _xgemm_faults(parameters, has_gemm_fix)
+    if kernel == "XgemvFast" and parameters.get("WPT2", 1) > 1:
+        # xgemv.cpp checks that WGS2×WPT2 divides m, but in this form the threads cover n, and write past the end of y.
+        # TRSV is safe: it always passes GEMV an offset into A, which turns this kernel off.
+        return [_Fault(("GEMV",), ("WPT2",), form=_Form("row", "T", "row-major transposed"))]
+    if kernel == "Xgemv" and parameters.get("WGS1", 0) % XGEMV_UNROLL:
+        return [_Fault(_RUN_XGEMV, ("WGS1",))]
+    return []
+
+
+def affected_routines(
+    kernel: str, parameters: Parameters, has_gemm_fix: bool, forms: Collection[tuple[str, str]] = ()
+) -> tuple[str, ...]:
+    """The routines that can go wrong; empty if the parameters are safe.
+
+    `has_gemm_fix` is true of `FIXED_IN` and later. `forms` lists how the user calls the routines, as pairs of a layout
+    ("row" or "column") and transposes ("T", or "NT" with A's letter first). If it is empty, any call is possible.
+    """
+    faults = [fault for fault in _faults(kernel, parameters, has_gemm_fix) if fault.applies_to(forms)]
+    return tuple(routine for fault in faults for routine in fault.routines)
+
+
+def affected_calls(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> list[str]:
+    """The affected routines in words, with the form if only one form fails: "row-major transposed GEMV"."""
+    return [call for fault in _faults(kernel, parameters, has_gemm_fix) for call in fault.calls]
 
 
 def _describe(fault: _Fault, parameters: Parameters) -> str:
     values = " ".join(f"{name}={parameters[name]}" for name in fault.causes if name in parameters)
-    return f"in {series(list(fault.routines))} ({values})"
+    return f"in {series(fault.calls)} ({values})"
 
 
 def warning(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> str:

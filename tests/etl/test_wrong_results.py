@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from etl.clblast.constraints import broken_constraints
 from etl.clblast.routines import ROUTINES
 from etl.clblast.wrong_results import affected_routines, warning
 from etl.records import format_parameters, parse_parameters
@@ -119,6 +120,31 @@ def test_the_warning_names_routines_versions_and_values():
         "Also in GEMMBATCHED and GEMMSTRIDEDBATCHED (GEMMK=1 MWG=8 NWG=4 KREG=4) "
         "and in SYRK, HERK, SYR2K and HER2K (GEMMK=1), in every CLBlast up to at least 1.7.0."
     )
+
+
+def test_the_gemv_warning_names_the_call_that_fails():
+    assert warning("XgemvFast", {"VW2": 1, "WGS2": 64, "WPT2": 4}, has_gemm_fix=True) == (
+        "May give wrong results in row-major transposed GEMV (WPT2=4), in every CLBlast up to at least 1.7.0."
+    )
+
+
+@pytest.mark.parametrize(
+    ("forms", "expected"),
+    [
+        ([], ("GEMV",)),
+        ([("row", "T")], ("GEMV",)),
+        ([("column", "N"), ("row", "TN")], ("GEMV",)),
+        ([("row", "NT"), ("column", "T")], ()),
+    ],
+)
+def test_a_fault_is_ruled_out_if_the_user_never_calls_its_form(forms, expected):
+    assert affected_routines("XgemvFast", {"WPT2": 2}, True, forms) == expected
+    assert affected_routines("Xgemm", PLAIN, True, forms) == RANK_UPDATES
+
+
+def test_xgemv_needs_a_multiple_of_32_threads():
+    assert broken_constraints("Xgemv", {"WGS1": 48, "WPT1": 1}) == ["WGS1 must be a multiple of 32 (WGS1=48)"]
+    assert broken_constraints("Xgemv", {"WGS1": 96, "WPT1": 1}) == []
 
 
 @pytest.mark.parametrize(
