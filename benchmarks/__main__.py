@@ -5,7 +5,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import carry_over, crowd, growth, loading, outliers, pages, scale, search, suggestions, timings
+from benchmarks import (
+    carry_over,
+    crowd,
+    growth,
+    linearity,
+    loading,
+    outliers,
+    pages,
+    scale,
+    search,
+    suggestions,
+    timings,
+)
 from benchmarks.driving import ROOT
 
 BENCHMARKS = {
@@ -14,6 +26,7 @@ BENCHMARKS = {
     "pages": pages.main,
     "scale": scale.main,
     "growth": growth.main,
+    "linearity": linearity.main,
     "crowd": crowd.main,
     "outliers": outliers.main,
     "suggestions": suggestions.main,

@@ -1,6 +1,6 @@
 """25 visitors at once, while two others give the server inputs that are costly to read.
 
-Each speaks Streamlit's protocol as a browser does. They use links, and of a page's widgets only its first uploader.
+Each visitor speaks Streamlit's WebSocket protocol, as a browser does. Visitors only open links and upload files.
 """
 
 import base64
@@ -27,6 +27,7 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.proto.WidgetStates_pb2 import WidgetState
 from websockets.sync.client import ClientConnection, connect
+from websockets.typing import Subprotocol
 
 from benchmarks import driving, growth, inputs
 from etl.clblast.layout import table_path
@@ -50,10 +51,10 @@ class Tab:
     """One visitor's connection."""
 
     def __init__(self, url: str, socket: ClientConnection) -> None:
-        self._url, self._socket, self._session = url, socket, ""
+        self._url, self._socket, self.session_id = url, socket, ""
 
     def open(self, page: str, *widgets: WidgetState, **query: str) -> Shown:
-        """Raises if the page fails. A refusal of what was given is no failure."""
+        """Raises if the page fails. An error message about the visitor's input does not count as a failure."""
         request = BackMsg()
         request.rerun_script.page_name = page
         request.rerun_script.query_string = urlencode(query)
@@ -62,7 +63,7 @@ class Tab:
         texts, errors, uploaders = list[str](), list[str](), list[str]()
         while True:
             message = ForwardMsg.FromString(bytes(self._socket.recv(timeout=_PATIENCE_SECONDS, decode=False)))
-            self._session = message.new_session.initialize.session_id or self._session
+            self.session_id = message.new_session.initialize.session_id or self.session_id
             if message.HasField("script_finished") and message.script_finished != message.FINISHED_EARLY_FOR_RERUN:
                 return Shown("\n".join(filter(None, texts)), errors, uploaders)
             element = message.delta.new_element
@@ -81,7 +82,7 @@ class Tab:
         file_id = boundary = uuid4().hex
         head = f'--{boundary}\r\nContent-Disposition: form-data; name="file"; filename="{name}"\r\n\r\n'
         request = Request(
-            f"{self._url}/_stcore/upload_file/{self._session}/{file_id}",
+            f"{self._url}/_stcore/upload_file/{self.session_id}/{file_id}",
             b"".join([head.encode(), content, f"\r\n--{boundary}--\r\n".encode()]),
             {"Content-Type": f"multipart/form-data; boundary={boundary}"},
             method="PUT",
@@ -93,14 +94,16 @@ class Tab:
 
 
 @contextmanager
-def tab(url: str) -> Iterator[Tab]:
+def tab(url: str, session_id: str = "") -> Iterator[Tab]:
+    """Connects as a new visitor, or reconnects to an earlier session."""
+    protocols = [Subprotocol(name) for name in ("streamlit", "no-token", session_id)] if session_id else None
     address = f"ws{url.removeprefix('http')}/_stcore/stream"
-    with connect(address, max_size=None, proxy=None, open_timeout=_PATIENCE_SECONDS) as socket:
+    with connect(address, subprotocols=protocols, max_size=None, proxy=None, open_timeout=_PATIENCE_SECONDS) as socket:
         yield Tab(url, socket)
 
 
 class Costly(NamedTuple):
-    """An input: a page's link if it has a query, and otherwise a file for that page's uploader."""
+    """An input that is costly to read. It is either a link's query or the content of a file to upload."""
 
     what: str
     page: str
@@ -136,14 +139,14 @@ def costly_inputs(scratch: Path) -> list[Costly]:
         Costly("100 MB of small objects", "runs", content=gzip.compress(b"[" + small_objects + b"{}]")),
         Costly("a profiler's trace", "runs", content=profiler_trace(1_100_000)),
         Costly("a patch of 20,000 hunks", "review", content=growth.patch_of(20_000).encode()),
-        # Its start passes for timings, so only the limit on memory stops it.
+        # This starts like a file of timings, so only the memory limit stops it.
         Costly("small objects as timings", "runs", content=gzip.compress(b'{"sections":[' + small_objects + b"{}]}")),
         Costly("3 million timings", "runs", content=gzip.compress(timings, 1)),
     ]
 
 
 def give(url: str, costly: Costly) -> str:
-    """What came of it, in words."""
+    """Sends the input, and returns how long that took and what the page said."""
     start = time.perf_counter()
     with tab(url) as visitor:
         if costly.query:
@@ -155,7 +158,7 @@ def give(url: str, costly: Costly) -> str:
 
 
 def _keep_giving(url: str, share: list[Costly], is_over: threading.Event) -> dict[str, str]:
-    """Gives each input once at least."""
+    """Sends the inputs in a loop until told to stop, and each at least once."""
     outcomes: dict[str, str] = {}
     for costly in cycle(share):
         if is_over.is_set() and costly.what in outcomes:
@@ -164,8 +167,16 @@ def _keep_giving(url: str, share: list[Costly], is_over: threading.Event) -> dic
     return outcomes
 
 
-def visit(url: str, architecture: str, entries: int, other_page: str) -> float:
-    """The wait for the first page. Raises if a page shows an error or another visitor's result."""
+class Waits(NamedTuple):
+    """How many seconds one visitor waited for Explore, and then for a second page."""
+
+    first: float
+    second: float
+    second_page: str
+
+
+def visit(url: str, architecture: str, entries: int, other_page: str) -> Waits:
+    """Opens two pages. Raises if a page shows an error or another visitor's result."""
     with tab(url) as visitor:
         start = time.perf_counter()
         first = visitor.open("", architecture=architecture)
@@ -174,10 +185,10 @@ def visit(url: str, architecture: str, entries: int, other_page: str) -> float:
             raise RuntimeError(f"{architecture} should have {entries} entries: {first.text}")
         if errors := first.errors + visitor.open(other_page, version="1.7.0").errors:
             raise RuntimeError(f"Explore or {other_page}: {errors}")
-    return seconds
+        return Waits(seconds, time.perf_counter() - start - seconds, other_page)
 
 
-def crowd(url: str, turn: int) -> list[float]:
+def crowd(url: str, turn: int) -> list[Waits]:
     counts = list(pd.read_csv(inputs.NEWEST)["architecture"].value_counts().drop_duplicates().items())[:VISITORS]
     with ThreadPoolExecutor(VISITORS) as pool:
         visits = [
@@ -196,7 +207,7 @@ def _megabytes(processes: list[psutil.Process]) -> float:
 
 
 def _peaks(server: psutil.Process, is_over: threading.Event) -> tuple[float, float]:
-    """The most memory of the server by itself, and with its workers."""
+    """Returns the server's peak memory in MB, without and with its child processes."""
     alone = together = 0.0
     while not is_over.wait(0.2):
         own = _megabytes([server])
@@ -204,10 +215,14 @@ def _peaks(server: psutil.Process, is_over: threading.Event) -> tuple[float, flo
     return alone, together
 
 
-def _report(when: str, waits: list[float]) -> None:
+def _report(when: str, waits: list[Waits]) -> None:
+    first = [each.first for each in waits]
+    # Patch review reads its example in a child process, so it competes with the costly inputs for one.
+    review = [each.second for each in waits if each.second_page == "review"]
     print(
         f"{when}: {len(waits)} visits, {VISITORS} at once, with no error and no one else's result; "
-        f"median wait {median(waits):.2f} s, longest {max(waits):.2f} s",
+        f"median wait {median(first):.2f} s, longest {max(first):.2f} s; "
+        f"for Patch review {median(review):.2f} s, longest {max(review):.2f} s",
         flush=True,
     )
 
@@ -223,7 +238,7 @@ def _by_themselves(server: driving.Server) -> None:
 
 def _beside(server: driving.Server, costly: list[Costly]) -> None:
     enough, is_over = threading.Event(), threading.Event()
-    waits: list[float] = []
+    waits: list[Waits] = []
     with ThreadPoolExecutor(3) as pool:
         peaks = pool.submit(_peaks, psutil.Process(server.pid), is_over)
         givers = [pool.submit(_keep_giving, server.url, share, enough) for share in (costly[::2], costly[1::2])]
@@ -240,7 +255,7 @@ def _beside(server: driving.Server, costly: list[Costly]) -> None:
         for what, outcome in giver.result().items():
             print(f"  {what}: {outcome}")
     _report("Beside two who give these", waits)
-    print("Peak memory: {:.0f} MB in the server, {:.0f} MB with its workers".format(*peaks.result()))
+    print("Peak memory: {:.0f} MB in the server, {:.0f} MB with its child processes".format(*peaks.result()))
 
 
 def main(shared: Path, scratch: Path) -> None:

@@ -1,4 +1,4 @@
-"""Every limit on input, in one place."""
+"""The limits on files, queries and dashboard visitors. A few limits of one reader or page are defined beside it."""
 
 MB = 1000 * 1000
 
@@ -14,7 +14,7 @@ TEXT_BYTES = 50 * MB
 TAG_FILE_BYTES = 2 * MB
 PARAMETER_VALUE = 2**31 - 1
 NAME_CHARACTERS = 100
-# Also of a vendor, a device type and an architecture.
+# This also limits the length of a vendor, a device type and an architecture.
 DEVICE_NAME_CHARACTERS = 200
 REPORTED_DEVICES = 1000
 
@@ -26,20 +26,19 @@ QUERY_RESULT_BYTES = 100 * MB
 QUERIES_AT_ONCE = 2
 QUERY_WAIT_SECONDS = 30
 
-# Reading what a dashboard's visitor gives: a patch or a report, and an upload of timings.
+# Reading a dashboard visitor's input. TEXT is a patch or a device report, and UPLOAD is an upload of timings.
 TEXT_SECONDS = 30
 TEXT_MEMORY_BYTES = 1000 * MB
 UPLOAD_SECONDS = 120
 UPLOAD_MEMORY_BYTES = 2000 * MB
 READ_RESULT_BYTES = 400 * MB
-# A read is quick until it has used this much processor time or memory. Quick and long reads have their own places.
-QUICK_SECONDS = 2
-QUICK_MEMORY_BYTES = 500 * MB
-QUICK_READS_AT_ONCE = 2
-LONG_READS_AT_ONCE = 2
+READS_AT_ONCE = 4
 READ_WAIT_SECONDS = 60
+# A process that holds more memory than this after a read is closed instead of reused.
+IDLE_PROCESS_BYTES = 400 * MB
 
-# All that a dashboard's visitors keep, together. The last part of it is reserved for those who keep little.
+# The memory for all visitors' input together. The reserve is the part of it that only visitors with at most
+# KEPT_LITTLE_BYTES may use.
 KEPT_BYTES = 1000 * MB
 KEPT_RESERVE_BYTES = 200 * MB
 KEPT_LITTLE_BYTES = 5 * MB

@@ -1,11 +1,11 @@
-"""Tells running out of memory from other failures, so that it is never taken for damage."""
+"""Recognizes out-of-memory errors, so that they are not mistaken for a damaged file."""
 
 import errno
 
-OUT_OF_MEMORY = "This machine ran out of memory. Nothing stored is lost: free some memory, or give less at once."
+OUT_OF_MEMORY = "This machine ran out of memory. Nothing stored is lost: free some memory, or load fewer files at once."
 
-# DuckDB, Arrow, their codecs and the system's loader each have their own class for it, or only words.
-_SIGNS = (
+# DuckDB, Arrow, their codecs and the dynamic loader share no exception class for this, so their messages are matched.
+_MESSAGES = (
     "out of memory",
     "bad_alloc",
     "cannot allocate memory",
@@ -22,7 +22,7 @@ def is_out_of_memory(error: BaseException) -> bool:
         return True
     if isinstance(error, OSError) and error.errno:
         return error.errno == errno.ENOMEM
-    return any(sign in str(error).lower() for sign in _SIGNS)
+    return any(message in str(error).lower() for message in _MESSAGES)
 
 
 def raise_if_out_of_memory(error: BaseException) -> None:

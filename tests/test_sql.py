@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from etl import limits, sandbox, sandbox_child
+from etl import limits, sandbox_child
+from etl.isolation import sql_sandbox
 from tests.conftest import answer, page, refusal, run, words
 from tunescope import catalog, sql
 from tunescope.filters import Filters
@@ -69,7 +70,7 @@ def test_the_limits_on_time_and_on_queries_at_once(monkeypatch):
     monkeypatch.setattr(limits, "QUERY_SECONDS", 1)
     assert "time limit of 1 seconds" in refusal("sql", "SELECT max(hash(range)) FROM range(1000000000000000)")
     monkeypatch.setattr(limits, "QUERY_WAIT_SECONDS", 0)
-    monkeypatch.setattr(sandbox, "_turns", threading.Semaphore(0))
+    monkeypatch.setattr(sql_sandbox, "_turns", threading.Semaphore(0))
     assert "2 queries at once" in refusal("sql", "SELECT 1")
 
 

@@ -1,4 +1,4 @@
-"""What a dashboard's visitor pastes or uploads is read here: in a worker, under hard limits of time and memory."""
+"""Reads what a dashboard visitor pastes or uploads. It does so in a child process, with limits on time and memory."""
 
 import threading
 from collections import Counter
@@ -7,16 +7,18 @@ from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
-from etl import limits, worker, worker_pool
-from etl.errors import LimitError
+from etl import limits
+from etl.errors import LimitError, TunescopeError
 from etl.ingest.runs import Run
 from etl.ingest.uploads import read_uploads
+from etl.isolation.process import CallAbortedError
+from etl.isolation.process_queue import ProcessQueue
+from etl.isolation.protocol import CallStatus, ResourceLimits
 from etl.readers.device_reports import Report, read_reports
 from etl.readers.text import pasted
 from etl.records import Device
 from etl.warehouse import Location, UnreadableError, Warehouse, attached
 from etl.wording import excerpt
-from etl.worker import Allowance, ExceededError
 from tunescope.review import review as reviewing
 from tunescope.review.review import Review
 
@@ -24,49 +26,51 @@ T = TypeVar("T")
 
 _UPLOAD = "The upload"
 _ADVICE = "Give a part of it, or use the command line."
-# Long enough for a browser to draw the first page, which a starting worker would slow.
-_SPARE_AFTER_SECONDS = 3
-_DECODED_HERE_BYTES = 100_000
+# Starting a process would slow down the first page, so the warm-up waits until that page is drawn.
+_WARM_UP_AFTER_SECONDS = 3
+# Text up to this size decodes quickly enough in the server's own process.
+_SMALL_TEXT_BYTES = 100_000
+
+_processes = ProcessQueue(limits.READS_AT_ONCE)
 
 
 def _warm_up() -> None:
-    """Calling this imports every reader. Telling an encoding loads a model the first time."""
-    _reports("Intel® Arc™".encode(), "")
-
-
-_pool = worker_pool.Pool(_warm_up)
+    """Makes a process import the readers and load the model that detects encodings."""
+    with suppress(TunescopeError, OSError):  # a visitor's own call will report the problem
+        reports("Intel® Arc™".encode(), "")
 
 
 @cache
 def prepare() -> None:
-    """Has a worker started in the background, so that the first visitor to give something does not wait for one."""
-    timer = threading.Timer(_SPARE_AFTER_SECONDS, _pool.start_spare)
+    """Starts one child process in the background, so that the first paste or upload does not wait for it."""
+    timer = threading.Timer(_WARM_UP_AFTER_SECONDS, _warm_up)
     timer.daemon = True
     timer.start()
 
 
-def _call(name: str, allowance: Allowance, function: Callable[..., T], *arguments: object) -> T:
+def _call(name: str, allowed: ResourceLimits, function: Callable[..., T], *arguments: object) -> T:
+    """Calls the function in a child process. `name` is what an error message calls the input."""
     try:
-        return _pool.call(function, arguments, allowance)
-    except ExceededError as error:
+        return _processes.call(function, arguments, allowed)
+    except CallAbortedError as error:
         cause = {
-            worker.TIME: f"takes longer to read than the limit of {allowance.seconds:g} seconds",
-            worker.MEMORY: f"needs more memory than the limit of {allowance.memory_bytes // limits.MB:,} MB",
-            worker.SIZE: f"is beyond the limit of {allowance.result_bytes // limits.MB:,} MB, once read",
-            worker.ENDED: "ended the process that read it, most likely by needing too much memory",
-        }[error.reason]
+            CallStatus.TIMED_OUT: f"takes longer to read than the limit of {allowed.seconds:g} seconds",
+            CallStatus.OUT_OF_MEMORY: f"needs more memory than the limit of {allowed.memory_bytes // limits.MB:,} MB",
+            CallStatus.RESULT_TOO_LARGE: f"is beyond the limit of {allowed.result_bytes // limits.MB:,} MB, once read",
+            CallStatus.CRASHED: "crashed the process that read it, most likely because it needed too much memory",
+        }[error.status]
         raise LimitError(name, f"{cause}. {_ADVICE}") from None
 
 
-def _for_text() -> Allowance:
-    return Allowance(limits.TEXT_SECONDS, limits.TEXT_MEMORY_BYTES, limits.READ_RESULT_BYTES)
+def _text_limits() -> ResourceLimits:
+    return ResourceLimits(limits.TEXT_SECONDS, limits.TEXT_MEMORY_BYTES, limits.READ_RESULT_BYTES)
 
 
 def text(content: bytes, name: str) -> str:
-    """Pasted or uploaded bytes as text. Decoding a large file can take seconds, in which no other thread runs."""
-    if len(content) <= _DECODED_HERE_BYTES:
+    """Decodes pasted or uploaded bytes. A large file can take seconds, which would block the server's other threads."""
+    if len(content) <= _SMALL_TEXT_BYTES:
         return pasted(content, name)
-    return _call(name, _for_text(), pasted, content, name)
+    return _call(name, _text_limits(), pasted, content, name)
 
 
 def _reports(content: bytes, name: str) -> list[Report]:
@@ -77,12 +81,12 @@ def _reports(content: bytes, name: str) -> list[Report]:
 
 
 def reports(content: bytes, name: str) -> list[Report]:
-    """The devices in a report or a log."""
-    return _call(name, _for_text(), _reports, content, name)
+    """Returns the devices that a report or a log describes."""
+    return _call(name, _text_limits(), _reports, content, name)
 
 
 def _refuse_too_many(read: Sequence[Run]) -> None:
-    """The server goes through every run and stage, however small, and holds a table's stages against each other."""
+    """Refuses an upload that would slow the server later, when it compares each table's stages with each other."""
     if len(read) > limits.UPLOAD_RUNS:
         raise LimitError(_UPLOAD, f"has more runs than the limit of {limits.UPLOAD_RUNS:,}. {_ADVICE}")
     counts = Counter((run.name, stage.owner, stage.kernel, stage.precision) for run in read for stage in run.stages)
@@ -101,11 +105,11 @@ def _runs(files: Sequence[tuple[str, bytes]], device: Device | None) -> list[Run
 
 
 def runs(files: Sequence[tuple[str, bytes]], device: Device | None = None) -> list[Run]:
-    """From names and contents: each archive is a run, or several, and the loose files together are one."""
+    """Reads (name, content) pairs. Each archive holds one or more runs, and all other files together form one run."""
     if sum(len(content) for _, content in files) > limits.UPLOAD_BYTES:
         raise LimitError(_UPLOAD, f"is beyond the limit of {limits.UPLOAD_BYTES // limits.MB} MB")
-    allowance = Allowance(limits.UPLOAD_SECONDS, limits.UPLOAD_MEMORY_BYTES, limits.READ_RESULT_BYTES)
-    return _call(_UPLOAD, allowance, _runs, list(files), device)
+    upload_limits = ResourceLimits(limits.UPLOAD_SECONDS, limits.UPLOAD_MEMORY_BYTES, limits.READ_RESULT_BYTES)
+    return _call(_UPLOAD, upload_limits, _runs, list(files), device)
 
 
 def _review(location: Location, text: str, name: str, version: str | None) -> Review:
@@ -113,7 +117,8 @@ def _review(location: Location, text: str, name: str, version: str | None) -> Re
 
 
 def review(warehouse: Warehouse, text: str, name: str, version: str | None) -> Review:
+    """Reviews a patch. If the child process cannot open the warehouse's file, rebuilds the file and tries again."""
     with suppress(UnreadableError):
-        return _call(name, _for_text(), _review, warehouse.location, text, name, version)
+        return _call(name, _text_limits(), _review, warehouse.location, text, name, version)
     warehouse.repair()
-    return _call(name, _for_text(), _review, warehouse.location, text, name, version)
+    return _call(name, _text_limits(), _review, warehouse.location, text, name, version)

@@ -1,4 +1,4 @@
-"""Keeps the import paths of the first release working. docs/library.md has what programs are promised today."""
+"""Keeps the import paths of the first release working. docs/library.md lists the current public interface."""
 
 import sys
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ _ANALYSIS = {
     "timeline": ["tunescope.history.timeline"],
     "upgrade": ["tunescope.history.upgrade", "tunescope.retired"],
 }
-# Each old module, and the modules that hold its names now. The first that has a name wins.
+# Maps each old module to the modules that now define its names. If several define a name, the first one is used.
 MOVED: dict[str, list[str]] = {
     "dashboard.analysis": [],
     **{f"dashboard.analysis.{name}": modules for name, modules in _ANALYSIS.items()},
@@ -68,5 +68,5 @@ class _OldPaths(MetaPathFinder, Loader):
 
 
 def keep_old_paths() -> None:
-    # First, because an upgraded clone may still have the old folders, holding only compiled files.
+    # This finder goes first, because an upgraded clone may still have the old folders with only compiled files in them.
     sys.meta_path.insert(0, _OldPaths())

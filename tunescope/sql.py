@@ -1,4 +1,4 @@
-"""Typed SQL over the documented tables, and the warehouse as files for a notebook."""
+"""Runs a user's SQL on the documented tables, and exports the warehouse as files for a notebook."""
 
 import tempfile
 import zipfile
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from etl.build import sql_literal
 from etl.errors import InputError, TunescopeError
-from etl.sandbox import run_query
+from etl.isolation.sql_sandbox import run_query
 from etl.warehouse import Warehouse, remembered
 from tunescope.catalog import ROW_COLUMNS
 from tunescope.filters import Filters
@@ -27,7 +27,7 @@ class Example(NamedTuple):
     query: str
 
 
-# {version} stands for the chosen version, as a literal.
+# {version} is replaced by the chosen version, quoted as an SQL string.
 EXAMPLES = {
     "tiles": Example(
         "The most common single-precision GEMM tiles",
@@ -78,7 +78,7 @@ def example(name: str, version: str) -> str:
 
 
 def entries_query(version: str, filters: Filters) -> str:
-    """The query for what `Filters.apply` leaves of a version's entries."""
+    """Returns SQL that selects the same entries of a version as `Filters.apply`."""
     conditions = [f"version = {sql_literal(version)}", *(condition.sql for condition in filters.conditions())]
     where = "\n  AND ".join(conditions)
     return f"SELECT {', '.join(ROW_COLUMNS)}\nFROM entries\nWHERE {where}\nORDER BY ALL"
@@ -96,7 +96,7 @@ def answer(warehouse: Warehouse, sql: str) -> pd.DataFrame:
 
 
 def _as_integers(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A sum of integers arrives as a decimal."""
+    """DuckDB returns a sum of integers as a decimal. Converts it to integers, or to text if it is too large."""
     try:
         return column.cast(pa.int64())
     except pa.ArrowInvalid:
@@ -105,13 +105,13 @@ def _as_integers(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 @remembered(len(EXAMPLES))
 def example_answer(warehouse: Warehouse, name: str, version: str) -> pd.DataFrame:
-    """Our own queries need no sandbox, so the page opens at once."""
+    """Runs a built-in example. It is trusted, so it skips the sandbox and the page opens faster."""
     return warehouse.query(example(name, version))
 
 
 @remembered(1)
 def schema(warehouse: Warehouse) -> pd.DataFrame:
-    """A row per column of every table and view."""
+    """Describes every column of every table and view, one per row."""
     return warehouse.query(
         """WITH relations AS (
             SELECT table_name, comment, true AS is_table FROM duckdb_tables()
@@ -141,7 +141,7 @@ def _write_parquet(warehouse: Warehouse, file: Path) -> None:
 
 
 def export(warehouse: Warehouse, file: Path) -> None:
-    """Never overwrites a file, and leaves no half of one."""
+    """Writes the warehouse to a new file. It never overwrites a file, and deletes its own if writing fails."""
     writers = {".duckdb": Warehouse.copy_to, ".zip": _write_parquet}
     if file.suffix not in writers:
         raise TunescopeError("The file's name must end in .duckdb or, for Parquet, in .zip.")
@@ -164,10 +164,10 @@ def _exported(warehouse: Warehouse, name: str) -> bytes:
 
 
 def as_duckdb(warehouse: Warehouse) -> bytes:
-    """A database that stands alone, with every stored timing in it."""
+    """Returns a self-contained DuckDB database that includes every stored timing."""
     return _exported(warehouse, "copy.duckdb")
 
 
 def as_parquet(warehouse: Warehouse) -> bytes:
-    """A zip with a Parquet file per table and view."""
+    """Returns a zip archive with one Parquet file for each table and view."""
     return _exported(warehouse, "copy.zip")

@@ -1,4 +1,4 @@
-"""Functions for a worker to run. It imports this module, so this imports little."""
+"""Functions for a child process to run. This module imports little, so that the process starts quickly."""
 
 import os
 import re
@@ -6,10 +6,6 @@ import time
 from pathlib import Path
 
 from etl.errors import InputError
-
-
-def nothing():
-    pass
 
 
 def pid():

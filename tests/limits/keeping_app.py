@@ -1,16 +1,16 @@
-"""A page that does what its link says, on a server where visitors may keep 10 MB. The tests of the room start it."""
+"""A page that does what its link says, on a server where visitors may keep 10 MB. See test_visitor_store.py."""
 
 import time
+import weakref
 from pathlib import Path
-from weakref import WeakSet
 
 import numpy as np
 import streamlit as st
 
-from dashboard.ui import room, session
+from dashboard.ui import session
 from etl import limits
 from etl.errors import LimitError
-from etl.worker import Allowance
+from etl.isolation.protocol import ResourceLimits
 from tests.limits import jobs
 from tunescope import guarded
 
@@ -18,58 +18,40 @@ limits.KEPT_BYTES, limits.KEPT_RESERVE_BYTES, limits.KEPT_LITTLE_BYTES = 10 * li
 link = st.query_params
 
 
-class Given:
-    def __init__(self, megabytes):
-        self.data = np.zeros(int(megabytes * limits.MB), np.uint8)
-
-
 @st.cache_resource
-def alive():
-    return WeakSet()
+def references():
+    """A weak reference to every value that was held, to see whether it has been freed."""
+    return []
 
 
 def hold(megabytes):
-    given = Given(megabytes)
-    alive().add(given)
+    given = np.zeros(int(megabytes * limits.MB), np.uint8)
+    references().append(weakref.ref(given))
     session.hold("given", given)
 
 
-def take(key):
-    st.session_state["uploader"] = f"{key}+"
-    try:
-        files = session.take_uploads([st.session_state[key]])
-    except LimitError as error:
-        st.error(str(error))
-        return
-    st.markdown(f"took {len(files[0][1])} bytes")
-    if files[0][0] == "held":
-        try:
-            session.hold("file's content", files[0][1] + b"read")
-        except LimitError as error:
-            st.error(str(error))
-    if files[0][0] == "slow":  # its content is a folder, as for `jobs.work_until`
-        folder = Path(files[0][1].decode())
-        (folder / "started").touch()
-        while not (folder / "stop").exists():
-            time.sleep(0.02)
-        room.enter()
+def take():
+    """Stays in the callback until told to stop. The file's content is a folder, as for `jobs.work_until`."""
+    ((_, content),) = session.take_uploads([st.session_state["file"]])
+    folder = Path(content.decode())
+    (folder / "started").touch()
+    while not (folder / "stop").exists():
+        time.sleep(0.02)
+    hold(6)
 
 
 session.begin()
-uploader = st.session_state.get("uploader", "file")
-st.file_uploader("File", key=uploader, on_change=take, args=(uploader,))
+st.file_uploader("File", key="file", on_change=take)
 try:
     if "hold" in link:
         hold(float(link["hold"]))
     if "drop" in link:
         session.hold("given", None)
-    if "grow" in link:
-        st.session_state["unannounced"] = Given(float(link["grow"]))
     if "work" in link:
-        guarded._call("work", Allowance(600, 1000 * limits.MB), jobs.work_until, link["work"], "a")
+        guarded._call("work", ResourceLimits(600, 1000 * limits.MB), jobs.work_until, link["work"], "a")
 except LimitError as error:
     st.error(str(error))
 held = session.held("given")
-st.markdown(f"holds {held.data.nbytes // limits.MB if held else 0} MB")
-st.markdown(f"all keep {room.used_bytes() // limits.MB} MB in {len(alive())} values")
+st.markdown(f"holds {0 if held is None else held.nbytes // limits.MB} MB")
+st.markdown(f"{sum(reference() is not None for reference in references())} values in memory")
 del held

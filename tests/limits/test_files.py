@@ -11,7 +11,7 @@ from etl.errors import ForeignFileError
 from etl.readers.archives import Unpacker
 from etl.readers.timing_json import NOT_TIMINGS, START
 from tests.conftest import answer, refusal, run
-from tests.etl.test_scaling import PYTHON_HELPER, PYTHON_TAG
+from tests.repetitive_inputs import PYTHON_HELPER, PYTHON_TAG
 from tests.samples import tarred, tuner_file, write, zipped
 from tunescope import guarded
 

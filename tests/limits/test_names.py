@@ -1,63 +1,19 @@
-"""Matching a name takes time in proportion to its length, and a device's name has a limit."""
-
-import random
-from contextlib import suppress
+"""A device's name has a length limit, and a longer name is refused before any costly matching."""
 
 import pytest
 
 from etl import limits
-from etl.clblast import families, names, products, spelling
 from etl.errors import TunescopeError
-from etl.ingest.paths import default_name
-from etl.problems import problem_of
-from etl.wording import printable
 from tests.conftest import refusal, run
-from tests.etl.test_scaling import CPP_TAG, EXPORT, filled, is_linear
+from tests.repetitive_inputs import CPP_TAG, EXPORT
 from tests.review.test_scaling import calls
 from tests.samples import ENTRIES, table_text, tuner_file, write
-from tunescope import catalog, export, filters, resolve
+from tunescope import catalog, filters, resolve
 from tunescope.devices import identify
 from tunescope.history import changes
 
-CARD = "NVIDIA GeForce RTX 3080 Ti"
-MATCHERS = {
-    "fold": names.fold,
-    "precision": names.find_precision,
-    "architecture": names.typed_architecture,
-    "base architecture": names.base_architecture,
-    "generation": families.generation,
-    "family": families.family,
-    "product": names.product_key.__wrapped__,
-    "order": names.natural_key.__wrapped__,
-    "guess": products.guess,
-    "platform": lambda text: products.guess(CARD, text),
-    "short form": lambda text: spelling.meant_by(text, [CARD, text]),
-    "model": lambda text: spelling.shares_model(text, CARD),
-    "routine": resolve.call,
-    "any value": lambda text: resolve.value("architecture", text, [f"SM{number}.0" for number in range(30)]),
-    "file name": default_name,
-    "problem": problem_of,
-    "output": printable,
-    "formula": export._csv_cell,
-}
-UNITS = [*" a1(['\n:#", "a-", "(r)", " [a]", "amd ", "pthread-", "gfx9", "sm_1", ".0", ".gz", "rtx 1 ", " @", "n=1 "]
-STARTS = ["", "", "sm_", "gfx", "AMD ", "cpu-", "n=", "clblast-"]
 
-
-@pytest.mark.parametrize("matcher", MATCHERS)
-def test_a_matcher_is_linear(matcher):
-    def match(text, _file):
-        with suppress(TunescopeError):
-            MATCHERS[matcher](text)
-
-    rng = random.Random(matcher)
-    pairs = ["".join(rng.sample(UNITS, 2)) for _ in range(5)]
-    for unit in [*UNITS, *pairs]:
-        for start in ("", rng.choice(STARTS)):
-            assert is_linear(match, filled(start, unit, "!::"), 16_000), (start, unit)
-
-
-def test_a_long_name_is_held_against_no_known_one(warehouse):
+def test_a_long_name_is_not_compared_with_known_names(warehouse):
     def work(name):
         for ask in (
             lambda: identify.by_name(warehouse, "1.7.0", name),

@@ -1,6 +1,5 @@
 """All that visitors keep has one limit, and is freed when they leave. The servers here are real, with tiny limits."""
 
-import io
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -14,11 +13,11 @@ from streamlit.testing.v1 import AppTest
 
 from benchmarks import crowd, driving
 from benchmarks.crowd import tab
-from dashboard.ui.footprint import footprint
+from dashboard.ui import visitor_store
 from etl import limits
 from etl.limits import MB
 from tests.conftest import ROOT
-from tests.limits.test_workers import eventually, has_ended
+from tests.limits.test_isolation import eventually, has_ended
 
 APP = ROOT / "tests/limits/keeping_app.py"
 NO_ROOM = "there is no room for it. All visitors together may keep 10 MB"
@@ -48,42 +47,43 @@ def test_visitors_share_one_limit_with_a_reserve_for_those_who_keep_little(serve
         assert "holds 2 MB" in second.open("", hold="2").text
 
 
-def test_an_upload_needs_room_and_gives_it_back_once_it_is_read(server):
-    with tab(server.url) as visitor:
-        assert f"large: {NO_ROOM}" in visitor.upload("", "large", bytes(9 * MB)).errors[0]
-        assert "took 5000000 bytes" in visitor.upload("", "small", bytes(5 * MB)).text
-        assert not visitor.upload("", "held", bytes(5 * MB)).errors
-
-
-def test_one_who_left_gives_way_at_once_and_what_a_page_keeps_by_itself_counts(server):
+def test_a_visitor_who_left_makes_room_at_once(server):
     with tab(server.url) as other:
         with tab(server.url) as leaving:
-            leaving.open("", grow="7")
-            eventually(lambda: "all keep 7 MB" in other.open("").text)
+            leaving.open("", hold="7")
             assert other.open("", hold="3").errors
         eventually(lambda: not other.open("", hold="3").errors)
-        assert "all keep 3 MB" in other.open("").text
+        assert "1 values in memory" in other.open("").text
 
 
-def test_what_one_who_left_had_is_freed(home):
+def test_a_visitor_who_reconnects_still_has_their_input(server):
+    with tab(server.url) as visitor:
+        visitor.open("", hold="5")
+    with tab(server.url) as other:
+        assert "holds 0 MB" in other.open("").text
+    with tab(server.url, visitor.session_id) as returned, tab(server.url) as other:
+        assert "holds 5 MB" in returned.open("").text
+        assert other.open("", hold="5").errors
+
+
+def test_the_input_of_a_visitor_who_stays_away_is_freed(home):
     with serving(home, 1) as server, tab(server.url) as other:
         with tab(server.url) as leaving:
-            assert "all keep 5 MB in 1 values" in leaving.open("", hold="5").text
-        eventually(lambda: "all keep 0 MB in 0 values" in other.open("").text)
+            assert "1 values in memory" in leaving.open("", hold="5").text
+        eventually(lambda: "0 values in memory" in other.open("").text)
 
 
-def test_one_who_leaves_during_a_callback_holds_up_nobody(server, tmp_path):
+def test_a_visitor_who_leaves_during_a_callback_holds_up_nobody(server, tmp_path):
     with ThreadPoolExecutor() as threads, tab(server.url) as other:
         try:
             with tab(server.url) as leaving:
                 leaving.open("", hold="6")
                 threads.submit(leaving.upload, "", "slow", os.fsencode(tmp_path))
                 eventually((tmp_path / "started").exists)
-            for _ in range(5):
-                assert other.open("", hold="3").errors
+            eventually(lambda: not other.open("", hold="3").errors)
         finally:
             (tmp_path / "stop").touch()
-        eventually(lambda: not other.open("", hold="3").errors)
+        assert "holds 7 MB" in other.open("", hold="7").text
 
 
 def test_others_get_answers_beside_endless_reads_and_sigterm_ends_them_all(server, tmp_path):
@@ -93,16 +93,16 @@ def test_others_get_answers_beside_endless_reads_and_sigterm_ends_them_all(serve
 
     with ThreadPoolExecutor(5) as threads:
         try:
-            for _ in range(5):  # more than there are places for, so that some wait
+            for _ in range(5):  # more than there are processes, so that one waits
                 threads.submit(give)
-            eventually(lambda: len(list(tmp_path.glob("a.*"))) >= 3)
+            eventually(lambda: len(list(tmp_path.glob("a.*"))) == limits.READS_AT_ONCE)
             with tab(server.url) as other:
                 assert "holds 1 MB" in other.open("", hold="1").text
             workers = psutil.Process(server.pid).children()
             os.kill(server.pid, signal.SIGTERM)
             eventually(lambda: has_ended(server.pid))
             assert workers
-            assert all(has_ended(worker.pid) for worker in workers)
+            eventually(lambda: all(has_ended(worker.pid) for worker in workers))
         finally:
             (tmp_path / "stop").touch()
 
@@ -125,7 +125,7 @@ def asking():
 def test_an_answer_is_kept_only_if_there_is_room(size, worked, monkeypatch):
     monkeypatch.setattr(limits, "KEPT_BYTES", 5 * MB)
     monkeypatch.setattr(limits, "KEPT_RESERVE_BYTES", 0)
-    monkeypatch.setattr("dashboard.ui.room._visitors", set())
+    monkeypatch.setattr(visitor_store, "_connected", {})
     app = AppTest.from_function(asking, default_timeout=60)
     app.session_state["size"] = size
     assert not app.run().exception
@@ -137,12 +137,11 @@ def test_an_answer_is_kept_only_if_there_is_room(size, worked, monkeypatch):
     [
         bytes(MB),
         {"x" * MB: 1},
-        np.zeros(MB, np.uint8)[:],
+        np.zeros((1000, 1000), np.uint8).T,
         pa.array(["x" * 1000] * 1000),
         pd.DataFrame({"text": ["x" * 1000] * 1000}),
-        io.BytesIO(bytes(MB)),
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_a_footprint_counts_each_value_once_and_no_warehouse(value, warehouse):
-    assert MB <= footprint([value, (value, warehouse, len)]) < 1.1 * MB
+def test_a_value_that_occurs_twice_counts_once(value):
+    assert MB <= visitor_store._pickled_size([value, (value,)]) < 1.1 * MB

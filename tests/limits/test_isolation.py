@@ -1,4 +1,4 @@
-"""What a visitor gives is read in another process, which a limit ends without harm to the server."""
+"""A visitor's input is read in a child process, which is killed at a limit without harming the server."""
 
 import gzip
 import os
@@ -10,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from etl import limits, worker
+from etl import limits
 from etl import warehouse as warehouses
-from etl.errors import DeviceNeededError, InputError, LimitError
+from etl.errors import DeviceNeededError, InputError, LimitError, TunescopeError
+from etl.isolation.process import CallAbortedError, IsolatedProcess
+from etl.isolation.process_queue import ProcessQueue
+from etl.isolation.protocol import CallStatus, ResourceLimits
 from etl.readers.device_reports import read_reports
 from etl.records import Device
-from etl.worker import Allowance, ExceededError, Worker
-from etl.worker_pool import BusyError, Pool
 from tests.conftest import ROOT
 from tests.limits import jobs
 from tests.review.test_review import PATCH
@@ -25,7 +26,7 @@ from tunescope import guarded
 from tunescope.review import report
 from tunescope.review.review import review
 
-AMPLE = Allowance(120, 1000 * limits.MB)
+AMPLE = ResourceLimits(120, 1000 * limits.MB)
 TUNER_FILE = tuner_file([({"WGS1": 64}, 1.0), ({"WGS1": 128}, 2.0)])
 CLINFO = (ROOT / "tests/cases/devices/amd-clinfo-nvidia-card.txt").read_text()
 
@@ -45,8 +46,8 @@ def has_ended(pid):
         return True
 
 
-def test_a_worker_gives_results_and_errors_and_lives_on():
-    with Worker() as process:
+def test_a_process_gives_results_and_errors_and_lives_on():
+    with IsolatedProcess() as process:
         assert process.call(jobs.echo, ([1, "é"],), AMPLE) == [1, "é"]
         with pytest.raises(InputError, match=r"^file:3: is wrong$") as refused:
             process.call(jobs.refuse, (), AMPLE)
@@ -55,72 +56,71 @@ def test_a_worker_gives_results_and_errors_and_lives_on():
 
 
 @pytest.mark.parametrize(
-    ("job", "allowance", "reason"),
+    ("job", "allowed", "status"),
     [
-        (jobs.match_for_ever, AMPLE._replace(seconds=0.5), worker.TIME),
-        (jobs.fill_memory, AMPLE._replace(memory_bytes=100 * limits.MB), worker.MEMORY),
-        (jobs.pid, AMPLE._replace(result_bytes=1), worker.SIZE),
-        (jobs.die, AMPLE, worker.ENDED),
+        (jobs.match_for_ever, AMPLE._replace(seconds=0.5), CallStatus.TIMED_OUT),
+        (jobs.fill_memory, AMPLE._replace(memory_bytes=100 * limits.MB), CallStatus.OUT_OF_MEMORY),
+        (jobs.pid, AMPLE._replace(result_bytes=1), CallStatus.RESULT_TOO_LARGE),
+        (jobs.die, AMPLE, CallStatus.CRASHED),
     ],
 )
-def test_a_limit_ends_the_worker(job, allowance, reason):
-    with Worker() as process:
-        with pytest.raises(ExceededError, match=reason):
-            process.call(job, (), allowance)
+def test_a_limit_ends_the_process(job, allowed, status):
+    with IsolatedProcess() as process:
+        with pytest.raises(CallAbortedError, match=status.name):
+            process.call(job, (), allowed)
         assert not process.is_alive
 
 
 def test_a_bug_brings_its_traceback_for_the_log():
-    with Worker() as process, pytest.raises(RuntimeError, match="KeyError: 'missing'"):
+    with IsolatedProcess() as process, pytest.raises(RuntimeError, match="KeyError: 'missing'"):
         process.call(jobs.fail, (), AMPLE)
 
 
-@pytest.fixture
-def pool(monkeypatch):
-    """With one place of each kind."""
-    monkeypatch.setattr(limits, "QUICK_READS_AT_ONCE", 1)
-    monkeypatch.setattr(limits, "LONG_READS_AT_ONCE", 1)
-    monkeypatch.setattr(limits, "QUICK_SECONDS", 0.2)
-    return Pool(jobs.nothing)
+def test_large_arguments_and_results_arrive_whole():
+    content = os.urandom(20 * limits.MB)
+    with IsolatedProcess() as process:
+        assert process.call(jobs.echo, (content,), AMPLE) == content
 
 
-def test_a_worker_is_used_again_and_replaced_once_it_has_ended(pool):
-    first = pool.call(jobs.pid, (), AMPLE)
-    assert pool.call(jobs.pid, (), AMPLE) == first
+def test_a_call_runs_at_low_priority():
+    with IsolatedProcess() as process:
+        assert psutil.Process(process.call(jobs.pid, (), AMPLE)).nice() >= 10
+
+
+def test_a_process_is_reused_until_it_dies_or_grows(monkeypatch):
+    queue = ProcessQueue(1)
+    first = queue.call(jobs.pid, (), AMPLE)
+    assert queue.call(jobs.pid, (), AMPLE) == first
     psutil.Process(first).kill()
     os.waitid(os.P_PID, first, os.WEXITED | os.WNOWAIT)  # until its last thread has gone
-    assert pool.call(jobs.pid, (), AMPLE) != first
+    monkeypatch.setattr(limits, "IDLE_PROCESS_BYTES", 0)
+    second = queue.call(jobs.pid, (), AMPLE)
+    assert second != first
+    assert has_ended(second)
 
 
-def test_long_calls_take_turns_and_keep_no_quick_one_waiting(pool, tmp_path):
-    with ThreadPoolExecutor() as threads:
-        try:
-            long_calls = [threads.submit(pool.call, jobs.work_until, (tmp_path, name), AMPLE) for name in "ab"]
-            eventually(lambda: len(list(tmp_path.glob("?.*"))) == 2)
-            assert pool.call(jobs.echo, ("quick",), AMPLE) == "quick"
-            assert sum(not has_ended(int(mark.suffix[1:])) for mark in tmp_path.glob("?.*")) == 1
-        finally:
-            (tmp_path / "stop").touch()
-        assert [call.result() for call in long_calls] == ["a", "b"]
-
-
-def test_a_call_that_finds_no_place_says_so(pool, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "QUICK_SECONDS", 1000)
+def test_a_call_runs_beside_a_long_one_and_is_refused_only_if_all_processes_stay_busy(tmp_path, monkeypatch):
+    queue = ProcessQueue(2)
     monkeypatch.setattr(limits, "READ_WAIT_SECONDS", 0)
     with ThreadPoolExecutor() as threads:
-        threads.submit(pool.call, jobs.work_until, (tmp_path, "a"), AMPLE)
         try:
-            eventually(lambda: list(tmp_path.glob("?.*")))
-            with pytest.raises(BusyError, match="Try again shortly"):
-                pool.call(jobs.nothing, (), AMPLE)
+            first = threads.submit(queue.call, jobs.work_until, (tmp_path, "a"), AMPLE)
+            eventually(lambda: list(tmp_path.glob("a.*")))
+            assert queue.call(jobs.echo, ("quick",), AMPLE) == "quick"
+            second = threads.submit(queue.call, jobs.work_until, (tmp_path, "b"), AMPLE)
+            eventually(lambda: list(tmp_path.glob("b.*")))
+            with pytest.raises(TunescopeError, match="Try again shortly"):
+                queue.call(jobs.pid, (), AMPLE)
         finally:
             (tmp_path / "stop").touch()
+        assert (first.result(), second.result()) == ("a", "b")
+    assert queue.call(jobs.echo, ("again",), AMPLE) == "again"
 
 
-def test_a_worker_does_not_outlive_a_killed_server(tmp_path):
+def test_a_process_does_not_outlive_a_killed_server(tmp_path):
     script = (
-        "import sys; from etl.worker import *; from tests.limits import jobs;"
-        "Worker().call(jobs.work_until, (sys.argv[1], 'a'), Allowance(600, 10**9))"
+        "import sys; from etl.isolation.process import *; from tests.limits import jobs;"
+        "IsolatedProcess().call(jobs.work_until, (sys.argv[1], 'a'), ResourceLimits(600, 10**9))"
     )
     with subprocess.Popen([sys.executable, "-c", script, tmp_path], cwd=ROOT) as server:
         try:
@@ -140,9 +140,8 @@ def test_the_answers_are_those_given_in_process(warehouse):
 
 
 def test_a_usual_input_starts_no_process(warehouse, monkeypatch):
-    monkeypatch.setattr(limits, "QUICK_SECONDS", 1000)
     guarded.reports(CLINFO.encode(), "f")
-    monkeypatch.setattr(Worker, "__init__", None)
+    monkeypatch.setattr(IsolatedProcess, "__init__", None)
     assert guarded.reports(CLINFO.encode(), "f")
     assert len(guarded.review(warehouse, PATCH, "p", None).changes)
 
@@ -200,4 +199,4 @@ def test_what_would_keep_the_server_busy_afterwards_is_refused(monkeypatch):
         guarded.reports(f"Platform #0: NVIDIA CUDA\n{listing}".encode(), "f")
     monkeypatch.setattr(limits, "UPLOAD_STAGES", 1)
     with pytest.raises(LimitError, match="more tuner stages than the limit of 1"):
-        guarded._runs(repeats[:2], None)  # a worker would not see the lowered limit
+        guarded._runs(repeats[:2], None)  # a child process would not see the lowered limit

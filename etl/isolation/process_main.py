@@ -1,0 +1,78 @@
+"""The program that an IsolatedProcess runs: `python -m etl.isolation.process_main PARENT_PID CONNECTION_HANDLE`.
+
+It imports little, so that it starts quickly. Receiving a request imports the module of the requested function.
+"""
+
+import faulthandler
+import os
+import pickle
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
+
+from etl.errors import TunescopeError
+from etl.isolation.protocol import CallStatus, ResourceLimits
+
+if sys.platform == "win32":
+    from multiprocessing.connection import PipeConnection as Connection
+else:
+    from multiprocessing.connection import Connection
+
+_GRACE_SECONDS = 2
+_LOW_PRIORITY = psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 10
+
+
+def _exit_with_parent(parent_pid: int) -> None:
+    with suppress(psutil.Error):
+        psutil.Process(parent_pid).wait()
+    os._exit(1)
+
+
+def _restrict(limits: ResourceLimits) -> None:
+    """Lowers this process's priority, and sets limits that apply even if the parent is too late or has died."""
+    with suppress(psutil.AccessDenied):  # the priority is already lower
+        psutil.Process().nice(_LOW_PRIORITY)
+    # This timer runs outside the interpreter, so it also ends a call that is stuck in a regular expression.
+    faulthandler.dump_traceback_later(limits.seconds + _GRACE_SECONDS, exit=True)
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # The kernel also counts memory that is reserved but unused, so its limit must be higher than the parent's.
+        reserved = 3 * limits.memory_bytes
+        _, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
+        if ceiling != resource.RLIM_INFINITY:
+            reserved = min(reserved, ceiling)
+        resource.setrlimit(resource.RLIMIT_DATA, (reserved, ceiling))
+
+
+def _pickled_reply(function: Callable[..., object], arguments: tuple[object, ...], limits: ResourceLimits) -> bytes:
+    _restrict(limits)
+    try:
+        reply = pickle.dumps((CallStatus.RETURNED, function(*arguments)), pickle.HIGHEST_PROTOCOL)
+        return reply if len(reply) <= limits.result_bytes else pickle.dumps((CallStatus.RESULT_TOO_LARGE, None))
+    except TunescopeError as error:
+        return pickle.dumps((CallStatus.USER_ERROR, error))
+    except MemoryError:
+        return pickle.dumps((CallStatus.OUT_OF_MEMORY, None))
+    except Exception:
+        return pickle.dumps((CallStatus.BUG, traceback.format_exc()))
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def main() -> None:
+    parent_pid, handle = map(int, sys.argv[1:])
+    threading.Thread(target=_exit_with_parent, args=[parent_pid], daemon=True).start()
+    with Connection(handle) as connection, suppress(EOFError):
+        while True:
+            connection.send_bytes(_pickled_reply(*connection.recv()))
+
+
+if __name__ == "__main__":
+    main()
