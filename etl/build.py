@@ -31,7 +31,7 @@ def _rows_of(kind: str, sources: list[Source]) -> pa.Table:
 
 def _staging(stored: Contents) -> dict[str, pa.Table]:
     shipped = {source.name: source for source in shipped_sources()}
-    # A stored source wins over one that a later Tunescope ships under its name.
+    # A stored source under a shipped name has the same content, and may add a date and a subject to it.
     sources = list((shipped | {source.name: source for source in stored.sources}).values())
     described = [
         {

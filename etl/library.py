@@ -1,5 +1,6 @@
 """Adding and removing sources: the rules for names, over the store and what ships."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
@@ -10,9 +11,10 @@ import pyarrow.compute as pc
 from etl import limits
 from etl.errors import TunescopeError, UnknownNameError
 from etl.ingest.history import SHORT_ID
+from etl.readers.measured import UNFINISHED_RUN
 from etl.shipped import shipped_sources
 from etl.sources import Source
-from etl.store import Store
+from etl.store import Contents, Store
 from etl.wording import Reporter, excerpt, listing
 
 # The quoted name is part of a file name, which most file systems cap at 255 bytes.
@@ -32,6 +34,42 @@ def check_name(name: str) -> None:
         raise TunescopeError(f"The name {excerpt(name)} is too long: use --as with a shorter one.")
 
 
+def is_unfinished(source: Source) -> bool:
+    """Whether it is a run of `tunescope measure` that was interrupted. Older releases marked that in the details."""
+    if source.kind != "run":
+        return False
+    remarks = pc.list_flatten(source.rows["remarks"]).to_pylist()
+    return bool(source.details.get("unfinished")) or UNFINISHED_RUN in remarks
+
+
+def _is_same(old: Source, new: Source) -> bool:
+    """A resumed run can finish without another trial, so equal times do not make it the same run."""
+    return old.same_content(new) and is_unfinished(old) == is_unfinished(new)
+
+
+def _substitute_names(store: Store) -> dict[str, str]:
+    """A free name for each stored source whose own name a later Tunescope ships with other content."""
+    shipped = {source.name: source for source in shipped_sources()}
+    taken, substitutes = {*shipped, *store.names()}, {}
+    for source in store.read(shipped).sources:
+        if not source.same_content(shipped[source.name]):
+            names = itertools.chain([f"{source.name}-added"], (f"{source.name}-added-{n}" for n in itertools.count(2)))
+            substitutes[source.name] = next(name for name in names if name not in taken)
+    return substitutes
+
+
+def beside_shipped(store: Store, contents: Contents) -> Contents:
+    """Renames the stored sources that would hide a shipped one, and tells the user. The store itself is not changed."""
+    substitutes = _substitute_names(store)
+    notices = [
+        f"Tunescope now ships a source named '{name}', so the one that you added is called '{substitute}'. "
+        f"To drop yours and end this notice, run: tunescope remove {substitute}"
+        for name, substitute in substitutes.items()
+    ]
+    sources = [replace(source, name=substitutes.get(source.name, source.name)) for source in contents.sources]
+    return Contents(sources, [*contents.problems, *notices])
+
+
 def add(store: Store, sources: Sequence[Source], *, overwrite: bool = False) -> Outcome:
     """Keeps all of the sources, or none. A name in use is an error, unless its content is the same."""
     names = [source.name for source in sources]
@@ -44,9 +82,11 @@ def add(store: Store, sources: Sequence[Source], *, overwrite: bool = False) -> 
         shipped = {source.name: source for source in shipped_sources()}
         present = shipped | {source.name: source for source in store.read(names).sources}
         taken = {*present, *store.names()}
+        if in_use := set(names) & set(_substitute_names(store).values()):
+            raise TunescopeError(f"'{min(in_use)}' is already there. Use --as for another name, or remove it first.")
         for source in sources:
             old = present.get(source.name)
-            if old and old.same_content(source):
+            if old and _is_same(old, source):
                 outcome.already_there.append(source)
             elif source.name in shipped:
                 raise TunescopeError(f"'{source.name}' ships with Tunescope, with other content. Name yours with --as.")
@@ -98,6 +138,7 @@ def remove(store: Store, name: str) -> None:
     """Drops a source; a history takes its versions with it."""
     with store.changing():
         names = store.names()
+        name = next((own for own, substitute in _substitute_names(store).items() if substitute == name), name)
         shipped = next((source for source in shipped_sources() if source.name == name), None)
         if shipped and (name not in names or any(map(shipped.same_content, store.read([name]).sources))):
             raise TunescopeError(f"'{name}' ships with Tunescope and cannot be removed.")

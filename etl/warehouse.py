@@ -18,7 +18,7 @@ import pyarrow as pa
 from cachetools import LRUCache
 from filelock import FileLock
 
-from etl import paths, streams
+from etl import library, paths, streams
 from etl.build import WRITING, build, sql_literal
 from etl.errors import StoreError
 from etl.memory import raise_if_out_of_memory
@@ -132,7 +132,7 @@ class Warehouse:
         passed = set(record.read_text(errors="replace").split()) if record.exists() else set()
         digests = {stored: _digest(stored.parent.name, _stamp(stored)) for stored in self.store.files()}
         contents = self.store.outline({stored for stored, digest in digests.items() if digest not in passed})
-        build(file, contents)
+        build(file, library.beside_shipped(self.store, contents))
         sound = {self.store.folder / source.stored_in for source in contents.sources if source.stored_in}
         record.write_text("\n".join(digest for stored, digest in digests.items() if stored in sound))
 

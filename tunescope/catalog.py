@@ -9,7 +9,7 @@ import pandas as pd
 
 from etl.clblast.kernels import kernel_key
 from etl.clblast.lookup import answering
-from etl.clblast.names import PRECISION_EXTENSIONS, natural_key
+from etl.clblast.names import PRECISION_EXTENSIONS, natural_key, release_number
 from etl.clblast.table import Table, as_tables
 from etl.clblast.wrong_results import FIXED_IN
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, Entry, TableKey
@@ -89,10 +89,25 @@ def version_labels(warehouse: Warehouse) -> dict[str, str]:
 
 @remembered(64)
 def has_gemm_fix(warehouse: Warehouse, version: str) -> bool:
-    """Whether a version is known to have 1.6.3's fix for wrong GEMM results. A fork or a checkout may lack it."""
+    """Whether a version is known to have 1.6.3's fix for wrong GEMM results. A fork or a checkout may lack it.
+
+    The version need not be loaded: a run names the library that it measured, or calls it "unknown".
+    """
     known = versions(warehouse).set_index("version")
     names = known.index.tolist()
+    if version not in names:
+        return (release_number(version) or ()) >= (release_number(FIXED_IN) or ())
     return known.at[version, "kind"] != "added" and names.index(version) >= names.index(FIXED_IN)
+
+
+@remembered(64)
+def nearest_release(warehouse: Warehouse, library_version: str) -> str:
+    """The loaded release whose tables stand in for a library's: its own, or else the last one before it."""
+    if not (number := release_number(library_version)):
+        return newest_release(warehouse)
+    known = versions(warehouse)
+    releases: list[str] = known.loc[known["kind"] == "release", "version"].tolist()
+    return next((name for name in reversed(releases) if (release_number(name) or ()) <= number), releases[0])
 
 
 @remembered(1)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from etl.build import sql_literal
 from etl.clblast.routines import ROUTINES
+from etl.clblast.strided_batches import PROTECTED_KERNELS
 from etl.errors import TunescopeError
 from etl.records import DEFAULT
 from etl.wording import excerpt
@@ -43,6 +44,12 @@ def _name_contains(word: str) -> Condition:
 
 
 _NO_DEFAULTS = Condition("the choice to leave defaults out", "NOT is_default", "device", lambda names: names != DEFAULT)
+_PROTECTING_BATCHES = Condition(
+    "--protect-batches",
+    f"kernel NOT IN ({', '.join(map(sql_literal, PROTECTED_KERNELS))})",
+    "kernel",
+    lambda kernels: ~kernels.isin(PROTECTED_KERNELS),
+)
 
 
 def _meeting(conditions: Sequence[Condition], frame: pd.DataFrame) -> pd.DataFrame:
@@ -59,21 +66,38 @@ class Filters:
     chosen: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     search: str = ""
     defaults: bool = True
-    # The one BLAS routine that the user calls, if they said so.
+    # The BLAS routine that the user calls, if they named exactly one. See `called_routines`.
     routine: str | None = None
+    # The routines that the user calls, if they named several.
+    routines: tuple[str, ...] = ()
+    # Whether to leave out the kernels whose parameters can break GemmStridedBatched.
+    protects_batches: bool = False
+
+    @property
+    def called_routines(self) -> tuple[str, ...]:
+        """The routines that the user named. If there are none, they may call any."""
+        return (self.routine,) if self.routine else self.routines
 
     def narrowed(self, column: str, values: Sequence[Any]) -> "Filters":
         return replace(self, chosen={**self.chosen, column: values}) if values else self
 
     def without(self, column: str) -> "Filters":
-        return replace(self, chosen={other: values for other, values in self.chosen.items() if other != column})
+        chosen = {other: values for other, values in self.chosen.items() if other != column}
+        return replace(self, chosen=chosen, protects_batches=self.protects_batches and column != "kernel")
 
     def for_routine(self, routine: str | None) -> "Filters":
         """Keeps only the kernels that a BLAS routine can run."""
-        if not routine:
+        return self.for_routines([routine] if routine else [])
+
+    def for_routines(self, routines: Sequence[str]) -> "Filters":
+        """Keeps only the kernels that at least one of these BLAS routines can run."""
+        if not (distinct := tuple(dict.fromkeys(routines))):
             return self
-        kernels = [kernel for kernel in ROUTINES[routine] if self._has("kernel", kernel)]
-        return replace(self, chosen={**self.chosen, "kernel": kernels}, routine=routine)
+        kernels = dict.fromkeys(kernel for routine in distinct for kernel in ROUTINES[routine])
+        chosen = {**self.chosen, "kernel": [kernel for kernel in kernels if self._has("kernel", kernel)]}
+        if len(distinct) == 1:
+            return replace(self, chosen=chosen, routine=distinct[0], routines=())
+        return replace(self, chosen=chosen, routine=None, routines=distinct)
 
     def only(self, column: str) -> Any:
         """A column's value, if exactly one is chosen."""
@@ -84,6 +108,8 @@ class Filters:
         return column not in self.chosen or value in self.chosen[column]
 
     def allows(self, kernel: str, precision: int) -> bool:
+        if self.protects_batches and kernel in PROTECTED_KERNELS:
+            return False
         return self._has("kernel", kernel) and self._has("precision", precision)
 
     def conditions(self) -> Iterator[Condition]:
@@ -91,6 +117,8 @@ class Filters:
         yield from map(_name_contains, self.search.lower().split())
         if not self.defaults:
             yield _NO_DEFAULTS
+        if self.protects_batches:
+            yield _PROTECTING_BATCHES
 
     def apply(self, frame: pd.DataFrame) -> pd.DataFrame:
         return _meeting(list(self.conditions()), frame)
@@ -119,11 +147,15 @@ def from_text(frame: pd.DataFrame, typed: Mapping[str, Sequence[str]]) -> Filter
     return filters
 
 
-def for_call(filters: Filters, typed: str | None) -> Filters:
-    """Narrowed to a routine as people name it: `sgemm` also means single precision."""
-    if not typed:
-        return filters
-    routine, precision = resolve.call(typed)
-    if precision and precision not in filters.chosen.get("precision", [precision]):
-        raise TunescopeError(f"{excerpt(typed)} is precision {precision}. Leave out the precision, or name {routine}.")
-    return filters.narrowed("precision", [precision] if precision else []).for_routine(routine)
+def for_call(filters: Filters, typed: str | Sequence[str] | None) -> Filters:
+    """Narrowed to one routine or several, as people name them: `sgemm` also means single precision."""
+    calls = {text: resolve.call(text) for text in ([typed] if isinstance(typed, str) else typed or ()) if text}
+    for text, (routine, precision) in calls.items():
+        if precision and precision not in filters.chosen.get("precision", [precision]):
+            raise TunescopeError(
+                f"{excerpt(text)} is precision {precision}. Leave out the precision, or name {routine}."
+            )
+    precisions = list(dict.fromkeys(call.precision for call in calls.values()))
+    if None not in precisions:  # a routine without a letter is called in any precision
+        filters = filters.narrowed("precision", precisions)
+    return filters.for_routines([call.routine for call in calls.values()])

@@ -298,16 +298,20 @@ class Tunescope:
         kernel: Values = None,
         precision: Values = None,
         at: str | None = None,
+        code: CodeForm | None = None,
+        protect_batches: bool = False,
     ) -> pd.DataFrame:
         """Measured timings against what ships; with `ready`, what stands between them and a submission to CLBlast.
 
         A path is a file, a folder, an archive or a kept run's name, and is not stored. With none, all kept runs show.
+        With `code`, `attrs["code"]` applies the confirmed winners of one run of `measure`.
         """
-        warehouse, version, _ = self._scope(at, {})
+        choices.require("form of code", code, CodeForm)
+        warehouse = self._warehouse()
+        version = None if at is None else resolve.version(warehouse, at)
         typed = by_column(vendor, device_type, architecture, device, kernel, precision)
-        return self._rows(
-            chosen.answer(warehouse, version, [fspath(path) for path in paths], typed, ready, self._report)
-        )
+        names = [fspath(path) for path in paths]
+        return self._rows(chosen.answer(warehouse, version, names, typed, ready, self._report, code, protect_batches))
 
     def diff(
         self,

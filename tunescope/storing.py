@@ -14,6 +14,7 @@ from etl.errors import TunescopeError
 from etl.ingest.history import UPSTREAM, Progress, history_name, read_history
 from etl.ingest.paths import read_sources
 from etl.readers import git
+from etl.readers.measured import HOW_TO_RESUME
 from etl.records import GLOBAL_DEFAULT, Device
 from etl.sources import Source
 from etl.store import Store
@@ -55,6 +56,11 @@ def keep(store: Store, sources: Sequence[Source], overwrite: bool, report: Repor
     outcome = library.add(store, sources, overwrite=overwrite)
     lines = [f"{source.name} is already there, with the same content." for source in outcome.already_there]
     lines += [f"Added {source.name}: {source.size}." for source in outcome.added]
+    lines += [
+        f"The run {source.name} is unfinished, so it has no confirmed winners. {HOW_TO_RESUME}."
+        for source in sources
+        if library.is_unfinished(source)
+    ]
     return _after_adding(store, _rows(outcome.added, outcome.already_there), "\n".join(lines), report)
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from etl.errors import DeviceNeededError, InputError
 from etl.readers.archives import Member
 from etl.readers.entries_csv import is_entries_csv
+from etl.readers.measured import NOTE
 from etl.readers.stage import Conditions, Stage
 from etl.readers.text import decode, encoding_of, preview
 from etl.readers.timing_json import UNFINISHED, has_timing_fields, is_json
@@ -41,6 +42,12 @@ class Run:
     def note_choice(self, device: Device, choice: Choice) -> None:
         """Refuses console output of two devices under one name."""
         require_one_device([self.choices.setdefault(device, choice), choice])
+
+    @property
+    def notes(self) -> list[str]:
+        """What `tunescope measure` said beside its result."""
+        remarks = dict.fromkeys(remark for stage in self.stages for remark in stage.remarks)
+        return [remark.removeprefix(NOTE) for remark in remarks if remark.startswith(NOTE)]
 
     @property
     def warnings(self) -> list[str]:

@@ -19,11 +19,15 @@ MARK, FORMAT = "tunescope_run", 1
 STAGE = "measured"
 SEARCH, ALL_SHIPPED = "search", "all"
 WHOLE_CALLS = "is a result of `tunescope measure`, which the merge script does not read"
+# Further remarks on a stage. They are stored, and recognized by their text, so that text must not change.
+UNFINISHED_RUN, NO_VERDICT, NOTE = "is an unfinished run", "has no verdict on this kernel", "has the note: "
+HOW_TO_RESUME = "To resume it, run the same measure command or script again on the machine that made it"
 
 _PAIR = r"[A-Za-z_][A-Za-z0-9_]{0,63}=(0|[1-9][0-9]{0,8})"
 _PARAMETERS = re.compile(f"{_PAIR}( {_PAIR})*")
 _PROBLEM = re.compile(r"[a-z]+=[A-Za-z0-9]+( [a-z]+=[A-Za-z0-9]+)*")
 _KINDS = {str: "text", int: "a whole number", bool: "true or false", list: "a list", dict: "an object"}
+_MOST_NOTES, _NOTE_CHARACTERS = 10, 600
 _Value = TypeVar("_Value")
 
 
@@ -109,7 +113,7 @@ def _stage(measurement: Any, device: Device, conditions: Conditions) -> Stage:
         stage=STAGE,
         arguments=problem,
         file="",
-        remarks=[WHOLE_CALLS],
+        remarks=[WHOLE_CALLS, NO_VERDICT] if measurement.get("verdict", {}) is None else [WHOLE_CALLS],
         parameter_names=names,
         configurations=pa.array(configurations, pa.string()),
         times_ms=np.array(times, np.float64),
@@ -117,6 +121,12 @@ def _stage(measurement: Any, device: Device, conditions: Conditions) -> Stage:
         spreads=list(spreads),
         failures=list(failures),
     )
+
+
+def _notes(document: dict[str, Any]) -> list[str]:
+    """What `measure` said beside its result, such as which kernels it did not reach."""
+    notes = _field(document, "notes", list) if "notes" in document else []
+    return [one_line(str(note)[:_NOTE_CHARACTERS]).encode(errors="replace").decode() for note in notes[:_MOST_NOTES]]
 
 
 def measured_stages(document: dict[str, Any]) -> Iterator[Stage]:
@@ -134,10 +144,19 @@ def measured_stages(document: dict[str, Any]) -> Iterator[Stage]:
         date=_field(document, "date", str),
         method=ALL_SHIPPED if _field(document, "all", bool) else SEARCH,
     )
-    for number, measurement in enumerate(_field(document, "measurements", list), 1):
+    measurements, notes = _field(document, "measurements", list), _notes(document)
+    if not measurements:
+        why = notes or ["Measure again with more --minutes"] if is_complete else [f"It is unfinished. {HOW_TO_RESUME}"]
+        raise ValueError(f"nothing was measured in this run. {' '.join(why).removesuffix('.')}")
+    for number, measurement in enumerate(measurements, 1):
         try:
             stage = _stage(measurement, device, conditions)
         except ValueError as error:
             raise ValueError(f"measurement {number}: {error}") from None
-        # An unfinished run never checked its winners together, so it has none to apply.
-        yield stage if is_complete else stage._replace(conditions=stage.conditions._replace(winner=""))
+        if not is_complete:
+            # An unfinished run never checked its winners together, so it has none to apply.
+            conditions_without_winner = stage.conditions._replace(winner="")
+            stage = stage._replace(conditions=conditions_without_winner, remarks=[*stage.remarks, UNFINISHED_RUN])
+        elif number == 1:
+            stage = stage._replace(remarks=[*stage.remarks, *(NOTE + note for note in notes)])
+        yield stage

@@ -6,7 +6,12 @@ CREATE VIEW internal.scores AS FROM streamed_scores;
 
 -- A run's results are in its file in the store, or else in known_stages.
 CREATE TABLE internal.runs AS
-SELECT name AS run, sequence, nullif(stored_in, '') AS stored_in
+SELECT
+    name AS run,
+    sequence,
+    nullif(stored_in, '') AS stored_in,
+    -- Older releases marked this only here, and not in the remarks of the stages.
+    coalesce((details ->> 'unfinished')::BOOLEAN, false) AS is_unfinished
 FROM raw_sources
 WHERE kind = 'run';
 

@@ -15,7 +15,7 @@ COMMENT ON COLUMN stages.vendor IS 'Empty where the file does not say; so are de
 COMMENT ON COLUMN stages.stage IS 'The tuner''s kernel family, such as xgemm_11.';
 COMMENT ON COLUMN stages.arguments IS 'The problem size and scalars. Times compare only where these are equal.';
 COMMENT ON COLUMN stages.file IS 'The file that it came from.';
-COMMENT ON COLUMN stages.remarks IS 'What CLBlast''s merge script would make of that file.';
+COMMENT ON COLUMN stages.remarks IS 'What CLBlast''s merge script would make of that file. For tunescope measure, also whether it finished, and its notes.';
 COMMENT ON COLUMN stages.parameter_names IS 'Sorted.';
 COMMENT ON COLUMN stages.configurations IS 'Per result, its values in that order, separated by commas.';
 COMMENT ON COLUMN stages.times_ms IS 'Per result; NULL for a failure.';

@@ -1,6 +1,6 @@
--- One row is one stored source that could not be loaded.
+-- One row is one stored source that could not be loaded, or not under its own name.
 CREATE TABLE problems AS
 SELECT problem FROM raw_problems;
 
-COMMENT ON TABLE problems IS 'One row per stored source that is left out. Normally empty. Key: problem.';
+COMMENT ON TABLE problems IS 'One row per stored source that is left out or renamed. Normally empty. Key: problem.';
 COMMENT ON COLUMN problems.problem IS 'Which, why, and what to do.';

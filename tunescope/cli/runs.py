@@ -14,12 +14,15 @@ from tunescope.cli.output import emit
 @click.option("--ready", is_flag=True, help="List what stands between these results and a submission to CLBlast.")
 @options.at
 @options.facets()
+@options.code
+@options.protect_batches
 @options.style
 def runs(paths: tuple[str, ...], style: str, **flags: Any) -> None:
     """Set measured timings against what the library ships.
 
     A PATH is a file, a folder, an archive or a kept run's name, and is not stored. With none, all kept runs show.
     A tuner's console output names no device, so name it with --device.
+    With --code, prints code that applies the confirmed winners of one run of measure.
 
     Example: tunescope runs h100-run-1 --kernel xgemm
     """

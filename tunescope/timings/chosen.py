@@ -1,6 +1,7 @@
 """The runs that a person names, kept or in files, and what they show."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +15,8 @@ from etl.wording import Reporter
 from tunescope import catalog, filters
 from tunescope.answers import Answer
 from tunescope.devices import cautions, identify
-from tunescope.timings import readiness, runs, stored
-from tunescope.timings.measurements import Tuning, tunings
+from tunescope.timings import readiness, runs, stored, winners
+from tunescope.timings.measurements import Measurement, Tuning, tunings
 
 Typed = Mapping[str, Sequence[str]]
 
@@ -49,8 +50,20 @@ def _tunings(warehouse: Warehouse, stored_names: Sequence[str], read: Sequence[R
 
 
 def answer(
-    warehouse: Warehouse, version: str, paths: Sequence[str], typed: Typed, is_readiness: bool, report: Reporter
+    warehouse: Warehouse,
+    version: str | None,
+    paths: Sequence[str],
+    typed: Typed,
+    is_readiness: bool,
+    report: Reporter,
+    form: str | None = None,
+    protects_batches: bool = False,
 ) -> Answer:
+    """Without a `version`, each run has its own baseline. With a `form`, the answer has code for one run's winners."""
+    if is_readiness and (form or protects_batches):
+        raise TunescopeError("--ready goes with neither --code nor --protect-batches.")
+    if form and not paths:
+        raise TunescopeError("--code applies one run. Name a kept run or a result file: tunescope runs NAME --code cpp")
     if is_readiness and (typed["kernel"] or typed["precision"]):
         raise TunescopeError("--ready judges a device's whole set, so it takes neither --kernel nor --precision.")
     names = stored.run_names(warehouse)
@@ -59,8 +72,22 @@ def answer(
     chosen = _tunings(warehouse, stored_names if paths else names, read)
     if is_readiness:
         return _readiness({(tuning.run.name, tuning.device): readiness.readiness(tuning) for tuning in chosen}, typed)
-    rows = runs.summary(warehouse, version, (measurement for tuning in chosen for measurement in tuning.measurements))
-    return runs.answer(warehouse, version, filters.from_text(rows, typed).apply(rows))
+    notes: dict[str, list[str]] = {}
+
+    def each_measurement() -> Iterator[Measurement]:
+        for tuning in chosen:
+            notes[tuning.run.name] = tuning.run.notes
+            yield from tuning.measurements
+
+    measurements = list(each_measurement()) if form else []
+    everything = runs.summary(warehouse, version, measurements or each_measurement())
+    wanted = replace(filters.from_text(everything, typed), protects_batches=protects_batches)
+    rows = wanted.apply(everything)
+    shown = runs.answer(warehouse, version, rows, [note for run in rows["run"].unique() for note in notes[run]])
+    if not form:
+        return shown
+    of_device = wanted.without("kernel").without("precision").apply(everything)
+    return winners.with_code(warehouse, version, shown, [measurements[row] for row in of_device.index], wanted, form)
 
 
 def _readiness(findings: Mapping[tuple[str, Device], pd.DataFrame], typed: Typed) -> Answer:

@@ -16,7 +16,7 @@ from etl.clblast.kernels import THRESHOLD_SWEEP, kernel_key
 from etl.clblast.tuners import SCORED_KERNEL, implied_parameters, unusual_arguments
 from etl.ingest.runs import Run
 from etl.problems import Problem, Size, problem_of
-from etl.readers.measured import ALL_SHIPPED
+from etl.readers.measured import ALL_SHIPPED, NO_VERDICT, UNFINISHED_RUN
 from etl.readers.stage import Conditions, Stage
 from etl.records import Device, Parameters, TableKey, parse_parameters
 from etl.warehouse import Warehouse
@@ -24,6 +24,8 @@ from tunescope.devices.inference import completed
 
 # Two times within this factor count as equal. docs/reference.md has the repeatability that it comes from.
 NOISE = 1.10
+# The values of `Measurement.status`.
+FINISHED, UNFINISHED, ALL_FAILED, NOT_COMPARED = "finished", "unfinished", "all failed", "not compared"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,11 @@ def _part(stages: Sequence[Stage]) -> Part:
     ranked = pa.concat_arrays([stage.configurations for stage in stages]).take(order).dictionary_encode()
     _, first = np.unique(ranked.indices.to_numpy(), return_index=True)
     return Part(stages[0].parameter_names, ranked.dictionary, times[order][first])
+
+
+def is_never_run(kernel: str, problem: Problem) -> bool:
+    """A reference times XgemmDirect also at a size that no tuned threshold gives to it."""
+    return kernel == "XgemmDirect" and problem.elements >= THRESHOLD_SWEEP[-1] ** 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +109,21 @@ class Measurement:
 
     @property
     def is_never_run(self) -> bool:
-        """A reference times XgemmDirect also at a size that no tuned threshold gives to it."""
-        return self.kernel == "XgemmDirect" and self.problem.elements >= THRESHOLD_SWEEP[-1] ** 3
+        return is_never_run(self.kernel, self.problem)
+
+    @cached_property
+    def status(self) -> str:
+        """How far `tunescope measure` got with this kernel. Unless it finished, nobody knows what is faster."""
+        if not self.is_whole_call:
+            return FINISHED
+        remarks = {remark for stage in self.stages for remark in stage.remarks}
+        if UNFINISHED_RUN in remarks:
+            return UNFINISHED
+        if not self.parts:
+            return ALL_FAILED
+        # A sweep of both GEMM kernels can leave a single threshold. Elsewhere, one time is no comparison.
+        has_one_time = len(self.parts[0].times) == 1 and self.kernel != SCORED_KERNEL and not self.conditions.winner
+        return NOT_COMPARED if NO_VERDICT in remarks or (has_one_time and not self.is_reference) else FINISHED
 
     @cached_property
     def confirmed(self) -> dict[str, int]:
@@ -153,7 +173,12 @@ def merge(warehouse: Warehouse, run: Run) -> list[Measurement]:
 
 
 def _can_join(stage: Stage, measurement: Measurement) -> bool:
-    """Stages whose parameters only overlap are of different generations of a kernel, and stay apart."""
+    """Stages whose parameters only overlap are of different generations of a kernel, and stay apart.
+
+    So do results of `tunescope measure` that differ in their driver, library or winner.
+    """
+    if (stage.conditions.method or measurement.is_whole_call) and stage.conditions != measurement.conditions:
+        return False
     names = set(stage.parameter_names)
     return all(
         names == set(other.parameter_names) or names.isdisjoint(other.parameter_names) for other in measurement.stages

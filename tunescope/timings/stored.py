@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from etl import stored_file
 from etl.ingest.runs import Run, stages_of
+from etl.readers.measured import UNFINISHED_RUN
 from etl.records import Device, TableKey
 from etl.warehouse import Warehouse, remembered
 from tunescope.devices.inference import completed
@@ -29,6 +30,15 @@ def _files(warehouse: Warehouse) -> dict[str, str | None]:
 
 def run_names(warehouse: Warehouse) -> list[str]:
     return list(_files(warehouse))
+
+
+def is_shipped(warehouse: Warehouse, name: str) -> bool:
+    return _files(warehouse)[name] is None
+
+
+@remembered(1)
+def _unfinished(warehouse: Warehouse) -> set[str]:
+    return set(warehouse.arrow("SELECT run FROM internal.runs WHERE is_unfinished")["run"].to_pylist())
 
 
 @remembered(1)
@@ -77,7 +87,10 @@ def _read(warehouse: Warehouse, name: str, numbers: list[int] | None) -> Run:
         rows = stored_file.read(warehouse.store.folder / file).rows
     else:
         rows = stored_file.stages_at(warehouse.store.folder / file, places)
-    return Run(name, stages_of(rows), list(_skipped(warehouse, name)))
+    stages = stages_of(rows)
+    if name in _unfinished(warehouse):
+        stages = [stage._replace(remarks=[*stage.remarks, UNFINISHED_RUN]) for stage in stages]
+    return Run(name, stages, list(_skipped(warehouse, name)))
 
 
 def stored_run(warehouse: Warehouse, name: str) -> Run:

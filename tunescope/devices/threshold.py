@@ -1,0 +1,24 @@
+"""When a lower GEMM threshold would send more calls to an Xgemm that can compute wrong values."""
+
+from collections.abc import Collection
+
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL
+from etl.clblast.routines import ROUTINES
+from etl.clblast.wrong_results import affected_routines
+from etl.records import Parameters
+
+
+def is_lower(new: Parameters, old: Parameters) -> bool:
+    return THRESHOLD in new and THRESHOLD in old and new[THRESHOLD] < old[THRESHOLD]
+
+
+def exposed_routines(xgemm: Parameters, has_gemm_fix: bool, called: Collection[str] = ()) -> list[str]:
+    """The routines that obey the threshold and can go wrong with these Xgemm parameters.
+
+    `called` lists the routines that the user calls. If it is empty, any is possible.
+    """
+    return [
+        routine
+        for routine in affected_routines("Xgemm", xgemm, has_gemm_fix)
+        if THRESHOLD_KERNEL in ROUTINES[routine] and (routine in called or not called)
+    ]

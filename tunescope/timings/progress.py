@@ -1,0 +1,31 @@
+"""What to say about a run of `tunescope measure` that did not reach a verdict on every kernel."""
+
+from collections.abc import Iterable
+
+from etl.readers.measured import HOW_TO_RESUME
+from etl.records import TableKey
+from etl.wording import listing
+from tunescope.timings.measurements import ALL_FAILED, NOT_COMPARED, UNFINISHED
+
+_SENTENCES = {
+    UNFINISHED: "The run {run} is unfinished, so it has no confirmed winners. " + HOW_TO_RESUME + ".",
+    ALL_FAILED: (
+        "In the run {run}, nothing could be measured for {tables}: every trial failed. "
+        "The column failure of the SQL table timings has the causes. If they timed out, raise --timeout."
+    ),
+    NOT_COMPARED: (
+        "The run {run} did not get as far as comparing parameters for {tables}. "
+        "Measure again with more --minutes, --trials or --timeout."
+    ),
+}
+
+
+def explanations(statuses: Iterable[tuple[str, str, TableKey]]) -> list[str]:
+    """One for each run and status that needs it, given the run, status and table of each measurement."""
+    tables: dict[tuple[str, str], dict[str, None]] = {}
+    for run, status, (kernel, precision) in statuses:
+        if status in _SENTENCES:
+            tables.setdefault((run, status), {})[f"{kernel} {precision}"] = None
+    return [
+        _SENTENCES[status].format(run=run, tables=listing(list(names), 4)) for (run, status), names in tables.items()
+    ]
