@@ -19,6 +19,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info question, size_t size
   const char* text = getenv(variable);
   if (!text) {
     __typeof__(clGetDeviceInfo)* ask_driver = dlsym(RTLD_NEXT, "clGetDeviceInfo");
+    /* Python's modules keep their loaders out of the global scope. Any loader will do for this query. */
+    if (!ask_driver) ask_driver = dlsym(dlopen("libOpenCL.so.1", RTLD_LAZY), "clGetDeviceInfo");
     return ask_driver(device, question, size, answer, answer_size);
   }
   const cl_device_type type = atoi(text);

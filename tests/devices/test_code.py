@@ -3,153 +3,36 @@
 import ast
 import json
 import re
-import shutil
 import subprocess
-import sys
-from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
+from etl.clblast import strided_batches
 from etl.readers.cpp_tables import read_tables
 from etl.records import Device, format_parameters
-from tests.conftest import answer, need
+from tests.conftest import answer
+from tests.devices.building import (
+    COMPILED_FORMS,
+    FLEET,
+    FURY,
+    HOSTILE,
+    LISTED,
+    NOT_LISTED,
+    TITAN,
+    XGEMM,
+    build,
+    compile_in,
+    compile_strictly,
+    for_fleet_of_one,
+    marked,
+    member,
+    read_back,
+    read_back_in_python,
+)
 from tests.samples import table_text
 from tunescope.devices.code import FORMS, DeviceOverrides, Override, for_device, for_fleet
 from tunescope.devices.snippets import CURRENT, snippet
-
-HERE = Path(__file__).parent
-TARGET = "-DCL_TARGET_OPENCL_VERSION=120"
-STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-trigraphs"]
-COMPILED_FORMS = ["c", "cpp", "preload"]
-HOSTILE = 'é"); */ ??/\n#error $name {0} """\r\x1b /* \\'
-XGEMM = "GEMMK=0 KREG=1 KWG=16 KWI=2 MDIMA=8 MDIMC=8 MWG=16 NDIMB=4 NDIMC=4 NWG=32 SA=1 SB=0 STRM=0 STRN=1 VWM=2 VWN=4"
-
-# pyopencl's name for each of OpenCL's queries.
-QUERIES = {
-    "type": 0x1000,
-    "name": 0x102B,
-    "vendor": 0x102C,
-    "extensions": 0x1030,
-    "opencl_c_version": 0x103D,
-    "compute_capability_major_nv": 0x4000,
-    "compute_capability_minor_nv": 0x4001,
-    "board_name_amd": 0x4038,
-}
-CPU, GPU, GPU_AND_DEFAULT = 2, 4, 5
-
-
-def driver(vendor, name, device_type=GPU, extensions="cl_khr_fp64", **others):
-    """What a driver answers."""
-    return {"vendor": vendor, "name": name, "type": device_type, "extensions": extensions, **others}
-
-
-def nvidia(name, major, minor):
-    capability = {"compute_capability_major_nv": major, "compute_capability_minor_nv": minor}
-    return driver("NVIDIA Corporation", name, extensions="cl_nv_device_attribute_query", **capability)
-
-
-def amd(architecture, board):
-    extension = "cl_amd_device_attribute_query"
-    return driver("Advanced Micro Devices, Inc.", architecture, extensions=extension, board_name_amd=board)
-
-
-def adreno(version):
-    return driver("QUALCOMM", "QUALCOMM Adreno(TM)", opencl_c_version=version)
-
-
-TITAN = Device("NVIDIA", "GPU", "SM7.5", "TITAN RTX")
-FURY = Device("AMD", "GPU", "Fiji", "AMD Radeon R9 Fury X")
-# A fleet's devices, each with a driver that it must match.
-LISTED = {
-    Device("NVIDIA", "GPU", "", "TITAN RTX"): nvidia("TITAN RTX", 12, 0),
-    TITAN: nvidia("TITAN RTX", 7, 5),
-    FURY: amd("gfx803", FURY.device),
-    Device("AMD", "GPU", "default", FURY.device): driver("AMD", FURY.device),
-    Device("QUALCOMM", "GPU", "OpenCL C 3.0 Adreno(TM) 730", "QUALCOMM Adreno(TM)"): adreno(
-        "OpenCL C 3.0 Adreno(TM) 730"
-    ),
-    Device("Intel", "CPU", "default", "x" * 50): driver("GenuineIntel", "pthread-" + "x" * 60, CPU),
-    Device("Intel", "CPU", "default", "y" * 49): driver("GenuineIntel", "y" * 49 + "é", CPU),
-    Device("Intel", "default", "default", "Arc"): driver("Intel(R) Corporation", "Arc", GPU_AND_DEFAULT),
-    Device(HOSTILE, "GPU", "default", HOSTILE): driver(HOSTILE, HOSTILE),
-}
-# Each differs from a listed device in one string.
-NOT_LISTED = [
-    nvidia("Titan RTX", 7, 5),
-    nvidia("TITAN RTX ", 7, 5),
-    amd("gfx906", FURY.device),
-    adreno("OpenCL C 3.0 Adreno(TM) 740"),
-    driver("Intel", "Arc"),
-    driver("Mesa", FURY.device),
-]
-
-
-def marked(device):
-    """Parameters that only this device has."""
-    return f"WGS1={1000 + list(LISTED).index(device)} WGS2=16"
-
-
-def member(device):
-    overrides = [Override("Xdot", 32, marked(device), HOSTILE, HOSTILE), Override("Xgemm", 6464, XGEMM, "measured")]
-    return DeviceOverrides(device, overrides)
-
-
-FLEET = [member(device) for device in LISTED]
-
-
-@pytest.fixture(scope="module")
-def tools(tmp_path_factory):
-    """A folder with the disguise, and the reader built for each form."""
-    need(shutil.which("g++") and Path("/usr/include/clblast.h").exists(), "g++ and libclblast-dev")
-    folder = tmp_path_factory.mktemp("tools")
-    compile_in(folder, "gcc", "-shared", "-fPIC", HERE / "disguise.c", "-o", "disguise.so", "-ldl")
-    compile_in(folder, "g++", "-c", HERE / "read_back.cpp", "-DAPPLY_C", "-o", "c.o")
-    compile_in(folder, "g++", "-c", HERE / "read_back.cpp", "-DAPPLY_CPP", "-o", "cpp.o")
-    compile_in(folder, "g++", HERE / "read_back.cpp", "-o", "plain", "-lclblast", "-lOpenCL")
-    return folder
-
-
-def compile_in(folder, *command):
-    subprocess.run([*command, TARGET], cwd=folder, check=True)
-
-
-def compile_strictly(folder, form, code, name, *flags):
-    source = folder / (name + Path(FORMS[form].file_name).suffix)
-    source.write_text(code, encoding="ascii")
-    compiler = ["g++", "-std=c++11"] if form == "cpp" else ["gcc", "-std=c99"]
-    compile_in(folder, *compiler, *STRICT, *flags, "-c", source)
-    return folder / f"{name}.o"
-
-
-def build(tools, folder, form, code):
-    """A program with the code applied, and the libraries to preload into it."""
-    compiled = compile_strictly(folder, form, code, "strict")
-    if form != "preload":
-        compile_in(folder, "g++", tools / f"{form}.o", compiled, "-o", "program", "-lclblast", "-lOpenCL")
-        return folder / "program", []
-    (folder / FORMS[form].file_name).write_text(code, encoding="ascii")
-    subprocess.run(re.search(r"Build: (.*)", code)[1].split(), cwd=folder, check=True)
-    return tools / "plain", [folder / "tuning-preload.so"]
-
-
-def read_back(tools, built, answers, **variables):
-    """Xdot 32 and Xgemm 6464 as the library holds them, and the finished process."""
-    program, preloaded = built
-    pocl = need(next(Path("/etc/OpenCL/vendors").glob("pocl*.icd"), None), "PoCL, an OpenCL driver")
-    environment = {
-        "OCL_ICD_VENDORS": str(pocl),
-        "POCL_CACHE_DIR": str(tools),
-        "LD_PRELOAD": " ".join(map(str, [*preloaded, tools / "disguise.so"])),
-        **{f"ANSWER_{QUERIES[query]:X}": str(value) for query, value in answers.items()},
-        **variables,
-    }
-    command = [program, "Xdot", "32", "Xgemm", "6464"]
-    process = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
-    lines = [line.strip() for line in process.stdout.splitlines()]
-    assert len(lines) == 2, process.stderr
-    return lines, process
 
 
 @pytest.fixture(scope="module")
@@ -226,7 +109,7 @@ def test_two_devices_files_link_with_the_flag_that_they_give(tools, form, tmp_pa
 
 
 @pytest.mark.parametrize("form", COMPILED_FORMS)
-@pytest.mark.parametrize("write", [for_device, lambda form, member, version: for_fleet(form, [member], version)])
+@pytest.mark.parametrize("write", [for_device, for_fleet_of_one])
 def test_code_with_nothing_to_override_builds_and_changes_nothing(tools, form, write, tmp_path):
     code = write(form, DeviceOverrides(TITAN, []), "1.7.0")
     assert "Nothing to override." in code
@@ -234,35 +117,37 @@ def test_code_with_nothing_to_override_builds_and_changes_nothing(tools, form, w
     assert read_back(tools, build(tools, tmp_path, form, code), LISTED[TITAN])[0] == untouched
 
 
-def run_python(code, answers, monkeypatch, applied):
-    """Appends to `applied` what pyclblast is given. Like the library, it refuses an incomplete Xgemm."""
-
-    def override_parameters(device, kernel, precision, parameters):
-        if kernel == "Xgemm" and "NWG" not in parameters:
-            raise RuntimeError("kMissingOverrideParameter")
-        applied.append((kernel, precision, format_parameters(parameters)))
-
-    monkeypatch.setitem(sys.modules, "pyclblast", SimpleNamespace(override_parameters=override_parameters))
-    scope = {}
-    exec(code, scope)
-    scope["override_tuning"](SimpleNamespace(**answers))
-    return applied
-
-
-def test_python_chooses_as_c_does(monkeypatch):
+def test_python_chooses_as_c_does(tools, tmp_path):
     code = for_fleet("python", FLEET, HOSTILE)
     for device, answers in LISTED.items():
-        assert run_python(code, answers, monkeypatch, []) == [("Xdot", 32, marked(device)), ("Xgemm", 6464, XGEMM)]
+        lines, process = read_back_in_python(tools, tmp_path, code, answers)
+        assert (lines, process.returncode, process.stderr) == ([marked(device), XGEMM], 0, "")
     for answers in NOT_LISTED:
-        assert run_python(code, answers, monkeypatch, []) == []
+        untouched, _ = read_back(tools, (tools / "plain", []), answers)
+        assert read_back_in_python(tools, tmp_path, code, answers)[0] == untouched
 
 
-def test_python_raises_only_after_trying_every_override(monkeypatch):
-    overrides = [Override("Xgemm", 32, "MWG=16", HOSTILE), Override("Xgemm", 64, XGEMM, "")]
-    applied = []
-    with pytest.raises(RuntimeError, match="Xgemm 32: kMissingOverrideParameter"):
-        run_python(for_device("python", DeviceOverrides(TITAN, overrides), ""), {}, monkeypatch, applied)
-    assert applied == [("Xgemm", 64, XGEMM)]
+def test_python_raises_only_after_trying_every_override(tools, tmp_path):
+    overrides = [Override("Xgemm", 32, "MWG=16", HOSTILE), *member(TITAN).overrides]
+    code = for_device("python", DeviceOverrides(TITAN, overrides), "")
+    lines, process = read_back_in_python(tools, tmp_path, code, {})
+    assert lines == [marked(TITAN), XGEMM]
+    assert re.search("RuntimeError: Xgemm 32: .*MissingOverrideParameter", process.stderr)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_code_warns_once_if_it_can_break_strided_batches(form):
+    def threshold(size):
+        sizes = [f"XGEMM_MIN_INDIRECT_SIZE={each}" for each in (size, 512)]
+        return Override("GemmRoutine", 32, sizes[0], "", replaces=sizes[1])
+
+    safe = [threshold(1024), Override("Xgemm", 64, XGEMM, "", replaces=XGEMM), Override("Xdot", 32, "WGS1=1", "")]
+    other_tiles = Override("Xgemm", 32, XGEMM, "", replaces=XGEMM.replace("MWG=16", "MWG=64"))
+    for overrides, count in [(safe, 0), ([threshold(64)], 1), ([other_tiles], 1), ([threshold(64), other_tiles], 1)]:
+        one = DeviceOverrides(TITAN, overrides)
+        fleet = [DeviceOverrides(FURY, safe), one, one._replace(device=TITAN._replace(device="Other"))]
+        for code in (for_device(form, one, "1.7.0"), for_fleet(form, fleet, "1.7.0")):
+            assert code.count(strided_batches.WARNING) == count
 
 
 def test_json_holds_everything_as_data():
@@ -273,6 +158,7 @@ def test_json_holds_everything_as_data():
     assert written["naming"]["architecture_renames"]["gfx900"] == "Vega"
     override = {"kernel": "Xdot", "precision": 32, "parameters": {"WGS1": 64, "WGS2": 8}}
     override |= {"evidence": "measured", "warning": "Careful.", "problem": "", "slower_at": ""}
+    override |= {"replaces": "", "driver": "", "library_version": ""}
     assert written["devices"] == [{**device._asdict(), "assumed": ["architecture"], "overrides": [override]}]
 
 
@@ -303,14 +189,15 @@ def test_code_names_its_device_version_assumptions_and_warnings(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_text_from_files_adds_no_line_and_no_control_character(form):
     def written(text):
-        overrides = [Override("Xdot", 32, "WGS1=64 WGS2=8", text, text)]
+        overrides = [Override("Xdot", 32, "WGS1=64 WGS2=8", text, text, driver=text, library_version=text)]
         return for_device(form, DeviceOverrides(Device(text, text, text, text), overrides, [text]), text)
 
     hostile = written(HOSTILE + "\u2028\udcff")
     assert hostile.count("\n") == written("plain").count("\n")
     assert re.fullmatch(r"[ -~\n]*", hostile)
     if form == "python":
-        assert ast.dump(ast.parse(hostile)) == ast.dump(ast.parse(written("plain")))
+        shapes = [[type(node) for node in ast.walk(ast.parse(code))] for code in (hostile, written("plain"))]
+        assert shapes[0] == shapes[1]
 
 
 def test_table_lines_read_back_whatever_the_name():

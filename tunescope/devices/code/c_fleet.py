@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from etl.clblast.layout import VALUES, c_string
 from etl.clblast.names import ARCHITECTURE_RENAMES, DROPPED_FROM_NAME, NAME_LENGTH, VENDOR_RENAMES
 from etl.records import parse_parameters
-from tunescope.devices.code.comments import CPP, C, about_device, about_override, about_version, commented
+from tunescope.devices.code import c_file, comparison
+from tunescope.devices.code.comments import CPP, C, about_device, about_file, about_override, commented
 from tunescope.devices.code.overrides import DeviceOverrides
 from tunescope.devices.code.template import fill
 
@@ -13,16 +14,27 @@ PRELOAD_NAME = "tuning-preload"
 
 
 def c(fleet: Sequence[DeviceOverrides], version: str) -> str:
-    return fill("fleet.c", heading=commented(C, about_version(version)), choosing=_choosing(fleet))
+    heading = commented(C, about_file(fleet, version))
+    return c_file.write(heading, "override_tuning", fill("fleet.c", **_shared_parts(fleet)))
 
 
 def cpp(fleet: Sequence[DeviceOverrides], version: str) -> str:
-    return fill("fleet.cpp", heading=commented(CPP, about_version(version)), choosing=_choosing(fleet))
+    heading = commented(CPP, about_file(fleet, version))
+    return c_file.write(heading, "OverrideTuning", fill("fleet.cpp", **_shared_parts(fleet)))
 
 
 def preload(fleet: Sequence[DeviceOverrides], version: str) -> str:
-    heading = commented(C, about_version(version))
-    return fill("preload.c", heading=heading, choosing=_choosing(fleet), name=PRELOAD_NAME)
+    heading = commented(C, about_file(fleet, version))
+    return fill("preload.c", heading=heading, name=PRELOAD_NAME, **_shared_parts(fleet))
+
+
+def _shared_parts(fleet: Sequence[DeviceOverrides]) -> dict[str, list[str]]:
+    choose = ["  tuning_identify(device, &strings);", "  overrides = tuning_choose(&strings);"]
+    for number, member in enumerate(fleet, 1):
+        choose += [f"  if (overrides == tuning_{number}) {call}" for call in comparison.c_calls(member)]
+    includes = ["#include <stdio.h>", "#include <stdlib.h>", "#include <string.h>", ""]
+    preamble = includes + comparison.c_definitions(fleet, links_opencl=True)
+    return {"preamble": preamble, "choosing": [_choosing(fleet)], "choose": choose}
 
 
 def _choosing(fleet: Sequence[DeviceOverrides]) -> str:

@@ -3,23 +3,21 @@
 from etl.clblast.layout import c_string
 from etl.clblast.names import PRECISIONS
 from etl.records import parse_parameters
-from tunescope.devices.code import python_fleet
-from tunescope.devices.code.comments import CPP, PYTHON, C, about_device, about_override, about_version, commented
+from tunescope.devices.code import c_file, comparison, python_fleet
+from tunescope.devices.code.comments import CPP, PYTHON, C, about_device, about_file, about_override, commented
 from tunescope.devices.code.overrides import DeviceOverrides
 from tunescope.devices.code.template import fill
 
 _USE = "Call once per device, before its first CLBlast routine. Tries every override, and returns the first failure."
-# Not a weak symbol: the linker would keep one file's function, and give its parameters to the other file's device.
-_LINKING = "To link this beside another device's file, rename the function: compile with -D{}=YourName."
 
 
 def cpp(member: DeviceOverrides, version: str) -> str:
     lines = [
-        *commented(CPP, about_version(version) + about_device(member)),
         "#include <clblast.h>",
         "",
-        *commented(CPP, [_USE, _LINKING.format("OverrideTuning")]),
-        "clblast::StatusCode OverrideTuning(cl_device_id device) {",
+        *comparison.c_definitions([member], links_opencl=False),
+        *commented(CPP, [_USE]),
+        "TUNING_FUNCTION clblast::StatusCode OverrideTuning(cl_device_id device) {",
         "  auto result = clblast::StatusCode::kSuccess;",
         "  auto status = result;" if member.overrides else "  (void)device;",
     ]
@@ -33,16 +31,16 @@ def cpp(member: DeviceOverrides, version: str) -> str:
             f"      {{{pairs}}});",
             "  if (result == clblast::StatusCode::kSuccess) result = status;",
         ]
-    return "\n".join([*lines, "  return result;", "}", ""])
+    return c_file.write(_heading(CPP, member, version), "OverrideTuning", "\n".join(lines + _ending(member)))
 
 
 def c(member: DeviceOverrides, version: str) -> str:
     lines = [
-        *commented(C, about_version(version) + about_device(member)),
         "#include <clblast_c.h>",
         "",
-        *commented(C, [_USE, _LINKING.format("override_tuning")]),
-        "CLBlastStatusCode override_tuning(cl_device_id device) {",
+        *comparison.c_definitions([member], links_opencl=False),
+        *commented(C, [_USE]),
+        "TUNING_FUNCTION CLBlastStatusCode override_tuning(cl_device_id device) {",
         "  CLBlastStatusCode result = CLBlastSuccess;",
         "  CLBlastStatusCode status;" if member.overrides else "  (void)device;",
     ]
@@ -59,13 +57,23 @@ def c(member: DeviceOverrides, version: str) -> str:
             "    if (result == CLBlastSuccess) result = status;",
             "  }",
         ]
-    return "\n".join([*lines, "  return result;", "}", ""])
+    return c_file.write(_heading(C, member, version), "override_tuning", "\n".join(lines + _ending(member)))
 
 
 def python(member: DeviceOverrides, version: str) -> str:
     return fill(
         "device.py",
-        heading=commented(PYTHON, about_version(version) + about_device(member)),
+        heading=_heading(PYTHON, member, version),
         overrides=python_fleet.override_lines(member.overrides, indent=4),
-        apply=fill("apply.py"),
+        imports=comparison.python_imports([member]),
+        calls=[f"    {call}" for call in ["_apply(device, OVERRIDES)", *comparison.python_calls(member)]],
+        helpers=[fill("apply.py"), *comparison.python_definitions([member])],
     )
+
+
+def _heading(style: str, member: DeviceOverrides, version: str) -> list[str]:
+    return commented(style, about_file([member], version) + about_device(member))
+
+
+def _ending(member: DeviceOverrides) -> list[str]:
+    return [*(f"  {call}" for call in comparison.c_calls(member)), "  return result;", "}"]

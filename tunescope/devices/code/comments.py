@@ -1,9 +1,9 @@
 """What generated code says about itself, in comments that no text can break out of."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from tunescope.devices.code.overrides import DeviceOverrides, Override
+from tunescope.devices.code.overrides import DeviceOverrides, Override, batch_warnings
 
 C, CPP, PYTHON = "/* {} */", "// {}", "# {}"
 
@@ -18,8 +18,9 @@ def commented(style: str, notes: Iterable[str], indent: int = 0) -> list[str]:
     return [" " * indent + style.format(note) for note in escaped]
 
 
-def about_version(version: str) -> list[str]:
-    return [f"Tuning parameters for CLBlast {version}".rstrip() + ", written by Tunescope."]
+def about_file(fleet: Sequence[DeviceOverrides], version: str) -> list[str]:
+    title = f"Tuning parameters for CLBlast {version}".rstrip() + ", written by Tunescope."
+    return [title, *(f"CAUTION: {warning}" for warning in batch_warnings(fleet))]
 
 
 def about_device(member: DeviceOverrides) -> list[str]:
@@ -37,6 +38,9 @@ def about_device(member: DeviceOverrides) -> list[str]:
 def about_override(override: Override) -> list[str]:
     evidence = f"{override.evidence} at {override.problem}" if override.problem else override.evidence
     notes = [evidence] if evidence else []
+    versions = {"driver": override.driver, "CLBlast": override.library_version}
+    if known := [f"{what} {version}" for what, version in versions.items() if version]:
+        notes.append(f"Measured with {' and '.join(known)}.")
     if override.slower_at:
         notes.append(f"Slower than the current entry at {override.slower_at}.")
     if override.warning:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from etl.records import parse_parameters
 from tunescope.devices.code.naming import RULES
-from tunescope.devices.code.overrides import DeviceOverrides
+from tunescope.devices.code.overrides import DeviceOverrides, batch_warnings
 
 
 def write(fleet: Sequence[DeviceOverrides], version: str) -> str:
@@ -20,4 +20,5 @@ def write(fleet: Sequence[DeviceOverrides], version: str) -> str:
         }
         for member in fleet
     ]
-    return json.dumps({"clblast_version": version, "naming": RULES, "devices": devices}, indent=2) + "\n"
+    document = {"clblast_version": version, "warnings": batch_warnings(fleet), "naming": RULES, "devices": devices}
+    return json.dumps(document, indent=2) + "\n"

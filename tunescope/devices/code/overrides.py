@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from etl.clblast import strided_batches
 from etl.records import Device, TableKey
 
 
@@ -30,6 +31,12 @@ class DeviceOverrides(NamedTuple):
     overrides: Sequence[Override]
     # The names of the fields of `device` that were inferred.
     assumed: Sequence[str] = ()
+
+
+def batch_warnings(fleet: Sequence[DeviceOverrides]) -> list[str]:
+    """The warning about strided batches, once, if any override needs it."""
+    overrides = [override for member in fleet for override in member.overrides]
+    return strided_batches.warnings((each.kernel, each.parameters, each.replaces) for each in overrides)
 
 
 def in_matching_order(fleet: Sequence[DeviceOverrides]) -> list[DeviceOverrides]:

@@ -4,14 +4,15 @@ import json
 from collections.abc import Sequence
 
 from etl.records import parse_parameters
-from tunescope.devices.code.comments import PYTHON, about_device, about_override, about_version, commented
+from tunescope.devices.code import comparison
+from tunescope.devices.code.comments import PYTHON, about_device, about_file, about_override, commented
 from tunescope.devices.code.naming import RULES
 from tunescope.devices.code.overrides import DeviceOverrides, Override
 from tunescope.devices.code.template import fill
 
 
 def write(fleet: Sequence[DeviceOverrides], version: str) -> str:
-    members = []
+    members, comparisons = [], []
     for member in fleet:
         members += [
             *commented(PYTHON, about_device(member), indent=4),
@@ -19,12 +20,16 @@ def write(fleet: Sequence[DeviceOverrides], version: str) -> str:
             *override_lines(member.overrides, indent=8),
             "    ],",
         ]
+        if calls := comparison.python_calls(member):
+            comparisons += [f"if (*wanted, name) == {tuple(member.device)!a}:", *(f"    {call}" for call in calls)]
     return fill(
         "fleet.py",
-        heading=commented(PYTHON, about_version(version)),
+        heading=commented(PYTHON, about_file(fleet, version)),
         members=members,
         rules=[f"{name.upper()} = {json.dumps(rule, indent=4)}" for name, rule in RULES.items()],
-        apply=fill("apply.py"),
+        imports=comparison.python_imports(fleet),
+        calls=[" " * 12 + line for line in ["_apply(device, overrides)", *comparisons]],
+        helpers=[fill("apply.py"), *comparison.python_definitions(fleet)],
     )
 
 

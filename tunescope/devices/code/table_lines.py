@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from etl.clblast.layout import entry_line, table_path, type_constant
 from etl.records import parse_parameters
-from tunescope.devices.code.comments import CPP, about_device, about_override, about_version, commented
+from tunescope.devices.code.comments import CPP, about_device, about_file, about_override, commented
 from tunescope.devices.code.overrides import DeviceOverrides
 
 
 def write(fleet: Sequence[DeviceOverrides], version: str) -> str:
     devices = "\n".join(map(_device_lines, fleet))
-    return "\n".join([*commented(CPP, about_version(version)), devices])
+    return "\n".join([*commented(CPP, about_file(fleet, version)), devices])
 
 
 def _device_lines(member: DeviceOverrides) -> str:

@@ -9,5 +9,5 @@ _FOLDER = Path(__file__).with_name("templates")
 
 def fill(template: str, **parts: str | Sequence[str]) -> str:
     """A part is text, or a list of lines."""
-    texts = {key: part.rstrip("\n") if isinstance(part, str) else "\n".join(part) for key, part in parts.items()}
+    texts = {key: (part if isinstance(part, str) else "\n".join(part)).rstrip("\n") for key, part in parts.items()}
     return Template((_FOLDER / f"{template}.in").read_text(encoding="ascii")).substitute(texts)

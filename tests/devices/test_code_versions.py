@@ -1,0 +1,86 @@
+"""Measured code names its driver and CLBlast, and warns once where it runs with others."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import need
+from tests.devices.building import (
+    COMPILED_FORMS,
+    FURY,
+    HOSTILE,
+    LISTED,
+    TITAN,
+    XGEMM,
+    build,
+    for_fleet_of_one,
+    marked,
+    member,
+    read_back,
+    read_back_in_python,
+)
+from tunescope.devices.code import FORMS, for_device, for_fleet
+
+RUNNING_FORMS = [*COMPILED_FORMS, "python"]
+
+
+@pytest.fixture(scope="module")
+def installed():
+    library = need(next(Path("/usr/lib").glob("*/libclblast.so.*.*.*"), None), "libclblast1")
+    return library.name.removeprefix("libclblast.so.")
+
+
+def measured(device, driver, library):
+    overrides = [each._replace(driver=driver, library_version=library) for each in member(device).overrides]
+    return member(device)._replace(overrides=overrides)
+
+
+def warnings_of(tools, folder, form, code, drivers):
+    """What the code prints on a TITAN with each driver. It must apply its overrides on all of them."""
+    built = None if form == "python" else build(tools, folder, form, code)
+    printed = []
+    for driver in drivers:
+        answers = LISTED[TITAN] | {"driver_version": driver}
+        lines, process = (
+            read_back(tools, built, answers) if built else read_back_in_python(tools, folder, code, answers)
+        )
+        assert (lines, process.returncode) == ([marked(TITAN), XGEMM], 0)
+        printed.append(re.findall("Tunescope: (.*)", process.stderr))
+    return printed
+
+
+@pytest.mark.parametrize("form", RUNNING_FORMS)
+@pytest.mark.parametrize("write", [for_device, for_fleet_of_one])
+def test_another_driver_draws_one_warning(tools, tmp_path, installed, form, write):
+    code = write(form, measured(TITAN, "550.1 %s", installed), installed)
+    same, [warning] = warnings_of(tools, tmp_path, form, code, ["550.1 %s", "560.2"])
+    assert same == []
+    assert "driver 550.1 %s, but this driver is 560.2." in warning and "CLBlast" not in warning
+
+
+@pytest.mark.parametrize("form", RUNNING_FORMS)
+def test_another_library_draws_one_warning_for_all_overrides(tools, tmp_path, installed, form):
+    first, second = measured(TITAN, HOSTILE, "0.9.1").overrides
+    titan = member(TITAN)._replace(overrides=[first, second._replace(library_version="0.9.2")])
+    [[warning]] = warnings_of(tools, tmp_path, form, for_device(form, titan, ""), [HOSTILE])
+    assert f"CLBlast 0.9.1, but this program uses {installed}." in warning and "driver" not in warning
+
+
+@pytest.mark.parametrize("form", RUNNING_FORMS)
+def test_an_unknown_version_or_another_devices_measurement_draws_no_warning(tools, tmp_path, form):
+    code = for_fleet(form, [measured(FURY, "1", "0.9.1"), measured(TITAN, "2", "unknown")], "")
+    assert warnings_of(tools, tmp_path, form, code, ["2"]) == [[]]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_only_measured_code_names_and_checks_versions(form):
+    code = for_device(form, measured(TITAN, "550.1", "1.6.3"), "1.7.0")
+    if form == "json":
+        override = json.loads(code)["devices"][0]["overrides"][0]
+        assert (override["driver"], override["library_version"]) == ("550.1", "1.6.3")
+    else:
+        assert "Measured with driver 550.1 and CLBlast 1.6.3." in code
+    for write in (for_device, for_fleet_of_one):
+        assert not re.search(r"measured with|_compare\(", write(form, member(TITAN), "1.7.0"), re.IGNORECASE)
