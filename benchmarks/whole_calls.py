@@ -12,15 +12,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
-from etl.problems import problem_of
+from etl.clblast.calls import Call
+from etl.clblast.dispatch import ROUTINE_OF
 from etl.records import TableKey
 from tunescope.measure import noise
 from tunescope.measure.bench import Bench
-from tunescope.measure.calls import ROUTINE_OF, Call, timed_calls
+from tunescope.measure.calls import timed_calls
 from tunescope.measure.devices import choose
-from tunescope.measure.engine import list_devices
 from tunescope.measure.journal import Journal
-from tunescope.measure.pool import Pool, inquire
+from tunescope.measure.pool import Pool, inquire, list_devices
 from tunescope.measure.request import MEASURABLE, Settings
 
 Winners = Mapping[TableKey, str]
@@ -40,23 +40,23 @@ def _tuners_winners(file: Path) -> Winners:
     return {(row["kernel"], int(row["precision"])): row["best_parameters"] for row in rows}
 
 
-def _calls(routine: str, sides: list[int]) -> list[Call]:
+def _calls(routine: str, precision: int, sides: list[int]) -> list[Call]:
     sizes = [(side, side, side) for side in sides]
     kernels = [kernel for kernel in ROUTINE_OF if ROUTINE_OF[kernel] == routine]
-    calls = (call for kernel in kernels for call in timed_calls(kernel, sizes, Settings().forms(kernel)))
+    calls = (call for kernel in kernels for call in timed_calls((kernel, precision), sizes, Settings().forms(routine)))
     return list(dict.fromkeys(calls))
 
 
 def _rows(bench: Bench, precision: int, calls: list[Call], rivals: list[Winners]) -> Iterator[list[object]]:
     """Where a rival changes none of the routine's kernels, it shares the default's times."""
     changes = [{kernel: text for (kernel, own), text in winners.items() if own == precision} for winners in rivals]
-    default, measured, tuned = jobs = [bench.job(precision, changed, calls) for changed in [{}, *changes]]
+    default, measured, tuned = jobs = [bench.job(changed, calls) for changed in [{}, *changes]]
     times, failures = bench.time_in_turns(jobs)
     columns = [noise.medians(times[job]) if job in times else [failures[job].cause] * len(calls) for job in jobs]
     slower = noise.slower_calls(times[measured], times[default]) if {default, measured} <= times.keys() else []
     for place, call in enumerate(calls):
         cells = [column[place] for column in columns]
-        yield [call.routine, precision, problem_of(call.arguments), *cells, place in slower, tuned != default]
+        yield [call.routine.lower(), precision, call, *cells, place in slower, tuned != default]
 
 
 def main() -> None:
@@ -75,10 +75,10 @@ def main() -> None:
         ["routine", "precision", "problem", "default_ms", "measure_ms", "tuners_ms", "measure_is_slower", "was_tuned"]
     )
     with tempfile.TemporaryDirectory() as folder, closing(Pool(None, info, Settings().timeout)) as pool:
-        bench = Bench(info, current, pool, Journal(Path(folder), None), print)
+        bench = Bench(current, pool, Journal(Path(folder, "journal")), print)
         for routine in dict.fromkeys(ROUTINE_OF.values()):
             for precision in precisions:
-                output.writerows(_rows(bench, precision, _calls(routine, flags.sides), rivals))
+                output.writerows(_rows(bench, precision, _calls(routine, precision, flags.sides), rivals))
                 sys.stdout.flush()  # so that a run that is cut short keeps its rows
 
 

@@ -9,7 +9,7 @@ Reporter = Callable[[str], None]
 # With the marks that end a line in some editors, and those that reverse the text after them.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # GitHub's runner obeys `::` at the start of a line, and `##[` anywhere in one. Azure's also obeys `##vso[`.
-_CI_COMMAND = re.compile(r"^[^\S\n]*+:(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE | re.IGNORECASE)
+_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE | re.IGNORECASE)
 
 
 def excerpt(text: str, length: int = 60) -> str:

@@ -1,7 +1,6 @@
 """Between the warehouse and `tunescope.measure`: what a search starts from, and what becomes of its result."""
 
 import itertools
-import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,28 +9,23 @@ from pathlib import Path
 import pandas as pd
 
 from etl import library
+from etl.clblast.calls import parse_call
 from etl.clblast.lookup import as_searched
-from etl.clblast.names import release_number
-from etl.clblast.wrong_results import FIXED_IN
 from etl.errors import InputError, TunescopeError
-from etl.ingest import runs
-from etl.problems import problem_of
-from etl.readers.archives import Member
 from etl.records import DEVICE_COLUMNS, Device, TableKey, format_parameters, parse_parameters
-from etl.store import Store
 from etl.warehouse import Warehouse
-from etl.wording import Reporter, count, excerpt
-from tunescope import catalog, risks, storing
+from etl.wording import Reporter, count
+from tunescope import catalog, keeping, risks
 from tunescope.answers import Answer, sentences
 from tunescope.devices import cautions, code, identify
 from tunescope.devices.candidates import MEASURED
 from tunescope.devices.given import Given
 from tunescope.filters import Filters
 from tunescope.measure import engine, replay, script
+from tunescope.measure.pool import inquire, list_devices
 from tunescope.measure.request import MEASURABLE, Lead, Request, Settings
-from tunescope.measure.result import Result, Row
+from tunescope.measure.result import UNFINISHED, Result, Row
 from tunescope.measure.space import is_safe
-from tunescope.timings import stored
 from tunescope.timings.evidence import Evidence, stored_evidence
 from tunescope.timings.reference import Reference
 
@@ -40,13 +34,13 @@ SCRIPT_NAME = "tunescope-measure.py"
 _MOST_LEADING_DEVICES = 8
 # The fastest on one card is often not the fastest on another, but one of its first few is usually near.
 _LEADS_PER_REFERENCE = 4
-_UNFINISHED = "unfinished"
 
 
 @dataclass(frozen=True)
 class Measured(Answer):
     # False if running it again would go on.
     is_complete: bool = True
+    was_interrupted: bool = False
 
 
 def narrowed(settings: Settings, filters: Filters) -> Settings:
@@ -89,10 +83,9 @@ def request(warehouse: Warehouse, version: str, settings: Settings, evidence: Ev
 
 
 def devices() -> Answer:
-    rows = [
-        (info.number, *info.device, info.driver, " ".join(map(str, info.precisions))) for info in engine.list_devices()
-    ]
-    return Measured(pd.DataFrame(rows, columns=["number", *DEVICE_COLUMNS, "driver", "precisions"]))
+    rows = [(info.number, *info.device, info.driver, " ".join(map(str, info.precisions))) for info in list_devices()]
+    columns = ["number", *DEVICE_COLUMNS, "driver", "precisions"]
+    return Measured(pd.DataFrame(rows, columns=columns), notes=inquire(None, 0, "driver_errors"))
 
 
 def _rows(rows: Sequence[Row]) -> pd.DataFrame:
@@ -114,41 +107,72 @@ def _whole_calls(result: Result) -> list[str]:
     lines = []
     for call in result.together:
         before = f"{call.current_ms:.4g} ms" if call.current_ms else "a failure"
-        what = f"{call.routine} {call.precision} at {problem_of(call.problem)}"
+        what = f"{call.routine} {call.precision} at {parse_call(call.problem)}"
         lines.append(f"With all winners, {what} takes {call.best_ms:.4g} ms instead of {before}.")
     return lines
 
 
 def _verdict(result: Result, rows: pd.DataFrame) -> str:
-    name, tables = result.device.device, count(len(result.outcomes), "table")
+    if not result.is_complete:
+        return UNFINISHED
+    name = result.device.device
+    tables = count(sum(outcome.is_decided for outcome in result.outcomes.values()), "table")
     if not result.winners:
         return f"On {name}, nothing was confirmed to be faster than the current parameters, in {tables} measured."
-    verdict = f"On {name}, {len(result.winners)} of {tables} measured got faster"
-    if rows["speedup"].isna().all():
-        return f"{verdict}."
-    most = rows.iloc[rows["speedup"].argmax()]
+    if rows["speedup"].max(skipna=True) > 1:
+        most = rows.iloc[rows["speedup"].argmax()]
+        faster = len(rows.loc[rows["speedup"] > 1, ["kernel", "precision"]].drop_duplicates())
+        return (
+            f"On {name}, {faster} of {tables} measured got faster, by up to {most['speedup']:.2f} times: "
+            f"{most['kernel']} {most['precision']} at {most['problem']}."
+        )
     return (
-        f"{verdict}, by up to {most['speedup']:.2f} times: {most['kernel']} {most['precision']} at {most['problem']}."
+        f"On {name}, working parameters were found for {len(result.winners)} of {tables} measured. "
+        "No gain is known, because the current parameters have no time."
     )
 
 
+def _overrides(result: Result, rows: pd.DataFrame, evidence: str) -> code.DeviceOverrides:
+    overrides = [
+        code.Override(
+            kernel,
+            precision,
+            parameters,
+            evidence,
+            warning=risks.warning(kernel, parameters, result.has_gemm_fix),
+            problem="; ".join(rows.loc[(rows["kernel"] == kernel) & (rows["precision"] == precision), "problem"]),
+            replaces=result.outcomes[kernel, precision].current,
+            driver=result.driver,
+            library_version=result.clblast_version,
+        )
+        for (kernel, precision), parameters in result.winners.items()
+    ]
+    return code.DeviceOverrides(result.device, overrides)
+
+
+def _warnings(result: Result) -> list[str]:
+    in_effect = [(*table, parameters, table in result.winners) for table, parameters in result.in_effect.items()]
+    rows = pd.DataFrame(in_effect, columns=["kernel", "precision", "parameters", "has_won"]).astype({"has_won": bool})
+    return [
+        *risks.summary(rows[rows["has_won"]], result.has_gemm_fix, "that won"),
+        *risks.summary(rows[~rows["has_won"]], result.has_gemm_fix, "that the device has now"),
+        *result.batch_warnings,
+    ]
+
+
 def _answer(result: Result, form: str | None, evidence: str, notes: Sequence[str]) -> Measured:
-    rows = _rows(result.rows())
-    version = result.clblast_version or result.tables_version
-    has_gemm_fix = (release_number(version) or ()) >= (release_number(FIXED_IN) or ())
-    overrides = []
-    for (kernel, precision), parameters in result.winners.items():
-        problems = rows.loc[(rows["kernel"] == kernel) & (rows["precision"] == precision), "problem"]
-        warning = risks.warning(kernel, parameters, has_gemm_fix)
-        overrides.append(code.Override(kernel, precision, parameters, evidence, warning, "; ".join(problems)))
-    winners = pd.DataFrame(overrides, columns=list(code.Override._fields))
+    rows, text = _rows(result.rows()), None
+    if form:  # an unfinished run prints nothing, so that a redirected file cannot look finished
+        version = result.clblast_version or result.tables_version
+        text = code.for_device(form, _overrides(result, rows, evidence), version) if result.is_complete else ""
     return Measured(
         rows,
-        warnings=risks.summary(winners, has_gemm_fix, "that won"),
+        warnings=_warnings(result),
         verdict=_verdict(result, rows),
         notes=[*_whole_calls(result), *result.notes, *notes],
-        code=code.for_device(form, code.DeviceOverrides(result.device, overrides), version) if form else None,
+        code=text,
         is_complete=result.is_complete,
+        was_interrupted=result.was_interrupted,
     )
 
 
@@ -166,44 +190,30 @@ def replayed(
     return _answer(result, form, "replayed from a cache", notes)
 
 
-def _taken_names(warehouse: Warehouse) -> set[str]:
-    """An unfinished run gives up its name to the one that goes on from it."""
-    unfinished = {source.name for source in warehouse.store.outline().sources if source.details.get(_UNFINISHED)}
-    return {*warehouse.store.names(), *stored.run_names(warehouse), *catalog.version_labels(warehouse)} - unfinished
-
-
-def _free_name(device: Device, taken: set[str]) -> str:
-    stem = "-".join(["measured", *re.findall("[a-z0-9]+", device.device.lower())])
-    return next(
-        name for number in itertools.count(1) if (name := stem if number == 1 else f"{stem}-{number}") not in taken
-    )
-
-
-def _keep(store: Store, name: str, result: Result, report: Reporter) -> None:
-    source = runs.to_source(runs.read_run(name, [Member("tunescope-run.json", result.to_json().encode())]))
-    storing.keep(store, [replace(source, details=source.details | {_UNFINISHED: not result.is_complete})], True, report)
-
-
-def measured(warehouse: Warehouse, asked: Request, name: str | None, form: str | None, report: Reporter) -> Answer:
+def measured(warehouse: Warehouse, request: Request, name: str | None, form: str | None, report: Reporter) -> Answer:
     """Measures on this machine, and keeps the result as a run."""
-    if name is not None:  # now, and not after five minutes
+    store = warehouse.store
+    if name is not None:
         library.check_name(name)
-        if name in _taken_names(warehouse):
-            raise TunescopeError(f"{excerpt(name)} is already there. Give --as another name, or remove that one first.")
-    result = engine.measure(asked, warehouse.store.home / "measuring", report)
+    tuner = engine.Tuner(request)
+    if name is not None:  # now, and not after five minutes
+        keeping.require_free(store, name, tuner.journal_name)
+    result = tuner.run(store.home / "measuring", report)
     notes = []
     if result.outcomes:
-        name = name or _free_name(result.device, _taken_names(warehouse))
-        _keep(warehouse.store, name, result, report)
-        notes.append(f"The run is kept as {name}.")
-    if result.winners and result.is_complete and not form:
-        notes.append("To apply the winners, print their code: " + _apply_command(result.device))
+        kept_as = keeping.keep(store, name, result)
+        notes.append(f"The run is kept as {kept_as}.")
+        if name not in (None, kept_as):
+            notes.append(f"The name {name} was taken by something else while this ran.")
+        if result.winners and not form:
+            notes.append(f"To apply the winners, print their code: {_apply_command(result, kept_as)}")
     result.discard_journal()
     return _answer(result, form, MEASURED, notes)
 
 
-def _apply_command(device: Device) -> str:
-    flags = zip(("--vendor", "--type", "--architecture", "--device"), device, strict=True)
-    return shlex.join(
-        ["tunescope", "suggest", *(word for flag in flags for word in flag), "--measured", "--code", "cpp"]
-    )
+def _apply_command(result: Result, name: str) -> str:
+    """`runs` leaves out a winner that has a risk unless its kernel is named. The user's flags ruled it out here."""
+    has_risk = any(not is_safe(kernel, parse_parameters(text)) for (kernel, _), text in result.winners.items())
+    kernels = dict.fromkeys(kernel for kernel, _ in result.winners if has_risk)
+    flags = [*(word for kernel in kernels for word in ("--kernel", kernel)), "--code", "cpp"]
+    return shlex.join(["tunescope", "runs", *([*flags, "--", name] if name.startswith("-") else [name, *flags])])

@@ -37,6 +37,8 @@ CLBlastStatusCode CLBlastSaxpy(const size_t n, const float alpha, const cl_mem x
   if (is_in("CRASHES")) raise(SIGKILL);
   if (is_in("REFUSED")) return CLBlastInvalidLocalThreadsTotal;
   if (!is_in("FAST")) usleep(5000);
+  if (is_in("IGNORES_OFFSETS")) return REAL(CLBlastSaxpy)(n, alpha, x, 0, x_step, y, 0, y_step, queue, event);
+  if (is_in("OVERRUNS") && n > 4096) return REAL(CLBlastSaxpy)(n + 8, alpha, x, 0, 1, y, 0, 1, queue, event);
   const int is_wrong = is_in("WRONG") || (is_in("WRONG_IF_ODD") && n % 2);
   return REAL(CLBlastSaxpy)(n, is_wrong ? 2 : alpha, x, x_offset, x_step, y, y_offset, y_step, queue, event);
 }

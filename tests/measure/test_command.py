@@ -1,11 +1,12 @@
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from etl.records import parse_parameters
-from tests.conftest import answer, refusal, run
+from tests.conftest import ROOT, answer, need, refusal, run
 from tunescope.measure.result import Row
 
 AXPY = ("Xaxpy", 32)
@@ -55,7 +56,7 @@ def test_the_script_needs_nothing_but_numpy_and_holds_the_flags(tmp_path):
     probe = (
         "import sys, numpy; before = set(sys.modules); import tunescope.measure.standalone as main;"
         "print(main.__file__, *sorted({name.split('.')[0] for name in set(sys.modules) - before}"
-        " - sys.stdlib_module_names - {'numpy'}))"
+        " - sys.stdlib_module_names - {'numpy', '__mp_main__'}))"
     )
     printed = subprocess.check_output([sys.executable, "-c", probe], cwd=folder, text=True)
     assert printed.split() == [str(folder / "tunescope/measure/standalone.py"), "etl", "tunescope"]
@@ -85,3 +86,40 @@ def test_what_this_machine_lacks_is_named_with_its_remedy(pocl, axpy, monkeypatc
     assert "Give a smaller --size" in refusal(*axpy, "--size", 10**7, 10**7, 1)
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
     assert "pocl-opencl-icd" in refusal("measure", "--list")
+
+
+def test_a_driver_that_does_not_load_is_not_called_missing(pocl, monkeypatch, tmp_path):
+    (tmp_path / "broken.icd").write_text("libnot-there.so\n")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    assert "broken.icd names does not load: libnot-there.so: cannot open" in refusal("measure", "--list")
+
+
+def test_drivers_load_before_numpy_brings_in_the_systems_cpp_runtime(pocl, monkeypatch, tmp_path):
+    """Intel's driver fails if that runtime came first. This stand-in only notes whether it did."""
+    source = """#include <dlfcn.h>
+        #include <stdio.h>
+        __attribute__((constructor)) static void note(void) {
+          FILE* notes = fopen("NOTES", "a");
+          fputs(dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD) ? "late " : "first ", notes);
+          fclose(notes);
+        }""".replace("NOTES", str(tmp_path / "notes"))
+    build = [need(shutil.which("gcc"), "gcc"), "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "driver.so", "-ldl"]
+    subprocess.run(build, input=source, text=True, check=True)
+    (tmp_path / "driver.icd").write_text(f"{tmp_path}/driver.so\n")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    refusal("measure", "--list")
+    assert (tmp_path / "notes").read_text().startswith("first")
+
+
+def test_the_script_runs_on_python_3_10_with_the_commands_spellings(pocl, tmp_path):
+    python = ROOT / "build/python310/bin/python"
+    need(python.exists(), "the Python 3.10 that .ci/run installs")
+    run("measure", "--script", tmp_path / "measure.py")
+    flags = f"--device {pocl.number} --routine saxpy --routine Sdot --size 64 64 1 --transpose nn --trials 2"
+    subprocess.run([python, "-I", "measure.py", *flags.split()], cwd=tmp_path, check=True)
+    assert [row["kernel"] for row in answer("runs", tmp_path / "tunescope-run.json")] == ["Xaxpy", "Xdot"]
+
+
+def test_trials_that_time_out_fail_and_write_no_code(axpy, home):
+    assert "Give a --timeout above 0.01 seconds" in refusal(*axpy, "--trials", 2, "--timeout", 0.01, "--code", "cpp")
+    assert not list(home.glob("sources/*/*"))

@@ -11,12 +11,14 @@ from functools import partial
 import psutil
 import pytest
 
+from etl.clblast.calls import Call, Placement
+from etl.clblast.dispatch import ROUTINE_OF
 from etl.clblast.table import Table
 from etl.readers.timings import read_timings
 from etl.records import DEFAULT, Device
 from tests.conftest import answer, run
 from tunescope.measure.bench import FORCING, Bench
-from tunescope.measure.calls import ROUTINE_OF, awkward_calls
+from tunescope.measure.calls import awkward_calls
 from tunescope.measure.engine import measure
 from tunescope.measure.journal import Journal
 from tunescope.measure.pool import Pool
@@ -30,6 +32,7 @@ A, B, C, D, E = (f"VW=1 WGS=8 WPT={work}" for work in (1, 2, 4, 8, 16))
 UNEQUAL_TILES = (
     "GEMMK=1 KREG=1 KWG=1 KWI=1 MDIMA=1 MDIMC=1 MWG=4 NDIMB=1 NDIMC=1 NWG=2 SA=0 SB=0 STRM=0 STRN=0 VWM=1 VWN=1"
 )
+PLAIN_TILES = UNEQUAL_TILES.replace("GEMMK=1", "GEMMK=0")
 
 
 def axpy_request(pocl, tables, configurations, **settings):
@@ -75,29 +78,51 @@ def test_a_hang_a_crash_a_refusal_and_a_wrong_result_each_cost_one_trial(
     assert not [child for child in psutil.Process().children() if "worker import serve" in " ".join(child.cmdline())]
 
 
-def test_what_is_wrong_only_at_an_odd_size_or_in_a_batch_never_wins(pocl, tables, faulty_library, faults, tmp_path):
-    faults(WRONG_IF_ODD=[A], WRONG_IF_BATCHED=[B], FAST=[A, B])
-    result = measure(axpy_request(pocl, tables, [A, B], trials=3, library=faulty_library), tmp_path)
+def test_what_is_wrong_only_in_an_awkward_call_never_wins(pocl, tables, faulty_library, faults, tmp_path):
+    faults(WRONG_IF_ODD=[A], WRONG_IF_BATCHED=[B], IGNORES_OFFSETS=[C], OVERRUNS=[D], FAST=[A, B, C, D])
+    result = measure(axpy_request(pocl, tables, [A, B, C, D], trials=5, library=faulty_library), tmp_path)
     assert result.winners == {}
-    assert causes(result)[A].endswith("of 8,777 values in axpy at n=8777")
-    assert causes(result)[B].endswith("of 18,432 values in axpyBatched at n=9216")
+    assert causes(result)[A].endswith("of 8,777 values in AXPY at n=8777")
+    assert causes(result)[B].endswith("of 27,648 values at n=9216 AXPYBATCHED batch=3")
+    assert causes(result)[C].endswith("in AXPY at n=9216 offsets=3,3 ld=2,3")
+    assert causes(result)[D] == "wrong result: 8 values written outside the output in AXPY at n=9216"
 
 
-def test_the_real_bug_in_batched_gemm_is_seen(pocl, current, tmp_path):
-    with closing(Pool(None, pocl, 120)) as pool:
-        bench = Bench(pocl, current, pool, Journal(tmp_path, None), print)
-        job = bench.trial_job(("Xgemm", 32), UNEQUAL_TILES, awkward_calls("Xgemm")[2])
-        assert pool.prepare([job])[job].cause.startswith("wrong result")
+@pytest.fixture
+def bench(pocl, current, tmp_path):
+    with closing(Pool(None, pocl, 300)) as pool:
+        yield Bench(current, pool, Journal(tmp_path / "journal"), print)
+
+
+def test_the_real_bug_in_batched_gemm_is_seen(bench):
+    job = bench.trial_job(("Xgemm", 32), UNEQUAL_TILES, awkward_calls(("Xgemm", 32))[2])
+    assert bench.pool.prepare([job])[job].cause.startswith("wrong result")
+
+
+def test_the_real_overrun_in_gemv_is_seen(bench):
+    calls = [call for call in awkward_calls(("XgemvFast", 32))[0] if (call.m, call.n) == (256, 64)]
+    job = bench.trial_job(("XgemvFast", 32), "VW2=1 WGS2=64 WPT2=4", calls)
+    cause = bench.pool.prepare([job])[job].cause
+    assert cause.endswith("values written outside the output in GEMV at m=256 n=64 row-major T")
 
 
 @pytest.mark.parametrize("precision", [32, 6464])
-def test_every_routine_agrees_with_numpy_in_every_form(pocl, current, precision, tmp_path):
-    kernels = ROUTINE_OF if precision == 32 else ["XgemmDirect", "Xdot", "Xger"]
-    with closing(Pool(None, pocl, 120)) as pool:
-        bench = Bench(pocl, current, pool, Journal(tmp_path, None), print)
-        jobs = [bench.job(precision, FORCING.get(kernel, {}), awkward_calls(kernel)[0]) for kernel in kernels]
-        assert pool.prepare(jobs) == {}
-        assert all(pool.is_ready(job) for job in jobs)
+def test_every_routine_agrees_with_numpy_in_every_form(bench, precision):
+    kernels = ROUTINE_OF if precision == 32 else ["XgemmDirect", "Xgemv", "Padtranspose", "Xdot", "Xger"]
+    jobs = [bench.check_jobs((kernel, precision), FORCING.get(kernel, {}), [kernel])[0] for kernel in kernels]
+    assert bench.pool.prepare(jobs) == {}
+    assert all(bench.pool.is_ready(job) for job in jobs)
+    assert all({"row", "column", ""} & {call.layout for call in job.calls if call.placements} for job in jobs)
+
+
+def test_the_checked_strided_batches_are_those_that_xgemm_can_get_right(bench):
+    """The last call shares B, and is what `strided_batches` warns of."""
+    changes = {"Xgemm": PLAIN_TILES, **FORCING["Xgemm"]}
+    *_, checked = bench.check_jobs(("Xgemm", 32), changes, ["Xgemm"])
+    placements = (Placement(), Placement(stride=0), Placement())
+    shared = bench.job(changes, [Call("GEMMSTRIDEDBATCHED", 32, "row", "NN", 64, 64, 64, 2, placements)])
+    assert list(bench.pool.prepare([checked, shared])) == [shared]
+    assert any(call.placement(0).stride == 0 for call in checked.calls)
 
 
 def wait_until(condition):
@@ -136,10 +161,11 @@ def test_the_script_goes_on_after_ctrl_c_or_a_kill_and_its_result_loads(
     with start_script(script, *flags) as process:
         wait_until(lambda: process.poll() is not None or (pid_file.exists() and pid_file.read_text()))
         process.send_signal(stop)
-        process.communicate()
+        printed, _ = process.communicate()
     assert process.returncode == status
     wait_until(lambda: has_ended(int(pid_file.read_text())))
     if stop == signal.SIGINT:
+        assert printed.startswith("This run is unfinished")
         (stage,) = read_timings(output.read_text(), output.name)
         assert (len(stage.times_ms), stage.conditions.winner) == (2, "")
 
@@ -149,7 +175,7 @@ def test_the_script_goes_on_after_ctrl_c_or_a_kill_and_its_result_loads(
     assert process.returncode == 0, progress
     assert "Going on from 2 earlier trials." in progress
     assert f"Xaxpy, single precision: {B}" in printed
-    assert list(tmp_path.glob("*.journal")) == []
+    assert list(tmp_path.glob("*.journal")) == list(tmp_path.glob("*-2.json")) == []
     run("add", output, "--as", "elsewhere")
     (row,) = answer("runs", "elsewhere")
     assert (row["device"], row["best_parameters"], row["method"]) == (pocl.device.device, B, "tunescope measure")

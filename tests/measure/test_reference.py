@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from etl import paths
-from etl.problems import problem_of
+from etl.clblast.calls import parse_call
+from etl.clblast.dispatch import ROUTINE_OF
 from tests.conftest import run
-from tunescope.measure.calls import ROUTINE_OF, TUNER_FORM, timed_calls
+from tunescope.measure.calls import TUNER_FORM, timed_calls
 from tunescope.timings.measurements import NOISE
 from tunescope.timings.reference import SHIPPED, stored_references
 
@@ -37,7 +38,7 @@ def repeat():
 def independent(shared):
     """Another program's times at 4096, or for the general kernels at 4095."""
     rows = pd.read_csv(shared / "expected/h100-whole-calls.csv").query("size > 4000")
-    problems = {kernel: timed_calls(kernel, [(4096,) * 3], [TUNER_FORM])[0].arguments for kernel in ROUTINE_OF}
+    problems = {kernel: timed_calls((kernel, 32), [(4096,) * 3], [TUNER_FORM])[0].arguments for kernel in ROUTINE_OF}
     return rows.assign(problem=rows["kernel"].map(problems)).rename(columns={"time_ms": "ms"})
 
 
@@ -92,7 +93,7 @@ def test_the_agreement_of_what_was_measured_twice(reference, repeat):
     for kernel, own in by_kernel(paired(reference, repeat)):
         for problem, pairs in own.groupby("problem"):
             ratios = pairs["ratio"]
-            name = f"{kernel} at {problem_of(problem).m}" if ROUTINE_OF[kernel] == "gemm" else kernel
+            name = f"{kernel} at {parse_call(problem).m}" if ROUTINE_OF[kernel] == "GEMM" else kernel
             hits = share(ratios.between(1 / NOISE, NOISE))
             extremes = f"{ratios.min():.2f} to {ratios.max():.2f}"
             rows.append([name, hits, f"{ratios.median():.2f}", extremes])

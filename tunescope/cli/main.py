@@ -1,5 +1,10 @@
 """The `tunescope` command."""
 
+import signal
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -8,7 +13,7 @@ from etl.errors import QueryError, TunescopeError
 from etl.memory import OUT_OF_MEMORY, is_out_of_memory
 from etl.wording import one_line
 from tunescope.cli import changes, coverage, device, manage, measure, runs, serve, sql, tables
-from tunescope.cli.output import drop_stdout, note, prepare_stdout
+from tunescope.cli.output import INTERRUPTED, drop_stdout, note, prepare_stdout
 
 BAD_INPUT, CLOSED_PIPE = 2, 141
 
@@ -20,10 +25,52 @@ def _in_words(error: TunescopeError | OSError) -> str:
     return str(error) if isinstance(error, QueryError) else one_line(str(error))
 
 
+@contextmanager
+def _exit_on_ctrl_c() -> Iterator[None]:
+    """Exits with 130 after Ctrl-C, even where a library such as DuckDB turns it into an error of its own."""
+    pressed = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        pressed.set()
+        raise KeyboardInterrupt
+
+    is_ours = threading.current_thread() is threading.main_thread()
+    is_ours = is_ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if is_ours:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except BaseException as error:
+        if pressed.is_set() or isinstance(error, KeyboardInterrupt):
+            raise SystemExit(INTERRUPTED) from None
+        raise
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _warn_of_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
+    """click keeps the last value of a flag that takes only one, and drops the others in silence."""
+    with suppress(click.UsageError):  # the real parsing reports it
+        *_, given = command.make_parser(click.Context(command, context)).parse_args(list(arguments))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                note(f"Warning: {option.opts[0]} takes one value, so only the last of the {times} given counts.")
+
+
 class _Commands(click.Group):
+    def resolve_command(
+        self, context: click.Context, arguments: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(context, arguments)
+        if command:
+            _warn_of_repeats(command, context, rest)
+        return name, command, rest
+
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with _exit_on_ctrl_c():
+                return super().invoke(context)
         except BrokenPipeError:  # `head` has had enough; neither 0 nor 1, which would be a check's verdict
             drop_stdout()
             context.exit(CLOSED_PIPE)

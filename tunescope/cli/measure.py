@@ -7,9 +7,7 @@ import click
 import tunescope
 from tunescope.choices import Layout, Transpose
 from tunescope.cli import options
-from tunescope.cli.output import emit, note
-
-INTERRUPTED = 130
+from tunescope.cli.output import INTERRUPTED, emit, note
 
 
 @click.command()
@@ -19,7 +17,9 @@ INTERRUPTED = 130
 @options.facets("kernel", "precision")
 @click.option("--size", type=click.IntRange(1), nargs=3, multiple=True, metavar="M N K", help="Repeat it for several.")
 @click.option("--layout", type=options.one_of(Layout), multiple=True, help="Row-major or column-major.")
-@click.option("--transpose", type=options.one_of(Transpose), multiple=True, help="T marks A or B as transposed.")
+@click.option(
+    "--transpose", type=options.one_of(Transpose, any_case=True), multiple=True, help="T marks A or B as transposed."
+)
 @click.option("--minutes", type=float, metavar="N", help="The time to spend. [default: 5]")
 @click.option("--trials", type=int, metavar="N", help="The trials per kernel and precision.")
 @click.option("--timeout", type=float, default=90, show_default=True, help="The seconds after which a trial is ended.")
@@ -47,6 +47,6 @@ def measure(style: str, **flags: Any) -> None:
         note(rows.attrs["verdict"])
         return
     emit(rows, style)
-    is_in_sittings = flags["all"] and flags["minutes"]
-    if not rows.attrs["is_complete"] and not is_in_sittings:
+    # A sitting of a reference that ends on time is a success, unless code was wanted.
+    if rows.attrs["was_interrupted"] or (flags["code"] and not rows.attrs["is_complete"]):
         raise SystemExit(INTERRUPTED)

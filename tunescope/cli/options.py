@@ -11,8 +11,8 @@ from tunescope.cli.output import FORMATS
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def one_of(literal: Any) -> click.Choice[str]:
-    return click.Choice(get_args(literal))
+def one_of(literal: Any, any_case: bool = False) -> click.Choice[str]:
+    return click.Choice(get_args(literal), case_sensitive=not any_case)
 
 
 def together(*flags: Callable[[Command], Command]) -> Callable[[Command], Command]:

@@ -12,6 +12,7 @@ from etl.wording import one_line, printable
 if TYPE_CHECKING:
     import pandas as pd
 
+INTERRUPTED = 130
 FORMATS = ("table", "csv", "json")
 
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from etl.clblast.dispatch import GEMM_KERNELS
 from etl.clblast.names import PRECISIONS
 from etl.clblast.routines import gemm_kernel
 from etl.problems import Problem, problem_of
 from etl.records import TableKey
 from tunescope import catalog
-from tunescope.measure.calls import GEMM_KERNELS
 from tunescope.timings.reference import References
 
 # The GEMM threshold that a device gets in each precision.

@@ -1,16 +1,19 @@
 """The device under test: its workers, its current parameters, and the journal of what was found."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from etl.clblast.calls import Call
+from etl.clblast.dispatch import main_kernel
 from etl.clblast.distance import Floats
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL
-from etl.records import TableKey
+from etl.clblast.wrong_results import affected_routines
+from etl.records import TableKey, parse_parameters
 from etl.wording import Reporter
-from tunescope.measure.calls import Call
+from tunescope.measure.calls import awkward_calls
 from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.journal import Journal
 from tunescope.measure.noise import ROUNDS
@@ -26,20 +29,50 @@ FORCING = {
 
 @dataclass(frozen=True)
 class Bench:
-    info: DeviceInfo
     current: Mapping[TableKey, str]
     pool: Pool
     journal: Journal
     report: Reporter
 
-    def job(self, precision: int, changes: Mapping[str, str], calls: Sequence[Call]) -> Job:
-        """Calls under the current parameters, but for some kernels."""
-        state = {kernel: text for (kernel, its_precision), text in self.current.items() if its_precision == precision}
-        return Job.of(precision, {**state, **changes}, calls)
+    @property
+    def info(self) -> DeviceInfo:
+        return self.pool.info
+
+    def state(self, precision: int, changes: Mapping[str, str]) -> dict[str, str]:
+        """Each kernel's parameters: the current ones, or those in `changes`."""
+        current = {kernel: text for (kernel, own), text in self.current.items() if own == precision}
+        return {**current, **changes}
+
+    def parameters(self, precision: int, changes: Mapping[str, str]) -> dict[str, int]:
+        """The values of that state in one mapping, as `dispatch` takes them."""
+        state = self.state(precision, changes)
+        del state["Xdot"], state["Xger"]  # they use some of the names that GEMV's kernels use
+        return parse_parameters(" ".join(state.values()))
+
+    def job(self, changes: Mapping[str, str], calls: Sequence[Call]) -> Job:
+        return Job.of(self.state(calls[0].precision, changes), calls)
 
     def trial_job(self, table: TableKey, parameters: str, calls: Sequence[Call]) -> Job:
-        kernel, precision = table
-        return self.job(precision, {kernel: parameters, **FORCING.get(kernel, {})}, calls)
+        kernel, _ = table
+        return self.job({kernel: parameters, **FORCING.get(kernel, {})}, calls)
+
+    def check_jobs(self, table: TableKey, changes: Mapping[str, str], kernels: Collection[str]) -> list[Job]:
+        """A job for each routine of the table's kernel, with the awkward calls that run one of `kernels`.
+
+        Calls that are known to go wrong are left out. Either the user has ruled them out, or they are wrong already.
+        """
+        _, precision = table
+        state, parameters = self.state(precision, changes), self.parameters(precision, changes)
+
+        def is_telling(call: Call) -> bool:
+            kernel = main_kernel(call, parameters)
+            known_faults = affected_routines(
+                kernel, parse_parameters(state[kernel]), True, [(call.layout, call.transpose)]
+            )
+            return kernel in kernels and call.routine not in known_faults
+
+        groups = ([call for call in group if is_telling(call)] for group in awkward_calls(table))
+        return [Job.of(state, calls, is_timed=False) for calls in groups if calls]
 
     def winners(self, precision: int) -> dict[str, str]:
         return {

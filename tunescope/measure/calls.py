@@ -1,95 +1,102 @@
-"""The whole routine calls that reach each kernel."""
+"""The calls in which each kernel is timed, and the harder ones in which a winner is checked."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import product
 
-from etl.clblast.names import PRECISIONS
-from etl.problems import Size
-
-GEMM_KERNELS = ("Xgemm", "XgemmDirect")
-# The routine that each kernel is timed in, in the order in which gains are likely.
-ROUTINE_OF = {
-    "Xgemm": "gemm",
-    "XgemmDirect": "gemm",
-    "XgemvFast": "gemv",
-    "XgemvFastRot": "gemv",
-    "Xgemv": "gemv",
-    "Xdot": "dot",
-    "Xaxpy": "axpy",
-    "Xger": "ger",
-    "Transpose": "omatcopy",
-    "Padtranspose": "omatcopy",
-    "Copy": "omatcopy",
-    "Pad": "omatcopy",
-}
-BATCH_COUNT = 2
-_GENERAL_KERNELS = ("Xgemv", "Pad", "Padtranspose")
-
-
-class Form(NamedTuple):
-    """How the matrices of a GEMM lie in memory: `row` or `column`, and N or T for each of A and B."""
-
-    layout: str
-    transpose: str
-
+from etl.clblast.calls import Call, Form, Placement, Size
+from etl.clblast.dispatch import GEMM_KERNELS, ROUTINE_OF
+from etl.records import TableKey
 
 # Xgemm needs no copies in the form that CLBlast's tuner times, and the most in the form that C and NumPy use.
 TUNER_FORM, C_FORM = Form("column", "NT"), Form("row", "NN")
+# These run only where the sizes do not suit a faster kernel.
+GENERAL_KERNELS = ("Xgemv", "Pad", "Padtranspose")
+
+# The layout in which each fast GEMV kernel runs, by the transpose of the matrix.
+_GEMV_LAYOUTS = {
+    ("XgemvFast", "N"): "column",
+    ("XgemvFast", "T"): "row",
+    ("XgemvFastRot", "N"): "row",
+    ("XgemvFastRot", "T"): "column",
+}
+_BATCHED_ROUTINES = {"GEMM": ("GEMMBATCHED", "GEMMSTRIDEDBATCHED"), "AXPY": ("AXPYBATCHED",)}
+_BATCH = 3
+_ODD_SIZES = [(96, 96, 64), (131, 67, 62), (33, 257, 129)]
+# The fast kernels run only where their tiles divide the sizes, and Xgemm copies no matrix there.
+_ROUND_GEMM_SIZES = [(128, 128, 128)]
+_ROUND_SIZES = [(1024, 256, 1), (256, 1024, 1), (512, 512, 1), (256, 64, 1)]
 
 
-class Call(NamedTuple):
-    """One call. What its routine does not take is 0 or empty; only GEMM and GEMV take beta."""
-
-    routine: str
-    m: int
-    n: int
-    k: int = 0
-    layout: str = ""
-    transpose: str = ""
-    beta: int = 0
-
-    @property
-    def arguments(self) -> str:
-        """In the spelling of a stage's arguments."""
-        given = {"k": self.k, "layout": self.layout, "m": self.m, "n": self.n, "transpose": self.transpose}
-        return " ".join(f"{name}={value}" for name, value in given.items() if value)
-
-    def buffer_bytes(self, precision: int) -> int:
-        """The size of its largest matrix or vector."""
-        values = max(max(self.m, 1) * self.n, self.m * self.k, self.k * self.n)
-        return values * PRECISIONS[precision].value_bytes
+def plain_call(routine: str, precision: int, size: Size, form: Form) -> Call:
+    """A call with dense operands. It takes only as much of the size and the form as its routine has."""
+    m, n, k = size
+    if routine == "GEMM":
+        return Call(routine, precision, form.layout, form.transpose, m, n, k)
+    if routine in ("AXPY", "DOT"):
+        return Call(routine, precision, n=m * n)
+    return Call(routine, precision, form.layout, "" if routine == "GER" else form.transpose[0], m, n)
 
 
-def _call(kernel: str, size: Size, form: Form) -> Call:
-    routine, (m, n, k) = ROUTINE_OF[kernel], size
-    if kernel in _GENERAL_KERNELS and m % 16 == 0 and n % 16 == 0:  # at such sizes a fast kernel would run instead
+def _reaching(table: TableKey, size: Size, form: Form) -> Call:
+    """The call nearest to this size and form that runs the kernel."""
+    (kernel, precision), (m, n, k) = table, size
+    routine = ROUTINE_OF[kernel]
+    if kernel in GENERAL_KERNELS and m % 2 == 0 and n % 2 == 0:
         m, n = m - 1, n - 1
-    if routine == "gemm":
-        return Call(routine, m, n, k, form.layout, form.transpose)
-    if routine in ("axpy", "dot"):
-        return Call(routine, 0, m * n)
-    if routine == "ger":
-        return Call(routine, m, n, 0, form.layout)
-    if routine == "omatcopy":
-        return Call(routine, m, n, 0, form.layout, "N" if kernel in ("Copy", "Pad") else "T")
-    transpose_a = form.transpose[0]
-    if kernel == "Xgemv":
-        return Call(routine, m, n, 0, form.layout, transpose_a)
-    # XgemvFastRot runs for row-major data, or for transposed column-major data.
-    is_column_major = (kernel == "XgemvFast") == (transpose_a == "N")
-    return Call(routine, m, n, 0, "column" if is_column_major else "row", transpose_a)
+    if routine == "OMATCOPY":
+        form = form._replace(transpose="N" if kernel in ("Copy", "Pad") else "T")
+    layout = _GEMV_LAYOUTS.get((kernel, form.transpose[0]), form.layout)
+    return plain_call(routine, precision, (m, n, k), form._replace(layout=layout))
 
 
-def timed_calls(kernel: str, sizes: Sequence[Size], forms: Sequence[Form]) -> tuple[Call, ...]:
-    return tuple(dict.fromkeys(_call(kernel, size, form) for size in sizes for form in forms))
+def timed_calls(table: TableKey, sizes: Sequence[Size], forms: Sequence[Form]) -> tuple[Call, ...]:
+    return tuple(dict.fromkeys(_reaching(table, size, form) for size in sizes for form in forms))
 
 
-def awkward_calls(kernel: str) -> list[tuple[Call, ...]]:
-    """Calls at sizes that tiles do not divide, grouped by the program that CLBlast compiles for them."""
-    sizes = [(96, 96, 64), (131, 67, 62), (33, 257, 129)]
-    if kernel not in GEMM_KERNELS:
-        sizes += [(1024, 512, 1), (512, 1024, 1)]  # the fast kernels run only where their tiles do divide
-    forms = [TUNER_FORM, C_FORM, Form("column", "TN"), Form("row", "TT")]
-    calls = tuple(call._replace(beta=1) for call in timed_calls(kernel, sizes, forms))
-    batched = {"gemm": ["gemmBatched", "gemmStridedBatched"], "axpy": ["axpyBatched"]}.get(ROUTINE_OF[kernel], [])
-    return [calls, *(tuple(call._replace(routine=routine) for call in calls) for routine in batched)]
+def _placed(call: Call, matrix_offset: int, padding: int) -> Call:
+    """The call on parts of larger buffers. A batch gets gaps between its members, and shares its first operand."""
+    longest = max(call.sizes.values())
+    matrix, vector = Placement(matrix_offset, longest + padding), Placement(offset=3, step=2)
+    placements = {
+        "GEMM": [matrix, matrix, matrix],
+        "GEMV": [matrix, vector, vector._replace(step=3)],
+        "GER": [vector, vector._replace(step=3), matrix],
+        "OMATCOPY": [matrix, matrix],
+        "AXPY": [vector, vector._replace(step=3)],
+        "DOT": [Placement(offset=3), vector, vector._replace(step=3)],
+    }[call.routine.removesuffix("BATCHED").removesuffix("STRIDED")]
+    if call.is_batched:
+        placements = [placement._replace(stride=placement.step * longest + 7) for placement in placements]
+        placements[0] = placements[0]._replace(stride=0)
+    return call._replace(placements=tuple(placements))
+
+
+def _variants(call: Call, kernel: str) -> Iterator[Call]:
+    yield call
+    yield _placed(call, matrix_offset=5, padding=3)
+    yield _placed(call, matrix_offset=0, padding=16)  # the fast kernels accept this much
+    # Xgemm gets this strided batch wrong with any parameters (see `strided_batches`), so it would prove nothing.
+    if call.k and not (kernel == "Xgemm" and call.routine == "GEMMSTRIDEDBATCHED"):
+        shared = Placement(offset=8, stride=0 if call.is_batched else None)
+        yield call._replace(placements=(Placement(offset=5), shared, Placement(offset=3)))
+
+
+def awkward_calls(table: TableKey) -> list[tuple[Call, ...]]:
+    """Calls as programs make them: odd and round sizes, every layout and transpose, offsets, padding and strides.
+
+    There is a group for each routine, because CLBlast compiles a program for each. Not every call runs the kernel.
+    """
+    kernel, precision = table
+    routine = ROUTINE_OF[kernel]
+    letters = "NTC" if precision in (3232, 6464) else "NT"
+    forms = [Form(layout, a + b) for layout, a, b in product(("column", "row"), letters, letters)]
+    sizes = _ODD_SIZES + (_ROUND_GEMM_SIZES if kernel in GEMM_KERNELS else _ROUND_SIZES)
+    calls = list(dict.fromkeys(plain_call(routine, precision, size, form) for size in sizes for form in forms))
+    batches = [
+        [call._replace(routine=batched, batch=_BATCH) for call in calls]
+        for batched in _BATCHED_ROUTINES.get(routine, ())
+    ]
+    return [
+        tuple(dict.fromkeys(variant for call in group for variant in _variants(call, kernel)))
+        for group in [calls, *batches]
+    ]

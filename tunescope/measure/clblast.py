@@ -17,8 +17,11 @@ from tunescope.measure.loading import load_clblast
 from tunescope.measure.opencl import Queue, check
 
 LAYOUTS = {"row": ctypes.c_int(101), "column": ctypes.c_int(102)}
-TRANSPOSES = {"N": ctypes.c_int(111), "T": ctypes.c_int(112)}
+TRANSPOSES = {"N": ctypes.c_int(111), "T": ctypes.c_int(112), "C": ctypes.c_int(113)}
 UNKNOWN_VERSION = "unknown"
+# The names in the C interface, after the precision's letter, where they are not just the routine's in lower case.
+_C_NAMES = {"GEMMBATCHED": "gemmBatched", "GEMMSTRIDEDBATCHED": "gemmStridedBatched", "AXPYBATCHED": "axpyBatched"}
+_COMPLEX_C_NAMES = _C_NAMES | {"GER": "geru", "DOT": "dotu"}
 
 
 class _ComplexSingle(Structure):
@@ -79,6 +82,8 @@ class CLBlast:
 
     def bind(self, routine: str, precision: int, arguments: list[object], queue: Queue) -> Callable[[], int]:
         """A routine with its arguments converted ahead of the timing. Every plain integer is a size."""
-        function = getattr(self.library, f"CLBlast{NUMBER_TYPES[precision].letter}{routine}")
+        number_type = NUMBER_TYPES[precision]
+        name = (_COMPLEX_C_NAMES if number_type.is_complex else _C_NAMES).get(routine, routine.lower())
+        function = getattr(self.library, f"CLBlast{number_type.letter}{name}")
         converted = [c_size_t(value) if isinstance(value, int) else value for value in arguments]
         return partial(function, *converted, byref(queue.handle), None)

@@ -1,11 +1,11 @@
 """Decides whether the fastest trials are really faster than the current parameters, and right."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from etl.clblast.calls import Call, Form
 from etl.records import TableKey, parse_parameters
 from tunescope.measure import noise
-from tunescope.measure.bench import Bench
-from tunescope.measure.calls import Call, awkward_calls
+from tunescope.measure.bench import FORCING, Bench
 from tunescope.measure.result import Outcome, Trial, Verdict
 from tunescope.measure.space import is_safe
 
@@ -14,12 +14,12 @@ CONFIRMED = "The winner was checked, and was faster when timed again in turns wi
 _FINALISTS, _ATTEMPTS = 2, 3
 
 
-def _finalists(kernel: str, outcome: Outcome) -> list[str]:
+def _finalists(kernel: str, outcome: Outcome, forms: Collection[Form]) -> list[str]:
     """The fastest over all, and the fastest that slows none of the calls."""
     costs = {
         parameters: trial.cost
         for parameters, trial in outcome.trials.items()
-        if trial.cost and parameters != outcome.current and is_safe(kernel, parse_parameters(parameters))
+        if trial.cost and parameters != outcome.current and is_safe(kernel, parse_parameters(parameters), forms)
     }
     ranked = sorted(costs, key=costs.__getitem__)
     current = outcome.trials.get(outcome.current)
@@ -36,19 +36,20 @@ def _finalists(kernel: str, outcome: Outcome) -> list[str]:
 
 def _passes_awkward_calls(bench: Bench, table: TableKey, parameters: str) -> bool:
     kernel, _ = table
-    failures = bench.pool.prepare([bench.trial_job(table, parameters, calls) for calls in awkward_calls(kernel)])
+    failures = bench.pool.prepare(bench.check_jobs(table, {kernel: parameters, **FORCING.get(kernel, {})}, [kernel]))
     for failure in failures.values():
         bench.journal.record_trial(table, parameters, Trial(failure=failure.cause))
     return not failures
 
 
-def confirm(bench: Bench, table: TableKey, calls: Sequence[Call]) -> Verdict:
+def confirm(bench: Bench, table: TableKey, calls: Sequence[Call], forms: Collection[Form]) -> Verdict:
+    """Times the fastest trials again and checks them. `forms` are all those that the user may call."""
     kernel, _ = table
     outcome = bench.journal.outcomes[table]
     current_trial = outcome.trials.get(outcome.current, Trial())
     current_ms = [timing.ms for timing in current_trial.timings] or None
     for _ in range(_ATTEMPTS):
-        finalists = _finalists(kernel, outcome)
+        finalists = _finalists(kernel, outcome, forms)
         if not finalists:
             break
         contenders = finalists if current_trial.failure else [outcome.current, *finalists]
@@ -70,4 +71,9 @@ def confirm(bench: Bench, table: TableKey, calls: Sequence[Call]) -> Verdict:
         return Verdict(
             None, None, None, "No configuration worked, not even the current one. The trials give the causes."
         )
+    others = [trial for parameters, trial in outcome.trials.items() if parameters != outcome.current]
+    if not others:
+        return Verdict(None, current_ms, None, "Only the current parameters were timed.")
+    if all(trial.failure for trial in others):
+        return Verdict(None, current_ms, None, "The current parameters stay, because every other trial failed.")
     return Verdict(None, current_ms, None, NOTHING_FASTER)

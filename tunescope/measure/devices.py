@@ -14,7 +14,7 @@ from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.errors import TunescopeError, UnknownNameError
 from etl.records import DEFAULT, Device, Parameters
 from etl.wording import excerpt, listing
-from tunescope.measure.loading import installer
+from tunescope.measure.loading import driver_errors, installer
 from tunescope.measure.opencl import OpenCL
 
 _QUERIES = {
@@ -96,6 +96,8 @@ def describe(opencl: OpenCL, number: int, handle: c_void_p) -> DeviceInfo:
 def describe_all() -> list[DeviceInfo]:
     opencl = OpenCL()
     handles = opencl.devices()
+    if not handles and (errors := driver_errors()):
+        raise TunescopeError(f"OpenCL finds no device. {' '.join(errors)}")
     if not handles:
         raise TunescopeError(f"OpenCL finds no device, so a driver is missing. Install it with {installer('driver')}.")
     return [describe(opencl, number, handle) for number, handle in enumerate(handles)]

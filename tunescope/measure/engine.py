@@ -1,52 +1,48 @@
-"""Measures on this machine's device: `list_devices` and `measure`."""
+"""Measures on this machine's device, kernel by kernel."""
 
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import date
-from functools import partial
 from pathlib import Path
 
-from etl.clblast.kernels import THRESHOLD_KERNEL
+from etl.clblast.calls import Call, parse_call
+from etl.clblast.dispatch import GEMM_KERNELS, ROUTINE_OF, main_kernel
+from etl.clblast.kernels import THRESHOLD_KERNEL, kernel_name
 from etl.clblast.lookup import answering
 from etl.clblast.names import PRECISIONS
 from etl.errors import TunescopeError
-from etl.records import TableKey, parse_parameters
-from etl.wording import Reporter, count, listing
-from tunescope.measure.bench import Bench
-from tunescope.measure.calls import GEMM_KERNELS, Call
+from etl.records import Parameters, TableKey, parse_parameters
+from etl.wording import Reporter, count
+from tunescope.measure import sizes, threshold
+from tunescope.measure.bench import FORCING, Bench
+from tunescope.measure.calls import GENERAL_KERNELS, TUNER_FORM, timed_calls
 from tunescope.measure.confirm import confirm
-from tunescope.measure.devices import DeviceInfo, choose
-from tunescope.measure.journal import Journal
+from tunescope.measure.journal import Journal, journal_name
 from tunescope.measure.plan import Allowance, Budget, label, planned_tables, running_kernel_first
-from tunescope.measure.pool import Pool, inquire
+from tunescope.measure.pool import Pool
+from tunescope.measure.pool import list_devices as list_devices
 from tunescope.measure.request import MEASURABLE, Request
 from tunescope.measure.result import Result, Verdict
 from tunescope.measure.runner import DeviceRunner
 from tunescope.measure.search import search
 from tunescope.measure.seeds import seeds_for
-from tunescope.measure.sizes import calls_for
 from tunescope.measure.space import Space, open_space
-from tunescope.measure.threshold import find_threshold
 from tunescope.measure.together import FinalCheck
+from tunescope.measure.unmeasured import Omissions
 
 # A round ends with its slowest compile, so rounds are long where no search waits for their results.
 _SHIPPED_PER_WORKER = 8
 
 
-def list_devices() -> list[DeviceInfo]:
-    devices: list[DeviceInfo] = inquire(None, 0, "devices")
-    return devices
-
-
-def _current_parameters(request: Request, info: DeviceInfo, precisions: set[int]) -> tuple[dict[TableKey, str], bool]:
+def _current_parameters(request: Request, pool: Pool, precisions: set[int]) -> tuple[dict[TableKey, str], bool]:
     """What the device gets now, and whether the library itself said so."""
     keys = [(kernel, precision) for kernel in MEASURABLE for precision in sorted(precisions)]
     if missing := [label(key) for key in keys if key not in request.tables]:
         raise TunescopeError(f"Version {request.version} has no table for {missing[0]}. Name a release with --at.")
-    if current := inquire(request.settings.library, info.number, "current", keys):
+    if current := pool.current_parameters(keys):
         return current, True
-    owners = {key: answering(info.device, request.tables[key].entries) for key in keys}
+    owners = {key: answering(pool.info.device, request.tables[key].entries) for key in keys}
     if None in owners.values():
         raise TunescopeError(f"Version {request.version} lacks defaults for this device. Name a release with --at.")
     return {key: request.tables[key].entries[owner] for key, owner in owners.items() if owner}, False
@@ -56,23 +52,38 @@ class _Session:
     def __init__(self, request: Request, bench: Bench, budget: Budget) -> None:
         self._request, self._bench, self._budget = request, bench, budget
         self.final_check = FinalCheck(bench)
-        self.not_reached: list[TableKey] = []
+        self.omissions = Omissions(request.settings, bench.journal.outcomes)
 
-    def _calls(self, table: TableKey) -> tuple[Call, ...]:
+    def _timed_calls(self, table: TableKey) -> tuple[Call, ...]:
+        """A kernel that was started keeps its calls, even if the winners of others have changed since."""
         kernel, precision = table
         if kernel == THRESHOLD_KERNEL:
-            return self._calls(("Xgemm", precision))
-        return calls_for(self._bench, self._request.settings, table)
+            return tuple(self._threshold_calls(precision))
+        if outcome := self._bench.journal.outcomes.get(table):
+            calls = map(parse_call, outcome.problems)
+            return tuple(call._replace(routine=ROUTINE_OF[kernel], precision=precision) for call in calls)
+        return sizes.calls_for(self._bench, self._request, table, self._budget.deadline)
 
-    def _space(self, table: TableKey) -> Space:
-        kernel, precision = table
-        names = list(parse_parameters(self._bench.current[table]))
-        fits = partial(self._bench.info.can_run, kernel, precision)
-        return open_space(kernel, names, self._request.tables.values(), fits)
+    def _threshold_calls(self, precision: int) -> list[Call]:
+        settings, table = self._request.settings, ("Xgemm", precision)
+        if settings.sizes:
+            return threshold.decidable(timed_calls(table, settings.sizes, settings.forms("GEMM")))
+        return threshold.sweep(self._timed_calls(table), settings.forms("GEMM"))
 
-    def _time_all_shipped(self, table: TableKey, runner: DeviceRunner) -> bool:
+    def _space(self, table: TableKey, calls: tuple[Call, ...]) -> Space:
+        bench, (kernel, precision) = self._bench, table
+        others = bench.parameters(precision, FORCING.get(kernel, {}))
+
+        def fits(parameters: Parameters) -> bool:
+            # Tiles that divide none of the sizes would only time the general kernel that runs in their place.
+            is_run = any(main_kernel(call, {**others, **parameters}) == kernel for call in calls)
+            return (is_run or kernel in GENERAL_KERNELS) and bench.info.can_run(kernel, precision, parameters)
+
+        names = list(parse_parameters(bench.current[table]))
+        return open_space(kernel, names, self._request.tables.values(), fits, self._request.settings.possible_forms)
+
+    def _time_all_shipped(self, table: TableKey, runner: DeviceRunner, space: Space) -> bool:
         """False if the time ran out first."""
-        space = self._space(table)
         shipped = filter(None, map(space.values, self._request.tables[table].entries.values()))
         wanted = list(dict.fromkeys([self._bench.current[table], *map(space.text, shipped)]))
         while waiting := [
@@ -83,35 +94,38 @@ class _Session:
             runner.run(waiting[: _SHIPPED_PER_WORKER * runner.width], may_give_up=False)
         return True
 
-    def _measure_kernel(self, table: TableKey, allowance: Allowance) -> Verdict | None:
-        bench, calls = self._bench, self._calls(table)
+    def _measure_kernel(self, table: TableKey, calls: tuple[Call, ...], allowance: Allowance) -> Verdict | None:
+        """None if the time or the timeout left nothing to compare with the current parameters."""
+        bench, settings, space = self._bench, self._request.settings, self._space(table, calls)
         runner = DeviceRunner(bench, table, calls, allowance)
-        if not self._request.settings.all_shipped:
-            seeds = seeds_for(self._request, table, bench.info.device)
-            search(runner, self._space(table), [bench.current[table]], seeds)
-            if len(runner.costs()) < min(2, allowance.most_trials):
-                return None  # "nothing was faster" would hide that nothing else was tried
-        elif not self._time_all_shipped(table, runner):
+        if not settings.all_shipped:
+            search(runner, space, [bench.current[table]], seeds_for(self._request, table, bench.info.device))
+            if len(runner.costs()) < min(2, allowance.most_trials) and not runner.capacity():
+                return None
+        elif not self._time_all_shipped(table, runner, space):
             return None
-        return confirm(bench, table, calls) if runner.costs() else None
+        if bench.journal.outcomes[table].has_only_timeouts:
+            return None
+        return confirm(bench, table, calls, settings.possible_forms)
 
     def _measure_table(self, table: TableKey, later: list[TableKey]) -> None:
-        bench, settings = self._bench, self._request.settings
-        kernel, precision = table
-        verdict = None
-        if kernel == THRESHOLD_KERNEL and bench.winners(precision).keys() & GEMM_KERNELS:
-            # New kernels need their threshold, even when the time is up.
-            verdict = find_threshold(bench, precision, self._calls(table), settings.forms(kernel))
-        elif table not in settings.selected_tables:
+        bench, (kernel, precision) = self._bench, table
+        # New GEMM kernels need their threshold, even when the time is up.
+        is_needed = kernel == THRESHOLD_KERNEL and bool(bench.winners(precision).keys() & GEMM_KERNELS)
+        if not is_needed and table not in self._request.settings.selected_tables:
             return
-        elif self._budget.is_spent:
-            pass
-        elif kernel == THRESHOLD_KERNEL:
-            verdict = find_threshold(bench, precision, self._calls(table), settings.forms(kernel))
-        else:
-            verdict = self._measure_kernel(table, self._budget.allowance(table, later))
+        verdict = None
+        if is_needed or not self._budget.is_spent:
+            with suppress(sizes.OutOfTimeError):
+                if not (calls := self._timed_calls(table)):
+                    self.omissions.never_run.append(table)
+                    return
+                if kernel == THRESHOLD_KERNEL:
+                    verdict = threshold.find_threshold(bench, calls)
+                else:
+                    verdict = self._measure_kernel(table, calls, self._budget.allowance(table, later))
         if verdict is None:
-            self.not_reached.append(table)
+            self.omissions.unanswered.append(table)
             return
         bench.journal.record_verdict(table, verdict)
         bench.report(f"{label(table)}: {verdict.remark}")
@@ -119,13 +133,33 @@ class _Session:
         if failures and not verdict.winner:
             bench.report(f"{label(table)}: {count(len(failures), 'trial')} failed; the last: {failures[-1]}.")
 
-    def _check_together(self, precision: int, calls: dict[TableKey, tuple[Call, ...]]) -> None:
-        measured = [table for table in calls if table in self._bench.journal.outcomes]
-        self.final_check.run(precision, {kernel: calls[kernel, own] for kernel, own in measured if own == precision})
+    def _withdraw_unused(self, precision: int) -> None:
+        """Drops the winner of a GEMM kernel that the final threshold gives none of the user's sizes to."""
+        bench, settings = self._bench, self._request.settings
+        winners = bench.winners(precision)
+        calls = timed_calls(("Xgemm", precision), settings.sizes, settings.forms("GEMM"))
+        running = {main_kernel(call, bench.parameters(precision, winners)) for call in calls}
+        for kernel in (winners.keys() & GEMM_KERNELS) - running if calls else ():
+            remark = "Its winner is not used, because GEMM is no slower at these sizes with the other GEMM kernel."
+            if kernel in map(kernel_name, settings.kernels) or sizes.is_for_other_routines(settings, kernel):
+                remark = "GEMM runs the other GEMM kernel at these sizes, so this winner does not speed it up."
+            elif verdict := bench.journal.outcomes[kernel, precision].verdict:
+                bench.journal.record_verdict((kernel, precision), Verdict(None, verdict.current_ms, None, remark))
+            self.final_check.notes.append(f"{label((kernel, precision))}: {remark}")
+
+    def _check_together(self, precision: int) -> None:
+        measured = [kernel for kernel, own in self._bench.journal.outcomes if own == precision and kernel in ROUTINE_OF]
+        calls = {kernel: self._timed_calls((kernel, precision)) for kernel in measured}
+        if (THRESHOLD_KERNEL, precision) in self._bench.journal.outcomes and not calls.keys() & GEMM_KERNELS:
+            calls[THRESHOLD_KERNEL] = self._timed_calls((THRESHOLD_KERNEL, precision))
+        self.final_check.run(precision, calls)
 
     def run(self, tables: list[TableKey]) -> None:
-        outcomes, is_reference = self._bench.journal.outcomes, self._request.settings.all_shipped
-        calls = {table: self._calls(table) for table in tables}  # a size that does not fit fails now, not minutes on
+        outcomes, settings = self._bench.journal.outcomes, self._request.settings
+        for kernel, precision in tables:  # a size that does not fit fails now, not minutes on
+            if kernel in ROUTINE_OF:
+                table = kernel, precision
+                sizes.require_fitting(self._bench, table, timed_calls(table, settings.sizes, [TUNER_FORM]))
         last_of = {precision: (kernel, precision) for kernel, precision in tables}
         waiting = [table for table in tables if table not in outcomes or outcomes[table].verdict is None]
         for table in tables:
@@ -134,63 +168,82 @@ class _Session:
                 self._measure_table(table, waiting)
             # A search checks each precision at once, so that few checks are left when its time is up.
             _, precision = table
-            if table == last_of[precision] and not is_reference:
-                self._check_together(precision, calls)
-        if is_reference and not self.not_reached:  # only in the sitting that finishes it
+            if table == last_of[precision] and not settings.all_shipped:
+                self._withdraw_unused(precision)
+                self._check_together(precision)
+        if settings.all_shipped and not self.omissions.out_of_time:  # only in the sitting that finishes a reference
             for precision in last_of:
-                self._check_together(precision, calls)
+                self._check_together(precision)
 
 
-def measure(request: Request, journal_folder: Path, report: Reporter = lambda line: None) -> Result:
-    """Searches, checks and confirms. `report` gets a line of progress now and then.
+class Tuner:
+    """One request on one device. Creating it asks the library what the device gets, and measures nothing yet."""
 
-    After Ctrl-C it returns what it has, marked as incomplete. The same request and folder then go on from there,
-    as they do after a kill, until `Result.discard_journal` is called.
-    """
-    started, settings = time.monotonic(), request.settings
-    info = choose(list_devices(), settings.device)
-    version: str = inquire(settings.library, info.number, "version")
-    tables = planned_tables(settings, info)
-    precisions = {precision for _, precision in tables}
-    current, is_from_library = _current_parameters(request, info, precisions)
-    notes = [
-        f"The device lacks {PRECISIONS[precision].words} precision, so that was left out."
-        for precision in sorted(settings.named_precisions - set(info.precisions))
-    ]
-    if not is_from_library:
-        notes.append(
-            f"This build of CLBlast cannot be asked for its parameters, so those of {request.version} count as the "
-            "current ones. If you have another version, name it with --at."
+    def __init__(self, request: Request, pool: Pool | None = None) -> None:
+        """`pool` runs the trials. Without it, they run on the device of this machine that the request names."""
+        self._started, self._request, settings = time.monotonic(), request, request.settings
+        self._pool = pool or Pool.for_device(settings.device, settings.library, settings.timeout)
+        info, self._version = self._pool.info, self._pool.library_version()
+        self._tables = planned_tables(settings, info)
+        precisions = {precision for _, precision in self._tables}
+        self._current, is_from_library = _current_parameters(request, self._pool, precisions)
+        self._notes = [
+            f"The device lacks {PRECISIONS[precision].words} precision, so that was left out."
+            for precision in sorted(settings.named_precisions - set(info.precisions))
+        ]
+        if not is_from_library:
+            self._notes.append(
+                f"This build of CLBlast cannot be asked for its parameters, so those of {request.version} count as "
+                "the current ones. If you have another version, name it with --at."
+            )
+        # A reference may be made in several sittings of any length.
+        same_run = replace(settings, device=None, timeout=1, minutes=None if settings.all_shipped else settings.minutes)
+        # Two commands have the same journal exactly if one can resume the other.
+        self.journal_name = journal_name(
+            (info.device, info.driver, self._version, self._current, request.version, same_run)
         )
 
-    # A reference may be made in several sittings of any length.
-    same_run = replace(settings, device=None, timeout=1, minutes=None if settings.all_shipped else settings.minutes)
-    journal = Journal(journal_folder, (info.device, info.driver, version, current, request.version, same_run))
-    report(f"Measuring on {info.device.device}, with CLBlast {version}.")
-    if journal.outcomes:
-        report(f"Going on from {sum(len(outcome.trials) for outcome in journal.outcomes.values()):,} earlier trials.")
-    with closing(Pool(settings.library, info, settings.timeout)) as pool:
-        session = _Session(request, Bench(info, current, pool, journal, report), Budget(request, info, started))
-        try:
-            session.run(running_kernel_first(tables, settings.sizes, current))
-            is_complete = not (settings.all_shipped and session.not_reached)
-        except KeyboardInterrupt:
-            is_complete = False
-    if session.not_reached:
-        names = listing([label(table) for table in session.not_reached], 4, "; ")
-        notes.append(f"The time ran out before {names}. Give more --minutes, or choose with --kernel and --precision.")
-    if not is_complete:
-        notes.append("This run is unfinished, and its winners were not checked together. Run it again to go on.")
-    return Result(
-        device=info.device,
-        outcomes={table: outcome for table, outcome in journal.outcomes.items() if outcome.trials},
-        tables_version=request.version,
-        driver=info.driver,
-        clblast_version=version,
-        date=date.today().isoformat(),
-        all_shipped=settings.all_shipped,
-        is_complete=is_complete,
-        together=session.final_check.whole_calls,
-        notes=notes + session.final_check.notes,
-        journal=journal.path,
-    )
+    def run(self, journal_folder: Path, report: Reporter) -> Result:
+        """Searches, checks and confirms. Raises `NothingMeasuredError` if no kernel got an answer.
+
+        After Ctrl-C it returns what it has, marked as incomplete. The same request and folder then resume from there,
+        as they do after a kill, until `Result.discard_journal` is called.
+        """
+        request, settings, info = self._request, self._request.settings, self._pool.info
+        journal = Journal(journal_folder / self.journal_name)
+        report(f"Measuring on {info.device.device}, with CLBlast {self._version}.")
+        if earlier := sum(len(outcome.trials) for outcome in journal.outcomes.values()):
+            report(f"Going on from {earlier:,} earlier trials.")
+        bench = Bench(self._current, self._pool, journal, report)
+        session, was_interrupted = _Session(request, bench, Budget(request, info, self._started)), False
+        with closing(self._pool):
+            try:
+                session.run(running_kernel_first(self._tables, settings.sizes, self._current))
+            except KeyboardInterrupt:
+                was_interrupted = True
+        outcomes = {table: outcome for table, outcome in journal.outcomes.items() if outcome.trials}
+        is_complete = not (was_interrupted or (settings.all_shipped and session.omissions.out_of_time))
+        has_answers = any(outcome.is_decided for outcome in outcomes.values())
+        if not was_interrupted and not (has_answers if is_complete else outcomes):
+            journal.path.unlink(missing_ok=True)  # or the next try would take these failures over
+            raise session.omissions.error()
+        return Result(
+            device=info.device,
+            outcomes=outcomes,
+            tables_version=request.version,
+            driver=info.driver,
+            clblast_version=self._version,
+            date=date.today().isoformat(),
+            all_shipped=settings.all_shipped,
+            is_complete=is_complete,
+            was_interrupted=was_interrupted,
+            together=session.final_check.whole_calls if is_complete else [],
+            notes=[*self._notes, *session.omissions.notes(), *(session.final_check.notes if is_complete else [])],
+            journal=journal.path,
+        )
+
+
+def measure(
+    request: Request, journal_folder: Path, report: Reporter = lambda line: None, pool: Pool | None = None
+) -> Result:
+    return Tuner(request, pool).run(journal_folder, report)

@@ -11,14 +11,23 @@ from tunescope.measure.result import Outcome, Trial, Verdict
 from tunescope.measure.worker import Timing
 
 
+class JournalError(StoreError):
+    """The journal cannot be written. What it already holds is still good."""
+
+
+def journal_name(identity: object) -> str:
+    """`identity` is everything that must be equal for one run to resume another."""
+    return f"measure-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}.journal"
+
+
 class Journal:
     """One JSON line per finding. A later line replaces an earlier one on the same subject."""
 
-    def __init__(self, folder: Path, identity: object) -> None:
-        """`identity` is all that must be equal for two runs to count as one."""
-        self.path = folder / f"measure-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}.journal"
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self.outcomes: dict[TableKey, Outcome] = {}
-        self.largest_size: int | None = None
+        # For each routine, the side of the largest matrix that is worth timing on this device.
+        self.largest_sides: dict[str, int] = {}
         self._append("")  # fails now if it ever will, and ends a line that a kill cut short
         for line in self.path.read_text(errors="replace").splitlines():
             try:
@@ -32,25 +41,25 @@ class Journal:
             with self.path.open("a") as file:
                 file.write(line + "\n")
         except OSError as error:
-            raise StoreError(f"Progress cannot be saved in {self.path.parent}: {error.strerror}.") from None
+            raise JournalError(f"Progress cannot be saved in {self.path.parent}: {error.strerror}.") from None
 
-    def _apply(self, kind: str, table: Any, finding: Any) -> None:
-        if kind == "size":
-            self.largest_size = finding
+    def _apply(self, kind: str, subject: Any, finding: Any) -> None:
+        if kind == "side":
+            self.largest_sides[subject] = finding
         elif kind == "start":
-            self.outcomes.setdefault(tuple(table), Outcome(*finding))
+            self.outcomes.setdefault(tuple(subject), Outcome(*finding))
         elif kind == "trial":
             parameters, (timings, failure) = finding
-            self.outcomes[tuple(table)].trials[parameters] = Trial(tuple(Timing(*pair) for pair in timings), failure)
+            self.outcomes[tuple(subject)].trials[parameters] = Trial(tuple(Timing(*pair) for pair in timings), failure)
         else:
-            self.outcomes[tuple(table)].verdict = Verdict(*finding)
+            self.outcomes[tuple(subject)].verdict = Verdict(*finding)
 
-    def _record(self, kind: str, table: TableKey | None, finding: object) -> None:
-        self._append(json.dumps([kind, table, finding]))
-        self._apply(kind, table, finding)
+    def _record(self, kind: str, subject: TableKey | str, finding: object) -> None:
+        self._append(json.dumps([kind, subject, finding]))
+        self._apply(kind, subject, finding)
 
-    def record_size(self, size: int) -> None:
-        self._record("size", None, size)
+    def record_side(self, routine: str, side: int) -> None:
+        self._record("side", routine, side)
 
     def start(self, table: TableKey, problems: list[str], current: str) -> Outcome:
         self._record("start", table, [problems, current])

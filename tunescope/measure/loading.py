@@ -1,7 +1,9 @@
 """Finds the shared libraries, or says how to install them."""
 
+import contextlib
 import ctypes
 import ctypes.util
+import os
 import sys
 from pathlib import Path
 
@@ -35,8 +37,9 @@ def _load(name: str, advice: str) -> ctypes.CDLL:
     for file in (f"lib{name}.so.1", f"lib{name}.so", f"/opt/homebrew/lib/lib{name}.dylib"):
         try:
             return ctypes.CDLL(file)
-        except OSError:
-            continue
+        except OSError as error:
+            if sys.platform == "linux" and not str(error).startswith(f"{file}: cannot open"):
+                raise TunescopeError(f"{file} is installed, but does not load: {error}.") from None
     try:
         return ctypes.CDLL(ctypes.util.find_library(name) or name)
     except OSError:
@@ -45,6 +48,24 @@ def _load(name: str, advice: str) -> ctypes.CDLL:
 
 def load_opencl() -> ctypes.CDLL:
     return _load("OpenCL", f"OpenCL is not installed. Install it with {installer('OpenCL')}.")
+
+
+def load_drivers() -> None:
+    """Makes OpenCL load its drivers now. A failure is left for the first real use to report."""
+    with contextlib.suppress(TunescopeError):
+        load_opencl().clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint32()))
+
+
+def driver_errors() -> list[str]:
+    """The system loader's error for each registered driver that does not load. OpenCL skips those in silence."""
+    place = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
+    errors = []
+    for file in [place] if place.suffix == ".icd" else sorted(place.glob("*.icd")):
+        try:
+            ctypes.CDLL(file.read_text(errors="replace").strip(), os.RTLD_LAZY)
+        except OSError as error:
+            errors.append(f"The driver that {file} names does not load: {error}.")
+    return errors
 
 
 def load_clblast(path: str | None) -> ctypes.CDLL:

@@ -6,13 +6,13 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from etl.clblast.calls import Size
+from etl.clblast.dispatch import GEMM_KERNELS, ROUTINE_OF
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL
 from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS
 from etl.clblast.routines import gemm_kernel
 from etl.errors import TunescopeError
-from etl.problems import Size
 from etl.records import TableKey, parse_parameters
-from tunescope.measure.calls import GEMM_KERNELS, ROUTINE_OF
 from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.request import Request, Settings
 
@@ -90,11 +90,11 @@ class Allowance(NamedTuple):
 class Budget:
     def __init__(self, request: Request, info: DeviceInfo, started: float) -> None:
         self._request, self._info = request, info
-        self._deadline = started + (1 - _KEPT_FOR_CHECKS) * request.settings.seconds
+        self.deadline = started + (1 - _KEPT_FOR_CHECKS) * request.settings.seconds
 
     @property
     def is_spent(self) -> bool:
-        return time.monotonic() >= self._deadline
+        return time.monotonic() >= self.deadline
 
     def _share(self, table: TableKey) -> float:
         kernel, precision = table
@@ -106,9 +106,9 @@ class Budget:
         """A share of the time that is left, so that what one search does not use goes to the later ones."""
         kernel, _ = table
         now, most_trials = time.monotonic(), self._request.settings.trials or sys.maxsize
-        if self._request.settings.all_shipped or math.isinf(self._deadline):
-            return Allowance(most_trials, 0, self._deadline, self._deadline, self._deadline)
-        left = self._deadline - now
+        if self._request.settings.all_shipped or math.isinf(self.deadline):
+            return Allowance(most_trials, 0, self.deadline, self.deadline, self.deadline)
+        left = self.deadline - now
         share = (1 - _KEPT_FOR_CHECKS) * left * self._share(table) / sum(map(self._share, [table, *later]))
         least_trials = _LEAST_TRIALS.get(kernel, _LEAST_TRIALS_ELSEWHERE)
-        return Allowance(most_trials, least_trials, now + share, now + max(share, left / 2), self._deadline)
+        return Allowance(most_trials, least_trials, now + share, now + max(share, left / 2), self.deadline)

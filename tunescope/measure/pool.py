@@ -6,14 +6,15 @@ import statistics
 import sys
 import time
 from collections.abc import Collection, Hashable, Sequence
-from queue import Empty, SimpleQueue
+from multiprocessing.connection import wait
 from typing import Any, cast
 
+from etl.clblast.calls import Call
 from etl.errors import TunescopeError
-from tunescope.measure.calls import Call
+from etl.records import TableKey
 from tunescope.measure.child import Child
-from tunescope.measure.devices import DeviceInfo
-from tunescope.measure.worker import Failure, Job, Timing
+from tunescope.measure.devices import DeviceInfo, choose
+from tunescope.measure.worker import TIMED_OUT, Failure, Job, Timing
 
 _MOST_WORKERS = 16
 _WORKER_BYTES = 400 * 2**20
@@ -27,13 +28,11 @@ _INQUIRY_SECONDS = 60
 
 def inquire(library: str | None, device_number: int, method: str, *arguments: object) -> Any:
     """Asks a child of its own, so that this process never loads a driver."""
-    answers: SimpleQueue[tuple[Child, Any]] = SimpleQueue()
-    child = Child(library, device_number, answers)
+    child = Child(library, device_number)
     try:
         child.ask(method, *arguments)
-        _, answer = answers.get(timeout=_INQUIRY_SECONDS)
-    except Empty:
-        answer = Failure(f"no answer within {_INQUIRY_SECONDS} s")
+        has_answered = child.connection.poll(_INQUIRY_SECONDS)
+        answer = child.answer() if has_answered else Failure(f"no answer within {_INQUIRY_SECONDS} s")
     finally:
         child.kill()
         child.wait()
@@ -42,6 +41,10 @@ def inquire(library: str | None, device_number: int, method: str, *arguments: ob
     if isinstance(answer, TunescopeError):
         raise answer
     return answer
+
+
+def list_devices() -> list[DeviceInfo]:
+    return cast(list[DeviceInfo], inquire(None, 0, "devices"))
 
 
 def _cores() -> int:
@@ -53,22 +56,34 @@ def _host_memory_bytes() -> float:
 
 
 class Pool:
+    """The worker processes for one device. It is all that a measurement knows of the machine."""
+
     def __init__(self, library: str | None, info: DeviceInfo, timeout: float) -> None:
-        self._library, self._info, self._timeout = library, info, timeout
-        self._answers: SimpleQueue[tuple[Child, Any]] = SimpleQueue()
+        self._library, self.info, self._timeout = library, info, timeout
         self._children: list[Child] = []
         self._compiled_by: dict[Hashable, Child] = {}
-        # The jobs of this round that can be timed, and the data that the workers keep for them.
+        # The jobs of this round that can be timed, and the calls whose data the workers keep for them.
         self._ready: dict[Job, Child] = {}
-        self._needed: set[tuple[int, Call]] = set()
+        self._needed: set[Call] = set()
+
+    @classmethod
+    def for_device(cls, device: str | None, library: str | None, timeout: float) -> "Pool":
+        return cls(library, choose(list_devices(), device), timeout)
+
+    def library_version(self) -> str:
+        return cast(str, inquire(self._library, self.info.number, "version"))
+
+    def current_parameters(self, tables: Sequence[TableKey]) -> dict[TableKey, str]:
+        """What the library gives the device. The result is empty if this build of CLBlast cannot be asked."""
+        return cast(dict[TableKey, str], inquire(self._library, self.info.number, "current", tables))
 
     def close(self) -> None:
         self._retire(*self._children)
 
-    def width(self, precision: int, calls: Collection[Call]) -> int:
+    def width(self, calls: Collection[Call]) -> int:
         """How many workers can hold the data of these calls at once, in half of the memory."""
-        bytes_per_worker = _WORKER_BYTES + _BUFFERS_PER_CALL * sum(call.buffer_bytes(precision) for call in calls)
-        fitting = int(min(self._info.memory_bytes, _host_memory_bytes()) / 2 / bytes_per_worker)
+        bytes_per_worker = _WORKER_BYTES + _BUFFERS_PER_CALL * sum(call.buffer_bytes for call in calls)
+        fitting = int(min(self.info.memory_bytes, _host_memory_bytes()) / 2 / bytes_per_worker)
         return max(1, min(fitting, _cores(), _MOST_WORKERS))
 
     def _retire(self, *children: Child) -> None:
@@ -82,18 +97,18 @@ class Pool:
 
     def _next_answer(self, busy: Collection[Child], limits: dict[Child, float]) -> tuple[Child, Any] | None:
         """The next answer of a busy child, or the failure of one that is overdue; None if there is neither yet."""
-        try:
-            child, answer = self._answers.get(timeout=_POLL_SECONDS)
-        except Empty:
-            overdue = next((child for child in busy if child.seconds_busy > limits[child]), None)
-            if overdue is None:
-                return None
-            child, answer = overdue, Failure(f"timed out: no answer within {limits[overdue]:.3g} s")
+        readable = wait([child.connection for child in busy], _POLL_SECONDS)
+        if child := next((child for child in busy if child.connection in readable), None):
+            answer = child.answer()
+        elif child := next((child for child in busy if child.seconds_busy > limits[child]), None):
+            answer = Failure(f"{TIMED_OUT}: no answer within {limits[child]:.3g} s")
+        else:
+            return None
         if isinstance(answer, TunescopeError):
             raise answer
-        if isinstance(answer, Failure) and answer.spoils_worker and child in self._children:
+        if isinstance(answer, Failure) and answer.spoils_worker:
             self._retire(child)
-        return (child, answer) if child in busy else None
+        return child, answer
 
     def _hand_out(self, waiting: list[Job], busy: dict[Child, Job], width: int) -> None:
         """A job goes to the worker that has compiled its program, and otherwise to any that is idle."""
@@ -101,7 +116,7 @@ class Pool:
             if len(busy) == width:
                 return
             if len(busy) == len(self._children) and job.program not in self._compiled_by:
-                self._children.append(Child(self._library, self._info.number, self._answers))
+                self._children.append(Child(self._library, self.info.number))
             child = self._compiled_by.get(job.program) or next(idle for idle in self._children if idle not in busy)
             if child not in busy:
                 child.ask("prepare", job, self._needed)
@@ -111,7 +126,7 @@ class Pool:
         failures: dict[Job, Failure] = {}
         busy: dict[Child, Job] = {}
         durations: list[float] = []
-        width = self.width(jobs[0].precision, {call for _, call in self._needed})
+        width = self.width(self._needed)
         self._retire(*self._children[width:])
         while time.monotonic() < deadline:
             # A worker that ends takes the programs that it compiled with it, so those jobs wait again.
@@ -143,7 +158,7 @@ class Pool:
         A job that the deadline cuts short neither fails nor is ready.
         """
         self._ready = {}
-        self._needed = {(job.precision, call) for job in jobs for call in job.calls}
+        self._needed = {call for job in jobs if job.is_timed for call in job.calls}
         return self._prepare(list(dict.fromkeys(jobs)), deadline, expendable)
 
     def is_ready(self, job: Job) -> bool:

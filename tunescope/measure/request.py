@@ -5,17 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, get_args
 
+from etl.clblast.calls import Form, Size
+from etl.clblast.dispatch import ROUTINE_OF
 from etl.clblast.kernels import THRESHOLD_KERNEL, kernel_name
 from etl.clblast.names import PRECISIONS
 from etl.clblast.routines import ROUTINES, find_routine
 from etl.clblast.strided_batches import PROTECTED_KERNELS
 from etl.clblast.table import Table
 from etl.errors import TunescopeError, UnknownNameError
-from etl.problems import Size
 from etl.records import Device, TableKey
 from etl.wording import excerpt
 from tunescope.choices import Layout, Transpose
-from tunescope.measure.calls import C_FORM, ROUTINE_OF, TUNER_FORM, Form
+from tunescope.measure.calls import C_FORM, TUNER_FORM
 
 DEFAULT_MINUTES = 5.0
 DEFAULT_TIMEOUT = 90.0
@@ -113,12 +114,18 @@ class Settings:
             return math.inf
         return 60 * (self.minutes or DEFAULT_MINUTES)
 
-    def forms(self, kernel: str) -> list[Form]:
-        """If the user names no form, GEMM is timed in two, since a winner in one can lose in the other."""
+    @property
+    def possible_forms(self) -> list[Form]:
+        """Every form that the user may call, as far as --layout and --transpose tell."""
+        layouts, transposes = self.layouts or LAYOUT_NAMES, self.transposes or TRANSPOSE_NAMES
+        return [Form(layout, transpose) for layout in layouts for transpose in transposes]
+
+    def forms(self, routine: str) -> list[Form]:
+        """The forms to time. If the user names none, GEMM gets two, since a winner in one can lose in the other."""
         if self.layouts or self.transposes:
             layouts, transposes = self.layouts or [TUNER_FORM.layout], self.transposes or [C_FORM.transpose]
             return [Form(layout, transpose) for layout in layouts for transpose in transposes]
-        if self.all_shipped or ROUTINE_OF.get(kernel, "gemm") != "gemm":
+        if self.all_shipped or routine != "GEMM":
             return [TUNER_FORM]
         return [TUNER_FORM, C_FORM]
 

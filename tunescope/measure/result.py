@@ -6,11 +6,15 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from etl.problems import problem_of
+from etl.clblast import strided_batches
+from etl.clblast.calls import parse_call
+from etl.clblast.names import release_number
+from etl.clblast.wrong_results import FIXED_IN
 from etl.records import Device, TableKey
-from tunescope.measure.worker import Timing
+from tunescope.measure.worker import TIMED_OUT, Timing
 
 FORMAT = 1
+UNFINISHED = "This run is unfinished, so it has no winners to apply yet. Run the same command again to resume it."
 
 
 class Trial(NamedTuple):
@@ -42,6 +46,17 @@ class Outcome:
     current: str
     trials: dict[str, Trial] = field(default_factory=dict)
     verdict: Verdict | None = None
+
+    @property
+    def has_only_timeouts(self) -> bool:
+        """Whether trials beside the current parameters were started, and none of them finished."""
+        others = [trial for parameters, trial in self.trials.items() if parameters != self.current]
+        return bool(others) and all(TIMED_OUT in (trial.failure or "") for trial in others)
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether there is an answer: a winner, or a time for the current parameters that nothing beat."""
+        return bool(self.verdict and (self.verdict.winner or self.verdict.current_ms))
 
     def times(self, place: int) -> tuple[float | None, float | None]:
         """The current and the best time at one problem. Without a winner, the current parameters are the best."""
@@ -88,26 +103,45 @@ class Result:
     all_shipped: bool = False
     # False after Ctrl-C, or if the time ended before `all_shipped` did. The same request then goes on from there.
     is_complete: bool = True
+    was_interrupted: bool = False
     together: list[WholeCall] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     journal: Path | None = None
 
     @property
     def winners(self) -> dict[TableKey, str]:
+        """An unfinished run has none, because they were not checked together."""
         return {
             key: outcome.verdict.winner
             for key, outcome in self.outcomes.items()
-            if outcome.verdict and outcome.verdict.winner
+            if self.is_complete and outcome.verdict and outcome.verdict.winner
         }
+
+    @property
+    def in_effect(self) -> dict[TableKey, str]:
+        """The parameters of each measured kernel once the winners are applied."""
+        return {table: outcome.current for table, outcome in self.outcomes.items()} | self.winners
+
+    @property
+    def has_gemm_fix(self) -> bool:
+        version = self.clblast_version or self.tables_version
+        return (release_number(version) or ()) >= (release_number(FIXED_IN) or ())
+
+    @property
+    def batch_warnings(self) -> list[str]:
+        changes = ((table[0], winner, self.outcomes[table].current) for table, winner in self.winners.items())
+        return strided_batches.warnings(changes)
 
     def rows(self) -> list[Row]:
         rows, winners = [], self.winners
         for key, outcome in self.outcomes.items():
             for place, arguments in enumerate(outcome.problems):
                 current_ms, best_ms = outcome.times(place)
+                if not (self.is_complete and outcome.verdict):
+                    best_ms = None
                 speedup = round(current_ms / best_ms, 4) if current_ms and best_ms else None
                 parameters = winners.get(key, outcome.current) if best_ms else ""
-                problem = str(problem_of(arguments))
+                problem = str(parse_call(arguments))
                 rows.append(Row(*key, problem, len(outcome.trials), current_ms, best_ms, speedup, parameters))
         return rows
 
@@ -122,6 +156,8 @@ class Result:
             "date": self.date,
             "all": self.all_shipped,
             "notes": self.notes,
+            # Tells the run that resumes this one that it may replace this file.
+            **({} if self.is_complete or not self.journal else {"journal": self.journal.name}),
             "together": [call._asdict() for call in self.together],
             "measurements": [
                 _measurement(key, outcome, place)

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Sequence
 
+from etl.clblast.calls import Call
 from etl.records import TableKey
 from etl.wording import count
 from tunescope.measure.bench import Bench
-from tunescope.measure.calls import Call
 from tunescope.measure.plan import Allowance, label
 from tunescope.measure.result import Trial
 from tunescope.measure.worker import Failure
@@ -16,8 +16,7 @@ class DeviceRunner:
     def __init__(self, bench: Bench, table: TableKey, calls: Sequence[Call], allowance: Allowance) -> None:
         self._bench, self._table, self._calls, self._allowance = bench, table, calls, allowance
         self._outcome = bench.journal.start(table, [call.arguments for call in calls], bench.current[table])
-        _, precision = table
-        self.width = bench.pool.width(precision, calls)
+        self.width = bench.pool.width(calls)
 
     def costs(self) -> dict[str, float | None]:
         return {parameters: trial.cost for parameters, trial in self._outcome.trials.items()}

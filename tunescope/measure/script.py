@@ -44,11 +44,14 @@ if sys.version_info < (3, 10):
 if importlib.util.find_spec("numpy") is None:
     sys.exit("NumPy is not installed. Install it with `python3 -m pip install numpy`.")
 with tempfile.TemporaryDirectory() as folder:
-    archive.extractall(folder)
-    sys.path.insert(0, folder)
-    from {entry} import main
+    try:
+        archive.extractall(folder)
+        sys.path.insert(0, folder)
+        from {entry} import main
 
-    sys.exit(main(Path(folder, "request.json"), sys.argv[1:]))
+        sys.exit(main(Path(folder, "request.json"), sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)
 '''
 
 

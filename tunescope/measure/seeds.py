@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from etl.clblast.dispatch import GEMM_KERNELS
 from etl.clblast.distance import steps
 from etl.clblast.families import has_fast_double
 from etl.clblast.names import DOUBLE_PRECISIONS, same_product
 from etl.clblast.similarity import device_weights, years_between
 from etl.clblast.table import Table
 from etl.records import Device, TableKey
-from tunescope.measure.calls import GEMM_KERNELS
 from tunescope.measure.request import Lead, Request
 
 

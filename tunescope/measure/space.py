@@ -1,11 +1,12 @@
 """The configurations that a search may try. Here a configuration is its values, in the order of the sorted names."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations, product
 
 import numpy as np
 
+from etl.clblast.calls import Form
 from etl.clblast.constraints import broken_constraints
 from etl.clblast.distance import steps
 from etl.clblast.kernels import VARIANT
@@ -17,9 +18,9 @@ from etl.records import Parameters, format_parameters, parse_parameters
 Values = tuple[int, ...]
 
 
-def is_safe(kernel: str, parameters: Parameters) -> bool:
-    """Whether no routine is known to go wrong with it, in any version."""
-    return not affected_routines(kernel, parameters, has_gemm_fix=False)
+def is_safe(kernel: str, parameters: Parameters, forms: Collection[Form] = ()) -> bool:
+    """Whether no routine is known to go wrong with it in any version: in these forms, or in any if none is given."""
+    return not affected_routines(kernel, parameters, has_gemm_fix=False, forms=forms)
 
 
 class Space:
@@ -79,13 +80,19 @@ def in_order(kernel: str, names: Sequence[str], text: str) -> Values | None:
     return tuple(parameters[name] for name in names)
 
 
-def open_space(kernel: str, names: Sequence[str], tables: Iterable[Table], fits: Callable[[Parameters], bool]) -> Space:
+def open_space(
+    kernel: str,
+    names: Sequence[str],
+    tables: Iterable[Table],
+    fits: Callable[[Parameters], bool],
+    forms: Collection[Form] = (),
+) -> Space:
     """Every valid combination of the values that won somewhere, in any precision."""
 
     def allows(values: Values) -> bool:
         parameters = dict(zip(names, values, strict=True))
-        return not broken_constraints(kernel, parameters) and is_safe(kernel, parameters) and fits(parameters)
+        return not broken_constraints(kernel, parameters) and is_safe(kernel, parameters, forms) and fits(parameters)
 
     shipped = {text for table in tables if table.kernel == kernel for text in table.entries.values()}
-    examples = (in_order(kernel, names, text) for text in shipped if is_safe(kernel, parse_parameters(text)))
+    examples = (in_order(kernel, names, text) for text in shipped if is_safe(kernel, parse_parameters(text), forms))
     return Space(kernel, names, filter(None, examples), allows)

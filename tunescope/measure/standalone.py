@@ -2,21 +2,27 @@
 
 import argparse
 import json
+import shlex
+import shutil
 import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from etl.clblast import wrong_results
+from etl.clblast.calls import parse_call
 from etl.clblast.names import find_precision
 from etl.clblast.table import as_tables
 from etl.errors import TunescopeError
-from etl.problems import problem_of
-from etl.records import Device, Entry
-from tunescope.measure.engine import list_devices, measure
+from etl.records import Device, Entry, parse_parameters
+from tunescope.measure import result_file
+from tunescope.measure.engine import Tuner
+from tunescope.measure.journal import JournalError
 from tunescope.measure.plan import label
+from tunescope.measure.pool import inquire, list_devices
 from tunescope.measure.request import LAYOUT_NAMES, TRANSPOSE_NAMES, Lead, Request, Settings
-from tunescope.measure.result import Result
+from tunescope.measure.result import UNFINISHED, Result
 
 _INTERRUPTED, _REFUSED = 130, 2
 
@@ -43,6 +49,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--all", dest="all_shipped", action="store_true", default=None, help="time every configuration that ships")
     add("--library", metavar="PATH", help="CLBlast's shared library, if it is not the installed one")
     add("--timeout", type=float, metavar="SECONDS", help="when a trial counts as hanging")
+    add("--protect-batches", action="store_true", default=None, help="leave Xgemm and the GEMM threshold alone")
+    add("--resume", type=Path, metavar="JOURNAL", help="resume from the progress that was saved in another folder")
     add("--output", type=Path, default=Path("tunescope-run.json"), metavar="FILE", help="default: %(default)s")
     return parser
 
@@ -65,44 +73,83 @@ def _change(current_ms: float | None, best_ms: float) -> str:
 
 
 def _summary(result: Result) -> list[str]:
+    if not result.is_complete:
+        return [UNFINISHED, *result.notes]
     lines = [f"{label(table)}: {parameters}" for table, parameters in result.winners.items()]
     lines += [
-        f"{call.routine} {call.precision}, {problem_of(call.problem)}: {_change(call.current_ms, call.best_ms)}"
+        f"{call.routine} {call.precision}, {parse_call(call.problem)}: {_change(call.current_ms, call.best_ms)}"
         for call in result.together
     ]
-    return [*(lines or ["Nothing was found to be faster than the current parameters."]), *result.notes]
+    risks = [
+        f"{label(table)}: {risk}"
+        for table, parameters in result.in_effect.items()
+        if (risk := wrong_results.warning(table[0], parse_parameters(parameters), result.has_gemm_fix))
+    ]
+    found = lines or ["Nothing was found to be faster than the current parameters."]
+    return [*found, *risks, *result.batch_warnings, *result.notes]
 
 
-def _measure(request: Request, output: Path) -> int:
+def _take_over(earlier: Path, journal: Path) -> None:
+    """Copies the progress from another folder, whose disk may be full, to where this run keeps its own."""
+    if earlier.name != journal.name:
+        raise TunescopeError(f"{earlier} is not the progress of this run. Give the flags that it was started with.")
+    try:
+        if not journal.exists():
+            journal.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(earlier, journal)
+    except OSError as error:
+        raise TunescopeError(f"{earlier} cannot be copied to {journal.parent}: {error.strerror}.") from None
+
+
+def _how_to_recover(journal: Path) -> str:
+    if not journal.is_file():
+        return "Give --output a file in a folder that can be written to."
+    return (
+        f"The trials so far are safe in {journal}. Make room there and run the same command again. "
+        f"Or give another --output, and add --resume {shlex.quote(str(journal))}"
+    )
+
+
+def _measure(request: Request, output: Path, earlier_journal: Path | None) -> int:
     started = time.monotonic()
 
     def report(line: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - started), 60)
         print(f"{minutes}:{seconds:02} {line}", file=sys.stderr, flush=True)
 
-    result = measure(request, output.parent, report)
-    print(*_summary(result), sep="\n")
-    if result.outcomes:
-        try:
-            output.write_text(result.to_json(), encoding="utf-8")
-        except OSError as error:
-            raise TunescopeError(f"{output} cannot be written: {error.strerror}. Give another --output.") from None
-        print(f"The result is in {output}. Load it with `tunescope add`, or upload it to the dashboard.")
+    tuner = Tuner(request)
+    journal = (Path() if output.exists() and not output.is_file() else output.parent) / tuner.journal_name
+    if earlier_journal:
+        _take_over(earlier_journal, journal)
+    try:
+        result = tuner.run(journal.parent, report)
+        print(*_summary(result), sep="\n")
+        file = result_file.save(result, output) if result.outcomes else None
+    except JournalError as error:
+        raise TunescopeError(f"{error} {_how_to_recover(journal)}") from None
+    except OSError as error:
+        raise TunescopeError(f"{output} cannot be written: {error.strerror}. {_how_to_recover(journal)}") from None
+    if file and file != output:
+        print(f"{output} holds something else, and was left as it is.")
+    if file:
+        print(f"The result is in {file}. Load it with `tunescope add`, or upload it to the dashboard.")
     result.discard_journal()
     return 0 if result.is_complete else _INTERRUPTED
 
 
 def main(request_file: Path, arguments: Sequence[str]) -> int:
     flags = vars(_parser().parse_args(arguments))
-    output = flags.pop("output")
+    output, earlier_journal = flags.pop("output"), flags.pop("resume")
     try:
         if not flags.pop("list"):
-            return _measure(_request(request_file, flags), output)
+            return _measure(_request(request_file, flags), output, earlier_journal)
         for info in list_devices():
             precisions = " ".join(map(str, info.precisions))
             print(f"{info.number}: {' | '.join(info.device)} (driver {info.driver}; precisions {precisions})")
-    except TunescopeError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        for error in inquire(None, 0, "driver_errors"):
+            print(error, file=sys.stderr)
+    except TunescopeError as refusal:
+        print(f"Error: {refusal}", file=sys.stderr)
         return _REFUSED
     except KeyboardInterrupt:
         return _INTERRUPTED

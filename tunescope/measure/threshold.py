@@ -5,12 +5,15 @@ from statistics import geometric_mean
 
 import numpy as np
 
+from etl.clblast.calls import Call, Form
+from etl.clblast.dispatch import GEMM_KERNELS, GEMM_ROUTINES
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, THRESHOLD_SWEEP
 from etl.clblast.routines import gemm_kernel
+from etl.clblast.wrong_results import affected_routines
 from etl.records import parse_parameters
 from tunescope.measure import noise
 from tunescope.measure.bench import FORCING, Bench
-from tunescope.measure.calls import GEMM_KERNELS, Call, Form, timed_calls
+from tunescope.measure.calls import timed_calls
 from tunescope.measure.confirm import CONFIRMED, NOTHING_FASTER
 from tunescope.measure.result import Trial, Verdict
 from tunescope.measure.worker import summarize
@@ -22,38 +25,57 @@ def _side(call: Call) -> int:
     return round(float(np.cbrt(call.m * call.n * call.k)))
 
 
-def _sweep(own_calls: Sequence[Call], forms: Sequence[Form]) -> list[Call]:
-    """Square calls up to the size of the largest own call, and the own calls that a threshold can decide."""
-    largest = max(map(_side, own_calls))
-    squares = timed_calls("Xgemm", [(side, side, side) for side in _SIDES if side <= largest], forms)
-    decidable = [call for call in own_calls if _side(call) <= THRESHOLD_SWEEP[-1]]
-    return sorted({*squares, *decidable}, key=lambda call: (_side(call), call))
+def decidable(calls: Sequence[Call]) -> list[Call]:
+    """The calls that run one GEMM kernel or the other depending on the threshold, the smallest first."""
+    return sorted({call for call in calls if _side(call) <= THRESHOLD_SWEEP[-1]}, key=lambda call: (_side(call), call))
 
 
-def _thresholds(calls: Sequence[Call], current: int) -> dict[tuple[bool, ...], int]:
+def sweep(calls: Sequence[Call], forms: Sequence[Form]) -> list[Call]:
+    """For a user who named no size: the given calls, and square ones up to the size of the largest."""
+    largest, table = max(map(_side, calls)), ("Xgemm", calls[0].precision)
+    return decidable([*calls, *timed_calls(table, [(side, side, side) for side in _SIDES if side <= largest], forms)])
+
+
+def _thresholds(calls: Sequence[Call], current: int, lowest: int) -> dict[tuple[bool, ...], int]:
     """For each way to divide the calls, marking those that run directly, the threshold nearest to the current one."""
     thresholds: dict[tuple[bool, ...], int] = {}
-    for threshold in sorted([current, *THRESHOLD_SWEEP], key=lambda threshold: abs(threshold - current)):
+    allowed = [threshold for threshold in THRESHOLD_SWEEP if threshold >= lowest]
+    for threshold in sorted([current, *allowed], key=lambda threshold: abs(threshold - current)):
         runs_directly = tuple(gemm_kernel(call.m, call.n, call.k, threshold) == "XgemmDirect" for call in calls)
         thresholds.setdefault(runs_directly, threshold)
     return thresholds
 
 
-def find_threshold(bench: Bench, precision: int, own_calls: Sequence[Call], forms: Sequence[Form]) -> Verdict:
-    """Times both kernels over a sweep. A threshold's time is the geometric mean over the calls of the sweep."""
-    table, calls = (THRESHOLD_KERNEL, precision), _sweep(own_calls, forms)
+def _is_xgemm_risky(parameters: str) -> bool:
+    """If so, a lower threshold would send calls that are right today to a kernel that can get them wrong."""
+    return bool(set(affected_routines("Xgemm", parse_parameters(parameters), has_gemm_fix=False)) & set(GEMM_ROUTINES))
+
+
+def find_threshold(bench: Bench, calls: Sequence[Call]) -> Verdict:
+    """Times both kernels at each call. A threshold's time is the geometric mean over the calls."""
+    precision = calls[0].precision
+    table = THRESHOLD_KERNEL, precision
     current = bench.current[table]
     bench.journal.start(table, [f"from={_side(calls[0])} to={_side(calls[-1])}"], current)
     winners = {kernel: text for kernel, text in bench.winners(precision).items() if kernel in GEMM_KERNELS}
-    indirect, direct = (bench.job(precision, winners | FORCING[kernel], calls) for kernel in GEMM_KERNELS)
-    times, failures = bench.time_in_turns([indirect, direct])
+    indirect, direct = (bench.job(winners | FORCING[kernel], calls) for kernel in GEMM_KERNELS)
+    # A new threshold gives each kernel calls that it has not had. These checks need no further compile.
+    checks = [
+        job
+        for kernel in GEMM_KERNELS
+        for job in bench.check_jobs((kernel, precision), winners | FORCING[kernel], [kernel])
+        if job.calls[0].routine == "GEMM"
+    ]
+    times, failures = bench.time_in_turns([indirect, direct], checks)
     if failures:
         cause = next(iter(failures.values())).cause
         bench.journal.record_trial(table, current, Trial(failure=cause))
         return Verdict(None, None, None, f"The threshold stays, since one of the two kernels failed ({cause}).")
+    current_value = parse_parameters(current)[THRESHOLD]
+    lowest = current_value if _is_xgemm_risky(bench.state(precision, winners)["Xgemm"]) else 0
     candidates = {
         f"{THRESHOLD}={threshold}": np.where(runs_directly, times[direct], times[indirect])
-        for runs_directly, threshold in _thresholds(calls, parse_parameters(current)[THRESHOLD]).items()
+        for runs_directly, threshold in _thresholds(calls, current_value, lowest).items()
     }
     timings = {text: summarize([geometric_mean(row) for row in rounds]) for text, rounds in candidates.items()}
     for text, timing in timings.items():
@@ -61,4 +83,5 @@ def find_threshold(bench: Bench, precision: int, own_calls: Sequence[Call], form
     for winner in noise.ranked_gains(candidates, candidates[current]):
         if timings[winner].ms < timings[current].ms:
             return Verdict(winner, [timings[current].ms], [timings[winner].ms], CONFIRMED)
-    return Verdict(None, [timings[current].ms], None, NOTHING_FASTER)
+    remark = "The threshold is not lowered, because the current Xgemm parameters can give wrong results."
+    return Verdict(None, [timings[current].ms], None, remark if lowest else NOTHING_FASTER)

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
+from etl.clblast.calls import Call
+from etl.clblast.dispatch import GEMM_KERNELS, ROUTINE_OF
 from etl.clblast.names import PRECISIONS
 from etl.clblast.routines import ROUTINES
-from etl.problems import problem_of
 from tunescope.measure import noise
 from tunescope.measure.bench import FORCING, Bench
-from tunescope.measure.calls import ROUTINE_OF, Call, awkward_calls
 from tunescope.measure.result import Trial, Verdict, WholeCall
 from tunescope.measure.worker import Job
 
 # GEMM runs the kernels of OMATCOPY too, so it comes after it.
-_ORDER = ("axpy", "dot", "ger", "gemv", "omatcopy", "gemm")
+_ORDER = ("AXPY", "DOT", "GER", "GEMV", "OMATCOPY", "GEMM")
 
 
 class FinalCheck:
@@ -32,23 +32,20 @@ class FinalCheck:
 
     def _awkward_jobs(self, precision: int, routine: str, winners: dict[str, str]) -> list[Job]:
         kernels = [kernel for kernel in ROUTINE_OF if ROUTINE_OF[kernel] == routine]
-        jobs = [self._bench.job(precision, winners, awkward_calls(kernel)[0]) for kernel in kernels]
-        if routine == "gemm" and winners.keys() & ROUTINES["OMATCOPY"]:
+        jobs = self._bench.check_jobs((kernels[0], precision), winners, kernels)[:1]
+        if routine == "GEMM" and winners.keys() & ROUTINES["OMATCOPY"]:
             # Small calls would run XgemmDirect, and only Xgemm uses the copies.
-            forced = winners | FORCING["Xgemm"]
-            jobs += [self._bench.job(precision, forced, calls) for calls in awkward_calls("Xgemm")]
+            jobs += self._bench.check_jobs(("Xgemm", precision), winners | FORCING["Xgemm"], GEMM_KERNELS)
         return jobs
 
     def _check(self, precision: int, routine: str, calls: list[Call]) -> bool:
         """False if it withdrew winners, so that the rest must be checked again."""
-        bench, name = self._bench, f"{routine.upper()} in {PRECISIONS[precision].words} precision"
-        winners = {
-            kernel: text for kernel, text in bench.winners(precision).items() if kernel in ROUTINES[routine.upper()]
-        }
+        bench, name = self._bench, f"{routine} in {PRECISIONS[precision].words} precision"
+        winners = {kernel: text for kernel, text in bench.winners(precision).items() if kernel in ROUTINES[routine]}
         if not winners:
             return True
         bench.report(f"{name}: checking all winners together")
-        before, after = bench.job(precision, {}, calls), bench.job(precision, winners, calls)
+        before, after = bench.job({}, calls), bench.job(winners, calls)
         times, failures = bench.time_in_turns([before, after], self._awkward_jobs(precision, routine, winners))
         failure = next((failure.cause for job, failure in failures.items() if job != before), None)
         if failure or (before in times and noise.is_faster(times[before], times[after])):
@@ -59,10 +56,10 @@ class FinalCheck:
             return False
         current_ms = noise.medians(times[before]) if before in times else [None] * len(calls)
         for call, old, new in zip(calls, current_ms, noise.medians(times[after]), strict=True):
-            self.whole_calls.append(WholeCall(routine.upper(), precision, call.arguments, old, new))
+            self.whole_calls.append(WholeCall(routine, precision, call.arguments, old, new))
         for place in noise.slower_calls(times[after], times[before]) if before in times else []:
             self.notes.append(
-                f"With the winners, {name} is slower at {problem_of(calls[place].arguments)}. "
+                f"With the winners, {name} is slower at {calls[place]}. "
                 "If that call matters to you, measure it alone with --size, --layout and --transpose."
             )
         return True

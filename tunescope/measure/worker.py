@@ -1,46 +1,60 @@
 """The child process that calls OpenCL and CLBlast, so that a hang or a crash ends only this process."""
 
 import os
-import pickle
 import statistics
 import sys
 import threading
 import time
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from etl.clblast.calls import Call
+from etl.clblast.dispatch import GEMM_ROUTINES
 from etl.clblast.routines import ROUTINES
 from etl.errors import TunescopeError
 from etl.records import TableKey, format_parameters, parse_parameters
-from tunescope.measure.calls import Call
 from tunescope.measure.clblast import CLBlast
 from tunescope.measure.devices import DeviceInfo, describe_all
+from tunescope.measure.loading import driver_errors
 from tunescope.measure.opencl import OpenCL, Queue, StatusError
+from tunescope.measure.operands import PreparedCall
 from tunescope.measure.retrieve import retrieve_parameters
-from tunescope.measure.workloads import Workload
+
+if sys.platform == "win32":
+    from multiprocessing.connection import PipeConnection as Connection
+else:
+    from multiprocessing.connection import Connection
 
 # A call is repeated after one warm-up, but less often if it is long.
 _REPEATS, _MOST_SECONDS = 7, 0.15
 # Waiting for the device takes a good part of a short call, and varies more than parameters do. So these share one wait.
 _QUEUED_CALLS, _SHORT_SECONDS = 20, 0.001
+# Calls are timed as most programs make them, with beta 0. A check also makes the result depend on the old values.
+_TIMED_BETA, _CHECKED_BETA = 0, 2
+TIMED_OUT = "timed out"
 
 
 class Job(NamedTuple):
-    """Calls of one routine. The state gives parameters for all its kernels, since earlier overrides persist."""
+    """Calls of one routine and precision. `state` has parameters for all its kernels, because overrides persist."""
 
-    precision: int
     state: tuple[tuple[str, str], ...]
     calls: tuple[Call, ...]
+    # The results of a job are always checked. If it is to be timed too, the worker keeps its data on the device.
+    is_timed: bool = True
 
     @classmethod
-    def of(cls, precision: int, state: Mapping[str, str], calls: Sequence[Call]) -> "Job":
-        kernels = ROUTINES[calls[0].routine.upper()]
-        return cls(precision, tuple((kernel, state[kernel]) for kernel in kernels), tuple(calls))
+    def of(cls, state: Mapping[str, str], calls: Sequence[Call], is_timed: bool = True) -> "Job":
+        return cls(tuple((kernel, state[kernel]) for kernel in ROUTINES[calls[0].routine]), tuple(calls), is_timed)
+
+    @property
+    def precision(self) -> int:
+        return self.calls[0].precision
 
     @property
     def program(self) -> Hashable:
-        """What CLBlast compiles once per process."""
+        """Jobs for which this is equal share one compile within a process."""
         return self.precision, self.state, self.calls[0].routine
 
 
@@ -63,22 +77,22 @@ def summarize(times_ms: Sequence[float]) -> Timing:
     return Timing(round(median, 6), spread)
 
 
-def _seconds(workload: Workload, calls: int) -> float:
+def _seconds(prepared: PreparedCall, calls: int) -> float:
     start = time.perf_counter()
-    workload.run(calls)
+    prepared.run(calls)
     return time.perf_counter() - start
 
 
-def _time(workload: Workload, call: Call) -> Timing:
-    warm_up = _seconds(workload, 1)
+def _time(prepared: PreparedCall, call: Call) -> Timing:
+    warm_up = _seconds(prepared, 1)
     if warm_up > _MOST_SECONDS:
         return summarize([warm_up * 1000])
     # GEMM is not queued: how many kernels it launches and waits for is part of what its parameters decide.
-    is_queued = call.routine != "gemm" and min(_seconds(workload, 1) for _ in range(2)) < _SHORT_SECONDS
+    is_queued = call.routine not in GEMM_ROUTINES and min(_seconds(prepared, 1) for _ in range(2)) < _SHORT_SECONDS
     calls = _QUEUED_CALLS if is_queued else 1
     times: list[float] = []
     while warm_up + sum(times) <= _MOST_SECONDS and len(times) < _REPEATS:
-        times.append(_seconds(workload, calls))
+        times.append(_seconds(prepared, calls))
     return summarize([seconds * 1000 / calls for seconds in times])
 
 
@@ -87,7 +101,7 @@ class Session:
 
     def __init__(self, library: str | None, device_number: int) -> None:
         self._library, self._device_number = library, device_number
-        self._workloads: dict[tuple[int, Call], Workload] = {}
+        self._prepared: dict[Call, PreparedCall] = {}
 
     @cached_property
     def _clblast(self) -> CLBlast:
@@ -100,6 +114,9 @@ class Session:
 
     def devices(self) -> list[DeviceInfo]:
         return describe_all()
+
+    def driver_errors(self) -> list[str]:
+        return driver_errors()
 
     def version(self) -> str:
         return self._clblast.version()
@@ -114,22 +131,37 @@ class Session:
         for kernel, parameters in job.state:
             self._clblast.override(self._queue.device, kernel, job.precision, parse_parameters(parameters))
 
-    def prepare(self, job: Job, still_needed: Collection[tuple[int, Call]]) -> Failure | None:
-        """Compiles the job's program, and checks the result of each call."""
-        for key in [key for key in self._workloads if key not in still_needed]:
-            self._workloads.pop(key).release()
+    def prepare(self, job: Job, still_needed: Collection[Call]) -> Failure | None:
+        """Compiles the job's program and checks the result of each call. Frees the data that is no longer needed."""
+        for call in [call for call in self._prepared if call not in still_needed]:
+            self._prepared.pop(call).close()
         self._apply(job)
         for call in job.calls:
-            if (job.precision, call) not in self._workloads:
-                self._workloads[job.precision, call] = Workload(self._clblast, self._queue, job.precision, call)
-            wrong, total = self._workloads[job.precision, call].wrong_values()
-            if wrong:
-                return Failure(f"wrong result: {wrong:,} of {total:,} values in {call.routine} at {call.arguments}")
+            if job.is_timed:
+                if call not in self._prepared:
+                    self._prepared[call] = PreparedCall(self._clblast, self._queue, call, _TIMED_BETA)
+                mismatch = self._prepared[call].mismatch()
+            else:
+                with closing(PreparedCall(self._clblast, self._queue, call, _CHECKED_BETA)) as prepared:
+                    mismatch = prepared.mismatch()
+            if mismatch:
+                routine = "" if call.is_batched else f" in {call.routine}"  # a batch's description has it
+                return Failure(f"wrong result: {mismatch}{routine} at {call}")
         return None
 
     def time(self, job: Job) -> list[Timing]:
         self._apply(job)
-        return [_time(self._workloads[job.precision, call], call) for call in job.calls]
+        return [_time(self._prepared[call], call) for call in job.calls]
+
+    def answer(self, method: str, arguments: Sequence[object]) -> object:
+        try:
+            return getattr(self, method)(*arguments)
+        except StatusError as error:
+            return Failure(f"refused: {error}", spoils_worker=not error.is_harmless)
+        except MemoryError:
+            return Failure("refused: the host is out of memory")
+        except TunescopeError as error:
+            return error
 
 
 def _exit_with(parent: int) -> None:
@@ -139,24 +171,10 @@ def _exit_with(parent: int) -> None:
     os._exit(1)
 
 
-def serve() -> None:
-    # CLBlast and drivers print to standard output, so the answers go over a copy of it.
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+def serve(handle: int) -> None:
+    """Answers the parent's requests until it closes the connection."""
     threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
-    session = Session(*pickle.load(sys.stdin.buffer))
-    while True:
-        try:
-            method, arguments = pickle.load(sys.stdin.buffer)
-        except EOFError:
-            return
-        try:
-            answer = getattr(session, method)(*arguments)
-        except StatusError as error:
-            answer = Failure(f"refused: {error}", spoils_worker=not error.is_harmless)
-        except MemoryError:
-            answer = Failure("refused: the host is out of memory")
-        except TunescopeError as error:
-            answer = error
-        pickle.dump(answer, answers)
-        answers.flush()
+    with Connection(handle) as connection, suppress(EOFError):
+        session = Session(*connection.recv())
+        while True:
+            connection.send(session.answer(*connection.recv()))

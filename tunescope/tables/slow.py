@@ -10,6 +10,7 @@ import pandas as pd
 
 from etl.clblast import layout
 from etl.clblast.constraints import broken_constraints
+from etl.clblast.dispatch import ROUTINE_OF
 from etl.clblast.lookup import answering
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.table import Table
@@ -24,7 +25,6 @@ from tunescope.devices import hardware, known
 from tunescope.devices.lookup import beyond_limits
 from tunescope.filters import Filters
 from tunescope.inheritance import unlisted_kind
-from tunescope.measure.calls import ROUTINE_OF
 from tunescope.timings.measurements import NOISE
 from tunescope.timings.reference import HOW_TO_MEASURE, Reference, References
 

@@ -1,0 +1,138 @@
+"""A call of a BLAS routine: what was timed, checked or recorded. Two times compare only if their calls are equal."""
+
+import re
+from functools import lru_cache
+from math import inf, log2, prod
+from typing import NamedTuple
+
+from etl.clblast.names import PRECISIONS
+
+# The m, n and k of a GEMM call.
+Size = tuple[int, int, int]
+
+_SIZE = re.compile(r"[1-9][0-9]{0,17}")
+_PLACEMENT = re.compile(r"o([0-9]{1,18})l([0-9]{1,18})(?:s([0-9]{1,18}))?")
+# What every tuner passes for alpha and beta, which says nothing about the call.
+_USUAL_SCALARS = {f"{name}={value}" for name in ("alpha", "beta") for value in ("2", "2+0.5i")}
+
+
+class Form(NamedTuple):
+    """How the matrices of a call lie in memory: `row` or `column`, and N or T for each input matrix."""
+
+    layout: str
+    transpose: str
+
+
+class Placement(NamedTuple):
+    """Where one matrix or vector lies in its buffer, counted in values. The defaults mean that it fills the buffer."""
+
+    offset: int = 0
+    # A matrix's leading dimension, or a vector's increment. 0 stands for the smallest possible.
+    step: int = 0
+    # The distance between the matrices of a batch. With None they follow each other, and with 0 they are all one.
+    stride: int | None = None
+
+    def __str__(self) -> str:
+        return f"o{self.offset}l{self.step}" + ("" if self.stride is None else f"s{self.stride}")
+
+
+class Call(NamedTuple):
+    """A field is 0 or empty if the routine has no such argument, or if it is not known.
+
+    CLBlast's own tuners launch bare kernels, so their calls have no routine, layout or transposes.
+    """
+
+    # In the spelling of `routines.ROUTINES`.
+    routine: str = ""
+    precision: int = 0
+    # "row" or "column".
+    layout: str = ""
+    # A letter for each input matrix: N as it is, T transposed, C conjugated and transposed. NT transposes only B.
+    transpose: str = ""
+    m: int = 0
+    n: int = 0
+    k: int = 0
+    batch: int = 1
+    # One for each matrix and vector, in the order of the routine's arguments. Empty if all of them are dense.
+    placements: tuple[Placement, ...] = ()
+    # Any further arguments that a tuner's file gives, as NAME=value pairs.
+    other: str = ""
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: size for name, size in (("m", self.m), ("n", self.n), ("k", self.k)) if size}
+
+    @property
+    def elements(self) -> int:
+        return prod(self.sizes.values())
+
+    @property
+    def is_batched(self) -> bool:
+        return self.routine.endswith("BATCHED")
+
+    def placement(self, operand: int) -> Placement:
+        return self.placements[operand] if self.placements else Placement()
+
+    @property
+    def buffer_bytes(self) -> int:
+        """The size of its largest operand, if that is dense."""
+        values = max(max(self.m, 1) * self.n, self.m * self.k, self.k * self.n)
+        return values * self.batch * PRECISIONS[self.precision].value_bytes
+
+    @property
+    def arguments(self) -> str:
+        """The text that runs and result files store, which `parse_call` reads.
+
+        It lacks the precision, and names the routine only for a batch. Otherwise the kernel that was timed tells both.
+        """
+        given = {"k": self.k, "layout": self.layout, "m": self.m, "n": self.n, "transpose": self.transpose}
+        if self.is_batched:
+            given |= {"batch": self.batch, "routine": self.routine}
+        given["placements"] = "x".join(map(str, self.placements))
+        return " ".join(f"{name}={value}" for name, value in sorted(given.items()) if value)
+
+    def __str__(self) -> str:
+        """The text of the column `problem`: `m=64 n=64 k=64 row-major NT`."""
+        words = [f"{name}={size}" for name, size in self.sizes.items()]
+        words += [f"{self.layout}-major" if self.layout else "", self.transpose]
+        if self.is_batched:
+            words.append(f"{self.routine} batch={self.batch}")
+        if self.placements:
+            offsets, steps, strides = (",".join(map(str, values)) for values in zip(*self.placements, strict=True))
+            words.append(f"offsets={offsets} ld={steps}")
+            words.append(f"strides={strides.replace('None', 'dense')}" if self.is_batched else "")
+        return " ".join(filter(None, [*words, self.other])) or "size not given"
+
+    def doublings_from(self, size: Size) -> float:
+        """The mean number of doublings between its sizes and these. A vector's length is compared with m·n."""
+        m, n, k = size
+        if not self.sizes:
+            return inf
+        wanted = {"n": m * n} if list(self.sizes) == ["n"] else {"m": m, "n": n, "k": k}
+        return sum(abs(log2(own / wanted[name])) for name, own in self.sizes.items()) / len(self.sizes)
+
+
+def _placements(text: str) -> tuple[Placement, ...]:
+    """Empty unless the text is what `Call.arguments` writes."""
+    parts = [_PLACEMENT.fullmatch(part) for part in text.split("x")]
+    if not all(parts):
+        return ()
+    return tuple(Placement(*(int(number) for number in part.groups() if number)) for part in parts if part)
+
+
+@lru_cache(maxsize=4096)
+def parse_call(arguments: str) -> Call:
+    """Reads the arguments of a stored timing, such as `alpha=2 k=64 layout=row m=64 n=64 transpose=NT`."""
+    pairs = (word.partition("=") for word in arguments.split() if word not in _USUAL_SCALARS)
+    given = {name: value for name, _, value in pairs if value}
+    # Kernel Tuner gives the size of the result: a vector's, or a matrix's.
+    if grid := re.fullmatch(rf"(?:({_SIZE.pattern})x)?({_SIZE.pattern})", given.get("problem_size", "")):
+        del given["problem_size"]
+        given |= {name: size for name, size in zip("mn", grid.groups(), strict=True) if size}
+    m, n, k = (int(given.pop(name)) if _SIZE.fullmatch(given.get(name, "")) else 0 for name in "mnk")
+    call = Call(layout=given.pop("layout", ""), transpose=given.pop("transpose", ""), m=m, n=n, k=k)
+    if given.get("routine", "").endswith("BATCHED") and _SIZE.fullmatch(given.get("batch", "")):
+        call = call._replace(routine=given.pop("routine"), batch=int(given.pop("batch")))
+    if placements := _placements(given.get("placements", "")):
+        del given["placements"]
+    return call._replace(placements=placements, other=" ".join(f"{name}={value}" for name, value in given.items()))

@@ -1,0 +1,123 @@
+"""Which kernels a call runs. CLBlast decides that anew for each call, from its sizes and from the parameters.
+
+The rules are those of src/routines/: level3/xgemm.hpp, level2/xgemv.cpp and common.hpp.
+"""
+
+from typing import NamedTuple
+
+from etl.clblast.calls import Call
+from etl.clblast.kernels import THRESHOLD, VARIANT
+from etl.clblast.routines import gemm_kernel
+from etl.records import Parameters
+
+GEMM_KERNELS = ("Xgemm", "XgemmDirect")
+GEMM_ROUTINES = ("GEMM", "GEMMBATCHED", "GEMMSTRIDEDBATCHED")
+# The simplest routine that runs each kernel, which is the one that it is timed in. The likeliest gains come first.
+ROUTINE_OF = {
+    "Xgemm": "GEMM",
+    "XgemmDirect": "GEMM",
+    "XgemvFast": "GEMV",
+    "XgemvFastRot": "GEMV",
+    "Xgemv": "GEMV",
+    "Xdot": "DOT",
+    "Xaxpy": "AXPY",
+    "Xger": "GER",
+    "Transpose": "OMATCOPY",
+    "Padtranspose": "OMATCOPY",
+    "Copy": "OMATCOPY",
+    "Pad": "OMATCOPY",
+}
+_ONLY_KERNEL = {"DOT": "Xdot", "AXPY": "Xaxpy", "AXPYBATCHED": "Xaxpy", "GER": "Xger"}
+
+
+class MatrixCopy(NamedTuple):
+    """A matrix that GEMM copies before it runs Xgemm. `width` counts the values that lie side by side in memory."""
+
+    kernel: str
+    width: int
+    height: int
+
+
+def _rounded_up(size: int, tile: int) -> int:
+    return -(-size // tile) * tile
+
+
+def is_rotated(layout: str, transpose: str) -> bool:
+    """Whether the rows of a matrix, after its transpose, lie side by side in memory. Otherwise its columns do."""
+    return (layout == "row") == (transpose == "N")
+
+
+def _gemv_kernel(call: Call, parameters: Parameters) -> str:
+    matrix = call.placement(0)
+    leading_dimension = matrix.step or (call.n if call.layout == "row" else call.m)
+    kernel, number = ("XgemvFastRot", 3) if is_rotated(call.layout, call.transpose) else ("XgemvFast", 2)
+    threads, work, vector = (parameters[f"{name}{number}"] for name in ("WGS", "WPT", "VW"))
+    divides = call.m % (threads * work) == 0 and call.n % threads == 0 and leading_dimension % vector == 0
+    return kernel if divides and matrix.offset == 0 and call.transpose != "C" else "Xgemv"
+
+
+def _copy_kernel(width: int, height: int, transposes: bool, is_plain: bool, parameters: Parameters) -> str:
+    """The fast kernels need a plain copy: no offset, no conjugate, and the same shape in memory on both sides."""
+    if transposes:
+        tile = parameters["TRA_WPT"] * parameters["TRA_DIM"]
+        return "Transpose" if is_plain and width == height and width % tile == 0 else "Padtranspose"
+    tile_width = parameters["COPY_VW"] * parameters["COPY_DIMX"]
+    tile_height = parameters["COPY_WPT"] * parameters["COPY_DIMY"]
+    return "Copy" if is_plain and width % tile_width == 0 and height % tile_height == 0 else "Pad"
+
+
+def _omatcopy_kernel(call: Call, parameters: Parameters) -> str:
+    source, target = call.placement(0), call.placement(1)
+    width, height = (call.n, call.m) if call.layout == "row" else (call.m, call.n)
+    transposes, leading_dimension = call.transpose != "N", source.step or width
+    is_plain = (
+        source.offset == target.offset == 0
+        and call.transpose != "C"
+        and leading_dimension == (target.step or width)
+        and leading_dimension % parameters["TRA_WPT" if transposes else "COPY_VW"] == 0
+    )
+    return _copy_kernel(width, height, transposes, is_plain, parameters)
+
+
+def padded_size(call: Call, kernel: str, parameters: Parameters) -> tuple[int, int, int]:
+    """The m, n and k that a GEMM kernel really computes, since it works in whole tiles."""
+    if kernel == "XgemmDirect":
+        return _rounded_up(call.m, parameters["WGD"]), _rounded_up(call.n, parameters["WGD"]), call.k
+    tile_m, tile_n = ("NWG", "MWG") if parameters.get(VARIANT) else ("MWG", "NWG")
+    return (
+        _rounded_up(call.m, parameters[tile_m]),
+        _rounded_up(call.n, parameters[tile_n]),
+        _rounded_up(call.k, parameters["KWG"] * parameters.get("KREG", 1)),
+    )
+
+
+def gemm_copies(call: Call, parameters: Parameters) -> list[MatrixCopy]:
+    """The matrices that a GEMM call copies if it runs Xgemm: those that need padding, a transpose or a new place."""
+    m, n, k = padded_size(call, "Xgemm", parameters)
+    is_second_variant = bool(parameters.get(VARIANT))
+    # Each matrix: its rows and columns, the same after padding, its transpose, and whether Xgemm wants it rotated.
+    matrices = (
+        ((call.m, call.k), (m, k), call.transpose[0], is_second_variant),
+        ((call.k, call.n), (k, n), call.transpose[1], True),
+        ((call.m, call.n), (m, n), "N", is_second_variant),
+    )
+    copies = []
+    for operand, (shape, padded, transpose, wants_rotated) in enumerate(matrices):
+        rotated, placement = is_rotated(call.layout, transpose), call.placement(operand)
+        width, height = reversed(shape) if rotated else shape
+        is_plain = shape == padded and transpose != "C" and placement.offset == 0 and placement.step in (0, width)
+        if rotated != wants_rotated or not is_plain:
+            kernel = _copy_kernel(width, height, rotated != wants_rotated, is_plain and not call.is_batched, parameters)
+            copies.append(MatrixCopy(kernel, width, height))
+    return copies
+
+
+def main_kernel(call: Call, parameters: Parameters) -> str:
+    """The kernel that does the work of a call. `parameters` holds those of all the kernels of its routine."""
+    if call.routine in GEMM_ROUTINES:
+        return gemm_kernel(call.m, call.n, call.k, parameters[THRESHOLD])
+    if call.routine == "GEMV":
+        return _gemv_kernel(call, parameters)
+    if call.routine == "OMATCOPY":
+        return _omatcopy_kernel(call, parameters)
+    return _ONLY_KERNEL[call.routine]
