@@ -63,7 +63,7 @@ def of_devices(rows_by_device: Mapping[str, pd.DataFrame], has_gemm_fix: bool, v
         for kernel, risky in _risky_by_kernel(rows, has_gemm_fix).items():
             alike.setdefault((kernel, _calls(risky, has_gemm_fix)), {})[name] = risky
     warnings = []
-    for (kernel, _), devices in alike.items():
+    for (kernel, _), devices in sorted(alike.items(), key=lambda item: item[0][0]):
         names = series([f"{name} ({_precisions(risky)})" for name, risky in devices.items()])
         where = f"with the {kernel} parameters that {version} gives {names}"
         warnings.append(_sentences(pd.concat(devices.values()), has_gemm_fix, where))

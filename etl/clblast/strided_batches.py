@@ -13,10 +13,17 @@ from etl.records import parse_parameters
 # The kernels whose parameters --protect-batches leaves as they are.
 PROTECTED_KERNELS = ("Xgemm", THRESHOLD_KERNEL)
 # ASCII, so that it fits in a comment of generated code.
-WARNING = (
+_CONDITION = (
     "A lower GEMM threshold or other Xgemm tiles can make GemmStridedBatched return wrong values, if a call has an "
-    "offset, a gap between its matrices, or one matrix shared by the batch (stride 0). If your program makes such "
-    "calls, add --protect-batches, which leaves Xgemm and GemmRoutine as they are."
+    "offset, a gap between its matrices, or one matrix shared by the batch (stride 0)."
+)
+WARNING = (
+    f"{_CONDITION} If your program makes such calls, add --protect-batches, which leaves Xgemm and GemmRoutine as "
+    "they are."
+)
+PATCH_WARNING = (
+    f"{_CONDITION} The proposals include such a change. For a patch without it, choose kernels other than Xgemm and "
+    "GemmRoutine with --kernel."
 )
 _TILES = ("MWG", "NWG", "KWG")
 

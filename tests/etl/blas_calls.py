@@ -1,10 +1,11 @@
-"""Runs level-3 routines of a real CLBlast with given Xgemm parameters, and counts the values that come out wrong.
+"""Runs routines of a real CLBlast with given parameters, and counts the values that come out wrong.
 
 A program of its own, because a newer CLBlast needs its own C runtime and a faulty kernel may write out of bounds:
 
-    blas_calls.py LIBRARY 'GEMMK=1 KREG=4 ...' GEMM:48x48x16 SYRK:64x64x16
+    blas_calls.py LIBRARY 'GEMMK=1 KREG=4 ...' GEMM:48x48x16 SYRK:64x64x16 GEMV:8x4:row:T
 
-It prints a line per call: the call, CLBlast's status, and the number of wrong values.
+All of Xgemm's parameters must be given, and those of OTHER_KERNELS may be. It prints a line per call: the call,
+CLBlast's status, and the number of wrong values.
 """
 
 import ctypes
@@ -14,18 +15,23 @@ from ctypes import byref, c_char_p, c_float, c_size_t, c_uint64, c_void_p
 import numpy as np
 
 ROW_MAJOR, AS_IS, UPPER, NON_UNIT, LEFT = 101, 111, 121, 131, 141
+LAYOUTS, TRANSPOSES = {"row": ROW_MAJOR, "column": 102}, {"N": AS_IS, "T": 112}
 ALL_DEVICES, COPY_HOST_MEMORY = 0xFFFFFFFF, 1 << 5
 PRECISIONS = {np.float32: 32, np.complex64: 3232}
 BATCHES = 2
 # Spare values after each matrix, so that a kernel that runs past the end stays inside the buffer.
 SLACK = 1 << 16
-# These are compiled along with Xgemm, and far sooner with every parameter at 1.
+# Their parameters are 1 unless given, which compiles far sooner.
 OTHER_KERNELS = {
     "Copy": "COPY_DIMX COPY_DIMY COPY_VW COPY_WPT",
     "Pad": "PAD_DIMX PAD_DIMY PAD_WPTX PAD_WPTY",
     "Transpose": "TRA_DIM TRA_PAD TRA_SHUFFLE TRA_WPT",
     "Padtranspose": "PADTRA_PAD PADTRA_TILE PADTRA_WPT",
     "XgemmDirect": "KWID MDIMAD MDIMCD NDIMBD NDIMCD PADA PADB VWMD VWND WGD",
+    "Xgemv": "WGS1 WPT1",
+    "XgemvFast": "VW2 WGS2 WPT2",
+    "XgemvFastRot": "VW3 WGS3 WPT3",
+    "GemmRoutine": "XGEMM_MIN_INDIRECT_SIZE",
 }
 
 opencl = ctypes.CDLL("libOpenCL.so.1")
@@ -47,9 +53,8 @@ class Library:
         self.queue = c_void_p(opencl.clCreateCommandQueue(self.context, self.device, c_uint64(0), None))
         self.random = np.random.default_rng(0)
         self.override("Xgemm", parameters)
-        self.override("GemmRoutine", {"XGEMM_MIN_INDIRECT_SIZE": 0})
         for kernel, names in OTHER_KERNELS.items():
-            self.override(kernel, dict.fromkeys(names.split(), 1))
+            self.override(kernel, {name: ({"WGS1": 32} | parameters).get(name, 1) for name in names.split()})
 
     def override(self, kernel, parameters):
         count = len(parameters)
@@ -62,8 +67,8 @@ class Library:
         """Small whole numbers, so that a right result is exact."""
         return self.random.integers(1, 4, shape).astype(dtype)
 
-    def upload(self, matrix):
-        values = np.concatenate([matrix.ravel(), np.ones(SLACK, matrix.dtype)])
+    def upload(self, matrix, slack=1):
+        values = np.concatenate([matrix.ravel(), np.full(SLACK, slack, matrix.dtype)])
         arguments = (c_uint64(COPY_HOST_MEMORY), c_size_t(values.nbytes), c_void_p(values.ctypes.data))
         return c_void_p(opencl.clCreateBuffer(self.context, *arguments, None))
 
@@ -71,10 +76,10 @@ class Library:
         """A buffer, an offset and a leading dimension."""
         return self.upload(matrix), 0, matrix.shape[-1]
 
-    def check(self, name, arguments, output, expected):
+    def check(self, name, arguments, output, expected, layout=ROW_MAJOR):
         """The status of a call, and how many values of its output buffer differ from those expected."""
         arguments = [c_size_t(value) if isinstance(value, int) else value for value in arguments]
-        status = getattr(self.clblast, f"CLBlast{name}")(ROW_MAJOR, *arguments, byref(self.queue), None)
+        status = getattr(self.clblast, f"CLBlast{name}")(layout, *arguments, byref(self.queue), None)
         actual = np.empty_like(expected)
         destination = (c_size_t(0), c_size_t(actual.nbytes), c_void_p(actual.ctypes.data))
         assert opencl.clEnqueueReadBuffer(self.queue, output, 1, *destination, 0, None, None) == 0
@@ -97,6 +102,30 @@ def gemm(library, routine, m, n, k):
         ]
     on_a, on_b, on_c = operands
     return library.check(name, (AS_IS, AS_IS, m, n, k, scale, *on_a, *on_b, scale, *on_c, *tail), on_c[0], a @ b + c)
+
+
+def scattered_batch(library, _routine, m, n, k, placement):
+    """A strided batch whose B is "shared" by the batch, or follows an "offset"."""
+    a, b, c = library.matrix(BATCHES, m, k), library.matrix(BATCHES + 1, k, n), library.matrix(BATCHES, m, n)
+    offset, stride, used = (0, 0, b[0]) if placement == "shared" else (k * n, k * n, b[1:])
+    on_a, on_b, on_c = (
+        (*library.operand(a), m * k),
+        (library.upload(b), offset, n, stride),
+        (*library.operand(c), m * n),
+    )
+    arguments = (AS_IS, AS_IS, m, n, k, c_float(1), *on_a, *on_b, c_float(1), *on_c, BATCHES)
+    return library.check("SgemmStridedBatched", arguments, on_c[0], a @ used + c)
+
+
+def gemv(library, _routine, m, n, layout, transpose):
+    a = library.matrix(m, n)
+    applied, stored = a.T if transpose == "T" else a, a if layout == "row" else a.T
+    y, x = (library.matrix(size) for size in applied.shape)
+    # NaNs after A expose a read past its end. The ones after y are compared too, which exposes a write past its end.
+    on_a, on_x, on_y = (library.upload(stored, np.nan), 0, stored.shape[1]), library.upload(x), library.upload(y)
+    arguments = (TRANSPOSES[transpose], m, n, c_float(1), *on_a, on_x, 0, 1, c_float(1), on_y, 0, 1)
+    expected = np.concatenate([applied @ x + y, np.ones(SLACK, y.dtype)])
+    return library.check("Sgemv", arguments, on_y, expected, LAYOUTS[layout])
 
 
 def symmetric_product(library, routine, m, n, _k):
@@ -128,6 +157,8 @@ def rank_update(library, routine, _m, n, k):
 
 
 CALLERS = {
+    "GEMV": gemv,
+    "SCATTERED": scattered_batch,
     **dict.fromkeys(["GEMM", "GEMMBATCHED", "GEMMSTRIDEDBATCHED"], gemm),
     **dict.fromkeys(["SYMM", "HEMM"], symmetric_product),
     **dict.fromkeys(["TRMM", "TRSM"], triangular),
@@ -138,8 +169,8 @@ CALLERS = {
 def main(path, parameters, *calls):
     library = Library(path, {name: int(value) for name, value in (pair.split("=") for pair in parameters.split())})
     for call in calls:
-        routine, size = call.split(":")
-        print(call, *CALLERS[routine](library, routine, *map(int, size.split("x"))), flush=True)
+        routine, size, *options = call.split(":")
+        print(call, *CALLERS[routine](library, routine, *map(int, size.split("x")), *options), flush=True)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,15 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import permutations
 from pathlib import Path
 
 import pytest
 
 from etl.clblast.constraints import broken_constraints
 from etl.clblast.routines import ROUTINES
+from etl.clblast.strided_batches import can_break
 from etl.clblast.wrong_results import affected_routines, warning
 from etl.records import format_parameters, parse_parameters
 from tests.conftest import ROOT, need
@@ -78,16 +81,20 @@ def pocl(tmp_path_factory):
     }
 
 
-def routines_seen_wrong(command, environment, parameters, routines):
-    calls = [f"{routine}:{size}" for routine in routines for size in sizes_for(routine)]
+def calls_seen_wrong(command, environment, parameters, calls):
     output = subprocess.check_output([*command, format_parameters(parameters), *calls], env=environment, timeout=900)
     wrong = set()
     for call, line in zip(calls, output.decode().splitlines(), strict=True):
         _, status, wrong_values = line.split()
         assert status == "0", f"{call} was refused"
         if int(wrong_values):
-            wrong.add(call.partition(":")[0])
+            wrong.add(call)
     return wrong
+
+
+def routines_seen_wrong(command, environment, parameters, routines):
+    calls = [f"{routine}:{size}" for routine in routines for size in sizes_for(routine)]
+    return {call.partition(":")[0] for call in calls_seen_wrong(command, environment, parameters, calls)}
 
 
 @pytest.mark.parametrize(
@@ -103,6 +110,40 @@ def test_the_real_library_is_wrong_exactly_where_predicted(has_gemm_fix, cases, 
             predicted[values] = set(affected_routines("Xgemm", changed(values), has_gemm_fix)) & set(tried)
             runs[values] = pool.submit(routines_seen_wrong, command, pocl, changed(values), tried)
     assert {values: run.result() for values, run in runs.items()} == predicted
+
+
+@pytest.mark.parametrize("has_gemm_fix", [False, True])
+@pytest.mark.parametrize(
+    ("kernel", "values", "size"),
+    [
+        ("XgemvFast", "WGS2=4 WPT2=1", "8x4"),
+        ("XgemvFast", "WGS2=4 WPT2=2", "8x4"),
+        ("Xgemv", "WGS1=32 WGS2=64 WGS3=64", "48x48"),  # the fast kernels do not divide this size, so Xgemv runs
+        ("Xgemv", "WGS1=48 WGS2=64 WGS3=64", "48x48"),
+    ],
+)
+def test_the_real_gemv_is_wrong_in_exactly_the_predicted_forms(kernel, values, size, has_gemm_fix, pocl):
+    parameters = changed(values)
+    forms = {f"GEMV:{size}:{layout}:{letter}": (layout, letter) for layout in ("row", "column") for letter in "NT"}
+    predicted = {call for call, form in forms.items() if affected_routines(kernel, parameters, has_gemm_fix, [form])}
+    assert calls_seen_wrong(library_command(has_gemm_fix), pocl, parameters, list(forms)) == predicted
+
+
+@pytest.mark.parametrize("has_gemm_fix", [False, True])
+def test_a_change_breaks_a_real_strided_batch_exactly_where_predicted(has_gemm_fix, pocl):
+    calls = [f"SCATTERED:{size}:{placement}" for size in ("8x8x8", "12x12x12") for placement in ("shared", "offset")]
+
+    @cache
+    def wrong_with(values):
+        return calls_seen_wrong(library_command(has_gemm_fix), pocl, changed(values), calls)
+
+    small_tiles, large_tiles = "GEMMK=0 XGEMM_MIN_INDIRECT_SIZE=1", "GEMMK=0 XGEMM_MIN_INDIRECT_SIZE=1 NWG=8"
+    direct = "GEMMK=0 XGEMM_MIN_INDIRECT_SIZE=64"
+    assert (wrong_with(direct), wrong_with(small_tiles)) == (set(), set(calls))
+    for kernel, other in (("GemmRoutine", direct), ("Xgemm", large_tiles)):
+        for old, new in permutations([small_tiles, other]):
+            predicted = can_break(kernel, format_parameters(changed(new)), format_parameters(changed(old)))
+            assert bool(wrong_with(new) - wrong_with(old)) == predicted
 
 
 def test_unequal_tiles_affect_every_routine_that_runs_xgemm_until_the_fix():

@@ -344,6 +344,12 @@ def test_history_tells_whether_a_patch_comes_after_the_fix(commits, is_fixed, hi
     assert ("GEMM" not in result.affected_routines) == is_fixed
 
 
+def test_the_verdict_names_the_gemv_call_that_fails(warehouse):
+    card = Device("NVIDIA", "GPU", "SM7.5", "Tesla T4")
+    result = review(warehouse, edited(warehouse, "1.7.0", ("XgemvFast", 32), card, "VW2=1 WGS2=256 WPT2=4"), "p")
+    assert "1 entry written here can break row-major transposed GEMV." in report.verdict(result)
+
+
 def test_the_page_warns_of_wrong_results_first(risky_patch):
     app = paste(page("review"), risky_patch)
     assert app.error[0].value.startswith("**May give wrong results: 1 entry")

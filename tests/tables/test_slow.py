@@ -101,6 +101,21 @@ def test_the_fastest_is_passed_over_where_it_risks_wrong_results(tmp_path):
     assert [row["proposed"] for row in answer(*SLOW, "--at", "acme")] == [safe]
 
 
+def test_no_proposal_has_the_gemv_fault_even_where_it_is_fastest(tmp_path):
+    risky, safe, current = "VW2=1 WGS2=32 WPT2=2", "VW2=1 WGS2=32 WPT2=1", "VW2=1 WGS2=64 WPT2=1"
+    add_acme(tmp_path, "XgemvFast", {"card": current}, {current: 5.0, risky: 1.0, safe: 2.0})
+    assert [row["proposed"] for row in answer(*SLOW, "--at", "acme")] == [safe]
+
+
+@pytest.mark.parametrize(("kernel", "is_warned"), [("Xgemm", True), ("XgemmDirect", False)])
+def test_a_patch_with_other_tiles_states_the_strided_batch_condition(kernel, is_warned):
+    result = run(*SLOW, "--kernel", kernel, "--patch")
+    description, _, _ = result.stdout.partition("diff --git")
+    assert description.startswith("Replace")
+    for text in (description, " ".join(result.stderr.split())):
+        assert ("GemmStridedBatched" in text, "GemmRoutine with --kernel" in text) == (is_warned, is_warned)
+
+
 def test_without_a_reference_the_list_says_how_to_measure():
     result = run(*SLOW, "--vendor", "amd", "--format", "csv")
     assert rows_of(result.stdout) == []

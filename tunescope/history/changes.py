@@ -8,7 +8,7 @@ from etl.clblast.kernels import kernel_key
 from etl.clblast.table import Table
 from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
-from tunescope import catalog
+from tunescope import catalog, risks
 from tunescope.answers import Answer, filled, sentences
 from tunescope.filters import Filters
 from tunescope.inheritance import Heirs, listed_heirs, unlisted_kind
@@ -90,6 +90,7 @@ def answer(warehouse: Warehouse, old: str, new: str, filters: Filters, reference
     moved = cost.tally_of_changes(rows[rows["device"] == DEFAULT], references, "moved default")
     return Answer(
         rows,
+        warnings=risks.summary(rows, catalog.has_gemm_fix(warehouse, new), f"that {new} adds or changes", "after"),
         verdict=" ".join(sentences(f"From {old} to {new}.", tally(rows), moved)),
         notes=references.caveats(rows),
         brief=["change", *KEY_COLUMNS, "difference", *filled(rows, "on_reference")],

@@ -133,7 +133,7 @@ def verdict(review: Review) -> str:
         entries = count(len(review.risky), "entry", "entries")
         is_removed = review.risky["change"] == "removed"
         how = "removed" if is_removed.all() else "written or removed" if is_removed.any() else "written"
-        routines = ", ".join(review.affected_routines)
+        routines = ", ".join(review.affected_calls)
         sentences.insert(0, f"May give wrong results: {entries} {how} here can break {routines}.")
     if review.heirs_are_approximate:
         sentences.append(f"The heirs of each default are approximate, as they are taken from {review.version}.")
@@ -203,7 +203,7 @@ def _overview(review: Review) -> list[str]:
 
 def summary(review: Review) -> str:
     """The verdict in one sentence that stands without the rest of the report."""
-    risk = f"may give wrong results in {', '.join(review.affected_routines)}; it " if len(review.risky) else ""
+    risk = f"may give wrong results in {', '.join(review.affected_calls)}; it " if len(review.risky) else ""
     outcome = "fails the check" if review.fails else "passes the check"
     caveat = f" (heirs are approximate, from {review.version})" if review.heirs_are_approximate else ""
     if review.unjudged:

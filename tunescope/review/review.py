@@ -102,6 +102,16 @@ class Review:
     def affected_routines(self) -> list[str]:
         return list(dict.fromkeys(routine for routines in self._affected(self.risky) for routine in routines))
 
+    @cached_property
+    def affected_calls(self) -> list[str]:
+        """The affected routines in words, which name the form of the call where only one form fails."""
+        calls = (
+            call
+            for kernel, after in zip(self.risky["kernel"], self.risky["gets_after"], strict=True)
+            for call in wrong_results.affected_calls(kernel, parse_parameters(after), self.has_gemm_fix)
+        )
+        return list(dict.fromkeys(calls))
+
     def _affected(self, rows: pd.DataFrame) -> list[tuple[str, ...]]:
         return [
             wrong_results.affected_routines(kernel, parse_parameters(after), self.has_gemm_fix)

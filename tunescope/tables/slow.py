@@ -8,7 +8,7 @@ from math import prod
 
 import pandas as pd
 
-from etl.clblast import layout
+from etl.clblast import layout, strided_batches
 from etl.clblast.constraints import broken_constraints
 from etl.clblast.dispatch import ROUTINE_OF
 from etl.clblast.lookup import answering
@@ -95,6 +95,11 @@ def _slow_rows(
         yield version, *entry, reason, slowdown, reference.name, problem, proposed, after, devices, heirs
 
 
+def _batch_cautions(rows: pd.DataFrame) -> list[str]:
+    changes = zip(rows["kernel"], rows["proposed"], rows["parameters"], strict=True)
+    return [strided_batches.PATCH_WARNING] if any(strided_batches.can_break(*change) for change in changes) else []
+
+
 def _none_timed(entries: pd.DataFrame) -> str:
     kernels = entries["kernel"].unique().tolist()
     if kernels and ROUTINE_OF.keys().isdisjoint(kernels):
@@ -123,8 +128,9 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
         rows,
         verdict=f"{len(slow):,} of {count(len(timed), 'timed entry', 'timed entries')} take over {SLOW} times the best "
         f"{references.where(timed)}{of_those}.",
+        cautions=_batch_cautions(rows),
         notes=sentences(
-            f"Left out: {stuck:,} for which nothing faster fits the devices' limits." if stuck else "",
+            f"Left out: {stuck:,} for which nothing faster is safe and fits the devices' limits." if stuck else "",
             *references.caveats(timed),
             f"{count(untimed, 'other entry has', 'other entries have')} no time on a reference." if untimed else "",
             *references.partly_timed(catalog.tables(warehouse, version), timed),
@@ -161,6 +167,7 @@ def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: Re
         changed.setdefault(entry.table, {})[entry.owner] = entry.parameters
     about = [
         f"Replace {count(len(rows), 'entry', 'entries')} of CLBlast {version} by faster ones {references.where(rows)}.",
+        *_batch_cautions(rows),
         *references.caveats(rows),
         "Measure on your own devices before you rely on it. Apply it with git apply.",
     ]

@@ -1,0 +1,31 @@
+"""XgemvFast with WPT2 above 1 is warned of in every answer in which it is in effect."""
+
+import pytest
+
+from etl.records import parse_parameters
+from tests.conftest import answer, page, run
+
+WARNING = "row-major transposed GEMV can return wrong values"
+CARD = "GeForce GTX 480"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["lookup", "--device", CARD], ["compare", CARD, "RTX 4070"], ["diff", "1.6.3", "1.7.0"]],
+    ids=lambda command: command[0],
+)
+def test_commands_warn_unless_another_kernel_is_chosen(command):
+    assert WARNING in " ".join(run(*command).stderr.split())
+    assert "transposed GEMV" not in run(*command, "--kernel", "Xdot").stderr
+
+
+def test_the_list_has_exactly_the_entries_with_more_than_one_row_for_each_thread():
+    entries = [row["parameters"] for row in answer("rows", "--kernel", "XgemvFast")]
+    listed = [row["parameters"] for row in answer("outliers", "--list", "wrong-results", "--kernel", "XgemvFast")]
+    assert sorted(listed) == sorted(text for text in entries if parse_parameters(text)["WPT2"] > 1)
+    assert len(listed) == 251
+
+
+def test_pages_warn():
+    for app in (page("device", device=CARD), page("compare", device=[CARD, "RTX 4070"]), page("changes")):
+        assert WARNING in app.warning[0].value.replace("\\", "")
