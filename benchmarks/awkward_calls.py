@@ -60,7 +60,7 @@ class Draw:
         self.layout = self.pick("layout", ["row", "column"])
 
     def pick(self, name: str, options: Sequence[Any]) -> Any:
-        self.choices[name] = options[self.random.integers(len(options))]
+        self.choices[name] = options[int(self.random.integers(len(options)))]
         return self.choices[name]
 
     def extra(self, name: str) -> int:
@@ -69,7 +69,7 @@ class Draw:
     def sizes(self, names: str, options: Sequence[int]) -> list[int]:
         """One call in four is square, which the Transpose kernel needs."""
         if self.random.integers(4) == 0:
-            options = [options[self.random.integers(len(options))]]
+            options = [options[int(self.random.integers(len(options)))]]
         return [self.pick(name, options) for name in names]
 
     def transpose(self, name: str = "transpose") -> str:
@@ -80,7 +80,7 @@ class Draw:
         return np.asarray(real + 1j * imaginary if self.is_complex else real).astype(self.dtype)
 
     def scalar(self, name: str, is_real: bool = False) -> Any:
-        value = self.dtype(self.pick(name, [0, 1, -2] if name == "beta" else [1, 2]))
+        value: Any = self.dtype(self.pick(name, [0, 1, -2] if name == "beta" else [1, 2]))
         return value.real if is_real else value
 
     def block(self, name: str, values: Array) -> Operand:
@@ -115,8 +115,9 @@ class Draw:
             width = [min(self.pick("k", [1, 5, 40]), size)]
             operand = self.band(size, size, *([0, *width] if side == "upper" else [*width, 0]))
         elif storage == "packed":
-            operand, order = self.block(name, self.values(size, size)), "C" if self.layout == "row" else "F"
-            ranks = np.cumsum(is_stored.ravel(order)).reshape((size, size), order=order) - 1  # type: ignore[call-overload]
+            operand = self.block(name, self.values(size, size))
+            by_row, by_column = (np.cumsum(each).reshape(size, size) - 1 for each in (is_stored, is_stored.T))
+            ranks = by_row if self.layout == "row" else by_column.T
             operand.places = operand.arguments[0] + ranks
         else:
             operand = self.matrix(name, size, size)
@@ -125,7 +126,9 @@ class Draw:
 
 
 def _apply(transpose: str, matrix: Array) -> Array:
-    return matrix if transpose == "N" else (matrix.conj() if transpose == "C" else matrix).swapaxes(-1, -2)
+    if transpose == "N":
+        return matrix
+    return np.swapaxes(matrix.conj() if transpose == "C" else matrix, -1, -2)
 
 
 def _stored(transpose: str, rows: int, columns: int) -> tuple[int, int]:
@@ -137,7 +140,8 @@ def _mirrored(triangle: Operand, is_hermitian: bool) -> Array:
     if is_hermitian:
         np.fill_diagonal(triangle.values, triangle.values.diagonal().real)
     whole: Array = triangle.values + _apply("C" if is_hermitian else "T", triangle.values)
-    return whole - np.diag(triangle.values.diagonal())
+    np.fill_diagonal(whole, triangle.values.diagonal())
+    return whole
 
 
 def _elementwise(routine: str, draw: Draw) -> list[Any]:

@@ -238,7 +238,11 @@ def test_every_answer_about_a_risky_entry_warns_first():
     for command in (["lookup", "--device"], ["lookup", "--since", "1.6.3", "--device"], ["compare", "H100"]):
         assert run(*command, "RTX 4070").stderr.startswith(warning)
     risky = [row for row in answer("lookup", "--device", "RTX 4070") if row["warning"]]
-    assert [(row["kernel"], row["precision"]) for row in risky] == [("Xgemm", "32"), ("Xgemm", "64")]
+    assert [(row["kernel"], row["precision"]) for row in risky] == [
+        ("Xgemm", "32"),
+        ("Xgemm", "64"),
+        ("XgemvFast", "16"),
+    ]
     for app in (
         page("device", device="RTX 4070"),
         page("changes", view="cards", card="RTX 4070"),

@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import shutil
 import subprocess
@@ -144,6 +145,15 @@ def test_a_change_breaks_a_real_strided_batch_exactly_where_predicted(has_gemm_f
         for old, new in permutations([small_tiles, other]):
             predicted = can_break(kernel, format_parameters(changed(new)), format_parameters(changed(old)))
             assert bool(wrong_with(new) - wrong_with(old)) == predicted
+
+
+def test_the_search_for_faults_finds_the_known_one_and_no_other(pocl):
+    safe, risky = "VW2=1 WGS2=16 WPT2=1", "VW2=1 WGS2=16 WPT2=4"
+    job = json.dumps(["XgemvFast", "GEMV", 32, [safe, risky], list(range(1, 80, 2))])
+    command = [sys.executable, "-m", "benchmarks.wrong_results", library_command(has_gemm_fix=False)[-1], "--job", job]
+    lines = map(json.loads, subprocess.check_output(command, env=pocl, cwd=ROOT, timeout=900).splitlines())
+    causes = {line["parameters"]: {failure["cause"] for failure in line["failures"]} for line in lines}
+    assert (causes[safe], causes[risky]) == (set(), {"known rule"})
 
 
 def test_unequal_tiles_affect_every_routine_that_runs_xgemm_until_the_fix():

@@ -6,7 +6,7 @@ from etl.records import parse_parameters
 from tests.conftest import answer, page, run
 
 WARNING = "row-major transposed GEMV can return wrong values"
-CARD = "GeForce GTX 480"
+CARD = "GeForce GTX 970"
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_the_fastest_is_passed_over_where_it_is_too_large_and_gaps_are_counted(t
     assert (row["device"], row["proposed"], row["proposed_slowdown"]) == ("medium", "WGS1=128 WGS2=32", "1.5")
     assert result.stderr.splitlines() == [
         "2 of 2 timed entries take over 2 times the best on a Probe.",
-        "Left out: 1 for which nothing faster fits the devices' limits.",
+        "Left out: 1 for which nothing faster is safe and fits the devices' limits.",
         "These are times on a Probe. How well they carry over to other devices is not known.",
         "1 other entry has no time on a reference.",
         "Not every configuration was timed on a Probe, so the best may be faster still: Xdot 32 (2 of 3).",
