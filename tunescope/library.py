@@ -21,7 +21,7 @@ from tunescope import catalog, choices, filters, measuring, resolve, sql, storin
 from tunescope.answers import Answer
 from tunescope.choices import Baseline, Check, CodeForm, Grouping, Layout, Sensitivity, Transpose
 from tunescope.devices import fleet as fleets
-from tunescope.devices import given, identify, lookup, snippets, suggest
+from tunescope.devices import given, identify, in_use, lookup, snippets, suggest
 from tunescope.filters import Filters
 from tunescope.history import changes, upgrade
 from tunescope.measure.request import DEFAULT_TIMEOUT, Settings
@@ -155,25 +155,27 @@ class Tunescope:
         fleet: File | None = None,
         kernel: Values = None,
         precision: Values = None,
-        routine: str | None = None,
+        routine: Values = None,
         size: Iterable[int] | None = None,
         since: str | None = None,
         code: CodeForm | None = None,
         at: str | None = None,
+        protect_batches: bool = False,
     ) -> pd.DataFrame:
         """The parameters that a device gets, and the level that answers; with `since`, what changed for it.
 
         Name the device, or give a report of it (`from_`), or a file of several (`fleet`). With `vendor`, the strings
-        are literal. With `code`, `attrs["code"]` applies the rows.
+        are literal. With none of these, this machine's device and CLBlast are asked. With `code`, `attrs["code"]`
+        applies the rows.
         """
         choices.require("form of code", code, CodeForm)
         call_size = size_if_given(size)
         if since and (code or call_size):
             raise TunescopeError("--since goes with neither --code nor --size.")
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
-        wanted = filters.for_call(wanted, routine)
+        wanted = dataclasses.replace(filters.for_call(wanted, texts(routine)), protects_batches=protect_batches)
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
-        devices = given.devices(warehouse, version, described, self._report)
+        devices = given.with_libraries(warehouse, version, bool(at or since), described, self._report)
         evidence = stored_evidence(warehouse)
         if since:
             old = resolve.version(warehouse, since)
@@ -183,10 +185,10 @@ class Tunescope:
             }
         else:
             answers = {
-                identity: lookup.answer(warehouse, version, identity, evidence, wanted, call_size)
-                for identity in devices
+                identity: lookup.answer(warehouse, clblast, identity, evidence, wanted, call_size)
+                for identity, clblast in devices.items()
             }
-        return self._rows(fleets.answer(answers, fleet is not None, version, code))
+        return self._rows(fleets.answer(answers, fleet is not None, in_use.versions(devices.values()), code))
 
     def suggest(
         self,
@@ -199,12 +201,13 @@ class Tunescope:
         fleet: File | None = None,
         kernel: Values = None,
         precision: Values = None,
-        routine: str | None = None,
+        routine: Values = None,
         size: Iterable[int] | None = None,
         top: int = 5,
         measured: bool = False,
         code: CodeForm | None = None,
         at: str | None = None,
+        protect_batches: bool = False,
     ) -> pd.DataFrame:
         """The `top` candidates per table that may be faster than what a device gets. It is named as for `lookup`.
 
@@ -215,14 +218,17 @@ class Tunescope:
         if top < 1:
             raise TunescopeError(f"--top must be at least 1, not {top}.")
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
-        wanted, call_size = filters.for_call(wanted, routine), size_if_given(size)
+        wanted = dataclasses.replace(filters.for_call(wanted, texts(routine)), protects_batches=protect_batches)
+        call_size = size_if_given(size)
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
-        devices, evidence = given.devices(warehouse, version, described, self._report), stored_evidence(warehouse)
+        devices = given.with_libraries(warehouse, version, bool(at), described, self._report)
+        evidence = stored_evidence(warehouse)
         answers = {
-            identity: suggest.answer(warehouse, version, identity, evidence, wanted, top, call_size, measured)
-            for identity in devices
+            identity: suggest.answer(warehouse, clblast, identity, evidence, wanted, top, call_size, measured)
+            for identity, clblast in devices.items()
         }
-        return self._rows(fleets.answer(answers, fleet is not None, version, code, snippets.worth_overriding))
+        versions = in_use.versions(devices.values())
+        return self._rows(fleets.answer(answers, fleet is not None, versions, code, snippets.worth_overriding))
 
     def measure(
         self,

@@ -19,10 +19,15 @@ from tunescope.devices import known, lookup
 
 # From its own entry to none of its own: blue to orange, which also differ in lightness.
 _COLOURS = dict(zip(LEVELS, ("#0B5A91", "#9CCBEA", "#F6CE7A", "#C8520A"), strict=True))
-_COLOURS |= {"namesake": style.PINK, "none": style.GREY, "lacking": "rgba(128,128,128,0.18)"}
+_COLOURS |= {
+    "namesake": style.PINK,
+    "none": style.GREY,
+    lookup.LIBRARY_LEVEL: style.GREY,
+    "lacking": "rgba(128,128,128,0.18)",
+}
 _LEGEND = {"device": "Own entry", "architecture": "Architecture default", "vendor": "Vendor default"}
 _LEGEND |= {"global": "Global default", "namesake": "Another product's entry", "none": "No entry"}
-_LEGEND |= {"lacking": "Probably not in the driver"}
+_LEGEND |= {"lacking": "Probably not in the driver", lookup.LIBRARY_LEVEL: "Reported by the library"}
 _CODES = {level: code for code, level in enumerate(_COLOURS)}
 
 

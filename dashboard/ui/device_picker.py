@@ -25,7 +25,7 @@ from tunescope.devices.identify import Identity
 
 _STRINGS = ("vendor", "type", "architecture", "device")
 # What holds only for the device that it was read with.
-_OF_REPORT = ("threads", "local", "shape", "lacks", "apple", "platform")
+_OF_REPORT = ("threads", "local", "shape", "lacks", "apple", "platform", "driver")
 _DESCRIBING = (*_STRINGS, "assumed", *_OF_REPORT)
 _FOUND, _LAST, _READS, _ERROR = "_reports", "_last_device", "_reads", "_paste_error"
 _MOST_BUTTONS = 12
@@ -50,6 +50,7 @@ def _select(report: Report) -> None:
     details = {
         "assumed": report.unknown,
         "platform": [report.platform],
+        "driver": [report.driver],
         "threads": [limits.threads],
         "local": [limits.local_bytes],
         "shape": ["x".join(map(str, limits.shape))],
@@ -221,7 +222,10 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
     if len(reports) > 1:
         st.caption(f"What you pasted has {len(reports)} devices:")
         _buttons(reports, source)
+    driver = page.link.query.get("driver", [""])[-1]
+    page.link.pin("driver", driver)
     report = identity.report._replace(
+        driver=driver,
         limits=known_limits,
         is_apple_cpu=bool(page.link.known("apple", "Apple's CPU driver", ["true"])) or identity.report.is_apple_cpu,
         remarks=source.remarks if source else (),

@@ -30,7 +30,7 @@ NAMES = frozenset(
         *("view", "by", "differences", "near", "against", "sensitivity", "show", "entry"),
         *("routine", "threads", "local", "shape", "lacks", "apple", "m", "n", "k", "top", "pick", "form", "measured"),
         *("run", "table", "part", "percent", "other", "from", "of", "patch", "all", "base", "example", "q"),
-        *("card", "assumed", "platform", "reference", "upload", "sort", "rows", "level"),
+        *("card", "assumed", "platform", "reference", "upload", "sort", "rows", "level", "driver", "protect"),
     }
 )
 _STREAMLIT_NAMES = frozenset({"embed", "embed_options"})

@@ -1,5 +1,6 @@
 """My device: what it really gets, what that costs, and what may be faster."""
 
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -15,16 +16,18 @@ from dashboard.ui.frame import Page
 from dashboard.ui.link import among, update
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, glossary, lead, method, plain
+from dashboard.views import own_library
 from etl.clblast.lookup import as_searched, defaults_above
 from etl.clblast.routines import ROUTINES
 from etl.records import Device, parse_parameters
 from etl.wording import count
 from tunescope import catalog, measuring, resolve
 from tunescope.answers import Answer, filled
-from tunescope.devices import fleet, lookup, snippets, suggest
+from tunescope.devices import fleet, in_use, lookup, snippets, suggest
 from tunescope.devices.candidates import MEASURED
 from tunescope.devices.code import FORMS
 from tunescope.devices.identify import Identity
+from tunescope.devices.in_use import LibraryInUse
 from tunescope.filters import Filters
 from tunescope.measure.request import Settings
 from tunescope.measure.script import script_text
@@ -32,6 +35,7 @@ from tunescope.timings.evidence import Evidence
 
 VIEWS = {"gets": "What it gets", "faster": "What may be faster", "measure": "Measure it", "code": "Code to paste"}
 TOP = 3
+PROTECT_HELP = "For programs that call GemmStridedBatched with offsets, gaps between matrices, or a stride of 0."
 METHOD = """
 CLBlast shortens a few vendor and architecture names, drops `pthread-` from the device name and cuts it to 50
 bytes. It then tries, by exact and case-sensitive match: the name in its architecture, that architecture's
@@ -71,12 +75,14 @@ def show(page: Page) -> None:
     if not (identity := pick_device(page)):
         return
     evidence = uploads.evidence(page)
-    answer = lookup.answer(page.warehouse, page.version, identity, evidence, filters)
+    library = _library(page, identity, evidence)
+    answer = lookup.answer(page.warehouse, library, identity, evidence, filters)
     if answer.rows.empty:
         st.info(plain(" ".join(answer.notes)))
         return
 
     lead(answer)
+    own_library.offer_sidebar_version(page, library.version)
     if not identity.report.is_apple_cpu:
         _next_step(page, answer.rows)
         if answer.warnings:
@@ -86,16 +92,23 @@ def show(page: Page) -> None:
             )
     view = page.link.view(VIEWS, resets=["rows"])
     if view == "gets":
-        _gets(page, identity, answer, filters, evidence)
+        _gets(page, library, identity, answer, filters, evidence)
     elif identity.report.is_apple_cpu:
         st.info("CLBlast ignores overrides on this device, so there is nothing to try.")
     elif view == "measure":
         _measure(page, identity, filters, evidence)
     else:
-        _better(page, view, identity, filters, answer.rows, evidence)
+        _better(page, view, library, identity, filters, answer.rows, evidence)
     if len(kernels := answer.rows["kernel"].unique()) == 1:
         glossary(kernels[0], parse_parameters(answer.rows["parameters"].iloc[0]))
     method(METHOD)
+
+
+def _library(page: Page, identity: Identity, evidence: Evidence) -> LibraryInUse:
+    chosen = in_use.of_version(page.version)
+    if own_library.is_version_chosen(page):
+        return chosen
+    return in_use.of_newest_run(page.warehouse, evidence, identity.report) or chosen
 
 
 def _precision_of(routine: str) -> int | None:
@@ -132,9 +145,11 @@ def _next_step(page: Page, rows: pd.DataFrame) -> None:
         )
 
 
-def _gets(page: Page, identity: Identity, answer: Answer, filters: Filters, evidence: Evidence) -> None:
+def _gets(
+    page: Page, library: LibraryInUse, identity: Identity, answer: Answer, filters: Filters, evidence: Evidence
+) -> None:
     device, rows = as_searched(identity.device), answer.rows
-    untuned = catalog.untuned_precisions(page.warehouse, page.version, device.vendor)
+    untuned = catalog.untuned_precisions(page.warehouse, library.tables_version, device.vendor)
     chart(device_levels(rows, untuned))
     is_measured = rows["measured"].any()
     caption("A number is a measured time, as a multiple of the best in its run." if is_measured else "", *answer.notes)
@@ -152,10 +167,10 @@ def _gets(page: Page, identity: Identity, answer: Answer, filters: Filters, evid
             markup.sentence(
                 ("Compare it with its default", places.to("compare", {"device": [names[device], names[above[0]]]}))
             )
-    _which_gemm(page, identity, filters)
+    _which_gemm(page, library, identity, filters)
 
 
-def _which_gemm(page: Page, identity: Identity, filters: Filters) -> None:
+def _which_gemm(page: Page, library: LibraryInUse, identity: Identity, filters: Filters) -> None:
     st.subheader("Which GEMM kernel runs", anchor=False)
     left, right = st.columns(2, gap="medium")
     with left:
@@ -163,7 +178,7 @@ def _which_gemm(page: Page, identity: Identity, filters: Filters) -> None:
             m, n, k = (page.link.number(name, name, 1024, width=110) or 1024 for name in "mnk")
         caption("Below the threshold cubed, m × n × k runs XgemmDirect. Tuning the other kernel changes nothing there.")
     with right:
-        kernels = lookup.gemm_kernels_for(page.warehouse, page.version, identity.report, filters, (m, n, k))
+        kernels = lookup.gemm_kernels_for(page.warehouse, library, identity.report, filters, (m, n, k))
         if kernels.empty:
             caption("This version has no GEMM threshold, so the tables do not say.")
         else:
@@ -193,14 +208,23 @@ def _show_measured(shown: Device, measured: Device) -> None:
 
 
 def _better(
-    page: Page, view: str, identity: Identity, filters: Filters, current: pd.DataFrame, evidence: Evidence
+    page: Page,
+    view: str,
+    library: LibraryInUse,
+    identity: Identity,
+    filters: Filters,
+    current: pd.DataFrame,
+    evidence: Evidence,
 ) -> None:
     with st.sidebar:
         top = page.link.number("top", "Candidates per table", TOP) or TOP
-    answer = suggest.answer(page.warehouse, page.version, identity, evidence, filters, top)
+    if view == "code":
+        label = "Protect batches: leave Xgemm and GemmRoutine as they are"
+        filters = replace(filters, protects_batches=page.link.toggle("protect", label, False, help=PROTECT_HELP))
+    answer = suggest.answer(page.warehouse, library, identity, evidence, filters, top)
     rows = answer.rows
     if view == "code":
-        _code(page, rows, current, identity)
+        _code(page, rows, filters.apply(current), identity, library)
         caption(*answer.notes)
         return
     if rows.empty:
@@ -231,7 +255,9 @@ def _entry_names(rows: pd.DataFrame) -> list[str]:
     return list(names)
 
 
-def _code(page: Page, candidates: pd.DataFrame, current: pd.DataFrame, identity: Identity) -> None:
+def _code(
+    page: Page, candidates: pd.DataFrame, current: pd.DataFrame, identity: Identity, library: LibraryInUse
+) -> None:
     rows = pd.concat([candidates, current.assign(rank=0, evidence=snippets.CURRENT)], ignore_index=True)
     names = _entry_names(rows)
     picked = page.link.many(
@@ -260,6 +286,10 @@ def _code(page: Page, candidates: pd.DataFrame, current: pd.DataFrame, identity:
     if not chosen["evidence"].isin([MEASURED, snippets.CURRENT]).all():
         st.info("This code has guesses that were never timed on this device, and a guess can be slower. Measure first.")
     caption(f"{count(len(chosen), 'entry', 'entries')}: {kinds}.", fleet.exact_match_caution([identity], form))
-    code = snippets.snippet(form, chosen, identity.device, page.version, identity.assumed)
+    for warning in snippets.batch_warnings(snippets.overrides_of(chosen)):
+        st.warning(
+            plain(warning.replace("add --protect-batches", "turn on Protect batches")), icon=":material/warning:"
+        )
+    code = snippets.snippet(form, chosen, identity.device, library.version, identity.assumed)
     download(f"Download {FORMS[form].file_name}", lambda: code, FORMS[form].file_name, is_main=True)
     st.code(code, language=FORMS[form].language, wrap_lines=True, height=420 if len(chosen) > 4 else "content")

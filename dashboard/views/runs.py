@@ -15,8 +15,9 @@ from dashboard.ui.grids import grid
 from dashboard.ui.link import among
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, glossary, lead, method, plain
-from etl.clblast.names import same_product
+from dashboard.views import own_library
 from etl.wording import count, listing
+from tunescope.devices.drivers import same_product_and_driver
 from tunescope.timings import readiness, runs, spread, stored
 from tunescope.timings.measurements import Measurement, Tuning
 from tunescope.timings.stored import RunOfDevice
@@ -31,7 +32,7 @@ time of 0.000 or a failure is no winner.
 where the run did not try that configuration. GemmRoutine has scores, not times, and so no speedup.
 
 A run of `tunescope measure` times whole routine calls. Its best is the winner that it confirmed, or else the
-parameters that the device had.
+parameters that the device had. Until you choose a version, it is compared with the CLBlast that it measured.
 
 The best of many noisy timings flatters itself, and the tuner rounds to 0.001 ms. Look at a second run before you
 trust a speedup of a few percent.
@@ -47,6 +48,11 @@ def _find_run(choices: dict[str, RunOfDevice], text: str) -> str:
     """A link may have just the run's name, as the command line prints it. That stands for its first device."""
     named = (label for label, part in choices.items() if part.run == text)
     return next(named, None) or among("Run", list(choices))(text)
+
+
+def _version(page: Page) -> str | None:
+    """None lets each run have its own baseline."""
+    return page.version if own_library.is_version_chosen(page) else None
 
 
 def _tuning(page: Page, part: RunOfDevice) -> Tuning:
@@ -77,14 +83,15 @@ def show(page: Page) -> None:
         st.warning(plain(f"{count(len(run.skipped), 'file')} gave no timings. {files}"))
     if run.warnings:
         st.warning(plain(f"In this run, {listing(run.warnings, 5, '; ')}."))
-    everything = runs.summary(page.warehouse, page.version, measurements)
+    everything = runs.summary(page.warehouse, _version(page), measurements)
     filters = sidebar.filters(page, sidebar.TABLE_FACETS, rows=everything)
-    answer = runs.answer(page.warehouse, page.version, filters.apply(everything))
+    answer = runs.answer(page.warehouse, _version(page), filters.apply(everything), run.notes)
     if answer.rows.empty:
         st.info(plain(filters.to_loosen(everything)))
         return
 
     lead(answer)
+    own_library.offer_sidebar_version(page, answer.rows["shipped_version"].iloc[0])
     caption(*answer.notes)
     shown = [measurements[place] for place in answer.rows.index]
     is_from_tuners = not all(measurement.is_whole_call for measurement in measurements)
@@ -96,7 +103,11 @@ def show(page: Page) -> None:
     elif view == "kernel":
         _kernel(page, shown)
     elif view == "noise":
-        others = {label: part for label, part in choices.items() if label != name and same_product(part.device, device)}
+        others = {
+            label: part
+            for label, part in choices.items()
+            if label != name and same_product_and_driver(part.device, device)
+        }
         _noise(page, shown, others)
     else:
         _ready(page, tuning)
@@ -113,9 +124,8 @@ def _names(measurements: list[Measurement]) -> dict[str, Measurement]:
 
 
 def _kernels(page: Page, rows: pd.DataFrame, measurements: list[Measurement]) -> None:
-    known = (
-        rows.dropna(subset="speedup").sort_values("speedup", ascending=False).drop_duplicates(["kernel", "precision"])
-    )
+    running = rows[[not measurement.is_never_run for measurement in measurements]].dropna(subset="speedup")
+    known = running.sort_values("speedup", ascending=False).drop_duplicates(["kernel", "precision"])
     if (known["speedup"] > 1).any():
         chart(charts.speedups(known))
     Sheet(
@@ -149,8 +159,7 @@ def _kernel(page: Page, measurements: list[Measurement]) -> None:
             else measurement.parts[0]
         )
         percent = page.link.number("percent", "Fastest percent", 100, most=100, width=160) or 100
-    _, shipped_parameters = runs.shipped(page.warehouse, page.version, measurement)
-    shipped = part.time_of(shipped_parameters)
+    shipped = part.time_of(runs.baseline(page.warehouse, _version(page), measurement).parameters)
     fastest = spread.fastest(part, percent)
     left, right = st.columns(2, gap="medium")
     with left:

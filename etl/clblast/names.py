@@ -111,6 +111,13 @@ def without_driver_marks(name: str) -> str:
     return without_trademarks(_SUFFIX.sub("", _POCL_PREFIX.sub("", name[:300].strip())))
 
 
+def driver_marks(name: str) -> tuple[bool, bool]:
+    """Whether a device name has PoCL's prefix, and whether it has Mesa's suffix."""
+    name = name[:300].strip()
+    suffix = _SUFFIX.search(name)
+    return bool(_POCL_PREFIX.match(name)), bool(suffix and suffix[0].startswith("("))
+
+
 @lru_cache(maxsize=65536)
 def product_key(name: str) -> str:
     """What stays of a device name across drivers. Equal keys mean one product; nothing is fuzzy."""

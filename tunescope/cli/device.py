@@ -9,7 +9,10 @@ from tunescope.cli import options
 from tunescope.cli.output import emit
 
 _device_and_tables = options.together(
-    click.option("--device", help="Its name, listed or not. With --from, it chooses among the file's devices."),
+    click.option(
+        "--device",
+        help="Its name, listed or not. With --from, it chooses among the file's devices. [default: this machine's]",
+    ),
     click.option("--vendor", help="With it, the four strings are taken literally, as the library takes them."),
     click.option("--type", "device_type", help="GPU, CPU or accelerator."),
     click.option("--architecture", help="With --vendor, leave it out only if the device reports none."),
@@ -17,7 +20,12 @@ _device_and_tables = options.together(
     click.option("--fleet", type=click.File("rb"), help="Several devices: a CSV of them, or a report of several."),
     options.at,
     options.facets("kernel", "precision"),
-    click.option("--routine", help="Only the kernels of this BLAS routine: gemm, or sgemm for single precision."),
+    click.option(
+        "--routine",
+        multiple=True,
+        help="Only the kernels of this BLAS routine: gemm, or sgemm for single precision. Repeat it for several.",
+    ),
+    options.protect_batches,
 )
 
 
@@ -29,6 +37,8 @@ _device_and_tables = options.together(
 @options.style
 def lookup(style: str, **flags: Any) -> None:
     """Show the parameters that a device gets, and the level that answers.
+
+    If no device is named, this machine's OpenCL driver and CLBlast are asked.
 
     Example: tunescope lookup --device "NVIDIA GeForce RTX 4070"
     """

@@ -62,4 +62,5 @@ def answer(
     members = [overrides(identity, to_apply(own.rows)) for identity, own in answers.items()]
     text = code.for_fleet(form, members, version) if is_fleet else code.for_device(form, members[0], version)
     caution = exact_match_caution(answers, form, is_fleet)
-    return replace(overall, code=text, cautions=sentences(*overall.cautions, caution))
+    warnings = [*overall.warnings, *snippets.batch_warnings(each for member in members for each in member.overrides)]
+    return replace(overall, code=text, warnings=warnings, cautions=sentences(*overall.cautions, caution))

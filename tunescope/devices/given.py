@@ -6,8 +6,10 @@ from etl.errors import TunescopeError
 from etl.readers.fleet import read_fleet
 from etl.warehouse import Warehouse
 from etl.wording import Reporter, listing
-from tunescope.devices import identify
+from tunescope.devices import identify, in_use, this_machine
 from tunescope.devices.identify import Identity
+from tunescope.devices.in_use import LibraryInUse
+from tunescope.timings.evidence import stored_evidence
 from tunescope.typed import File, text_and_name
 
 
@@ -18,6 +20,24 @@ class Given(NamedTuple):
     name: str | None = None
     report_file: File | None = None
     fleet_file: File | None = None
+
+
+def with_libraries(
+    warehouse: Warehouse, version: str, is_version_chosen: bool, given: Given, report: Reporter
+) -> dict[Identity, LibraryInUse]:
+    """The devices, each with the CLBlast to answer for. If nothing describes a device, it is this machine's.
+
+    Unless the user chose `version`, that is this machine's library, or else the one that the device was last measured
+    with. `version` answers for the rest.
+    """
+    fallback = in_use.of_version(version)
+    if given == Given():
+        info = this_machine.default_device(report)
+        return {this_machine.identity(info): fallback if is_version_chosen else this_machine.library(warehouse, info)}
+    identities, evidence = devices(warehouse, version, given, report), stored_evidence(warehouse)
+    if is_version_chosen:
+        return dict.fromkeys(identities, fallback)
+    return {each: in_use.of_newest_run(warehouse, evidence, each.report) or fallback for each in identities}
 
 
 def devices(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> list[Identity]:

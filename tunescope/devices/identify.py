@@ -8,7 +8,7 @@ from etl.clblast import products
 from etl.clblast.families import generation
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import device_type as known_type
-from etl.clblast.names import fold, is_family_name, product_key, typed_architecture, without_trademarks
+from etl.clblast.names import driver_marks, fold, is_family_name, product_key, typed_architecture, without_trademarks
 from etl.clblast.spelling import shares_model
 from etl.errors import UnknownNameError
 from etl.readers.device_names import too_long
@@ -79,7 +79,10 @@ def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
     devices = known.choices(warehouse, version)
     if same := [device for device in devices if product_key(device.device) == product_key(name) != ""]:
         # A name with more in it than the listed one is how the user's driver spells it.
-        return [device for device in same if _letters(name) in _letters(device.device)]
+        fitting = [device for device in same if _letters(name) in _letters(device.device)]
+        # A whole name without PoCL's or Mesa's additions is another driver's, which must not get their runs.
+        listed = catalog.listed_devices(warehouse, version)
+        return [device for device in fitting if device in listed or driver_marks(device.device) == driver_marks(name)]
     if name.startswith(f"{hardware.VENDOR} ") and any(
         product_key(tag) == product_key(name) for tag in known.tagged_devices(warehouse)
     ):

@@ -1,6 +1,7 @@
 """What a device really gets, for each kernel and precision."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import prod
 
 import pandas as pd
@@ -17,8 +18,9 @@ from etl.warehouse import Warehouse
 from etl.wording import count, listing, series
 from tunescope import catalog, risks
 from tunescope.answers import Answer, filled, sentences
-from tunescope.devices import cautions, hardware, losses
+from tunescope.devices import cautions, hardware, in_use, losses
 from tunescope.devices.identify import Identity
+from tunescope.devices.in_use import LibraryInUse
 from tunescope.filters import Filters
 from tunescope.timings.evidence import Evidence
 from tunescope.timings.measurements import Measurement, by_relevance, timing
@@ -27,7 +29,10 @@ COLUMNS = [
     *("kernel", "precision", "level", "parameters", "answered_by", "missed", "devices_behind"),
     *("threads", "local_bytes", "beyond_limits", "measured_ms", "best_ms", "measured"),
     *(*DEVICE_COLUMNS, "assumed", "warning", "problem", "reference_slowdown", "reference"),
+    "is_from_library",
 ]
+# The level of parameters that the library itself reported, and that are not those of the loaded tables.
+LIBRARY_LEVEL = "library"
 
 
 def beyond_limits(kernel: str, precision: int, parameters: Parameters, limits: Limits) -> str:
@@ -50,19 +55,32 @@ def _step(step: Device) -> str:
     return "its name" + (" with no architecture" if step.architecture == DEFAULT else f" in {step.architecture}")
 
 
-def _row(table: Table, device: Device, limits: Limits, measurements: Sequence[Measurement]) -> dict[str, object]:
+def _entry(table: Table, device: Device, reported: str | None) -> dict[str, object]:
+    """The parameters that a device gets, and where they come from. `reported` are those that the library gave."""
     path, owner = search_path(device), answering(device, table.entries)
-    row: dict[str, object] = {"kernel": table.kernel, "precision": table.precision}
+    if reported and (owner is None or table.entries[owner] != reported):
+        return {"level": LIBRARY_LEVEL, "parameters": reported, "answered_by": "library's own entry", "missed": ""}
     if owner is None:
-        return row | {"level": "none", "parameters": "", "answered_by": "", "missed": "; ".join(map(_step, path))}
-    parameters = table.parameters(owner)
-    shape, other_product = work_group_shape(table.kernel, parameters), tuned_on_another(device, owner)
-    row |= {
+        return {"level": "none", "parameters": "", "answered_by": "", "missed": "; ".join(map(_step, path))}
+    other_product = tuned_on_another(device, owner)
+    return {
         "level": owner.level,
         "parameters": table.entries[owner],
         "answered_by": f"entry of an {other_product}" if other_product else catalog.label(owner),
         "missed": "; ".join(map(_step, path[: path.index(owner)])),
         "devices_behind": len(table.members.get(owner, ())) if owner.is_default else None,
+    }
+
+
+def _row(
+    table: Table, device: Device, limits: Limits, measurements: Sequence[Measurement], reported: str | None
+) -> dict[str, object]:
+    row = {"kernel": table.kernel, "precision": table.precision, **_entry(table, device, reported)}
+    row["is_from_library"] = bool(reported)
+    if not (parameters := parse_parameters(str(row["parameters"]))):
+        return row
+    shape = work_group_shape(table.kernel, parameters)
+    row |= {
         "threads": prod(shape) if shape else None,
         "local_bytes": local_memory_bytes(table.kernel, table.precision, parameters),
         "beyond_limits": beyond_limits(table.kernel, table.precision, parameters, limits),
@@ -80,16 +98,21 @@ def lookup(
 
     A time is that of the measured problem nearest to `size`.
     """
-    device = as_searched(report.device)
-    rows = [
-        _row(table, device, report.limits, by_relevance(evidence.on(device, key), size))
-        for key, table in catalog.tables(warehouse, version).items()
-    ]
+    return _rows(warehouse, in_use.of_version(version), report, evidence, size)
+
+
+def _rows(
+    warehouse: Warehouse, library: LibraryInUse, report: Report, evidence: Evidence, size: Size | None
+) -> pd.DataFrame:
+    device, rows = as_searched(report.device), []
+    for key, table in catalog.tables(warehouse, library.tables_version).items():
+        measurements = by_relevance(in_use.measurements(evidence, report, library, key), size)
+        rows.append(_row(table, device, report.limits, measurements, library.parameters.get(key)))
     texts = ["beyond_limits", "measured", "problem"]
     frame = pd.DataFrame(rows, columns=COLUMNS).astype({"devices_behind": "Int64"})
     frame = frame.astype({"measured_ms": float, "best_ms": float}).astype(dict.fromkeys(texts, str))
     frame = frame.fillna(dict.fromkeys(texts, ""))
-    warnings = risks.warning_column(frame, catalog.has_gemm_fix(warehouse, version))
+    warnings = risks.warning_column(frame, catalog.has_gemm_fix(warehouse, library.version))
     return evidence.references.with_slowdown(frame.assign(**Identity(report).columns, warning=warnings))
 
 
@@ -124,15 +147,21 @@ def _generic(source: str) -> str:
     return f"the {source}" if source else "no parameters"
 
 
-def _verdict(answers: pd.DataFrame, version: str) -> str:
+def _verdict(answers: pd.DataFrame, library: LibraryInUse) -> str:
     name, sources = answers["device"].iloc[0], _sources(answers)
     own = len(answers) - sources.sum()
+    clblast = library.name[0].upper() + library.name[1:]
+    if unlisted := int((answers["level"] == LIBRARY_LEVEL).sum()):
+        return (
+            f"{clblast} gives {name} other parameters than Tunescope's tables of {library.tables_version} have, in "
+            f"{unlisted} of {count(len(answers), 'table')}. Whether those were tuned on this device is not known."
+        )
     if sources.empty:
-        return f"Tuned. CLBlast {version} has parameters of its own for {name.rstrip('.')}."
+        return f"Tuned. {clblast} has parameters of its own for {name.rstrip('.')}."
     if own:
         share = f"{own} of {count(len(answers), 'table')}"
-        return f"Partly tuned. CLBlast {version} has parameters of its own for {name} in {share}."
-    return f"Not tuned. CLBlast {version} uses {_generic(str(sources.index[0]))} on {name.rstrip('.')}."
+        return f"Partly tuned. {clblast} has parameters of its own for {name} in {share}."
+    return f"Not tuned. {clblast} uses {_generic(str(sources.index[0]))} on {name.rstrip('.')}."
 
 
 def _thresholds(answers: pd.DataFrame) -> losses.Thresholds:
@@ -158,16 +187,20 @@ def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
     return f"At m={m}, n={n}, k={k}, GEMM runs {'; and '.join(parts)}."
 
 
-def _entries_for(warehouse: Warehouse, version: str, report: Report) -> pd.DataFrame:
+def _entries_for(warehouse: Warehouse, library: LibraryInUse, report: Report) -> pd.DataFrame:
     """Just the parameters that a device gets, in the precisions that its driver has."""
-    tables, device = catalog.tables(warehouse, version), as_searched(report.device)
-    entries = [(*key, *catalog.level_and_parameters(tables, key, device)) for key in tables]
-    rows = pd.DataFrame(entries, columns=["kernel", "precision", "level", "parameters"])
+    tables, device = catalog.tables(warehouse, library.tables_version), as_searched(report.device)
+    parameters = {key: catalog.level_and_parameters(tables, key, device)[1] for key in tables} | {**library.parameters}
+    rows = pd.DataFrame(
+        [(*key, text) for key, text in parameters.items()], columns=["kernel", "precision", "parameters"]
+    )
     return rows[~rows["precision"].isin(report.limits.lacks_precisions)]
 
 
-def gemm_kernels_for(warehouse: Warehouse, version: str, report: Report, filters: Filters, size: Size) -> pd.DataFrame:
-    return gemm_kernels(filters.without("kernel").apply(_entries_for(warehouse, version, report)), size)
+def gemm_kernels_for(
+    warehouse: Warehouse, library: LibraryInUse, report: Report, filters: Filters, size: Size
+) -> pd.DataFrame:
+    return gemm_kernels(filters.without("kernel").apply(_entries_for(warehouse, library, report)), size)
 
 
 def _beyond_limits_in_words(answers: pd.DataFrame) -> str:
@@ -178,6 +211,13 @@ def _beyond_limits_in_words(answers: pd.DataFrame) -> str:
 
 def warnings_for(warehouse: Warehouse, version: str, reports: Iterable[Report], filters: Filters) -> list[str]:
     """The risk of wrong results in what devices get, whether their own entries or defaults."""
+    return warnings_in(warehouse, in_use.of_version(version), reports, filters)
+
+
+def warnings_in(warehouse: Warehouse, library: LibraryInUse, reports: Iterable[Report], filters: Filters) -> list[str]:
+    """The same for a library that may differ from every loaded version."""
+    # Kernels that --protect-batches leaves alone are still in effect.
+    version, filters = library.tables_version, replace(filters, protects_batches=False)
     exposed = {}
     for report in reports:
         if not report.is_apple_cpu:
@@ -185,22 +225,24 @@ def warnings_for(warehouse: Warehouse, version: str, reports: Iterable[Report], 
                 exposed[as_searched(device)] = report._replace(device=device)
     names = catalog.labels_of(pd.DataFrame(list(exposed), columns=DEVICE_COLUMNS)) if exposed else {}
     rows_by_device = {
-        names[device]: filters.apply(_entries_for(warehouse, version, report)) for device, report in exposed.items()
+        names[device]: filters.apply(_entries_for(warehouse, library, report)) for device, report in exposed.items()
     }
-    return risks.of_devices(rows_by_device, catalog.has_gemm_fix(warehouse, version), version)
+    giver = library.version if library.version == version else library.name
+    return risks.of_devices(rows_by_device, catalog.has_gemm_fix(warehouse, library.version), giver)
 
 
 def answer(
     warehouse: Warehouse,
-    version: str,
+    library: LibraryInUse,
     identity: Identity,
     evidence: Evidence,
     filters: Filters,
     size: Size | None = None,
 ) -> Answer:
     """What a device gets, in the precisions that its driver has."""
+    version = library.tables_version
     report, known_limits = hardware.with_known_limits(warehouse, identity.report)
-    everything = lookup(warehouse, version, report, evidence, size).assign(**identity.columns)
+    everything = _rows(warehouse, library, report, evidence, size).assign(**identity.columns)
     lacking = report.limits.lacks_precisions
     everything = everything[~everything["precision"].isin(lacking)]
     rows = filters.apply(everything)
@@ -210,7 +252,7 @@ def answer(
     # A precision that the driver probably lacks does not make a device less tuned.
     usable = rows[~rows["precision"].isin(catalog.untuned_precisions(warehouse, version, identity.device.vendor))]
     thresholds = _thresholds(everything)
-    verdict = sentences(_verdict(usable if len(usable) else rows, version), losses.measured(rows, thresholds))
+    verdict = sentences(_verdict(usable if len(usable) else rows, library), losses.measured(rows, thresholds))
     if cautions.possible_boards(warehouse, version, report.device):
         verdict[0] = f"It depends on the card. This shows what an unlisted {identity.device.architecture} card gets."
     if report.is_apple_cpu:
@@ -219,10 +261,15 @@ def answer(
     needs_reference = rows["measured_ms"].isna().all() and not report.is_apple_cpu
     return Answer(
         rows.assign(warning="") if report.is_apple_cpu else rows,
-        warnings=warnings_for(warehouse, version, [report], filters),
+        warnings=warnings_in(warehouse, library, [report], filters),
         verdict=" ".join(sentences(*verdict, cautions.assumptions(identity))),
-        cautions=sentences(*cautions.of_identity(warehouse, version, identity), _beyond_limits_in_words(rows)),
+        cautions=sentences(
+            *cautions.of_identity(warehouse, version, identity),
+            *in_use.cautions(warehouse, evidence, report, library, filters),
+            _beyond_limits_in_words(rows),
+        ),
         notes=sentences(
+            library.reason,
             losses.on_reference(rows[~is_tuned(rows)], evidence.references, thresholds) if needs_reference else "",
             "" if report.is_apple_cpu else finding(rows),
             *left_out,

@@ -36,7 +36,7 @@ def measured(answers: pd.DataFrame, thresholds: Thresholds) -> str:
     slowdowns = answers["measured_ms"] / answers["best_ms"]
     if slowdowns.isna().all():
         return ""
-    if slowdowns.max() == 1:
+    if slowdowns.max() <= 1:
         return "Where it was measured, nothing was faster."
     problems = [problem_of(text) for text in answers["problem"]]
     place = _worst(slowdowns, answers, problems, thresholds)

@@ -1,9 +1,10 @@
 """From rows of entries or suggestions to generated code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from etl.clblast import strided_batches
 from etl.records import Device
 from tunescope.devices.code import FORMS as FORMS
 from tunescope.devices.code import DeviceOverrides, Override, for_device
@@ -23,10 +24,19 @@ def overrides_of(rows: pd.DataFrame) -> list[Override]:
             # What a device gets now was not chosen for the problem at which it was timed.
             _text(row.get("problem")) if row.get("evidence", CURRENT) != CURRENT else "",
             _text(row.get("slower_at")),
+            # A version's entries may be applied to any other version, unless the library itself reported them.
+            replaces=row["parameters"] if row.get("is_from_library") is True else _text(row.get("replaces")),
+            driver=_text(row.get("driver")),
+            library_version=_text(row.get("library_version")),
         )
         for row in rows.to_dict("records")
         if _text(row["parameters"])
     ]
+
+
+def batch_warnings(overrides: Iterable[Override]) -> list[str]:
+    """The warning for overrides that can break a GemmStridedBatched call that works today, if any can."""
+    return strided_batches.warnings((each.kernel, each.parameters, each.replaces) for each in overrides)
 
 
 def _text(cell: object) -> str:

@@ -7,9 +7,8 @@ from itertools import chain, islice
 import pandas as pd
 
 from etl.clblast.constraints import broken_constraints
-from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, THRESHOLD_SWEEP
 from etl.clblast.lookup import answering, as_searched, is_own_entry
-from etl.clblast.names import same_product
 from etl.clblast.table import Table
 from etl.clblast.tuners import implied_parameters
 from etl.clblast.wrong_results import affected_routines, warning
@@ -17,10 +16,10 @@ from etl.problems import Problem, Size
 from etl.readers.device_reports import Report
 from etl.records import DEVICE_COLUMNS, Parameters, TableKey, format_parameters, parse_parameters
 from etl.warehouse import Warehouse
-from etl.wording import listing
+from etl.wording import listing, series
 from tunescope import catalog, risks
 from tunescope.answers import Answer, filled, sentences
-from tunescope.devices import cautions, hardware
+from tunescope.devices import cautions, hardware, in_use, snippets, threshold
 from tunescope.devices.candidates import (
     MEASURED,
     OWN_ENTRY,
@@ -31,8 +30,10 @@ from tunescope.devices.candidates import (
     other_sizes,
     similarity,
 )
+from tunescope.devices.drivers import same_product_and_driver
 from tunescope.devices.identify import Identity
-from tunescope.devices.lookup import beyond_limits, warnings_for
+from tunescope.devices.in_use import LibraryInUse
+from tunescope.devices.lookup import beyond_limits, warnings_in
 from tunescope.filters import Filters
 from tunescope.timings.evidence import Evidence
 from tunescope.timings.measurements import NOISE, Measurement, by_problem, by_relevance, timing
@@ -40,13 +41,15 @@ from tunescope.timings.measurements import NOISE, Measurement, by_problem, by_re
 COLUMNS = [
     *("kernel", "precision", "rank", "parameters", "basis", "evidence", "is_current", "measured_ms", "speedup"),
     *(*DEVICE_COLUMNS, "assumed", "warning", "problem", "reference_slowdown", "reference"),
-    *("slower_at", "is_held_back"),
+    *("slower_at", "is_held_back", "replaces", "driver", "library_version"),
 ]
 CAUTION = (
     "Only a measured candidate was timed on this device, and small gains may be noise. "
     "The command tunescope measure times the others."
 )
 NONE = "Nothing to suggest: for these kernels the device has entries of its own, or no candidate fits its limits."
+
+_RISKY = "May give wrong results"
 
 # Bounds on the work where much is loaded, and on how far one kind of candidate crowds out the others.
 _MEASURED_PEERS, _PER_KIND, _MOST_MEASURED = 8, 5, 100
@@ -58,20 +61,22 @@ class _Adviser:
     def __init__(
         self,
         warehouse: Warehouse,
-        version: str,
+        library: LibraryInUse,
         report: Report,
         evidence: Evidence,
-        routine: str | None,
+        routines: Sequence[str],
         size: Size | None,
     ) -> None:
+        version = library.tables_version
+        self.library, self.report, self.tables = library, report, catalog.tables(warehouse, version)
         self.device, self.limits = as_searched(report.device), report.limits
-        self.evidence, self.routine, self.size = evidence, routine, size
+        self.evidence, self.routines, self.size = evidence, routines, size
         self.spellings = cautions.other_spellings(warehouse, version, report.device)
-        self.has_gemm_fix = catalog.has_gemm_fix(warehouse, version)
+        self.has_gemm_fix = catalog.has_gemm_fix(warehouse, library.version)
         kin = [
             other
             for other in evidence.tables
-            if other.same_vendor_and_type(self.device) and not same_product(other, self.device)
+            if other.same_vendor_and_type(self.device) and not same_product_and_driver(other, self.device)
         ]
         weights = similarity(self.device, kin)
         self.measured_kin = sorted(kin, key=lambda other: -weights[other])
@@ -81,6 +86,12 @@ class _Adviser:
         }
         # For each table whose fastest measured configuration is not offered, why.
         self.withheld: dict[TableKey, str] = {}
+        # By precision: the Xgemm candidate that code would apply. `rows` must therefore see Xgemm first.
+        self._new_xgemm: dict[int, Candidate] = {}
+
+    def _current(self, key: TableKey) -> dict[str, int]:
+        _, listed = catalog.level_and_parameters(self.tables, key, self.device)
+        return parse_parameters(self.library.parameters.get(key, listed))
 
     def _other_sizes(self, one: Measurement) -> list[Measurement]:
         """Unless the user names a size, they may call any."""
@@ -99,21 +110,37 @@ class _Adviser:
         return peers
 
     def _is_risky(self, kernel: str, parameters: Parameters) -> bool:
-        """Unless the user names a routine, they may call any."""
+        """Unless the user names routines, they may call any."""
         affected = affected_routines(kernel, parameters, self.has_gemm_fix)
-        return self.routine in affected if self.routine else bool(affected)
+        return any(routine in affected for routine in self.routines) if self.routines else bool(affected)
+
+    def _exposed_by_threshold(self, precision: int, candidate: Candidate) -> list[str]:
+        """The routines that a lower threshold would send to an Xgemm that can get them wrong."""
+        if not threshold.is_lower(candidate.parameters, self._current((THRESHOLD_KERNEL, precision))):
+            return []
+        new = self._new_xgemm.get(precision)
+        # Code can be limited to what was measured, so a measured threshold cannot count on a guess for Xgemm.
+        if new and (new.evidence == MEASURED or candidate.evidence != MEASURED):
+            return threshold.exposed_routines(new.parameters, self.has_gemm_fix, self.routines)
+        return threshold.exposed_routines(self._current(("Xgemm", precision)), self.has_gemm_fix, self.routines)
+
+    def _objection(self, table: Table, candidate: Candidate) -> str:
+        """Why a candidate cannot be offered, as a sentence; empty if it can."""
+        values = candidate.parameters
+        if sorted(values) != table.names:
+            return f"Its parameters are not those that this kernel has in {self.library.name}."
+        if broken_constraints(table.kernel, values):
+            return "It breaks the kernel's constraints."
+        if excess := beyond_limits(table.kernel, table.precision, values, self.limits):
+            return f"It needs {excess}."
+        if self._is_risky(table.kernel, values):
+            return warning(table.kernel, values, self.has_gemm_fix)
+        if table.kernel == THRESHOLD_KERNEL and (exposed := self._exposed_by_threshold(table.precision, candidate)):
+            return f"{_RISKY} in {series(exposed)}: it sends more calls to an Xgemm that can get them wrong."
+        return ""
 
     def _usable(self, table: Table, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
-        implied = implied_parameters(table.kernel, dict.fromkeys(table.names, 0)).items()
-        for candidate in candidates:
-            values = {name: value for name, value in candidate.parameters.items() if (name, value) not in implied}
-            if (
-                sorted(values) == table.names
-                and not broken_constraints(table.kernel, values)
-                and not beyond_limits(table.kernel, table.precision, values, self.limits)
-                and not self._is_risky(table.kernel, values)
-            ):
-                yield replace(candidate, parameters=values)
+        return (each for each in _without_implied(table, candidates) if not self._objection(table, each))
 
     def _inferred(self, table: Table) -> Iterator[Candidate]:
         """The best evidence first."""
@@ -135,23 +162,22 @@ class _Adviser:
 
     def _own_measurements(self, table: Table, current: Parameters) -> list[Measurement]:
         """One per problem, the most relevant first. A run that also timed the current entry can say what is faster."""
-        measurements = by_relevance(self.evidence.on(self.device, table.key), self.size)
+        measurements = by_relevance(in_use.measurements(self.evidence, self.report, self.library, table.key), self.size)
         own = [measurement for measurement in measurements if measurement.parts]
         return [min(runs, key=lambda run: run.time_of(current) is None) for runs in by_problem(own).values()]
 
     def _note_withheld(self, table: Table, measurement: Measurement, current: Parameters) -> None:
-        fastest = next(measured_here(measurement, current), None)
-        if fastest and fastest.parameters != current and self._is_risky(table.kernel, fastest.parameters):
+        fastest = next(_without_implied(table, measured_here(measurement, current)), None)
+        if fastest and fastest.parameters != current and (objection := self._objection(table, fastest)):
             self.withheld.setdefault(
                 table.key,
                 f"The fastest {table.kernel} {table.precision} measured at {measurement.problem} ({measurement.run}) "
-                f"is not offered. {warning(table.kernel, fastest.parameters, self.has_gemm_fix)}",
+                f"is not offered. {objection}",
             )
 
     def rows(self, table: Table, top: int) -> list[dict[str, object]]:
         """The candidates, each with the problems at which it lost to the current entry on this device."""
-        owner = answering(self.device, table.entries)
-        current = table.parameters(owner) if owner else {}
+        owner, current = answering(self.device, table.entries), self._current(table.key)
         own = self._own_measurements(table, current)
         rows = self._rankings(table, top, own, current, is_own_entry(self.device, owner))
         elements = {str(measurement.problem): measurement.problem.elements for measurement in own}
@@ -160,6 +186,10 @@ class _Adviser:
             row["slower_at"] = "; ".join(f"{problem} ({ratio:.2f} times as long)" for problem, ratio in losses.items())
             won_at = elements.get(str(row["problem"]), 0)
             row["is_held_back"] = not self.size and any(problem.elements > won_at for problem in losses)
+        if table.kernel == "Xgemm" and rows:
+            applied = snippets.worth_overriding(pd.DataFrame(rows))
+            for parameters, evidence in zip(applied["parameters"], applied["evidence"], strict=True):
+                self._new_xgemm[table.precision] = Candidate(parse_parameters(parameters), "", evidence)
         return rows
 
     def _rankings(
@@ -174,10 +204,18 @@ class _Adviser:
             rows += _ranked(table, measured, top, current, [measurement])
             if rows and self.size:
                 break
-        needs_another = not has_own_entry or (self.routine and self._is_risky(table.kernel, current))
+        needs_another = not has_own_entry or (self.routines and self._is_risky(table.kernel, current))
         if rows or not needs_another or table.precision in self.lacking:
             return rows
         return _ranked(table, self._inferred(table), top, current, own[:1])
+
+
+def _without_implied(table: Table, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
+    """Drops the parameters that timings spell out, but that this version's table does not have yet."""
+    implied = implied_parameters(table.kernel, dict.fromkeys(table.names, 0)).items()
+    for candidate in candidates:
+        values = {name: value for name, value in candidate.parameters.items() if (name, value) not in implied}
+        yield replace(candidate, parameters=values)
 
 
 def _losses(measurements: Sequence[Measurement], parameters: Parameters, current: Parameters) -> dict[Problem, float]:
@@ -204,6 +242,8 @@ def _ranked(
     for rank, (text, candidate) in enumerate(distinct.items(), 1):
         after = timing(measured, candidate.parameters)
         is_current, basis = candidate.parameters == current or candidate.is_in_effect, candidate.basis
+        # A tuner's output names neither the driver's version nor the library's.
+        conditions = measured[0].conditions if candidate.evidence == MEASURED and measured[0].is_whole_call else None
         if is_current:
             basis += ". It is what the device gets now"
         if candidate.parameters.get(THRESHOLD) == THRESHOLD_SWEEP[-1]:
@@ -220,6 +260,9 @@ def _ranked(
                 "measured_ms": after.ms if after else None,
                 "speedup": round(before.ms / after.ms, 6) if before and after else None,
                 "problem": str(after.problem) if after else candidate.problem,
+                "replaces": format_parameters(current),
+                "driver": conditions.driver if conditions else "",
+                "library_version": conditions.library_version if conditions else "",
             }
         )
     return rows
@@ -235,39 +278,56 @@ def suggest(
     size: Size | None = None,
 ) -> pd.DataFrame:
     """Up to `top` candidates for each table in which the device gets a default, and for each problem that it timed."""
-    rows, _ = _advice(warehouse, version, report, evidence, filters, top, size)
+    rows, _ = _advice(warehouse, in_use.of_version(version), report, evidence, filters, top, size)
     return rows
 
 
 def _advice(
     warehouse: Warehouse,
-    version: str,
+    library: LibraryInUse,
     report: Report,
     evidence: Evidence,
     filters: Filters,
     top: int,
     size: Size | None,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The rows, and what they leave out for its risk of wrong results."""
-    adviser = _Adviser(warehouse, version, report, evidence, filters.routine, size)
-    tables = [] if report.is_apple_cpu else catalog.tables(warehouse, version).values()
-    rows = [row for table in tables if filters.allows(*table.key) for row in adviser.rows(table, top)]
-    frame = pd.DataFrame(rows, columns=COLUMNS)
+    """The rows, and why they leave out some of the fastest measured configurations."""
+    adviser = _Adviser(warehouse, library, report, evidence, filters.called_routines, size)
+    keys = [] if report.is_apple_cpu else [key for key in adviser.tables if filters.allows(*key)]
+    thresholds_last = sorted(keys, key=lambda key: key[0] == THRESHOLD_KERNEL)
+    rows = {key: adviser.rows(adviser.tables[key], top) for key in thresholds_last}
+    frame = pd.DataFrame([row for key in keys for row in rows[key]], columns=COLUMNS)
     frame = frame.astype({"is_current": bool, "is_held_back": bool, "measured_ms": float, "speedup": float})
     frame = frame.assign(**Identity(report).columns, warning=risks.warning_column(frame, adviser.has_gemm_fix))
     notes = list(adviser.withheld.values())
-    if notes and not filters.routine:
-        notes.append("If you call none of those routines, name the one that you call with --routine.")
+    if any(_RISKY in note for note in notes) and not filters.called_routines:
+        notes.append("If you call none of those routines, name each one that you call with --routine.")
     return evidence.references.with_slowdown(frame)[COLUMNS], notes
 
 
 def _held_back(rows: pd.DataFrame) -> list[str]:
-    first = rows.drop_duplicates(["kernel", "precision"])
-    return [
-        f"Code leaves out the first {row['kernel']} {row['precision']} candidate, which is slower than the current "
-        f"entry at {row['slower_at']}. To apply it, give your size with --size."
-        for row in first[first["is_held_back"]].to_dict("records")
-    ]
+    """Names each problem's first candidate that code does not apply."""
+    configuration = ["kernel", "precision", "parameters"]
+    applied = set(snippets.worth_overriding(rows)[configuration].itertuples(index=False, name=None))
+    winners = rows[(rows["rank"] == 1) & ~rows["is_current"]].drop_duplicates(configuration).to_dict("records")
+    notes, for_other_problems = [], []
+    for row in winners:
+        if tuple(row[column] for column in configuration) in applied:
+            continue
+        name = f"{row['kernel']} {row['precision']} at {row['problem']}"
+        if row["is_held_back"]:
+            notes.append(
+                f"Code leaves out the first candidate for {name}, which is slower than the current entry at "
+                f"{row['slower_at']}. To apply it, give your size with --size."
+            )
+        else:
+            for_other_problems.append(name)
+    if for_other_problems:
+        notes.append(
+            "A kernel has one set of parameters for all problems, so code leaves out the first candidate for "
+            f"{listing(for_other_problems, 4, '; ')}. To choose by your size, give it with --size."
+        )
+    return notes
 
 
 def _nearest_problems(rows: pd.DataFrame, size: Size) -> str:
@@ -283,7 +343,7 @@ def _nearest_problems(rows: pd.DataFrame, size: Size) -> str:
 
 def answer(
     warehouse: Warehouse,
-    version: str,
+    library: LibraryInUse,
     identity: Identity,
     evidence: Evidence,
     filters: Filters,
@@ -291,19 +351,21 @@ def answer(
     size: Size | None = None,
     only_measured: bool = False,
 ) -> Answer:
+    version = library.tables_version
     report, known_limits = hardware.with_known_limits(warehouse, identity.report)
-    rows, withheld = _advice(warehouse, version, report, evidence, filters, top, size)
+    rows, withheld = _advice(warehouse, library, report, evidence, filters, top, size)
     rows = rows.assign(**identity.columns)
     if only_measured:
         rows = rows[rows["evidence"] == MEASURED]
-    name, has_gemm_fix = identity.device.device, catalog.has_gemm_fix(warehouse, version)
-    verdict = f"Candidates for {name} in CLBlast {version}."
+    name, has_gemm_fix = identity.device.device, catalog.has_gemm_fix(warehouse, library.version)
+    verdict = f"Candidates for {name} in {library.name}."
     if report.is_apple_cpu:
         verdict = f"{name} takes no overrides."
     elif rows.empty and withheld:
-        verdict = f"{name}: Nothing to suggest, as what was measured to be faster may give wrong results."
+        why = "may give wrong results" if any(_RISKY in note for note in withheld) else "cannot be used"
+        verdict = f"{name}: Nothing to suggest, as what was measured to be faster {why}."
     elif rows.empty:
-        verdict = f"No run has timed these kernels on {name}." if only_measured else f"{name}: {NONE}"
+        verdict = f"No finished run has timed these kernels on {name}." if only_measured else f"{name}: {NONE}"
     caveats = evidence.references.caveats(rows)
     partly_timed = evidence.references.partly_timed(catalog.tables(warehouse, version), rows)
     notes = sentences(_nearest_problems(rows, size) if size else "", CAUTION, *caveats, *partly_timed, known_limits)
@@ -312,11 +374,14 @@ def answer(
     return Answer(
         rows,
         warnings=[
-            *warnings_for(warehouse, version, [report], filters),
+            *warnings_in(warehouse, library, [report], filters),
             *risks.summary(rows, has_gemm_fix, "that have a warning here"),
         ],
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
-        cautions=cautions.of_identity(warehouse, version, identity),
-        notes=withheld if rows.empty else [*withheld, *_held_back(rows), *notes],
+        cautions=[
+            *cautions.of_identity(warehouse, version, identity),
+            *in_use.cautions(warehouse, evidence, report, library, filters),
+        ],
+        notes=withheld if rows.empty else sentences(library.reason, *withheld, *_held_back(rows), *notes),
         brief=["kernel", "precision", *filled(rows, "problem"), "rank", *times, "parameters", "basis"],
     )

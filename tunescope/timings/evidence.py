@@ -10,8 +10,9 @@ from etl.clblast.names import product_key, same_product
 from etl.records import Device, TableKey, parse_parameters
 from etl.warehouse import Warehouse, remembered
 from tunescope import catalog
+from tunescope.devices.drivers import same_product_and_driver
 from tunescope.timings import reference, stored
-from tunescope.timings.measurements import Measurement, by_relevance, timing
+from tunescope.timings.measurements import FINISHED, Measurement, by_relevance, timing
 from tunescope.timings.reference import References
 
 
@@ -56,13 +57,30 @@ class Evidence:
 
     def _spellings(self, device: Device) -> list[Device]:
         namesakes = self._by_product.get(product_key(device.device), ())
-        return [other for other in namesakes if as_searched(other) == device or same_product(other, device)]
+        return [other for other in namesakes if as_searched(other) == device or same_product_and_driver(other, device)]
+
+    def under_other_drivers(self, device: Device) -> list[Device]:
+        """The measured devices that are this product as another driver reports it."""
+        namesakes, own = self._by_product.get(product_key(device.device), ()), self._spellings(device)
+        return [other for other in namesakes if other not in own and same_product(other, device)]
+
+    def attempts(self, device: Device, table: TableKey) -> list[Measurement]:
+        """One table's measurements of this product and driver under any spelling, whether or not they finished."""
+        return [measurement for other in self._spellings(device) for measurement in self.made_on(other, table)]
 
     def on(self, device: Device, table: TableKey) -> list[Measurement]:
-        """One table's measurements of this product under any spelling, the most relevant first."""
-        return by_relevance(
-            measurement for other in self._spellings(device) for measurement in self.made_on(other, table)
-        )
+        """Those of the `attempts` that finished, the most relevant first."""
+        return by_relevance(each for each in self.attempts(device, table) if each.status == FINISHED)
+
+    def measured_by_user(self, device: Device) -> list[Measurement]:
+        """The device's results of `tunescope measure`, the newest first, without those that ship with Tunescope."""
+        spellings = self._spellings(device)
+        found = [given for given in self._given if given.device in spellings and given.is_whole_call]
+        if warehouse := self._warehouse:
+            for part in stored.measured_by_user(warehouse):
+                if part.device in spellings:
+                    found += [each for each in stored.stored_tuning(warehouse, part).measurements if each.is_whole_call]
+        return found
 
     def of(self, device: Device) -> dict[TableKey, list[Measurement]]:
         """The same for every table that has some."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from etl.clblast.families import has_fast_double, years_apart
 from etl.clblast.lookup import as_searched
-from etl.clblast.names import DOUBLE_PRECISIONS, fold, same_product
+from etl.clblast.names import DOUBLE_PRECISIONS, fold
 from etl.clblast.table import Table
 from etl.clblast.tuners import SCORED_KERNEL
 from etl.errors import UnknownNameError
@@ -19,6 +19,7 @@ from etl.warehouse import Warehouse, remembered
 from etl.wording import excerpt, listing
 from tunescope import catalog
 from tunescope.answers import sentences
+from tunescope.devices.drivers import same_product_and_driver
 from tunescope.timings import stored
 from tunescope.timings.measurements import Measurement
 
@@ -98,7 +99,7 @@ class Reference:
 
     def caveat(self, devices: Iterable[Device], precisions: Iterable[int]) -> str:
         """How far its times carry over to these devices, in words."""
-        others = [device for device in devices if not same_product(device, self.device)]
+        others = [device for device in devices if not same_product_and_driver(device, self.device)]
         if not others:
             return ""
         carried = "How well they carry over to other devices is not known."
@@ -229,7 +230,7 @@ def _first_with(references: Iterable[Reference], table: TableKey | None) -> Refe
 
 def _distance(devices: Sequence[Device], reference: Reference) -> tuple[float, bool]:
     years = (years_apart(device.architecture, reference.device.architecture) for device in devices)
-    is_another = not any(same_product(device, reference.device) for device in devices)
+    is_another = not any(same_product_and_driver(device, reference.device) for device in devices)
     return sum(_UNKNOWN_YEARS if apart is None else apart for apart in years), is_another
 
 

@@ -32,10 +32,6 @@ def run_names(warehouse: Warehouse) -> list[str]:
     return list(_files(warehouse))
 
 
-def is_shipped(warehouse: Warehouse, name: str) -> bool:
-    return _files(warehouse)[name] is None
-
-
 @remembered(1)
 def _unfinished(warehouse: Warehouse) -> set[str]:
     return set(warehouse.arrow("SELECT run FROM internal.runs WHERE is_unfinished")["run"].to_pylist())
@@ -63,6 +59,15 @@ def runs_by_device(warehouse: Warehouse) -> dict[Device, list[RunOfDevice]]:
     for part in contents(warehouse):
         by_device.setdefault(part.device, []).append(part)
     return by_device
+
+
+@remembered(1)
+def measured_by_user(warehouse: Warehouse) -> list[RunOfDevice]:
+    """The added runs that hold results of `tunescope measure`, the newest first."""
+    query = """SELECT DISTINCT run FROM internal.known_stages JOIN internal.runs USING (run)
+        WHERE method IS NOT NULL AND stored_in IS NOT NULL"""
+    names = set(warehouse.arrow(query)["run"].to_pylist())
+    return [part for part in reversed(contents(warehouse)) if part.run in names]
 
 
 @remembered(8)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from etl.clblast import strided_batches
 from etl.clblast.kernels import THRESHOLD_KERNEL
 from etl.clblast.lookup import as_searched
 from etl.errors import TunescopeError
@@ -14,7 +13,7 @@ from etl.warehouse import Warehouse
 from etl.wording import count, listing, series
 from tunescope import risks
 from tunescope.answers import Answer
-from tunescope.devices import code, threshold
+from tunescope.devices import code, snippets, threshold
 from tunescope.devices.candidates import MEASURED
 from tunescope.filters import Filters
 from tunescope.timings import progress, runs
@@ -121,7 +120,7 @@ def with_code(
         warnings=[
             *risks.summary(applied_rows, baseline.has_gemm_fix, "that the code applies"),
             *threshold_warnings,
-            *strided_batches.warnings((each.kernel, each.parameters, each.replaces) for each in overrides),
+            *snippets.batch_warnings(overrides),
         ],
         verdict=verdict,
         notes=[*left_out, *answer.notes],

@@ -24,6 +24,7 @@ def _clinfo_device(device: dict[str, Any], platform: dict[str, Any]) -> Mention:
         board=str(device.get("CL_DEVICE_BOARD_NAME_AMD", "")),
         language=str(device.get("CL_DEVICE_OPENCL_C_VERSION", "")),
         extensions=str(device.get("CL_DEVICE_EXTENSIONS", "")),
+        driver=str(device.get("CL_DRIVER_VERSION", "")),
         limits=Limits(
             threads=int(device["CL_DEVICE_MAX_WORK_GROUP_SIZE"]),
             local_bytes=int(device["CL_DEVICE_LOCAL_MEM_SIZE"]),
@@ -52,7 +53,9 @@ def _timed_devices(text: str, file: str) -> Iterator[Mention]:
     for stage in read_timings(text, file):
         # A stage has `default` for no architecture, and nothing for one that its file does not give.
         architecture = "" if stage.architecture == DEFAULT else stage.architecture or None
-        yield Mention(1, stage.device, stage.vendor, stage.device_type, architecture)
+        # A tuner writes the platform's version, which is not the driver's.
+        driver = stage.conditions.driver if stage.conditions.method else ""
+        yield Mention(1, stage.device, stage.vendor, stage.device_type, architecture, driver=driver)
 
 
 def json_devices(text: str, file: str) -> list[Mention]:

@@ -31,6 +31,7 @@ _LABELS = {
     "board": r"Device Board Name \(AMD\)|CL_DEVICE_BOARD_NAME_AMD|Board name",
     "language": r"Device OpenCL C Version|CL_DEVICE_OPENCL_C_VERSION",
     "version": r"Device Version|CL_DEVICE_VERSION",
+    "driver": r"Driver Version|CL_DRIVER_VERSION",
     "threads": r"Max work group size(?! \()|CL_DEVICE_MAX_WORK_GROUP_SIZE",
     "shape": r"Max work item sizes|CL_DEVICE_MAX_WORK_ITEM_SIZES",
     **{f"shape{axis}": rf"Max work items\[{axis}\]|- Max work item size #{axis}" for axis in range(3)},

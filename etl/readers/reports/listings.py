@@ -142,6 +142,7 @@ def listed_devices(lines: list[Line], file: str) -> Iterator[Mention]:
                 language=block.text("language"),
                 extensions=block.text("extensions"),
                 limits=_limits(block),
+                driver=block.text("driver"),
                 platform=platform_text(
                     block.platform.get("platform_name", ""),
                     block.platform.get("platform_vendor", ""),

@@ -38,6 +38,7 @@ def _completed(report: Report, other: Report) -> Report:
         is_apple_cpu=report.is_apple_cpu or other.is_apple_cpu,
         platform=max(report.platform, other.platform, key=len) if report.unknown else "",
         remarks=tuple(dict.fromkeys(report.remarks + other.remarks)),
+        driver=report.driver or other.driver,
     )
 
 

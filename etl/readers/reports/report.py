@@ -60,6 +60,8 @@ class Report(NamedTuple):
     is_typed: bool = False
     # Whole sentences on what is surprising about the strings.
     remarks: tuple[str, ...] = ()
+    # The driver's version (CL_DRIVER_VERSION), where the text has it.
+    driver: str = ""
 
 
 @dataclass
@@ -79,6 +81,7 @@ class Mention:
     platform: str = ""
     is_selected: bool = False
     remarks: tuple[str, ...] = ()
+    driver: str = ""
 
 
 def platform_text(name: str, *details: str) -> str:
@@ -153,4 +156,5 @@ def to_report(mention: Mention) -> Report:
         unknown=unknown,
         platform=mention.platform[:_PLATFORM_CHARACTERS] if unknown else "",
         remarks=_remarks(mention, device),
+        driver=mention.driver[:_PLATFORM_CHARACTERS],
     )
