@@ -88,7 +88,7 @@ def test_bad_input_raises_a_named_error(tmp_path):
         (lambda ts: ts.lookup("H100", size="123"), "size must be a list"),
         (lambda ts: ts.measure(size=[("1", 2, 3)]), "size must be a list"),
         (lambda ts: ts.suggest("H100", top="3"), "suggest(): top must be a whole number, not '3'."),
-        (lambda ts: ts.suggest("H100", routine=["sgemm", "dgemm"]), "routine must be a string"),
+        (lambda ts: ts.suggest("H100", routine=1.5), "routine must be a string"),
         (lambda ts: ts.rows(at=1.7), "rows(): at must be a string, not 1.7."),
         (lambda ts: ts.lookup(fleet=["RTX 3090"]), "fleet must be a string or a path or an open file"),
         (lambda ts: ts.compare(["3090", "H100"]), "each of devices must be a string"),

@@ -26,6 +26,7 @@ from tunescope.answers import Answer, filled
 from tunescope.devices import fleet, in_use, lookup, snippets, suggest
 from tunescope.devices.candidates import MEASURED
 from tunescope.devices.code import FORMS
+from tunescope.devices.code.overrides import batch_warnings
 from tunescope.devices.identify import Identity
 from tunescope.devices.in_use import LibraryInUse
 from tunescope.filters import Filters
@@ -286,7 +287,7 @@ def _code(
     if not chosen["evidence"].isin([MEASURED, snippets.CURRENT]).all():
         st.info("This code has guesses that were never timed on this device, and a guess can be slower. Measure first.")
     caption(f"{count(len(chosen), 'entry', 'entries')}: {kinds}.", fleet.exact_match_caution([identity], form))
-    for warning in snippets.batch_warnings(snippets.overrides_of(chosen)):
+    for warning in batch_warnings([fleet.overrides(identity, chosen)]):
         st.warning(
             plain(warning.replace("add --protect-batches", "turn on Protect batches")), icon=":material/warning:"
         )

@@ -8,6 +8,7 @@ import pandas as pd
 from etl.wording import count
 from tunescope.answers import Answer, sentences, stacked
 from tunescope.devices import code, known, snippets
+from tunescope.devices.code.overrides import batch_warnings
 from tunescope.devices.identify import Identity
 
 
@@ -62,5 +63,5 @@ def answer(
     members = [overrides(identity, to_apply(own.rows)) for identity, own in answers.items()]
     text = code.for_fleet(form, members, version) if is_fleet else code.for_device(form, members[0], version)
     caution = exact_match_caution(answers, form, is_fleet)
-    warnings = [*overall.warnings, *snippets.batch_warnings(each for member in members for each in member.overrides)]
+    warnings = [*overall.warnings, *batch_warnings(members)]
     return replace(overall, code=text, warnings=warnings, cautions=sentences(*overall.cautions, caution))

@@ -1,10 +1,9 @@
 """From rows of entries or suggestions to generated code."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
-from etl.clblast import strided_batches
 from etl.records import Device
 from tunescope.devices.code import FORMS as FORMS
 from tunescope.devices.code import DeviceOverrides, Override, for_device
@@ -32,11 +31,6 @@ def overrides_of(rows: pd.DataFrame) -> list[Override]:
         for row in rows.to_dict("records")
         if _text(row["parameters"])
     ]
-
-
-def batch_warnings(overrides: Iterable[Override]) -> list[str]:
-    """The warning for overrides that can break a GemmStridedBatched call that works today, if any can."""
-    return strided_batches.warnings((each.kernel, each.parameters, each.replaces) for each in overrides)
 
 
 def _text(cell: object) -> str:

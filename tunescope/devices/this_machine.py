@@ -12,7 +12,7 @@ from etl.wording import Reporter
 from tunescope import catalog
 from tunescope.devices.identify import Identity
 from tunescope.devices.in_use import LibraryInUse
-from tunescope.measure import devices, engine, pool
+from tunescope.measure import devices, pool
 from tunescope.measure.devices import DeviceInfo
 
 
@@ -30,7 +30,7 @@ def _with_advice() -> Iterator[None]:
 def default_device(report: Reporter) -> DeviceInfo:
     """The device that `measure` would choose."""
     with _with_advice():
-        found = engine.list_devices()
+        found = pool.list_devices()
     info = devices.choose(found, None)
     if len(found) > 1:
         report(

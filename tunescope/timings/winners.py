@@ -13,8 +13,9 @@ from etl.warehouse import Warehouse
 from etl.wording import count, listing, series
 from tunescope import risks
 from tunescope.answers import Answer
-from tunescope.devices import code, snippets, threshold
+from tunescope.devices import code, threshold
 from tunescope.devices.candidates import MEASURED
+from tunescope.devices.code.overrides import batch_warnings
 from tunescope.filters import Filters
 from tunescope.timings import progress, runs
 from tunescope.timings.measurements import FINISHED, UNFINISHED, Measurement
@@ -111,6 +112,7 @@ def with_code(
         if kernel == THRESHOLD_KERNEL and winner.warning:
             threshold_warnings.append(f"The threshold of precision {precision} is lowered. {winner.warning}")
     overrides, baseline = list(applied.values()), runs.baseline(warehouse, at, first)
+    for_device = code.DeviceOverrides(as_searched(first.device), overrides)
     applied_rows = pd.DataFrame(overrides, columns=list(code.Override._fields))
     verdict = f"The code applies {len(overrides)} of the {count(len(winners), 'confirmed winner')} of {first.run}."
     if not winners:
@@ -120,9 +122,9 @@ def with_code(
         warnings=[
             *risks.summary(applied_rows, baseline.has_gemm_fix, "that the code applies"),
             *threshold_warnings,
-            *snippets.batch_warnings(overrides),
+            *batch_warnings([for_device]),
         ],
         verdict=verdict,
         notes=[*left_out, *answer.notes],
-        code=code.for_device(form, code.DeviceOverrides(as_searched(first.device), overrides), baseline.version),
+        code=code.for_device(form, for_device, baseline.version),
     )
