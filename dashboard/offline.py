@@ -1,10 +1,10 @@
-"""Keeps Streamlit from contacting anything outside."""
+"""Stops Streamlit from contacting outside services."""
 
 from streamlit import net_util
 
 
 def forbid_address_lookups() -> None:
-    """To judge a request from another origin, Streamlit asks an outside service for this machine's address.
+    """To check a cross-origin request, Streamlit asks an outside service for this machine's address.
 
     No setting turns that off. Requests from the page's own origin do not need it.
     """

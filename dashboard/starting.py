@@ -1,4 +1,4 @@
-"""What the first visitor sees while the server still imports the pages."""
+"""Shows the first visitor a notice while the server is still importing the pages."""
 
 import gc
 import sys
@@ -10,18 +10,18 @@ import streamlit as st
 
 @contextmanager
 def starting() -> Iterator[None]:
-    # Always there, so that what follows keeps its place from one run to the next.
+    # The placeholder is always drawn, so that later elements have the same position in every run.
     notice = st.empty()
     if "dashboard.menu" in sys.modules:
         yield
         return
     with notice.container():
         st.caption("Tunescope is starting.")
-        # The browser fetches Plotly when it meets the first chart. With this blank one, it does so meanwhile.
+        # The browser loads Plotly only for its first chart. This blank chart makes it do so during the imports.
         blank: dict[str, object] = {"xaxis": {"visible": False}, "yaxis": {"visible": False}, "template": {}}
         blank |= {"paper_bgcolor": "rgba(0,0,0,0)", "plot_bgcolor": "rgba(0,0,0,0)"}
         st.plotly_chart({"data": [{"type": "bar"}], "layout": blank}, theme=None, config={"staticPlot": True})
-    # Imports make many objects and little garbage, and every later collection would go through them again.
+    # Imports create many objects that stay alive. Freezing them keeps the garbage collector from scanning them.
     gc.disable()
     try:
         yield

@@ -1,1 +1,1 @@
-"""What every page is made of: its frame, its link, its filters and its tables."""
+"""The building blocks of every page: the frame, the widgets that are stored in the URL, the filters and the tables."""

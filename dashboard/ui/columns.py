@@ -76,7 +76,7 @@ def to_kernel(row: Row) -> Place:
 
 
 def to_owner(row: Row) -> Place:
-    """What a device gets, or the entries of the group that a default stands for."""
+    """Links a device to its own page, and a default to the entries of the devices in its group."""
     owner = owner_of(row)
     if not owner.is_default:
         return places.to("device", device_query(owner))
@@ -85,6 +85,6 @@ def to_owner(row: Row) -> Place:
 
 
 def leads(columns: list[str], own: Mapping[str, Lead]) -> dict[str, Lead]:
-    """Where the cells of rows with these columns lead."""
+    """Returns, for each column that has links, the function that gives a row's link target."""
     to_owners = {"device": to_owner, "entry": to_owner} if set(DEVICE_COLUMNS) <= set(columns) else {}
     return {"kernel": to_kernel, **to_owners, **own}

@@ -1,4 +1,4 @@
-"""A box for several devices, picked from a list or typed, listed or not."""
+"""A widget for choosing several devices. They can be picked from a list or typed, even if CLBlast lacks them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -25,12 +25,12 @@ def choose_devices(
     example: Sequence[str],
     **look: Any,
 ) -> dict[str, Identity]:
-    """The chosen devices by their names in the box. A name that means none stays there, with a message."""
+    """Returns the chosen devices by label. A name that matches no device stays in the box, with a warning."""
     chosen = {label: Identity(Report(device)) for device, label in labels.items()}
     problems = {}
 
     def find(text: str) -> str:
-        """A known device takes its label, which shows what the text was taken for."""
+        """Replaces the text with a known device's label, so that the visitor sees how it was read."""
         if text in chosen:
             return text
         try:
@@ -45,7 +45,7 @@ def choose_devices(
     def add() -> None:
         if text := st.session_state[f"_add_{name}"]:
             st.session_state[f"_add_{name}"] = None
-            # An example goes when the user enters a device. A default is something to hold the example against.
+            # Adding a device replaces the example. Adding a default keeps the example, to compare the two.
             is_default = text in chosen and chosen[text].device.is_default
             update(**{name: [*(names or (example if is_default else ())), text]})
 

@@ -1,4 +1,4 @@
-"""The ways to name a device: pick it, type its four strings, or paste a report. All end up in the link."""
+"""The ways to name a device: pick it, type its four strings, or paste a report. The choice is stored in the URL."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,7 +24,7 @@ from tunescope.devices import identify, inference, known
 from tunescope.devices.identify import Identity
 
 _STRINGS = ("vendor", "type", "architecture", "device")
-# What holds only for the device that it was read with.
+# URL parameters that come from one device's report, and are cleared when the device changes.
 _OF_REPORT = ("threads", "local", "shape", "lacks", "apple", "platform", "driver")
 _DESCRIBING = (*_STRINGS, "assumed", *_OF_REPORT)
 _FOUND, _LAST, _READS, _ERROR = "_reports", "_last_device", "_reads", "_paste_error"
@@ -34,7 +34,7 @@ _TYPES = ("GPU", "CPU", "accelerator")
 
 
 def about_only(query: Query) -> Changes:
-    """Replaces all that a link says of a device."""
+    """Returns the changes that replace the link's device with the one in `query`."""
     return {**dict.fromkeys([*_DESCRIBING, "pick"]), **query}
 
 
@@ -153,7 +153,7 @@ def _spelled_out(identity: Identity) -> Query:
 
 
 def _strings(page: Page, identity: Identity) -> None:
-    """The four strings, to see and to correct. A new name has its other strings inferred afresh."""
+    """Draws editable fields for the four strings. Changing the name infers the other three again."""
     device, link, spelled_out = identity.device, page.link, _spelled_out(identity)
     link.assume(spelled_out)
     link.pin("assumed", list(identity.assumed))
@@ -183,7 +183,7 @@ def _pasted_as(identity: Identity, reports: Sequence[Report]) -> Report | None:
 
 
 def _is_example(page: Page) -> bool:
-    """Where the link names no device, it gets the one that was last asked about on any page, or else an example."""
+    """If the link has no device, uses the last one chosen, or else an example. Returns True for the example."""
     if page.link.query.keys() & _STRINGS:
         st.session_state[_LAST] = {name: page.link.query[name] for name in _DESCRIBING if name in page.link.query}
     elif last := st.session_state.get(_LAST):
@@ -195,7 +195,7 @@ def _is_example(page: Page) -> bool:
 
 
 def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
-    """The chosen device, or None while a name has no single meaning."""
+    """Draws the device picker. Returns the chosen device, or None if the name is unknown or ambiguous."""
     with (row := st.container(horizontal=True, vertical_alignment="bottom")):
         _finder(page)
         _paster()

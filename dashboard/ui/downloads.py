@@ -23,5 +23,5 @@ def download(label: str, make: Callable[[], str | bytes], file_name: str, is_mai
 
 
 def download_csv(frame: pd.DataFrame, name: str, label: str = "Download CSV") -> None:
-    """All rows and columns of an answer, whatever the page shows of them."""
+    """Offers all rows and columns of an answer, even if the page shows only some of them."""
     download(f"{label} ({count(len(frame), 'row')})", partial(to_download, frame), f"tunescope-{name}.csv")

@@ -1,4 +1,4 @@
-"""The frame around every page: navigation, the version, notices about the link, and errors in words."""
+"""The frame around every page: navigation, the version, notices about the link, and error messages."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -25,17 +25,17 @@ _MOST_NOTICES = 5
 
 @dataclass(frozen=True)
 class Page:
-    """What a view works with."""
+    """Everything that a view needs to draw itself."""
 
     warehouse: Warehouse
     version: str
     link: Link
-    # Above the page's own content, in a place of its own so that the widgets below keep theirs.
+    # A container above the page's content. Adding a notice to it does not reset the widgets below.
     notices: DeltaGenerator
 
     @property
     def missing_uploads(self) -> list[str]:
-        """What the link was made with, and this visitor lacks."""
+        """The uploads that the link refers to, but that this visitor has not uploaded."""
         return [name for name in self.link.query.get("upload", []) if name not in self.link.uploads_at_hand]
 
 
@@ -63,7 +63,7 @@ def _open_warehouse() -> tuple[Warehouse, list[str]]:
 
 
 def _mention_uploads(page: Page) -> None:
-    """The address names the uploads that the page used, since people also share it, and reload it."""
+    """Puts the names of the uploads that the page used into the URL, and warns about any that are missing."""
     link = page.link
     missing = page.missing_uploads
     if missing:
@@ -109,7 +109,7 @@ def navigate(menu: Menu) -> None:
         name: st.Page(partial(_show, menu, view), title=view.heading.title, url_path=name)
         for name, view in views.items()
     }
-    # Streamlit serves its default page only at the root, so the front page is there twice.
+    # Streamlit serves its default page only at the root, so the front page is registered twice.
     front = views[places.FRONT]
     root = st.Page(partial(_show, menu, front), title=front.heading.title, url_path="front", default=True)
     chosen = st.navigation([root, *pages.values()], position="hidden")

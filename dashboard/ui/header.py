@@ -17,7 +17,7 @@ _PURPOSE = "Is CLBlast tuned for your device, and what does it cost if not?"
 
 
 class Heading(NamedTuple):
-    # Also its path.
+    # This is also the page's path in the URL.
     name: str
     title: str
     question: str
@@ -48,6 +48,6 @@ def _share(link: Link) -> str:
 
 
 def html(groups: Mapping[str, Sequence[Heading]], heading: Heading, link: Link) -> str:
-    """For the end of a run, when the page's state is known."""
+    """Returns the header. Call it after the page is drawn, because its links depend on the page's state."""
     title = f"<h1>{heading.title}</h1><span>{heading.question}</span>"
     return f'{_menu(groups, link)}<div class="ts-title">{title}{_share(link)}</div>'

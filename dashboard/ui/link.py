@@ -20,10 +20,10 @@ from etl.wording import excerpt
 from tunescope import resolve
 
 T = TypeVar("T")
-# What else a widget's change does to the URL: the names to take out, or each name's new values.
+# Other URL parameters that change with a widget: either the names to remove, or new values for each name.
 Resets = Sequence[str] | Changes
 
-# Every name that a link may hold. Links are shared and kept, so a name is never taken away.
+# Every URL parameter that a link may have. Never remove one, because people keep and share links.
 NAMES = frozenset(
     {
         *("version", "vendor", "type", "architecture", "device", "kernel", "precision", "search", "defaults"),
@@ -44,19 +44,19 @@ def in_browser() -> Query:
 
 
 def current() -> Query:
-    """The URL as this visitor's last run left it, which a quick second click may be ahead of the browser's."""
+    """Returns the server's copy of the URL parameters. After two quick clicks it can be newer than the browser's."""
     query: Query = st.session_state.setdefault(_QUERY, {})
     return query
 
 
 def update(**changes: Sequence[str] | None) -> None:
-    """Changes the URL. None takes a name out."""
+    """Changes the URL. A value of None removes that parameter."""
     st.session_state[_QUERY] = places.changed(current(), changes)
     st.query_params.from_dict(current())
 
 
 def pack(text: str) -> str | None:
-    """Long text in a form for a link; None if it does not fit one."""
+    """Compresses text for use in a link. Returns None if it is still too long."""
     if len(text) > _MOST_UNPACKED:
         return None
     packed = base64.urlsafe_b64encode(zlib.compress(text.encode(), 9)).decode().rstrip("=")
@@ -79,7 +79,7 @@ def _texts(value: object) -> list[str]:
 
 
 def among(label: str, options: Sequence[T]) -> Callable[[str], T]:
-    """Finds an option by its spelling. Options are often keys that no visitor knows, so the error lists none."""
+    """Returns a function that finds an option by name. Its error lists no options, as they are often internal keys."""
 
     def find(text: str) -> T:
         fitting = resolve.matches(text, {option: [str(option)] for option in options})
@@ -91,20 +91,20 @@ def among(label: str, options: Sequence[T]) -> Callable[[str], T]:
 
 
 class Link:
-    """One run's view of the URL."""
+    """Reads and writes the URL's parameters during one run of a page."""
 
     def __init__(self, page: str = "") -> None:
         self.page, self.widgets = page, set[tuple[str, str]]()
-        # Taken out, so that after an interrupted run no widget counts as drawn.
+        # This is removed until `finish`, so that no widget counts as drawn if the run is interrupted.
         self.on_screen = st.session_state.pop(_DRAWN, ())
         self.query = in_browser()
         st.session_state[_QUERY] = dict(self.query)
         places.remember(self.here())
-        # Later, a value that stops fitting is the visitor's own doing, and its widget shows what holds.
+        # Invalid values are reported only for the link that the visitor arrived with, not after their own clicks.
         self.is_as_received = st.session_state.setdefault(_ARRIVAL, self.here()) == self.here()
         self.pinned: Query = {}
         self._used: set[str] = set()
-        # What this run's answer depends on, and a link cannot carry; and all such things that this visit has had.
+        # The uploads that this run's answer depends on, and all uploads that were used during this visit.
         self.uploads: list[str] = []
         self.uploads_at_hand: set[str] = st.session_state.setdefault(_UPLOADS, set())
         self.problems = [
@@ -116,7 +116,7 @@ class Link:
         places.remember(self.here(upload=None))
 
     def hidden(self, names: Sequence[str]) -> None:
-        """For widgets that the browser has not drawn, and that therefore need their values again in the next run."""
+        """Marks widgets as not drawn by the browser, so that the next run sets their values again."""
         self.widgets -= {(self.page, name) for name in names}
 
     def depends_on(self, upload: str) -> None:
@@ -128,12 +128,12 @@ class Link:
         return Place(self.page, places.changed(current(), changes))
 
     def lasting(self) -> Place:
-        """What this run shows, whatever the defaults become, and the settings of the page's other views."""
+        """Returns a permanent link. It spells out the defaults, and keeps the settings of the page's other views."""
         others = {name: values for name, values in current().items() if name in NAMES - self._used}
         return Place(self.page, self.pinned | others)
 
     def read(self, name: str, find: Callable[[str], T | None]) -> list[T]:
-        """The values under a name. One that `find` does not know is reported and left out; None is only left out."""
+        """Parses a parameter's values with `find`. Skips None silently, and skips and reports unknown values."""
         self._used.add(name)
         values = []
         for text in filter(None, self.query.get(name, [])):
@@ -144,13 +144,13 @@ class Link:
         return [value for value in dict.fromkeys(values) if value is not None]
 
     def known(self, name: str, label: str, options: Sequence[T]) -> list[T]:
-        """Values that have no widget, and only travel with the link."""
+        """Reads a parameter that has no widget, and keeps it in the permanent link."""
         values = self.read(name, among(label, options))
         self.pin(name, values)
         return values
 
     def assume(self, query: Query) -> None:
-        """Goes on as if the link held these values too."""
+        """Makes the rest of this run behave as if the URL also had these values."""
         self.query.update(query)
 
     def pin(self, name: str, value: object, default: object = None) -> None:
@@ -194,7 +194,7 @@ class Link:
         return value
 
     def view(self, labels: Mapping[str, str], default: str | None = None, resets: Sequence[str] = ()) -> str:
-        """Which part of a page shows. Only that part is worked out."""
+        """Draws the buttons that switch between a page's views, and returns the chosen view."""
         return self.one(
             "view",
             "View",
@@ -216,7 +216,7 @@ class Link:
         resets: Resets = (),
         **look: Any,
     ) -> list[T]:
-        """Some of `options`. A chosen value stays on offer when other filters would hide it."""
+        """Draws a multiple choice. A chosen value stays in the list even if other filters would hide it."""
         values = self.read(name, find) if name in self.query else list(default)
         if len(values) > (most := look.get("max_selections", len(values))):
             self.problems.append(f"It has {len(values)} names for “{label}”, and only the first {most} fit.")
@@ -239,7 +239,7 @@ class Link:
         return value
 
     def form(self, name: str, label: str, default: str, button: str, **look: Any) -> str:
-        """Long text that counts only once its button is clicked, so that the answer on the page is always its own."""
+        """Draws a text area whose text takes effect only when its button is clicked."""
         value = self.query.get(name, [default])[-1]
         bound = self._bind(name, value, default)
         with st.form(f"_form_{name}", border=False):

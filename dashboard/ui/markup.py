@@ -9,7 +9,7 @@ import streamlit as st
 from dashboard.ui.places import Place
 from etl.wording import one_line
 
-# Text, or text and where it leads.
+# Plain text, or a link's text and target.
 Words = str | tuple[str, Place]
 
 
@@ -89,12 +89,12 @@ def paragraphs(*sentences: Iterable[Words]) -> None:
 
 
 def letter_key(letters: Mapping[str, str], note: str) -> None:
-    """Which name each letter stands for. The first has a colour of its own."""
+    """Draws a legend of which name each letter stands for. The first letter has its own colour."""
     keys = (f"<span><b>{letter}</b>{text(name)}</span>" for name, letter in letters.items())
     st.html(f'<div class="ts-letters">{"".join(keys)}<small>{text(note)}</small></div>')
 
 
 def colour_key(colours: Mapping[str, str]) -> None:
-    """Stays in view while a tall chart scrolls."""
+    """Draws a colour legend that stays in view while a tall chart scrolls."""
     keys = (f'<span><i style="background: {colour}"></i>{text(name)}</span>' for name, colour in colours.items())
     st.html(f'<div class="ts-key">{"".join(keys)}</div>')

@@ -1,4 +1,4 @@
-// What Streamlit leaves undone in the browser. It runs once, and every page then has it.
+// Browser behaviour that Streamlit lacks: history, in-app links and "Copy link". It runs once per tab.
 if (!window.tunescope) {
   window.tunescope = true;
 

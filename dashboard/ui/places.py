@@ -1,4 +1,4 @@
-"""Where a click leads: a page and its query. The version and the filters go along to the pages that have them."""
+"""Link targets, each a page and its URL parameters. The version and filters carry over to pages that have them."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import streamlit as st
 
 Query = dict[str, list[str]]
-# New values for some names of a query. None takes a name out.
+# New values for some names of a query. A value of None removes that parameter.
 Changes = Mapping[str, Sequence[str] | None]
 
 FRONT = "explore"
@@ -35,20 +35,20 @@ class Place(NamedTuple):
 
     @property
     def href(self) -> str:
-        """Relative, so that it holds behind a proxy."""
+        """The URL. It is relative, so that it works behind a proxy."""
         path = "./" if self.page == FRONT else self.page
         return f"{path}?{urlencode(self.query, doseq=True)}" if self.query else path
 
     @property
     def shared_names(self) -> tuple[str, ...]:
-        """Where a page is about one device, vendor, type and architecture are its strings and no filters."""
+        """The parameters that carry over. On a page about one device, vendor, type and architecture do not."""
         if self.page == "changes" and self.query.get("view", ["versions"]) != ["versions"]:
             return ("version", *_TABLE_FILTERS)
         return ("version", *_FILTERS_OF_PAGE.get(self.page, ()))
 
 
 def remember(place: Place) -> None:
-    """Notes where the visitor is."""
+    """Records the visitor's current page and filters, for links to other pages."""
     st.session_state.setdefault(_LEFT, {})[place.page] = place.query
     st.session_state.setdefault(_CARRIED, {}).update({name: place.query.get(name) for name in place.shared_names})
 
@@ -71,7 +71,7 @@ def as_left(page: str) -> Place:
 
 
 def go(place: Place) -> None:
-    """Leads there from a callback."""
+    """Switches to a page at the start of the next run. Use it in a callback."""
     st.session_state[_GOING] = place
 
 

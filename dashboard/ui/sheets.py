@@ -1,4 +1,4 @@
-"""Rows of an answer as tables that wrap their text, link their names, and give each parameter a column."""
+"""Draws an answer's rows as HTML tables, with wrapped text, linked names and one column per parameter."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,12 +27,12 @@ _NAMES = ("entry", "device", "card")
 
 @dataclass(frozen=True)
 class Parameters:
-    """The column whose text becomes a column per parameter, in a table per kernel."""
+    """Says which column holds the parameters. Each kernel then gets a table, with one column per parameter."""
 
     column: str
-    # The column to hold them against. A value that differs from it is marked.
+    # The column to compare them with. A value that differs from it is marked.
     against: str = ""
-    # Whether a marked value replaces the other, which then stands below it, struck out.
+    # If true, the other column has the old values, which are shown struck out below the new ones.
     is_change: bool = False
     # Columns of long text, which follow the values.
     notes: Sequence[str] = ()
@@ -41,7 +41,7 @@ class Parameters:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A column `entry` need not be in the rows: it names each row's device or default."""
+    """A table's layout. `show` may include `entry`, a computed column that names each row's device or default."""
 
     link: Link
     show: Sequence[str]
@@ -49,7 +49,7 @@ class Sheet:
     labels: Mapping[str, str] = field(default_factory=dict)
     leads: Mapping[str, Lead] = field(default_factory=dict)
     is_chosen: Callable[[Row], bool] = lambda row: False
-    # Leads from a column's name to the rows sorted by it.
+    # Given a column's name, returns the arrow and the link that sort by that column.
     sorting: Callable[[str], Cell] | None = None
     most_pixels: int | None = PIXELS
 

@@ -1,4 +1,4 @@
-"""The cascading filters, and the choice of a reference."""
+"""The sidebar's filters, and the choice of a reference run."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -24,12 +24,12 @@ DEVICE_FACETS = ("vendor", "device_type", "architecture")
 TABLE_FACETS = ("kernel", "precision")
 NEAREST = "nearest"
 _LABELS: dict[str, Callable[[Any], str]] = {"precision": precision_label, "architecture": architecture_label}
-# What a click in a list chose, and a new filter may hide.
+# The URL parameters for the selected row. They are cleared when a filter changes, because it may hide that row.
 _CHOSEN_ROW = ("entry", "rows")
 
 
 def _find(page: Page, rows: pd.DataFrame | None, column: str, text: str) -> Any:
-    """A value of the rows or of the version. None, with a notice, for one that only another version has."""
+    """Finds the filter value that `text` means. If only another version has it, shows a notice and returns None."""
     known = choices(catalog.entries(page.warehouse, page.version), column)
     try:
         return resolve.value(column, text, known if rows is None else list({*known, *choices(rows, column)}))
@@ -51,9 +51,9 @@ def filters(
     rows: pd.DataFrame | None = None,
     known: pd.DataFrame | None = None,
 ) -> Filters:
-    """A filter per column, each offering what those above it leave of `rows`: by default, the version's entries.
+    """Draws one filter per column. Each offers the values left in `rows` after the filters above it.
 
-    A link may also name what only `known` has.
+    `rows` defaults to the version's entries. A link may also use values that occur only in `known`.
     """
     everything = catalog.entries(page.warehouse, page.version) if rows is None else rows
     chosen, remaining = Filters(), everything[list(columns)]

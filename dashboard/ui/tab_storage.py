@@ -1,4 +1,4 @@
-"""Text that the browser's tab keeps, so that it outlasts a reload, which starts a new visit on the server."""
+"""Keeps text in the browser's sessionStorage, so that it survives a reload, which starts a new server session."""
 
 import zlib
 from collections.abc import Callable

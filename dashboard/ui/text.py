@@ -1,4 +1,4 @@
-"""Text from files and links, shown as text wherever Streamlit would read Markdown."""
+"""Shows text on a page. Text from files and links is escaped, so that Streamlit does not read it as Markdown."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -35,7 +35,7 @@ def _paragraphs(texts: Sequence[str]) -> str:
 
 
 def lead(answer: Answer) -> None:
-    """What comes before the evidence: risks of wrong results, the verdict, and what may overturn it."""
+    """Draws the top of an answer: warnings about wrong results, the verdict, and the caveats."""
     if answer.warnings:
         st.warning(_paragraphs(answer.warnings), icon=":material/warning:")
     if answer.verdict:

@@ -1,4 +1,4 @@
-"""A visitor's uploaded runs. They live in that visitor's session, in memory, and nowhere else."""
+"""A visitor's uploaded runs. They are kept in memory only, and no other visitor can see them."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -37,7 +37,7 @@ class Upload(NamedTuple):
     """One run, with a tuning for each of its devices."""
 
     name: str
-    # The files that it came with, in words.
+    # The names of the uploaded files, as text to display.
     files: str
     tunings: list[Tuning]
 
@@ -131,7 +131,7 @@ def uploader(warehouse: Warehouse, then: Callable[[Device], None] | None = None)
 
 
 def show_error(warehouse: Warehouse) -> bool:
-    """Says why the last upload failed, until the visitor dismisses it or uploads again. False if it did not fail."""
+    """Shows why the last upload failed, until the visitor dismisses it or uploads again. Returns whether it failed."""
     if not (error := st.session_state.get(_ERROR)):
         return False
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -154,7 +154,7 @@ def show_list() -> None:
 
 
 def mention(page: Page, run: str | None = None) -> None:
-    """Tells the link that the page depends on one uploaded run, or on all."""
+    """Records in the link that the page depends on the named uploaded run, or on all of them if `run` is None."""
     for upload in _uploads():
         if run in (None, upload.name):
             page.link.depends_on(upload.files)
