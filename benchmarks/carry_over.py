@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from etl import warehouse as warehouses
-from etl.ingest.paths import members_of
-from etl.ingest.runs import read_run
+from etl.ingest.detection import members_of
+from etl.ingest.run_files import read_run
 from etl.records import TableKey, parse_parameters
-from etl.warehouse import Warehouse
-from tunescope import catalog
+from etl.storage import warehouse as warehouses
+from etl.storage.warehouse import Warehouse
+from tunescope.core import catalog
 from tunescope.timings.evidence import stored_evidence
-from tunescope.timings.measurements import NOISE, merge
+from tunescope.timings.merged import NOISE, merge
 from tunescope.timings.reference import SHIPPED, Reference
 
 # A pair counts if the reference separates it by more than this factor.

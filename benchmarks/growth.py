@@ -9,9 +9,9 @@ import pandas as pd
 
 import tunescope
 from benchmarks import inputs
-from etl import warehouse as warehouses
 from etl.clblast.layout import entry_line, table_path
-from tunescope import export
+from etl.storage import warehouse as warehouses
+from tunescope.core import export
 
 HUNKS, DEVICES = 2000, 1000
 MOST_GROWTH = 12

@@ -3,12 +3,12 @@
 import random
 from pathlib import Path
 
-from etl import warehouse as warehouses
 from etl.clblast.kernels import SWITCHES
 from etl.clblast.table import Table
 from etl.records import DEFAULT, format_parameters
-from etl.warehouse import Warehouse
-from tunescope import catalog
+from etl.storage import warehouse as warehouses
+from etl.storage.warehouse import Warehouse
+from tunescope.core import catalog
 from tunescope.tables import outliers
 
 

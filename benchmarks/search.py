@@ -15,15 +15,15 @@ from statistics import geometric_mean
 import numpy as np
 import pandas as pd
 
-from etl import warehouse
 from etl.clblast.names import same_product
 from etl.clblast.table import Table
-from etl.readers.stage import Stage
+from etl.readers.timing_files.stage import Stage
 from etl.records import Device
-from tunescope import catalog
-from tunescope.measure.replay import read_cache, replay
+from etl.storage import warehouse
+from tunescope.core import catalog
+from tunescope.measure.frontend import reference_leads
 from tunescope.measure.request import Lead, Request, Settings
-from tunescope.measuring import reference_leads
+from tunescope.measure.search.replay import read_cache, replay
 from tunescope.timings.reference import stored_references
 
 BUDGETS = (10, 30, 60)

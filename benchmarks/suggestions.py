@@ -7,20 +7,20 @@ from statistics import geometric_mean as mean_of
 
 import pandas as pd
 
-from etl import library, warehouse
 from etl.clblast.distance import steps
 from etl.clblast.names import same_product
-from etl.ingest.paths import members_of
-from etl.ingest.runs import read_run
+from etl.ingest.detection import members_of
+from etl.ingest.run_files import read_run
+from etl.ingest.sources import Source, to_rows
 from etl.readers.device_reports import Report
 from etl.records import DEFAULT, Entry, parse_parameters
-from etl.sources import Source, to_rows
-from etl.store import Store
-from tunescope import catalog
+from etl.storage import adding, warehouse
+from etl.storage.store import Store
+from tunescope.core import catalog
+from tunescope.core.filters import Filters
 from tunescope.devices.suggest import suggest
-from tunescope.filters import Filters
 from tunescope.timings.evidence import Evidence, stored_evidence
-from tunescope.timings.measurements import Measurement, merge
+from tunescope.timings.merged import Measurement, merge
 
 SCENARIOS = ("tables only", "as shipped", "with the other cards' timings")
 _TABLE = Filters({"kernel": ["Xgemm"], "precision": [32]})
@@ -56,7 +56,7 @@ def evaluate(shared: Path) -> pd.DataFrame:
                 for owner, text in table.entries.items()
                 if not same_product(owner, card.device)
             ]
-            library.add(Store(home), [Source("version", f"without-{number}", to_rows("version", rest))])
+            adding.add(Store(home), [Source("version", f"without-{number}", to_rows("version", rest))])
             current = warehouse.current(home)
             others = [other for other in cards if other is not card]
             evidence = (Evidence([]), stored_evidence(current), stored_evidence(current).plus(others))

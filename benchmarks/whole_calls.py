@@ -17,11 +17,11 @@ from etl.clblast.dispatch import ROUTINE_OF
 from etl.records import TableKey
 from tunescope.measure import noise
 from tunescope.measure.bench import Bench
-from tunescope.measure.calls import timed_calls
-from tunescope.measure.devices import choose
 from tunescope.measure.journal import Journal
-from tunescope.measure.pool import Pool, inquire, list_devices
 from tunescope.measure.request import MEASURABLE, Settings
+from tunescope.measure.runtime.device_info import choose
+from tunescope.measure.runtime.pool import WorkerPool, inquire, list_devices
+from tunescope.measure.trial_calls import timed_calls
 
 Winners = Mapping[TableKey, str]
 
@@ -74,7 +74,7 @@ def main() -> None:
     output.writerow(
         ["routine", "precision", "problem", "default_ms", "measure_ms", "tuners_ms", "measure_is_slower", "was_tuned"]
     )
-    with tempfile.TemporaryDirectory() as folder, closing(Pool(None, info, Settings().timeout)) as pool:
+    with tempfile.TemporaryDirectory() as folder, closing(WorkerPool(None, info, Settings().timeout)) as pool:
         bench = Bench(current, pool, Journal(Path(folder, "journal")), print)
         for routine in dict.fromkeys(ROUTINE_OF.values()):
             for precision in precisions:

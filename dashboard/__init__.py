@@ -1,5 +1,3 @@
 """Shows the answers of `tunescope` as pages."""
 
-from tunescope.released import keep_old_paths
-
-keep_old_paths()
+import etl  # noqa: F401  (it sets up the released paths, such as dashboard.analysis)

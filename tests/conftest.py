@@ -13,8 +13,8 @@ from click.testing import CliRunner
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
-from etl import warehouse as warehouses
-from etl.store import Store
+from etl.storage import warehouse as warehouses
+from etl.storage.store import Store
 from tunescope.cli.main import main
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -10,26 +10,27 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from etl.clblast import families, names, products, spelling
+from etl.clblast import names
+from etl.clblast.calls import parse_call
 from etl.errors import TunescopeError
-from etl.ingest.paths import default_name
-from etl.ingest.runs import read_run
-from etl.problems import problem_of
+from etl.hardware import families, products, spelling
+from etl.ingest.detection import default_name
+from etl.ingest.run_files import read_run
 from etl.readers.archives import Member
 from etl.readers.cpp_tables import read_tables
 from etl.readers.device_reports import read_reports
 from etl.readers.entries_csv import read_entries_csv
-from etl.readers.fleet import read_fleet
+from etl.readers.fleet_files import read_fleet
 from etl.readers.patches import read_patch
 from etl.readers.text import decode
-from etl.readers.timings import read_timings
-from etl.readers.tuner_log import read_tuner_log
+from etl.readers.timing_files.json_formats import read_timings
+from etl.readers.timing_files.tuner_log import read_tuner_log
 from etl.readers.tvm_tags import mentioned_tags, read_tags
 from etl.wording import printable
 from tests.conftest import ROOT
 from tests.etl.test_tuner_log import options
 from tests.samples import table_text, tuner_file
-from tunescope import export, resolve
+from tunescope.core import export, resolve
 
 CASES = ROOT / "tests/cases"
 TABLE = table_text()
@@ -135,7 +136,7 @@ MATCHERS = {
     "routine": resolve.call,
     "any value": lambda text: resolve.value("architecture", text, [f"SM{number}.0" for number in range(30)]),
     "file name": default_name,
-    "problem": problem_of,
+    "problem": parse_call,
     "output": printable,
     "formula": export._csv_cell,
 }

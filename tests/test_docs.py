@@ -10,10 +10,9 @@ import pytest
 from tests.conftest import ROOT, git, run
 from tests.history.test_history import commit
 from tests.samples import ENTRIES, table_text
-from tunescope import sql
 from tunescope.cli.main import main
-from tunescope.filters import Filters
-from tunescope.tables import slow
+from tunescope.core.filters import Filters
+from tunescope.tables import slow, sql_query
 from tunescope.timings.evidence import stored_evidence
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "data").rglob("README.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -100,7 +99,7 @@ def test_the_warehouse_page_lists_every_relation_with_its_key_and_columns(wareho
     }
     assert documented == {
         name: (columns["about"].dropna().iloc[0].split("Key: ")[1].removesuffix("."), set(columns["name"]))
-        for name, columns in sql.schema(warehouse).groupby("relation")
+        for name, columns in sql_query.schema(warehouse).groupby("relation")
     }
 
 

@@ -9,9 +9,9 @@ import pytest
 import tunescope
 from tests.conftest import ROOT, run
 from tests.samples import table_text, write
+from tunescope.api.methods import Tunescope
 from tunescope.cli.main import main
-from tunescope.export import to_csv
-from tunescope.library import Tunescope
+from tunescope.core.export import to_csv
 
 
 def test_the_manuals_example_gives_what_it_shows():

@@ -10,11 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from etl import limits, sandbox_child
+from etl import limits
 from etl.isolation import sql_sandbox
 from tests.conftest import answer, page, refusal, run, words
-from tunescope import catalog, sql
-from tunescope.filters import Filters
+from tunescope.compat import sandbox_child
+from tunescope.core import catalog
+from tunescope.core.filters import Filters
+from tunescope.tables import sql_query
 
 
 def test_a_query_keeps_its_types_and_both_columns_of_one_name():
@@ -74,21 +76,21 @@ def test_the_limits_on_time_and_on_queries_at_once(monkeypatch):
     assert "2 queries at once" in refusal("sql", "SELECT 1")
 
 
-@pytest.mark.parametrize("name", sql.EXAMPLES)
+@pytest.mark.parametrize("name", sql_query.EXAMPLES)
 def test_every_example_has_rows(name, warehouse):
-    assert len(sql.answer(warehouse, sql.example(name, "1.7.0")))
+    assert len(sql_query.answer(warehouse, sql_query.example(name, "1.7.0")))
 
 
 @pytest.mark.parametrize("search", ["RTX 20", "' OR true --"])
 def test_open_as_sql_gives_explores_rows(search, warehouse):
     filters = Filters({"vendor": ["NVIDIA", "O'Neil"], "precision": [32]}, search, defaults=False)
     expected = filters.apply(catalog.entries(warehouse, "1.7.0"))[catalog.ROW_COLUMNS]
-    found = sql.answer(warehouse, sql.entries_query("1.7.0", filters))
+    found = sql_query.answer(warehouse, sql_query.entries_query("1.7.0", filters))
     assert sorted(found.to_numpy().tolist()) == sorted(expected.to_numpy().tolist())
 
 
 def test_every_relation_states_its_key_and_keeps_it(history):
-    relations = sql.schema(history).groupby("relation")["about"].first()
+    relations = sql_query.schema(history).groupby("relation")["about"].first()
     assert len(relations) == 16
     for relation, about in relations.items():
         assert about.startswith("One row per"), relation

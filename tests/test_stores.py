@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tunescope
-from etl.store import FORMAT, Store
+from etl.storage.store import FORMAT, Store
 from tests.conftest import ROOT
 
 

@@ -9,7 +9,7 @@ from etl.errors import ArgumentError, InputError, LimitError, QueryError, StoreE
 from etl.wording import one_line, printable
 
 if TYPE_CHECKING:
-    from tunescope.library import Tunescope
+    from tunescope.api.methods import Tunescope
 
 __all__ = [
     "ArgumentError",
@@ -32,6 +32,6 @@ def open(home: str | PathLike[str] | None = None, report: Callable[[str], None] 
 
     `report` gets each warning and each line of progress.
     """
-    from tunescope.library import Tunescope  # pandas and DuckDB take a second to import
+    from tunescope.api.methods import Tunescope  # pandas and DuckDB take a second to import
 
     return Tunescope(home, report)

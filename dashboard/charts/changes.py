@@ -10,7 +10,7 @@ from dashboard.charts import style
 from dashboard.charts.style import safe, vendor_colour
 from etl.clblast.names import PRECISIONS
 from etl.records import DEFAULT
-from tunescope import catalog
+from tunescope.core import catalog
 from tunescope.history import upgrade
 
 # Purple and teal, which no vendor has.

@@ -8,7 +8,7 @@ from dashboard.charts import style
 from dashboard.charts.style import safe
 from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
-from tunescope import catalog
+from tunescope.core import catalog
 from tunescope.tables.likeness import Context
 
 

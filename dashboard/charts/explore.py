@@ -9,10 +9,10 @@ from plotly.graph_objects import Figure
 from dashboard.charts import style
 from dashboard.charts.style import Trace, safe, vendor_colour
 from etl.clblast.distance import log_scale
-from etl.clblast.families import architecture_label
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP, describe_parameter
+from etl.hardware.families import architecture_label
 from etl.records import DEFAULT, Device
-from tunescope import catalog
+from tunescope.core import catalog
 
 
 def _vendor_name(vendor: str) -> str:

@@ -10,12 +10,13 @@ from plotly.graph_objects import Figure
 
 from dashboard.charts import style
 from dashboard.charts.style import safe
-from etl.clblast.families import architecture_label
 from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
+from etl.hardware.families import architecture_label
 from etl.records import DEFAULT, LEVELS, Device
-from tunescope import catalog
-from tunescope.devices import known, lookup
+from tunescope.core import catalog
+from tunescope.devices import lookup
+from tunescope.identify import known
 
 # From its own entry to none of its own: blue to orange, which also differ in lightness.
 _COLOURS = dict(zip(LEVELS, ("#0B5A91", "#9CCBEA", "#F6CE7A", "#C8520A"), strict=True))

@@ -11,7 +11,7 @@ from etl.clblast.distance import log_scale
 from etl.clblast.kernels import VARIANT, describe_parameter
 from etl.records import DEFAULT
 from etl.wording import listing
-from tunescope import catalog
+from tunescope.core import catalog
 from tunescope.tables.outliers import Outlier
 
 MOST_SIZES = 8

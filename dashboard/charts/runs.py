@@ -11,7 +11,7 @@ from dashboard.charts.style import safe
 from etl.clblast.distance import Floats
 from etl.clblast.kernels import describe_kernel, describe_parameter
 from etl.clblast.names import precision_label
-from tunescope import catalog
+from tunescope.core import catalog
 
 _MOST_WIDE_BARS = 24
 _PRECISION_COLOURS = {16: "#C6DBEF", 32: "#2C7FB8", 64: "#7FCDBB", 3232: "#8073AC", 6464: "#B8A9D9"}

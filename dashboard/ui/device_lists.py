@@ -12,8 +12,8 @@ from etl.errors import UnknownNameError
 from etl.readers.device_reports import Report
 from etl.records import Device
 from etl.wording import series
-from tunescope.devices import identify
-from tunescope.devices.identify import Identity
+from tunescope.identify import matching
+from tunescope.identify.matching import Identity
 
 
 def choose_devices(
@@ -34,7 +34,7 @@ def choose_devices(
         if text in chosen:
             return text
         try:
-            identity = identify.device_or_default(page.warehouse, page.version, text)
+            identity = matching.device_or_default(page.warehouse, page.version, text)
         except UnknownNameError as error:
             problems[text] = str(error)
             return text

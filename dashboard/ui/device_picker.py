@@ -19,9 +19,10 @@ from etl.limits import MB, TEXT_BYTES
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device
 from etl.wording import excerpt
-from tunescope import catalog, guarded, resolve
-from tunescope.devices import identify, inference, known
-from tunescope.devices.identify import Identity
+from tunescope.api import guarded
+from tunescope.core import catalog, resolve
+from tunescope.identify import inference, known, matching
+from tunescope.identify.matching import Identity
 
 _STRINGS = ("vendor", "type", "architecture", "device")
 # URL parameters that come from one device's report, and are cleared when the device changes.
@@ -133,14 +134,14 @@ def _limits(page: Page, with_sizes: bool, device: Changes) -> Limits:
 def _from_link(page: Page) -> Identity:
     """A name alone may be a short form. With a vendor, or with strings marked as assumed, it is exact."""
     text = {name: page.link.query.get(name, [""])[-1] for name in (*_STRINGS, "platform")}
-    assumed = page.link.read("assumed", lambda field: resolve.value("string", field, identify.BESIDES_THE_NAME))
+    assumed = page.link.read("assumed", lambda field: resolve.value("string", field, matching.BESIDES_THE_NAME))
     if not text["vendor"] and not assumed:
-        return identify.by_name(page.warehouse, page.version, text["device"], _ADVICE)
+        return matching.by_name(page.warehouse, page.version, text["device"], _ADVICE)
     given = Device(text["vendor"], text["type"], typed_architecture(text["architecture"]), text["device"])
     # An assumed string that differs from what would be inferred was chosen by hand since.
     inferred = inference.inferred(page.warehouse, given, tuple(assumed), text["platform"])
     unknown = tuple(field for field in assumed if getattr(given, field) in ("", getattr(inferred, field)))
-    identity = identify.from_report(
+    identity = matching.from_report(
         page.warehouse, page.version, Report(given, unknown=unknown, platform=text["platform"])
     )
     return identity._replace(typed=given.device if "vendor" in unknown and not text["platform"] else "")
@@ -167,7 +168,7 @@ def _strings(page: Page, identity: Identity) -> None:
         link.one(name, label, offered, value, resets=others, format_func=lambda text: words.get(text, text), **look)
 
     st.caption("CLBlast finds a device's parameters by these four strings, spelled exactly as its driver reports them.")
-    link.text("device", "Name", resets={**dict.fromkeys(_DESCRIBING), "assumed": identify.BESIDES_THE_NAME})
+    link.text("device", "Name", resets={**dict.fromkeys(_DESCRIBING), "assumed": matching.BESIDES_THE_NAME})
     choice("vendor", "Vendor", (owner.vendor for owner in owners), {"": "Unknown", DEFAULT: "Other"})
     choice("type", "Device type", _TYPES, {DEFAULT: "Mixed"})
     architectures, words = [DEFAULT, *(owner.architecture for owner in kin)], {"": "Unknown", DEFAULT: "None"}
@@ -209,7 +210,7 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
         name = page.link.query.get("device", [""])[-1]
         page.link.pin("device", name)
         st.info(plain(str(error)))
-        _buttons([Report(device) for device in identify.candidates(page.warehouse, page.version, name)])
+        _buttons([Report(device) for device in matching.candidates(page.warehouse, page.version, name)])
         return None
     # Closing it right after a change would otherwise bring back the address from before that change.
     with (details := row.popover("Correct the details", icon=":material/edit:", on_change=update)):

@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from etl.wording import count
-from tunescope.export import to_download
+from tunescope.core.export import to_download
 
 
 def download(label: str, make: Callable[[], str | bytes], file_name: str, is_main: bool = False) -> None:

@@ -13,11 +13,11 @@ from dashboard.ui import header, places, session
 from dashboard.ui.header import Heading
 from dashboard.ui.link import Link, update
 from dashboard.ui.text import plain
-from etl import warehouse as warehouses
 from etl.errors import StoreError, TunescopeError
-from etl.warehouse import Warehouse
+from etl.storage import warehouse as warehouses
+from etl.storage.warehouse import Warehouse
 from etl.wording import excerpt, listing
-from tunescope import catalog, resolve
+from tunescope.core import catalog, resolve
 
 _log = logging.getLogger(__name__)
 _MOST_NOTICES = 5

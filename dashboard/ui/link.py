@@ -17,7 +17,7 @@ from dashboard.ui import places
 from dashboard.ui.places import Changes, Place, Query
 from etl.errors import UnknownNameError
 from etl.wording import excerpt
-from tunescope import resolve
+from tunescope.core import resolve
 
 T = TypeVar("T")
 # Other URL parameters that change with a widget: either the names to remove, or new values for each name.

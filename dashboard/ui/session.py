@@ -8,8 +8,8 @@ from streamlit.typing import UploadedFile
 from dashboard.ui import visitor_store
 from etl import limits
 from etl.errors import LimitError
-from etl.warehouse import Warehouse
-from tunescope import guarded
+from etl.storage.warehouse import Warehouse
+from tunescope.api import guarded
 
 T = TypeVar("T")
 

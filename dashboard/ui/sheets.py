@@ -11,10 +11,10 @@ from dashboard.ui.columns import Lead, Row
 from dashboard.ui.link import Link
 from dashboard.ui.markup import Cell, Line, Table
 from etl.clblast.kernels import describe_kernel, describe_parameter
-from tunescope import catalog
+from tunescope.core import catalog
 from tunescope.review.effect import UNKNOWN
 from tunescope.tables.slow import SLOW
-from tunescope.timings.measurements import NOISE
+from tunescope.timings.merged import NOISE
 
 PIXELS = 520
 # A browser is slow with many more.

@@ -12,12 +12,12 @@ from dashboard.ui import uploads
 from dashboard.ui.frame import Page
 from dashboard.ui.link import update
 from dashboard.ui.text import plain
-from etl.clblast.families import architecture_label
 from etl.clblast.names import precision_label
 from etl.errors import UnknownNameError
-from tunescope import catalog, resolve
-from tunescope.choices import FACETS
-from tunescope.filters import Filters, choices
+from etl.hardware.families import architecture_label
+from tunescope.core import catalog, resolve
+from tunescope.core.choices import FACETS
+from tunescope.core.filters import Filters, choices
 from tunescope.timings.reference import References
 
 DEVICE_FACETS = ("vendor", "device_type", "architecture")

@@ -7,7 +7,7 @@ import streamlit as st
 
 from etl.clblast.kernels import describe_kernel, describe_parameter
 from etl.wording import code_span
-from tunescope.answers import Answer
+from tunescope.core.answers import Answer
 
 # Words that no Markdown extension turns into a link, an emoji, a formula or a colour.
 _HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w()\[\],.;'’\"%×=+?…/-]*:?", re.IGNORECASE)

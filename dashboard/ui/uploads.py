@@ -12,15 +12,15 @@ from dashboard.ui.link import update
 from dashboard.ui.text import plain
 from etl import limits
 from etl.errors import DeviceNeededError, InputError, TunescopeError
-from etl.ingest.runs import why_empty
+from etl.ingest.run_files import why_empty
 from etl.records import Device
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 from etl.wording import count, listing
-from tunescope import guarded
+from tunescope.api import guarded
+from tunescope.api.given_runs import named_device
 from tunescope.timings import reference
-from tunescope.timings.chosen import named_device
 from tunescope.timings.evidence import Evidence, stored_evidence
-from tunescope.timings.measurements import Tuning, tunings
+from tunescope.timings.merged import Tuning, tunings
 from tunescope.timings.reference import References
 
 Files = Sequence[tuple[str, bytes]]

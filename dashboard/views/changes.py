@@ -17,10 +17,10 @@ from dashboard.views import upgrades
 from etl.clblast.kernels import describe_parameter
 from etl.readers.device_reports import Report
 from etl.records import DEFAULT
-from tunescope import catalog
-from tunescope.answers import filled
-from tunescope.devices.identify import Identity, device_or_default
+from tunescope.core import catalog
+from tunescope.core.answers import filled
 from tunescope.history import changes, timeline, upgrade
+from tunescope.identify.matching import Identity, device_or_default
 
 VIEWS = {
     "versions": "Two versions",

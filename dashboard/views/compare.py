@@ -16,15 +16,15 @@ from dashboard.views import compare_overview
 from etl.clblast.kernels import describe_parameter
 from etl.clblast.lookup import as_searched
 from etl.records import DEVICE_COLUMNS, Device
-from tunescope import catalog
-from tunescope.answers import Answer, filled, sentences
-from tunescope.devices import hardware
-from tunescope.devices.identify import Identity
-from tunescope.filters import Filters
+from tunescope.core import catalog
+from tunescope.core.answers import Answer, filled, sentences
+from tunescope.core.filters import Filters
+from tunescope.identify import capabilities
+from tunescope.identify.matching import Identity
 from tunescope.tables import compare as comparing
 from tunescope.tables import cost, likeness
 from tunescope.tables.compare import Compared, Comparison
-from tunescope.timings.measurements import NOISE
+from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import References
 
 VIEWS = {
@@ -81,7 +81,7 @@ def show(page: Page) -> None:
         caption("From TVM's tags and LLVM's NVPTX back end, which know only NVIDIA's GPUs.")
         _rows(
             page,
-            hardware.facts(page.warehouse, result.devices),
+            capabilities.facts(page.warehouse, result.devices),
             "hardware",
             {name: name for name in result.devices.values()},
         )

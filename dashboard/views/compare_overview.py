@@ -14,7 +14,7 @@ from dashboard.ui.text import caption
 from etl.clblast.kernels import describe_kernel, describe_parameter
 from etl.clblast.names import precision_label
 from etl.records import TableKey
-from tunescope import catalog
+from tunescope.core import catalog
 from tunescope.tables import cost
 from tunescope.tables.compare import Compared
 

@@ -11,11 +11,11 @@ from dashboard.ui.grids import grid
 from dashboard.ui.link import among
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, finding, lead, method, plain
-from etl.clblast.families import architecture_label
 from etl.clblast.kernels import MAIN_TABLE
+from etl.hardware.families import architecture_label
 from etl.records import LEVELS
-from tunescope.devices import hardware
-from tunescope.filters import Filters
+from tunescope.core.filters import Filters
+from tunescope.identify import capabilities
 from tunescope.tables import coverage
 
 VIEWS = {"map": "Map", "gpus": "TVM's GPUs", "next": "Tune next", "half": "Half precision"}
@@ -112,7 +112,7 @@ def _gpus(page: Page, filters: Filters) -> None:
     if kernels or precisions:
         st.caption("This view shows one table: the first kernel and the first precision that you chose.")
     everything = coverage.targets(page.warehouse, page.version, kernel, precision)
-    rows = filters.apply(everything.assign(vendor=hardware.VENDOR, device_type="GPU"))[everything.columns]
+    rows = filters.apply(everything.assign(vendor=capabilities.VENDOR, device_type="GPU"))[everything.columns]
     if rows.empty:
         st.info("TVM knows only NVIDIA GPUs, and none of these. Loosen the vendor, type, architecture or level filter.")
         return
@@ -123,7 +123,7 @@ def _gpus(page: Page, filters: Filters) -> None:
     leads = {"tag": lambda row: places.to("device", {"device": [row["tag"]]})}
     grid(rows.iloc[::-1], ["tag", "architecture", "family", "level", *_HARDWARE], leads=leads)
     download_csv(rows.iloc[::-1], "targets")
-    features = hardware.features(page.warehouse)
+    features = capabilities.features(page.warehouse)
     default = ", ".join(features.loc[features["is_default_target"], "target"])
     sources = ", ".join([*rows["source"].unique(), features["source"].iloc[0]])
     caption(f"Click a tag to open it in My device. From {sources}, whose default target is {default}.")

@@ -21,17 +21,18 @@ from etl.clblast.lookup import as_searched, defaults_above
 from etl.clblast.routines import ROUTINES
 from etl.records import Device, parse_parameters
 from etl.wording import count
-from tunescope import catalog, measuring, resolve
-from tunescope.answers import Answer, filled
+from tunescope.codegen import FORMS
+from tunescope.codegen.overrides import batch_warnings
+from tunescope.core import catalog, resolve
+from tunescope.core.answers import Answer, filled
+from tunescope.core.filters import Filters
 from tunescope.devices import fleet, in_use, lookup, snippets, suggest
 from tunescope.devices.candidates import MEASURED
-from tunescope.devices.code import FORMS
-from tunescope.devices.code.overrides import batch_warnings
-from tunescope.devices.identify import Identity
 from tunescope.devices.in_use import LibraryInUse
-from tunescope.filters import Filters
+from tunescope.identify.matching import Identity
+from tunescope.measure import frontend
 from tunescope.measure.request import Settings
-from tunescope.measure.script import script_text
+from tunescope.measure.script.packing import script_text
 from tunescope.timings.evidence import Evidence
 
 VIEWS = {"gets": "What it gets", "faster": "What may be faster", "measure": "Measure it", "code": "Code to paste"}
@@ -51,7 +52,7 @@ candidate meets the kernel's constraints and the known limits.
 """
 MEASURE = f"""
 1. Download the script below. It tunes the routine, kernels and precisions in the sidebar.
-2. On the machine that has the device, run `python3 {measuring.SCRIPT_NAME}`. It needs only Python, NumPy and CLBlast,
+2. On the machine that has the device, run `python3 {frontend.SCRIPT_NAME}`. It needs only Python, NumPy and CLBlast,
    takes five minutes, checks every result, and leaves a JSON file.
 3. Upload that file here. If anything was faster, **Code to paste** then has it. A link cannot carry your results, so
    send a colleague that code, or the JSON file to upload.
@@ -187,12 +188,12 @@ def _which_gemm(page: Page, library: LibraryInUse, identity: Identity, filters: 
 
 
 def _measure(page: Page, identity: Identity, filters: Filters, evidence: Evidence) -> None:
-    settings = measuring.narrowed(Settings(), filters)
+    settings = frontend.narrowed(Settings(), filters)
     st.markdown(MEASURE)
     download(
-        f"Download {measuring.SCRIPT_NAME}",
-        lambda: script_text(measuring.request(page.warehouse, page.version, settings, evidence)),
-        measuring.SCRIPT_NAME,
+        f"Download {frontend.SCRIPT_NAME}",
+        lambda: script_text(frontend.request(page.warehouse, page.version, settings, evidence)),
+        frontend.SCRIPT_NAME,
         is_main=True,
     )
     uploads.uploader(page.warehouse, then=partial(_show_measured, identity.device))

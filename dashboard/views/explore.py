@@ -21,10 +21,10 @@ from etl.clblast.kernels import describe_kernel
 from etl.clblast.names import precision_label
 from etl.records import KEY_COLUMNS
 from etl.wording import count
-from tunescope import catalog, sql
-from tunescope.answers import filled
-from tunescope.filters import Filters, choices
-from tunescope.tables import explore
+from tunescope.core import catalog
+from tunescope.core.answers import filled
+from tunescope.core.filters import Filters, choices
+from tunescope.tables import explore, sql_query
 from tunescope.timings.reference import HOW_TO_MEASURE, References
 
 VIEWS = {"overview": "Entries", "values": "Parameter values", "space": "Parameter space", "time": "What moves the time"}
@@ -71,7 +71,7 @@ def show(page: Page) -> None:
         _one_kernel(page, answer.rows, labels)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         download_csv(answer.rows, "entries")
-        markup.sentence(("Open as SQL", places.to("sql", {"q": [sql.entries_query(page.version, filters)]})))
+        markup.sentence(("Open as SQL", places.to("sql", {"q": [sql_query.entries_query(page.version, filters)]})))
     caption(*answer.notes)
     if summary.kernels == 1:
         glossary(rows["kernel"].iloc[0], explore.parameter_columns(rows).columns)

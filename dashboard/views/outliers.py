@@ -20,9 +20,9 @@ from etl.clblast.kernels import VARIANT, describe_kernel, describe_parameter
 from etl.errors import UnknownNameError
 from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, parse_parameters
 from etl.wording import count, excerpt
-from tunescope import catalog
-from tunescope.answers import filled, sentences
-from tunescope.filters import Filters
+from tunescope.core import catalog
+from tunescope.core.answers import filled, sentences
+from tunescope.core.filters import Filters
 from tunescope.tables import checks, outliers, slow
 from tunescope.timings.reference import References
 

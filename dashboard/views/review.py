@@ -17,7 +17,8 @@ from dashboard.ui.text import caption, method, plain
 from etl import limits
 from etl.errors import TunescopeError
 from etl.wording import count
-from tunescope import catalog, guarded
+from tunescope.api import guarded
+from tunescope.core import catalog
 from tunescope.review import report as review_report
 from tunescope.review.example import example_patch
 from tunescope.review.report import Section

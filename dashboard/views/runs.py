@@ -17,9 +17,9 @@ from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, glossary, lead, method, plain
 from dashboard.views import own_library
 from etl.wording import count, listing
-from tunescope.devices.drivers import same_product_and_driver
-from tunescope.timings import readiness, runs, spread, stored
-from tunescope.timings.measurements import Measurement, Tuning
+from tunescope.identify.drivers import same_product_and_driver
+from tunescope.timings import readiness, spread, stored, summary
+from tunescope.timings.merged import Measurement, Tuning
 from tunescope.timings.stored import RunOfDevice
 
 VIEWS = {"kernels": "All kernels", "kernel": "One kernel", "noise": "Against another run"}
@@ -41,7 +41,7 @@ trust a speedup of a few percent.
 
 def _choices(page: Page) -> dict[str, RunOfDevice]:
     own = [RunOfDevice(tuning.run.name, tuning.device) for tuning in uploads.uploaded()]
-    return runs.labels([*own, *stored.contents(page.warehouse)])
+    return summary.labels([*own, *stored.contents(page.warehouse)])
 
 
 def _find_run(choices: dict[str, RunOfDevice], text: str) -> str:
@@ -83,9 +83,9 @@ def show(page: Page) -> None:
         st.warning(plain(f"{count(len(run.skipped), 'file')} gave no timings. {files}"))
     if run.warnings:
         st.warning(plain(f"In this run, {listing(run.warnings, 5, '; ')}."))
-    everything = runs.summary(page.warehouse, _version(page), measurements)
+    everything = summary.summary(page.warehouse, _version(page), measurements)
     filters = sidebar.filters(page, sidebar.TABLE_FACETS, rows=everything)
-    answer = runs.answer(page.warehouse, _version(page), filters.apply(everything), run.notes)
+    answer = summary.answer(page.warehouse, _version(page), filters.apply(everything), run.notes)
     if answer.rows.empty:
         st.info(plain(filters.to_loosen(everything)))
         return
@@ -159,7 +159,7 @@ def _kernel(page: Page, measurements: list[Measurement]) -> None:
             else measurement.parts[0]
         )
         percent = page.link.number("percent", "Fastest percent", 100, most=100, width=160) or 100
-    shipped = part.time_of(runs.baseline(page.warehouse, _version(page), measurement).parameters)
+    shipped = part.time_of(summary.baseline(page.warehouse, _version(page), measurement).parameters)
     fastest = spread.fastest(part, percent)
     left, right = st.columns(2, gap="medium")
     with left:

@@ -13,7 +13,7 @@ from dashboard.ui.text import finding, method
 from etl import limits
 from etl.errors import QueryError
 from etl.wording import count
-from tunescope import sql
+from tunescope.tables import sql_query
 
 METHOD = f"""
 A query is one DuckDB `SELECT`. It runs in a process of its own, on a throw-away copy of the warehouse, with no access
@@ -26,23 +26,23 @@ The tables hold all versions at once, so most queries need `WHERE version = ...`
 
 def show(page: Page) -> None:
     with st.sidebar:
-        download("Everything as DuckDB", partial(sql.as_duckdb, page.warehouse), "tunescope.duckdb")
-        download("Everything as Parquet", partial(sql.as_parquet, page.warehouse), "tunescope-parquet.zip")
+        download("Everything as DuckDB", partial(sql_query.as_duckdb, page.warehouse), "tunescope.duckdb")
+        download("Everything as Parquet", partial(sql_query.as_parquet, page.warehouse), "tunescope-parquet.zip")
     name = page.link.one(
         "example",
         "Start from an example",
-        list(sql.EXAMPLES),
+        list(sql_query.EXAMPLES),
         "tiles",
-        format_func=lambda key: sql.EXAMPLES[key].title,
+        format_func=lambda key: sql_query.EXAMPLES[key].title,
         resets=["q"],
     )
-    example = sql.example(name, page.version)
+    example = sql_query.example(name, page.version)
     query = page.link.form("q", "Query", example, "Run", height=170)
     try:
         if query == example:
-            rows = sql.example_answer(page.warehouse, name, page.version)
+            rows = sql_query.example_answer(page.warehouse, name, page.version)
         else:
-            rows = kept("query", page.warehouse, query, partial(sql.answer, page.warehouse, query), most=1)
+            rows = kept("query", page.warehouse, query, partial(sql_query.answer, page.warehouse, query), most=1)
     except QueryError as refusal:
         st.error("The query gave no result.")
         st.code(str(refusal), language=None, wrap_lines=True)
@@ -56,7 +56,7 @@ def show(page: Page) -> None:
 
 def _schema(page: Page) -> None:
     st.subheader("Tables", anchor=False)
-    columns = sql.schema(page.warehouse)
+    columns = sql_query.schema(page.warehouse)
     chosen = page.link.one(
         "table", "Table", columns["relation"].unique().tolist(), "entries", width=320, label_visibility="collapsed"
     )

@@ -13,12 +13,12 @@ from dashboard.ui.frame import Page
 from dashboard.ui.places import Place
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, lead
-from tunescope import catalog
-from tunescope.devices import known
-from tunescope.devices.identify import Identity
-from tunescope.filters import Filters
+from tunescope.core import catalog
+from tunescope.core.filters import Filters
 from tunescope.history import upgrade
 from tunescope.history.changes import keys_of
+from tunescope.identify import known
+from tunescope.identify.matching import Identity
 
 EXAMPLE = ("NVIDIA GeForce RTX 3090 [SM8.6]", "NVIDIA H100 80GB HBM3 [SM9.0]", "AMD Radeon RX 6900 XT [gfx1030]")
 MOST_CARDS = 40

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from etl.records import DEFAULT, Device
 
 NAME_LENGTH = 50
+# Stands for the version of a library whose file name does not give one.
+UNKNOWN_VERSION = "unknown"
 
 
 class Precision(NamedTuple):

@@ -9,12 +9,12 @@ import pyarrow as pa
 from etl.clblast.layout import TABLE_FOLDER
 from etl.clblast.names import release_number
 from etl.errors import InputError, LimitError
+from etl.ingest.sources import Source, to_rows
 from etl.ingest.versions import is_table_file, merge_tables, text_of
 from etl.readers import git
 from etl.readers.archives import Member
 from etl.readers.cpp_tables import OldLayoutError, read_tables
 from etl.records import Entry
-from etl.sources import Source, to_rows
 from etl.wording import Reporter
 
 UPSTREAM = "https://github.com/CNugteren/CLBlast.git"

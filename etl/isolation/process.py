@@ -1,34 +1,22 @@
-"""Calls a function in a child process, and kills the process if it takes too much time or memory.
-
-The child is started with `subprocess`. `multiprocessing.Process` would run the main module again in the child, and
-under Streamlit the main module is the page.
-"""
+"""Calls a function in a child process, and kills the process if it takes too much time or memory."""
 
 import logging
-import os
-import subprocess
 import sys
 import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Pipe
-from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import psutil
 
-from etl.isolation import process_main
+from etl.isolation.pipes import start_child
 from etl.isolation.protocol import CallStatus, ResourceLimits
 
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 _CHECK_EVERY_SECONDS = 0.02
-# The child starts in the folder that contains `etl`, because in a clone the package is not installed.
-_ROOT = Path(__file__).resolve().parents[2]
-# NumPy and Arrow would otherwise reserve memory for one thread per core.
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 class CallAbortedError(Exception):
@@ -39,29 +27,11 @@ class CallAbortedError(Exception):
         self.status = status
 
 
-def _inheriting(handle: int) -> dict[str, Any]:
-    """The arguments of `Popen` that let a child use one of this process's handles."""
-    if sys.platform == "win32":
-        os.set_handle_inheritable(handle, True)
-        return {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})}
-    return {"pass_fds": [handle]}
-
-
 class IsolatedProcess:
     """A child process that runs one call at a time. It cannot be used again after an aborted call."""
 
     def __init__(self) -> None:
-        self._connection, child_end = Pipe()
-        with child_end:
-            self._process = subprocess.Popen(
-                [sys.executable, "-m", process_main.__name__, str(os.getpid()), str(child_end.fileno())],
-                cwd=_ROOT,
-                env=os.environ | _ONE_THREAD,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                **_inheriting(child_end.fileno()),
-            )
+        self._process, self._connection = start_child("from etl.isolation.process_main import main; main()")
         # This also runs when Python exits, so that stopping the server stops its children.
         weakref.finalize(self, self._process.kill)
 

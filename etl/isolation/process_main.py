@@ -1,4 +1,4 @@
-"""The program that an IsolatedProcess runs: `python -m etl.isolation.process_main PARENT_PID CONNECTION_HANDLE`.
+"""The program that an IsolatedProcess runs.
 
 It imports little, so that it starts quickly. Receiving a request imports the module of the requested function.
 """
@@ -15,12 +15,8 @@ from contextlib import suppress
 import psutil
 
 from etl.errors import TunescopeError
+from etl.isolation import pipes
 from etl.isolation.protocol import CallStatus, ResourceLimits
-
-if sys.platform == "win32":
-    from multiprocessing.connection import PipeConnection as Connection
-else:
-    from multiprocessing.connection import Connection
 
 _GRACE_SECONDS = 2
 _LOW_PRIORITY = psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 10
@@ -67,12 +63,7 @@ def _pickled_reply(function: Callable[..., object], arguments: tuple[object, ...
 
 
 def main() -> None:
-    parent_pid, handle = map(int, sys.argv[1:])
-    threading.Thread(target=_exit_with_parent, args=[parent_pid], daemon=True).start()
-    with Connection(handle) as connection, suppress(EOFError):
+    threading.Thread(target=_exit_with_parent, args=[pipes.parent_pid()], daemon=True).start()
+    with pipes.parent_connection() as connection, suppress(EOFError):
         while True:
             connection.send_bytes(_pickled_reply(*connection.recv()))
-
-
-if __name__ == "__main__":
-    main()

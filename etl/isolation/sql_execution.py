@@ -5,9 +5,10 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from etl import limits, streams
+from etl import limits
 from etl.errors import QueryError, StoreError
 from etl.memory import raise_if_out_of_memory
+from etl.storage import streams
 
 _PLAIN_TYPES = {"boolean", "varchar", "float", "double", "tinyint", "smallint", "integer", "bigint", "hugeint"}
 _PLAIN_TYPES |= {"utinyint", "usmallint", "uinteger", "ubigint"}

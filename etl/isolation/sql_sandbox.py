@@ -12,7 +12,7 @@ from etl.errors import QueryError
 from etl.isolation.process import CallAbortedError, IsolatedProcess
 from etl.isolation.protocol import CallStatus, ResourceLimits
 from etl.isolation.sql_execution import execute_query
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 
 _turns = threading.BoundedSemaphore(limits.QUERIES_AT_ONCE)
 

@@ -15,7 +15,7 @@ from typing import IO, NamedTuple, cast
 
 from etl import limits
 from etl.errors import ForeignFileError, InputError, LimitError, WorkbookError
-from etl.readers.timing_json import NOT_TIMINGS, START, is_foreign_json
+from etl.readers.timing_files.timing_json import NOT_TIMINGS, START, is_foreign_json
 
 _STREAMS: dict[bytes, Callable[[IO[bytes]], object]] = {
     b"\x1f\x8b": gzip.open,

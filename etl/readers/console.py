@@ -18,19 +18,19 @@ _PREFIXES = (
 _PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)}) ?){{1,8}}")
 
 
-class Line(NamedTuple):
+class ConsoleLine(NamedTuple):
     number: int
     text: str
     # The width with its prefix, since that is what a terminal or a mail program wraps.
     width: int
 
 
-def console_lines(text: str) -> list[Line]:
+def console_lines(text: str) -> list[ConsoleLine]:
     lines = []
     for number, coloured in enumerate(text.split("\n"), 1):
         plain = _ESCAPE.sub("", coloured.rstrip("\r")).replace("\xa0", " ")
         prefix = _PREFIX.match(plain)
         content = plain[prefix.end() :] if prefix else plain
         is_fence = content.lstrip().startswith("```") and " " not in content.strip()
-        lines.append(Line(number, "" if is_fence else content, len(plain)))
+        lines.append(ConsoleLine(number, "" if is_fence else content, len(plain)))
     return lines

@@ -3,15 +3,15 @@
 import re
 
 from etl.errors import InputError
-from etl.readers.console import Line, console_lines
+from etl.readers.console import ConsoleLine, console_lines
 from etl.readers.device_names import too_long
+from etl.readers.reports.device_strings import Limits, Mention, Report, to_report
 from etl.readers.reports.documents import json_devices
 from etl.readers.reports.fields import parse_field
 from etl.readers.reports.katago import katago_devices
 from etl.readers.reports.listings import listed_devices
 from etl.readers.reports.logs import logged_devices
 from etl.readers.reports.merge import merged_reports
-from etl.readers.reports.report import Limits, Mention, Report, to_report
 
 __all__ = ["Limits", "Report", "read_reports"]
 
@@ -51,7 +51,7 @@ _CAUSES = {
 }
 
 
-def _bare_name(lines: list[Line]) -> str | None:
+def _bare_name(lines: list[ConsoleLine]) -> str | None:
     filled = [line for line in lines if line.text.strip()]
     if len(filled) != 1 or parse_field(filled[0]):
         return None

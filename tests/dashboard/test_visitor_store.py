@@ -111,7 +111,7 @@ def asking():
     import streamlit as st
 
     from dashboard.ui import session
-    from etl import warehouse
+    from etl.storage import warehouse
 
     def work():
         st.session_state["worked"] = st.session_state.get("worked", 0) + 1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from etl.records import Device
 from tests.conftest import ROOT, need
-from tunescope.devices.code import FORMS, DeviceOverrides, Override, for_fleet
+from tunescope.codegen import FORMS, DeviceOverrides, Override, for_fleet
 
 HERE = Path(__file__).parent
 TARGET = "-DCL_TARGET_OPENCL_VERSION=120"

@@ -31,7 +31,7 @@ from tests.devices.building import (
     read_back_in_python,
 )
 from tests.samples import table_text
-from tunescope.devices.code import FORMS, DeviceOverrides, Override, for_device, for_fleet
+from tunescope.codegen import FORMS, DeviceOverrides, Override, for_device, for_fleet
 from tunescope.devices.snippets import CURRENT, snippet
 
 

@@ -17,7 +17,7 @@ from tests.devices.building import (
     member,
     read_back,
 )
-from tunescope.devices.code import for_device
+from tunescope.codegen import for_device
 
 FUNCTIONS = {"c": "override_tuning", "cpp": "OverrideTuning"}
 INCLUDE = '#include "{}.h"\n'

@@ -21,7 +21,7 @@ from tests.devices.building import (
     read_back,
     read_back_in_python,
 )
-from tunescope.devices.code import FORMS, for_device, for_fleet
+from tunescope.codegen import FORMS, for_device, for_fleet
 
 RUNNING_FORMS = [*COMPILED_FORMS, "python"]
 

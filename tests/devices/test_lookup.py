@@ -10,8 +10,8 @@ from etl.records import Device
 from tests.conftest import answer, checked, page, paste_report, refusal, rows_of, run, words
 from tests.dashboard.reading import read
 from tests.samples import tuner_file, write
-from tunescope import catalog
-from tunescope.devices import cautions
+from tunescope.core import catalog
+from tunescope.identify import cautions
 
 TITAN = ["--vendor", "NVIDIA Corporation", "--type", "GPU", "--architecture", "SM7.5", "--device", "NVIDIA TITAN RTX"]
 

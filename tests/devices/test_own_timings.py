@@ -8,7 +8,7 @@ import tunescope
 from etl.records import Device, format_parameters
 from tests.conftest import answer, page, run, words
 from tests.samples import measured_file, tuner_file, write
-from tunescope.devices.code import FORMS
+from tunescope.codegen import FORMS
 
 CARD = "NVIDIA GeForce RTX 3070 Ti"
 TABLE = {"kernel": "xgemm", "precision": 32}

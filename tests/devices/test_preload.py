@@ -24,7 +24,7 @@ from tests.devices.building import (
     read_back,
     read_back_in_python,
 )
-from tunescope.devices.code import DeviceOverrides, Override, for_device, for_fleet
+from tunescope.codegen import DeviceOverrides, Override, for_device, for_fleet
 
 # Tiny tiles, which PoCL compiles soonest. Their unusual work-group shapes show that they were launched.
 TINY = {

@@ -9,14 +9,14 @@ import pandas as pd
 import pytest
 
 from benchmarks import suggestions
-from etl import warehouse as warehouses
 from etl.readers.cpp_tables import read_tables
 from etl.readers.device_reports import Limits, Report
 from etl.records import GLOBAL_DEFAULT, Device, Entry, format_parameters, parse_parameters
+from etl.storage import warehouse as warehouses
 from tests.conftest import answer, h100_times, need, rows_of, run
 from tests.samples import ENTRIES, HOSTILE, table_text, tuner_file, write
+from tunescope.core.filters import Filters
 from tunescope.devices import snippets, suggest
-from tunescope.filters import Filters
 from tunescope.timings.evidence import stored_evidence
 
 H100 = ["--vendor", "NVIDIA", "--type", "GPU", "--architecture", "SM9.0", "--device", "NVIDIA H100 80GB HBM3"]

@@ -10,7 +10,7 @@ from etl.errors import InputError
 from etl.readers.entries_csv import read_entries_csv
 from etl.readers.text import decode
 from tests.samples import ENTRIES, random_entries
-from tunescope.export import to_csv, to_download
+from tunescope.core.export import to_csv, to_download
 
 
 def exported(entries):

@@ -14,12 +14,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.driving import TUNESCOPE
-from etl import limits, store
-from etl import warehouse as warehouses
+from etl import limits
 from etl.errors import LimitError
+from etl.storage import store
+from etl.storage import warehouse as warehouses
 from tests.conftest import ROOT, answer, checked, need, page, refusal, run, words
 from tests.samples import ENTRIES, seven_zipped, table_text, tarred, write, zipped
-from tunescope import guarded
+from tunescope.api import guarded
 
 SHIPPED = ["1.5.3", "1.6.3", "1.7.0"]
 # Dies, as if killed, just before its nth change to the store or the warehouse.

@@ -8,7 +8,7 @@ import pytest
 from etl.errors import InputError
 from etl.readers.device_reports import read_reports
 from etl.readers.entries_csv import read_entries_csv
-from etl.readers.fleet import read_fleet
+from etl.readers.fleet_files import read_fleet
 
 CASES = Path(__file__).parents[1] / "cases"
 FLEET = (CASES / "devices/fleet.csv").read_text()

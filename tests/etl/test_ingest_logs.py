@@ -1,8 +1,8 @@
 import pytest
 
 from etl.errors import DeviceNeededError, InputError
-from etl.ingest.paths import read_sources
-from etl.ingest.runs import read_run, stages_of
+from etl.ingest.detection import read_sources
+from etl.ingest.run_files import read_run, stages_of
 from etl.readers.archives import Member
 from etl.records import Device
 from tests.conftest import ROOT

@@ -5,8 +5,8 @@ import zipfile
 import pytest
 
 from etl.errors import InputError
+from etl.ingest.detection import read_sources
 from etl.ingest.history import read_history
-from etl.ingest.paths import read_sources
 from etl.readers.text import pasted
 from tests.conftest import ROOT, git
 from tests.samples import ENTRIES, table_text, write, zipped

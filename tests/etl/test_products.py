@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from etl.clblast.families import generation
-from etl.clblast.products import Guess, guess
+from etl.hardware.families import generation
+from etl.hardware.products import Guess, guess
 from etl.records import Device
 from tests.conftest import ROOT
 

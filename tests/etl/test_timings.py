@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from etl.errors import InputError
-from etl.readers.timings import read_timings
+from etl.readers.timing_files.json_formats import read_timings
 from etl.records import Device, format_parameters
 from tests.conftest import ROOT
 from tests.samples import tuner_file

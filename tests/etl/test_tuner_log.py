@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from etl.errors import InputError
-from etl.readers.tuner_log import CONSOLE, UNNAMED, is_tuner_log, read_tuner_log
+from etl.readers.timing_files.tuner_log import CONSOLE, UNNAMED, is_tuner_log, read_tuner_log
 from etl.records import Device
 
 CASES = Path(__file__).parents[1] / "cases"

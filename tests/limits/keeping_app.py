@@ -12,7 +12,7 @@ from etl import limits
 from etl.errors import LimitError
 from etl.isolation.protocol import ResourceLimits
 from tests.limits import jobs
-from tunescope import guarded
+from tunescope.api import guarded
 
 limits.KEPT_BYTES, limits.KEPT_RESERVE_BYTES, limits.KEPT_LITTLE_BYTES = 10 * limits.MB, 2 * limits.MB, limits.MB
 link = st.query_params

@@ -9,11 +9,11 @@ import pytest
 
 from etl.errors import ForeignFileError
 from etl.readers.archives import Unpacker
-from etl.readers.timing_json import NOT_TIMINGS, START
+from etl.readers.timing_files.timing_json import NOT_TIMINGS, START
 from tests.conftest import answer, refusal, run
 from tests.repetitive_inputs import PYTHON_HELPER, PYTHON_TAG
 from tests.samples import tarred, tuner_file, write, zipped
-from tunescope import guarded
+from tunescope.api import guarded
 
 SIZE = 30 * START
 EVENT = '{"ph": "X", "name": "gemm", "ts": 1, "args": {"cache": "L2"}},\n'

@@ -11,18 +11,18 @@ import psutil
 import pytest
 
 from etl import limits
-from etl import warehouse as warehouses
 from etl.errors import DeviceNeededError, InputError, LimitError, TunescopeError
 from etl.isolation.process import CallAbortedError, IsolatedProcess
 from etl.isolation.process_queue import ProcessQueue
 from etl.isolation.protocol import CallStatus, ResourceLimits
 from etl.readers.device_reports import read_reports
 from etl.records import Device
+from etl.storage import warehouse as warehouses
 from tests.conftest import ROOT
 from tests.limits import jobs
 from tests.review.test_review import PATCH
 from tests.samples import tuner_file, zipped
-from tunescope import guarded
+from tunescope.api import guarded
 from tunescope.review import report
 from tunescope.review.review import review
 

@@ -6,8 +6,8 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from etl import warehouse as warehouses
 from etl.memory import OUT_OF_MEMORY
+from etl.storage import warehouse as warehouses
 from tests.conftest import answer, refusal, run
 from tests.samples import tuner_file, write
 
@@ -29,7 +29,7 @@ def failing(error):
     return fail
 
 
-@pytest.mark.parametrize("place", ["etl.warehouse._attach", "etl.warehouse.Warehouse._run"])
+@pytest.mark.parametrize("place", ["etl.storage.warehouse._attach", "etl.storage.warehouse.Warehouse._run"])
 @pytest.mark.parametrize("error", ERRORS.values(), ids=ERRORS)
 def test_the_warehouse_is_not_built_again(place, error, monkeypatch, caplog):
     monkeypatch.setattr(place, failing(error))
@@ -38,7 +38,7 @@ def test_the_warehouse_is_not_built_again(place, error, monkeypatch, caplog):
     assert not caplog.records
 
 
-@pytest.mark.parametrize("place", ["json.loads", "etl.warehouse.build", "pyarrow.parquet.ParquetFile"])
+@pytest.mark.parametrize("place", ["json.loads", "etl.storage.warehouse.build", "pyarrow.parquet.ParquetFile"])
 def test_an_add_can_be_done_again(place, tmp_path, monkeypatch, caplog):
     file = write(tmp_path / "mine.json", tuner_file([({"WGS1": 64}, 1.0)]))
     with monkeypatch.context() as patched:

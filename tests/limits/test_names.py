@@ -8,16 +8,16 @@ from tests.conftest import refusal, run
 from tests.repetitive_inputs import CPP_TAG, EXPORT
 from tests.review.test_scaling import calls
 from tests.samples import ENTRIES, table_text, tuner_file, write
-from tunescope import catalog, filters, resolve
-from tunescope.devices import identify
+from tunescope.core import catalog, filters, resolve
 from tunescope.history import changes
+from tunescope.identify import matching
 
 
 def test_a_long_name_is_not_compared_with_known_names(warehouse):
     def work(name):
         for ask in (
-            lambda: identify.by_name(warehouse, "1.7.0", name),
-            lambda: identify.device_or_default(warehouse, "1.7.0", f"{name} default"),
+            lambda: matching.by_name(warehouse, "1.7.0", name),
+            lambda: matching.device_or_default(warehouse, "1.7.0", f"{name} default"),
             lambda: resolve.device(warehouse, "1.7.0", name),
             lambda: filters.from_text(catalog.entries(warehouse, "1.7.0"), {"device": [name]}),
         ):

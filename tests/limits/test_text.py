@@ -10,7 +10,7 @@ from etl.wording import printable
 from tests.conftest import answer, refusal, run
 from tests.review.test_review import PATCH
 from tests.samples import tuner_file, write, zipped
-from tunescope import export
+from tunescope.core import export
 
 FORGED = "FORGED"
 NAMES = {

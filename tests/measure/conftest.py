@@ -6,10 +6,9 @@ import pytest
 
 from etl.errors import TunescopeError
 from tests.conftest import need
-from tunescope import catalog
-from tunescope.measure.engine import list_devices
-from tunescope.measure.pool import inquire
+from tunescope.core import catalog
 from tunescope.measure.request import MEASURABLE
+from tunescope.measure.runtime.pool import inquire, list_devices
 
 
 @pytest.fixture(scope="session")

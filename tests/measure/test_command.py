@@ -54,12 +54,12 @@ def test_the_script_needs_nothing_but_numpy_and_holds_the_flags(tmp_path):
     settings = json.loads((folder / "request.json").read_text())["settings"]
     assert (settings["routines"], settings["sizes"], settings["library"]) == (["dgemv"], [[10, 20, 30]], None)
     probe = (
-        "import sys, numpy; before = set(sys.modules); import tunescope.measure.standalone as main;"
+        "import sys, numpy; before = set(sys.modules); import tunescope.measure.script.standalone as main;"
         "print(main.__file__, *sorted({name.split('.')[0] for name in set(sys.modules) - before}"
         " - sys.stdlib_module_names - {'numpy', '__mp_main__'}))"
     )
     printed = subprocess.check_output([sys.executable, "-c", probe], cwd=folder, text=True)
-    assert printed.split() == [str(folder / "tunescope/measure/standalone.py"), "etl", "tunescope"]
+    assert printed.split() == [str(folder / "tunescope/measure/script/standalone.py"), "etl", "tunescope"]
 
 
 @pytest.mark.parametrize(

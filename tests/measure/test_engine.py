@@ -10,9 +10,9 @@ from etl.clblast.routines import gemm_kernel
 from etl.errors import TunescopeError
 from etl.records import Device, parse_parameters
 from tunescope.measure import engine, plan
-from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.request import Request, Settings
-from tunescope.measure.worker import Failure, Timing
+from tunescope.measure.runtime.device_info import DeviceInfo
+from tunescope.measure.runtime.worker import CallTime, Failure
 
 CARD = DeviceInfo(
     0, Device("NVIDIA", "GPU", "SM9.0", "Made up"), "1", (32, 64), 1024, (1024, 1024, 64), 49152, 2**34, 0
@@ -58,7 +58,7 @@ class MadeUpPool:
         return True
 
     def time(self, job):
-        return [Timing(self.milliseconds(job, call), 0) for call in job.calls]
+        return [CallTime(self.milliseconds(job, call), 0) for call in job.calls]
 
 
 @pytest.fixture

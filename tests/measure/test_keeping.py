@@ -11,8 +11,8 @@ import pytest
 
 from tests.conftest import ROOT, answer, refusal, run
 from tests.measure.test_engine import MadeUpPool, milliseconds
-from tunescope.measure import standalone
-from tunescope.measure.pool import Pool
+from tunescope.measure.runtime.pool import WorkerPool
+from tunescope.measure.script import standalone
 
 GEMM = ["--routine", "sgemm", "--trials", "8"]
 
@@ -26,7 +26,7 @@ def meanwhile(tables, monkeypatch):
         if job.calls[0].routine == "OMATCOPY" and actions:
             actions.pop(0)()
 
-    monkeypatch.setattr(Pool, "for_device", lambda *_: MadeUpPool(tables, milliseconds, failure, {}))
+    monkeypatch.setattr(WorkerPool, "for_device", lambda *_: MadeUpPool(tables, milliseconds, failure, {}))
     return actions
 
 
@@ -85,7 +85,7 @@ def test_ctrl_c_exits_with_130_even_if_a_library_turns_it_into_another_error(mon
         raise RuntimeError("Query interrupted")
 
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    monkeypatch.setattr(Pool, "for_device", swallow)
+    monkeypatch.setattr(WorkerPool, "for_device", swallow)
     try:
         assert run("measure", code=130).stdout == ""
     finally:

@@ -14,16 +14,16 @@ import pytest
 from etl.clblast.calls import Call, Placement
 from etl.clblast.dispatch import ROUTINE_OF
 from etl.clblast.table import Table
-from etl.readers.timings import read_timings
+from etl.readers.timing_files.json_formats import read_timings
 from etl.records import DEFAULT, Device
 from tests.conftest import answer, run
 from tunescope.measure.bench import FORCING, Bench
-from tunescope.measure.calls import awkward_calls
 from tunescope.measure.engine import measure
 from tunescope.measure.journal import Journal
-from tunescope.measure.pool import Pool
 from tunescope.measure.request import Lead, Request, Settings
-from tunescope.measure.script import script_text
+from tunescope.measure.runtime.pool import WorkerPool
+from tunescope.measure.script.packing import script_text
+from tunescope.measure.trial_calls import awkward_calls
 
 AXPY = ("Xaxpy", 32)
 # No table has these, so none is the current one.
@@ -90,7 +90,7 @@ def test_what_is_wrong_only_in_an_awkward_call_never_wins(pocl, tables, faulty_l
 
 @pytest.fixture
 def bench(pocl, current, tmp_path):
-    with closing(Pool(None, pocl, 300)) as pool:
+    with closing(WorkerPool(None, pocl, 300)) as pool:
         yield Bench(current, pool, Journal(tmp_path / "journal"), print)
 
 

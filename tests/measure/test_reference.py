@@ -10,8 +10,8 @@ from etl import paths
 from etl.clblast.calls import parse_call
 from etl.clblast.dispatch import ROUTINE_OF
 from tests.conftest import run
-from tunescope.measure.calls import TUNER_FORM, timed_calls
-from tunescope.timings.measurements import NOISE
+from tunescope.measure.trial_calls import TUNER_FORM, timed_calls
+from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import SHIPPED, stored_references
 
 FOLDER = paths.DATA / "references"

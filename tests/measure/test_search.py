@@ -6,9 +6,9 @@ from benchmarks import search
 from etl.clblast.table import Table
 from etl.records import DEFAULT, Device, parse_parameters
 from tests.conftest import answer, refusal
-from tunescope import measuring
+from tunescope.measure import frontend
 from tunescope.measure.request import Lead, Request, Settings
-from tunescope.measure.seeds import seeds_for
+from tunescope.measure.search.seeds import seeds_for
 from tunescope.timings.evidence import stored_evidence
 
 AXPY, GEMM = ("Xaxpy", 32), ("Xgemm", 32)
@@ -33,7 +33,7 @@ def fastest_on_h100(warehouse):
 
 
 def test_the_references_four_fastest_come_first_for_its_vendor_only(warehouse, fastest_on_h100):
-    request = measuring.request(warehouse, "1.7.0", Settings(), stored_evidence(warehouse))
+    request = frontend.request(warehouse, "1.7.0", Settings(), stored_evidence(warehouse))
     assert seeds_for(request, GEMM, nvidia("SM8.9")).favourites[:4] == fastest_on_h100[GEMM]
     amd, unled = Device("AMD", "GPU", "gfx1100", "Unlisted"), Request(Settings(), "1.7.0", request.tables)
     assert seeds_for(request, GEMM, amd) == seeds_for(unled, GEMM, amd)

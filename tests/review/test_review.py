@@ -16,7 +16,7 @@ from etl.records import GLOBAL_DEFAULT, Device, Entry, format_parameters
 from tests.conftest import answer, checked, git, page, refusal, run, words
 from tests.dashboard.reading import read
 from tests.samples import ENTRIES, table_text, write
-from tunescope import catalog
+from tunescope.core import catalog
 from tunescope.history import changes
 from tunescope.review import report
 from tunescope.review.review import review

@@ -11,7 +11,7 @@ from etl.clblast.layout import table_path
 from etl.records import GLOBAL_DEFAULT, Device
 from tests.conftest import git, need
 from tests.review.test_review import patch
-from tunescope import catalog
+from tunescope.core import catalog
 from tunescope.review import report
 from tunescope.review.review import review
 

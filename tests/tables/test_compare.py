@@ -5,8 +5,8 @@ import pytest
 from etl.clblast.distance import steps
 from etl.clblast.names import natural_key
 from tests.conftest import answer, page, refusal, rows_of, run, words
-from tunescope import catalog, resolve
-from tunescope.filters import Filters
+from tunescope.core import catalog, resolve
+from tunescope.core.filters import Filters
 from tunescope.tables import compare, likeness
 
 UPPER, LOWER = "NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super"

@@ -8,8 +8,8 @@ from etl.errors import InputError
 from etl.readers.tvm_tags import Tag, read_tags
 from tests.conftest import ROOT, answer, page, refusal, rows_of, run, words
 from tests.samples import write
-from tunescope import resolve
-from tunescope.devices import hardware
+from tunescope.core import resolve
+from tunescope.identify import capabilities
 from tunescope.tables import coverage
 
 CPP = """#include "tag.h"
@@ -135,7 +135,7 @@ def test_half_precision_is_in_the_hardware_and_not_in_the_tables(warehouse):
 
 def test_hardware_facts_side_by_side(warehouse):
     devices = {resolve.device(warehouse, "1.7.0", name): name for name in ("Tesla T4", "RTX 4090", "RX 6800 XT")}
-    facts = hardware.facts(warehouse, devices).set_index("fact")
+    facts = capabilities.facts(warehouse, devices).set_index("fact")
     assert facts.loc["Family"].tolist() == ["Turing", "Ada Lovelace", "RDNA 2"]
     assert facts.loc["Bfloat16"].tolist() == ["no", "yes", ""]
 

@@ -4,7 +4,7 @@ from benchmarks.outliers import detection_rate
 from etl.clblast.table import Table
 from etl.records import GLOBAL_DEFAULT, Device
 from tests.conftest import answer
-from tunescope import catalog
+from tunescope.core import catalog
 from tunescope.tables import checks, outliers
 
 NORMAL = outliers.SENSITIVITIES["normal"]

@@ -8,7 +8,7 @@ import tunescope
 from etl.records import GLOBAL_DEFAULT, KEY_COLUMNS, Device, Entry, parse_parameters
 from tests.conftest import ROOT, answer, git, h100_times, refusal, rows_of, run
 from tests.samples import measured_file, table_text, write
-from tunescope.filters import Filters
+from tunescope.core.filters import Filters
 from tunescope.tables import slow
 from tunescope.timings.evidence import stored_evidence
 

@@ -1,4 +1,4 @@
-"""Result files of `tunescope measure`, with verdicts."""
+"""RunResult files of `tunescope measure`, with verdicts."""
 
 import json
 

@@ -4,13 +4,13 @@ import pytest
 
 from etl.clblast.kernels import KERNELS
 from etl.clblast.tuners import TUNERS
-from etl.ingest.paths import members_of
-from etl.ingest.runs import read_run
+from etl.ingest.detection import members_of
+from etl.ingest.run_files import read_run
 from etl.readers.archives import Member
 from etl.records import Device
 from tests.conftest import ROOT
 from tests.samples import tuner_file
-from tunescope.timings.measurements import tunings
+from tunescope.timings.merged import tunings
 from tunescope.timings.readiness import BLOCKS, INCOMPLETE, readiness, verdict
 
 CASES = ROOT / "tests/cases/runs"

@@ -6,7 +6,7 @@ from benchmarks import carry_over
 from etl.records import Device
 from tests.conftest import answer, h100_times, refusal, run
 from tests.samples import measured_file, write
-from tunescope.timings.measurements import NOISE
+from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import SAME_ORDER_PERCENT, Reference
 
 RTX_3090 = Device("NVIDIA", "GPU", "SM8.6", "NVIDIA GeForce RTX 3090")

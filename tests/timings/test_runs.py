@@ -4,13 +4,13 @@ import json
 import numpy as np
 import pytest
 
-from etl.ingest.paths import members_of
-from etl.ingest.runs import read_run
-from etl.readers.timings import read_timings
+from etl.ingest.detection import members_of
+from etl.ingest.run_files import read_run
+from etl.readers.timing_files.json_formats import read_timings
 from tests.conftest import answer, page, refusal, rows_of, run, words
 from tests.dashboard.reading import read
 from tests.samples import seven_zipped, table_text, tarred, tuner_file, write, zipped
-from tunescope.timings import measurements, spread, stored
+from tunescope.timings import merged, spread, stored
 
 FIRST = tuner_file([({"WGS1": 64}, 0.0), ({"WGS1": 128}, 2.0), ({"WGS1": 256}, 3.0), ({"WGS1": 512}, 3.4e38)])
 SECOND = tuner_file([({"WGS2": 32}, 1.5), ({"WGS2": 64}, 1.0)], "xdot_2", "XdotEpilogue")
@@ -127,16 +127,14 @@ def test_ready_to_submit_lists_what_the_merge_script_trips_over(tmp_path):
 
 
 def test_noise_between_the_two_h100_runs(warehouse):
-    one, other = (measurements.merge(warehouse, stored.stored_run(warehouse, f"h100-run-{n}")) for n in (1, 2))
+    one, other = (merged.merge(warehouse, stored.stored_run(warehouse, f"h100-run-{n}")) for n in (1, 2))
     found = spread.noise(one, other)
     assert (len(found), (~found["same_winner"]).sum()) == (12, 8)
 
 
 def test_the_parameter_that_sets_the_time_matters_most(warehouse, tmp_path):
     results = [({"A": a, "B": b}, a * (1 + b / 100)) for a in (1, 2, 4, 8) for b in (1, 2)]
-    (one,) = measurements.merge(
-        warehouse, read_run("r", members_of(write(tmp_path / "f", tuner_file(results, "x", "X"))))
-    )
+    (one,) = merged.merge(warehouse, read_run("r", members_of(write(tmp_path / "f", tuner_file(results, "x", "X")))))
     found = spread.importance(spread.fastest(one.parts[0], 100))
     assert found.iloc[0].tolist() == ["A", pytest.approx(1, abs=0.001), 1]
     assert spread.importance(spread.fastest(one.parts[0], 25))["parameter"].tolist() == ["B"]

@@ -6,9 +6,9 @@ import pytest
 
 import tunescope
 from etl.clblast import strided_batches
-from etl.ingest import runs as ingest
+from etl.ingest import run_files as ingest
 from etl.readers.archives import Member
-from etl.store import Store
+from etl.storage.store import Store
 from tests.conftest import refusal, run
 from tests.timings.measured_runs import (
     AXPY,

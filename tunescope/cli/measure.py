@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 import tunescope
-from tunescope.choices import Layout, Transpose
 from tunescope.cli import options
 from tunescope.cli.output import INTERRUPTED, emit, note
+from tunescope.core.choices import Layout, Transpose
 
 
 @click.command()

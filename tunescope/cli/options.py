@@ -5,8 +5,8 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from tunescope.choices import FACETS, CodeForm
 from tunescope.cli.output import FORMATS
+from tunescope.core.choices import FACETS, CodeForm
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

@@ -37,7 +37,7 @@ def note(message: str) -> None:
 
 def emit(rows: "pd.DataFrame", style: str) -> None:
     """Prints what a method of the library returned. A table has the columns worth a terminal's width."""
-    from tunescope import export  # it needs pandas, which --help should not wait for
+    from tunescope.core import export
 
     if rows.attrs["code"] is not None:
         click.echo(rows.attrs["code"], nl=False)

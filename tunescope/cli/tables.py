@@ -1,13 +1,15 @@
-"""Commands that answer from the tables of one version."""
+"""The commands that ask about the tables."""
 
+import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
 import tunescope
-from tunescope.choices import Baseline, Check, Sensitivity
 from tunescope.cli import options
 from tunescope.cli.output import emit
+from tunescope.core.choices import Baseline, Check, Grouping, Sensitivity
 
 
 @click.command()
@@ -60,3 +62,53 @@ def outliers(style: str, **flags: Any) -> None:
     Example: tunescope outliers --vendor amd --precision double
     """
     emit(tunescope.open().outliers(**flags), style)
+
+
+@click.command()
+@click.option("--by", type=options.one_of(Grouping), help="[default: architecture; device with --device]")
+@click.option("--next", is_flag=True, help="Rank what to tune next instead. CSV and JSON have the commands.")
+@options.at
+@options.facets()
+@options.style
+def coverage(style: str, **flags: Any) -> None:
+    """Show the level that answers for each architecture or device, kernel and precision.
+
+    Example: tunescope coverage --vendor nvidia --kernel xgemm --precision single
+    """
+    emit(tunescope.open().coverage(**flags), style)
+
+
+@click.command()
+@click.option("--kernel", default="Xgemm", show_default=True, help="The table whose level is shown.")
+@click.option("--precision", default="32", show_default=True)
+@options.at
+@options.facets("architecture", "device")
+@options.style
+def targets(style: str, **flags: Any) -> None:
+    """List every GPU that TVM knows, with its features and the level that it gets in CLBlast.
+
+    Example: tunescope targets --architecture sm_90
+    """
+    emit(tunescope.open().targets(**flags), style)
+
+
+@click.command()
+@click.argument("query")
+@options.style
+def sql(query: str, style: str) -> None:
+    """Run one read-only query over the warehouse. QUERY is DuckDB SQL, or - for stdin.
+
+    Example: tunescope sql "SELECT version, count(*) AS devices FROM devices GROUP BY ALL"
+    """
+    emit(tunescope.open().sql(sys.stdin.buffer if query == "-" else query), style)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+def export(file: Path) -> None:
+    """Write the warehouse for a notebook: FILE.duckdb, or FILE.zip with a Parquet file per table.
+
+    Example: tunescope export tunescope.duckdb
+    """
+    tunescope.open().export(file)
+    click.echo(f"Wrote {file}.")

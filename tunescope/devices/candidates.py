@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from etl.clblast.distance import steps
-from etl.clblast.similarity import device_weights
 from etl.clblast.table import Table
+from etl.hardware.similarity import device_weights
 from etl.records import Device
 from etl.wording import listing
-from tunescope.timings.measurements import NOISE, Measurement
+from tunescope.timings.merged import NOISE, Measurement
 
 MEASURED, MEASURED_ELSEWHERE, INFERRED, OWN_ENTRY = "measured", "measured elsewhere", "inferred", "own entry"
 

@@ -6,10 +6,12 @@ from dataclasses import replace
 import pandas as pd
 
 from etl.wording import count
-from tunescope.answers import Answer, sentences, stacked
-from tunescope.devices import code, known, snippets
-from tunescope.devices.code.overrides import batch_warnings
-from tunescope.devices.identify import Identity
+from tunescope import codegen
+from tunescope.codegen.overrides import batch_warnings
+from tunescope.core.answers import Answer, sentences, stacked
+from tunescope.devices import snippets
+from tunescope.identify import known
+from tunescope.identify.matching import Identity
 
 
 def combined(answers: Mapping[Identity, Answer]) -> Answer:
@@ -33,15 +35,15 @@ def combined(answers: Mapping[Identity, Answer]) -> Answer:
     )
 
 
-def overrides(identity: Identity, rows: pd.DataFrame) -> code.DeviceOverrides:
+def overrides(identity: Identity, rows: pd.DataFrame) -> codegen.DeviceOverrides:
     """A device that ignores overrides is offered none."""
     applicable = [] if identity.report.is_apple_cpu else snippets.overrides_of(rows)
-    return code.DeviceOverrides(identity.device, applicable, identity.assumed)
+    return codegen.DeviceOverrides(identity.device, applicable, identity.assumed)
 
 
 def exact_match_caution(identities: Iterable[Identity], form: str, is_fleet: bool = False) -> str:
     """Code that chooses by the four strings does nothing, in silence, where one of them was guessed wrong."""
-    if not code.chooses_by_name(form, is_fleet) or not any(each.typed or each.assumed for each in identities):
+    if not codegen.chooses_by_name(form, is_fleet) or not any(each.typed or each.assumed for each in identities):
         return ""
     return (
         "This code applies only where the driver gives exactly the name, vendor and architecture that are in it, "
@@ -61,7 +63,7 @@ def answer(
     if form is None:
         return overall
     members = [overrides(identity, to_apply(own.rows)) for identity, own in answers.items()]
-    text = code.for_fleet(form, members, version) if is_fleet else code.for_device(form, members[0], version)
+    text = codegen.for_fleet(form, members, version) if is_fleet else codegen.for_device(form, members[0], version)
     caution = exact_match_caution(answers, form, is_fleet)
     warnings = [*overall.warnings, *batch_warnings(members)]
     return replace(overall, code=text, warnings=warnings, cautions=sentences(*overall.cautions, caution))

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from etl.clblast.lookup import as_searched
+from etl.clblast.names import UNKNOWN_VERSION
 from etl.readers.device_reports import Report
 from etl.records import TableKey
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 from etl.wording import series
-from tunescope import catalog
-from tunescope.filters import Filters
-from tunescope.measure.clblast import UNKNOWN_VERSION
+from tunescope.core import catalog
+from tunescope.core.filters import Filters
 from tunescope.timings import progress
 from tunescope.timings.evidence import Evidence
-from tunescope.timings.measurements import Measurement
+from tunescope.timings.merged import Measurement
 
 
 @dataclass(frozen=True)

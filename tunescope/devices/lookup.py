@@ -6,24 +6,25 @@ from math import prod
 
 import pandas as pd
 
+from etl.clblast.calls import Size
 from etl.clblast.kernels import THRESHOLD
 from etl.clblast.lookup import answering, as_searched, search_path, tuned_on_another
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.routines import gemm_kernel
 from etl.clblast.table import Table
-from etl.problems import Size
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, Device, Parameters, parse_parameters
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 from etl.wording import count, listing, series
-from tunescope import catalog, risks
-from tunescope.answers import Answer, filled, sentences
-from tunescope.devices import cautions, hardware, in_use, losses
-from tunescope.devices.identify import Identity
+from tunescope.core import catalog, risks
+from tunescope.core.answers import Answer, filled, sentences
+from tunescope.core.filters import Filters
+from tunescope.devices import in_use, losses
 from tunescope.devices.in_use import LibraryInUse
-from tunescope.filters import Filters
+from tunescope.identify import capabilities, cautions
+from tunescope.identify.matching import Identity
 from tunescope.timings.evidence import Evidence
-from tunescope.timings.measurements import Measurement, by_relevance, timing
+from tunescope.timings.merged import Measurement, by_relevance, timing
 
 COLUMNS = [
     *("kernel", "precision", "level", "parameters", "answered_by", "missed", "devices_behind"),
@@ -241,7 +242,7 @@ def answer(
 ) -> Answer:
     """What a device gets, in the precisions that its driver has."""
     version = library.tables_version
-    report, known_limits = hardware.with_known_limits(warehouse, identity.report)
+    report, known_limits = capabilities.with_known_limits(warehouse, identity.report)
     everything = _rows(warehouse, library, report, evidence, size).assign(**identity.columns)
     lacking = report.limits.lacks_precisions
     everything = everything[~everything["precision"].isin(lacking)]

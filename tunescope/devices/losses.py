@@ -4,19 +4,19 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from etl.clblast.calls import Call, parse_call
 from etl.clblast.dispatch import GEMM_KERNELS
 from etl.clblast.names import PRECISIONS
 from etl.clblast.routines import gemm_kernel
-from etl.problems import Problem, problem_of
 from etl.records import TableKey
-from tunescope import catalog
+from tunescope.core import catalog
 from tunescope.timings.reference import References
 
 # The GEMM threshold that a device gets in each precision.
 Thresholds = Mapping[int, int]
 
 
-def _is_bypassed(table: TableKey, problem: Problem, thresholds: Thresholds) -> bool:
+def _is_bypassed(table: TableKey, problem: Call, thresholds: Thresholds) -> bool:
     """Each GEMM kernel is timed on its own, also at sizes where the threshold gives the call to the other."""
     kernel, precision = table
     if kernel not in GEMM_KERNELS or precision not in thresholds or not (problem.m and problem.n and problem.k):
@@ -24,7 +24,7 @@ def _is_bypassed(table: TableKey, problem: Problem, thresholds: Thresholds) -> b
     return kernel != gemm_kernel(problem.m, problem.n, problem.k, thresholds[precision])
 
 
-def _worst(slowdowns: pd.Series, answers: pd.DataFrame, problems: Sequence[Problem], thresholds: Thresholds) -> int:
+def _worst(slowdowns: pd.Series, answers: pd.DataFrame, problems: Sequence[Call], thresholds: Thresholds) -> int:
     """The place of the greatest slowdown, preferring those that a call at the timed size would meet."""
     tables = zip(catalog.table_keys(answers), problems, strict=True)
     is_met = [not _is_bypassed(table, problem, thresholds) for table, problem in tables]
@@ -38,7 +38,7 @@ def measured(answers: pd.DataFrame, thresholds: Thresholds) -> str:
         return ""
     if slowdowns.max() <= 1:
         return "Where it was measured, nothing was faster."
-    problems = [problem_of(text) for text in answers["problem"]]
+    problems = [parse_call(text) for text in answers["problem"]]
     place = _worst(slowdowns, answers, problems, thresholds)
     kernel, precision = table = catalog.table_keys(answers)[place]
     cost = (

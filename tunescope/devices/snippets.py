@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from etl.records import Device
-from tunescope.devices.code import FORMS as FORMS
-from tunescope.devices.code import DeviceOverrides, Override, for_device
+from tunescope.codegen import FORMS as FORMS
+from tunescope.codegen import DeviceOverrides, Override, for_device
 
 CURRENT = "what the device gets now"
 

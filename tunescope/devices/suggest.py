@@ -6,20 +6,21 @@ from itertools import chain, islice
 
 import pandas as pd
 
+from etl.clblast.calls import Call, Size
 from etl.clblast.constraints import broken_constraints
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, THRESHOLD_SWEEP
 from etl.clblast.lookup import answering, as_searched, is_own_entry
 from etl.clblast.table import Table
 from etl.clblast.tuners import implied_parameters
 from etl.clblast.wrong_results import affected_routines, warning
-from etl.problems import Problem, Size
 from etl.readers.device_reports import Report
 from etl.records import DEVICE_COLUMNS, Parameters, TableKey, format_parameters, parse_parameters
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 from etl.wording import listing, series
-from tunescope import catalog, risks
-from tunescope.answers import Answer, filled, sentences
-from tunescope.devices import cautions, hardware, in_use, snippets, threshold
+from tunescope.core import catalog, risks
+from tunescope.core.answers import Answer, filled, sentences
+from tunescope.core.filters import Filters
+from tunescope.devices import in_use, snippets, threshold_risk
 from tunescope.devices.candidates import (
     MEASURED,
     OWN_ENTRY,
@@ -30,13 +31,13 @@ from tunescope.devices.candidates import (
     other_sizes,
     similarity,
 )
-from tunescope.devices.drivers import same_product_and_driver
-from tunescope.devices.identify import Identity
 from tunescope.devices.in_use import LibraryInUse
 from tunescope.devices.lookup import beyond_limits, warnings_in
-from tunescope.filters import Filters
+from tunescope.identify import capabilities, cautions
+from tunescope.identify.drivers import same_product_and_driver
+from tunescope.identify.matching import Identity
 from tunescope.timings.evidence import Evidence
-from tunescope.timings.measurements import NOISE, Measurement, by_problem, by_relevance, timing
+from tunescope.timings.merged import NOISE, Measurement, by_problem, by_relevance, timing
 
 COLUMNS = [
     *("kernel", "precision", "rank", "parameters", "basis", "evidence", "is_current", "measured_ms", "speedup"),
@@ -116,13 +117,13 @@ class _Adviser:
 
     def _exposed_by_threshold(self, precision: int, candidate: Candidate) -> list[str]:
         """The routines that a lower threshold would send to an Xgemm that can get them wrong."""
-        if not threshold.is_lower(candidate.parameters, self._current((THRESHOLD_KERNEL, precision))):
+        if not threshold_risk.is_lower(candidate.parameters, self._current((THRESHOLD_KERNEL, precision))):
             return []
         new = self._new_xgemm.get(precision)
         # Code can be limited to what was measured, so a measured threshold cannot count on a guess for Xgemm.
         if new and (new.evidence == MEASURED or candidate.evidence != MEASURED):
-            return threshold.exposed_routines(new.parameters, self.has_gemm_fix, self.routines)
-        return threshold.exposed_routines(self._current(("Xgemm", precision)), self.has_gemm_fix, self.routines)
+            return threshold_risk.exposed_routines(new.parameters, self.has_gemm_fix, self.routines)
+        return threshold_risk.exposed_routines(self._current(("Xgemm", precision)), self.has_gemm_fix, self.routines)
 
     def _objection(self, table: Table, candidate: Candidate) -> str:
         """Why a candidate cannot be offered, as a sentence; empty if it can."""
@@ -218,7 +219,7 @@ def _without_implied(table: Table, candidates: Iterator[Candidate]) -> Iterator[
         yield replace(candidate, parameters=values)
 
 
-def _losses(measurements: Sequence[Measurement], parameters: Parameters, current: Parameters) -> dict[Problem, float]:
+def _losses(measurements: Sequence[Measurement], parameters: Parameters, current: Parameters) -> dict[Call, float]:
     """The problems at which parameters took longer than the current ones, beyond noise, and how many times as long."""
     losses = {}
     for measurement in measurements:
@@ -352,7 +353,7 @@ def answer(
     only_measured: bool = False,
 ) -> Answer:
     version = library.tables_version
-    report, known_limits = hardware.with_known_limits(warehouse, identity.report)
+    report, known_limits = capabilities.with_known_limits(warehouse, identity.report)
     rows, withheld = _advice(warehouse, library, report, evidence, filters, top, size)
     rows = rows.assign(**identity.columns)
     if only_measured:

@@ -7,11 +7,11 @@ import pandas as pd
 from etl.clblast.kernels import kernel_key
 from etl.clblast.table import Table
 from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
-from etl.warehouse import Warehouse, remembered
-from tunescope import catalog, risks
-from tunescope.answers import Answer, filled, sentences
-from tunescope.filters import Filters
-from tunescope.inheritance import Heirs, listed_heirs, unlisted_kind
+from etl.storage.warehouse import Warehouse, remembered
+from tunescope.core import catalog, risks
+from tunescope.core.answers import Answer, filled, sentences
+from tunescope.core.filters import Filters
+from tunescope.core.inheritance import Heirs, listed_heirs, unlisted_kind
 from tunescope.tables import cost
 from tunescope.timings.reference import References
 

@@ -6,14 +6,14 @@ import pandas as pd
 
 from etl.clblast.lookup import as_searched, search_path
 from etl.records import Device, TableKey
-from etl.warehouse import Warehouse, remembered
+from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import count
-from tunescope import catalog
-from tunescope.answers import Answer, sentences
-from tunescope.devices import cautions
-from tunescope.devices.identify import Identity
-from tunescope.filters import Filters
+from tunescope.core import catalog
+from tunescope.core.answers import Answer, sentences
+from tunescope.core.filters import Filters
 from tunescope.history.changes import difference, kind_of
+from tunescope.identify import cautions
+from tunescope.identify.matching import Identity
 
 # What was added by hand may be partial, and has no place in time.
 _IN_TIME = "kind != 'added'"

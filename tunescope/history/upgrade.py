@@ -10,15 +10,15 @@ from etl.clblast.lookup import as_searched
 from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Report
 from etl.records import DEVICE_COLUMNS, Device, TableKey, parse_parameters
-from etl.warehouse import Warehouse, remembered
+from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import count, listing, series
-from tunescope import catalog, risks
-from tunescope.answers import Answer, filled, sentences, stacked
-from tunescope.devices import cautions, known
-from tunescope.devices.identify import Identity
+from tunescope.core import catalog, risks
+from tunescope.core.answers import Answer, filled, sentences, stacked
+from tunescope.core.filters import Filters
 from tunescope.devices.lookup import warnings_for
-from tunescope.filters import Filters
 from tunescope.history.changes import Tables, difference, keys_of
+from tunescope.identify import cautions, known
+from tunescope.identify.matching import Identity
 from tunescope.tables import cost
 from tunescope.timings.reference import References
 

@@ -1,8 +1,8 @@
 """Times whole CLBlast calls on this machine's device, and searches for faster parameters. See docs/measuring.md.
 
-A `request.Request` says what to measure. `engine.measure` runs it on a device and `replay.replay` on a Kernel Tuner
-cache; both return a `result.Result`, whose JSON `etl.readers.measured` reads. `script.script_text` packs it into one
-file for another machine.
+A `request.Request` says what to measure. `engine.measure` runs it on a device, and `search.replay` runs it on a Kernel
+Tuner cache. Both return a `result.RunResult`. `frontend` builds the request from the warehouse, and turns the result
+into an answer.
 
-That file carries `standalone` and all that it imports, so those modules may need nothing but NumPy.
+The one-file script carries `script.standalone` and all that it imports, so those modules may need nothing but NumPy.
 """

@@ -13,12 +13,12 @@ from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL
 from etl.clblast.wrong_results import affected_routines
 from etl.records import TableKey, parse_parameters
 from etl.wording import Reporter
-from tunescope.measure.calls import awkward_calls
-from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.journal import Journal
 from tunescope.measure.noise import ROUNDS
-from tunescope.measure.pool import Pool
-from tunescope.measure.worker import Failure, Job
+from tunescope.measure.runtime.device_info import DeviceInfo
+from tunescope.measure.runtime.pool import WorkerPool
+from tunescope.measure.runtime.worker import Failure, Job
+from tunescope.measure.trial_calls import awkward_calls
 
 # The thresholds that make GEMM run one kernel at any size. CLBlast cubes the value, which must not overflow.
 FORCING = {
@@ -30,7 +30,7 @@ FORCING = {
 @dataclass(frozen=True)
 class Bench:
     current: Mapping[TableKey, str]
-    pool: Pool
+    pool: WorkerPool
     journal: Journal
     report: Reporter
 

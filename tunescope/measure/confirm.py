@@ -6,15 +6,15 @@ from etl.clblast.calls import Call, Form
 from etl.records import TableKey, parse_parameters
 from tunescope.measure import noise
 from tunescope.measure.bench import FORCING, Bench
-from tunescope.measure.result import Outcome, Trial, Verdict
-from tunescope.measure.space import is_safe
+from tunescope.measure.result import KernelRecord, Trial, Verdict
+from tunescope.measure.search.space import is_safe
 
 NOTHING_FASTER = "Nothing was faster than the current parameters by more than the noise."
 CONFIRMED = "The winner was checked, and was faster when timed again in turns with the current parameters."
 _FINALISTS, _ATTEMPTS = 2, 3
 
 
-def _finalists(kernel: str, outcome: Outcome, forms: Collection[Form]) -> list[str]:
+def _finalists(kernel: str, outcome: KernelRecord, forms: Collection[Form]) -> list[str]:
     """The fastest over all, and the fastest that slows none of the calls."""
     costs = {
         parameters: trial.cost

@@ -16,26 +16,25 @@ from etl.records import Parameters, TableKey, parse_parameters
 from etl.wording import Reporter, count
 from tunescope.measure import sizes, threshold
 from tunescope.measure.bench import FORCING, Bench
-from tunescope.measure.calls import GENERAL_KERNELS, TUNER_FORM, timed_calls
 from tunescope.measure.confirm import confirm
 from tunescope.measure.journal import Journal, journal_name
 from tunescope.measure.plan import Allowance, Budget, label, planned_tables, running_kernel_first
-from tunescope.measure.pool import Pool
-from tunescope.measure.pool import list_devices as list_devices
 from tunescope.measure.request import MEASURABLE, Request
-from tunescope.measure.result import Result, Verdict
+from tunescope.measure.result import RunResult, Verdict
 from tunescope.measure.runner import DeviceRunner
-from tunescope.measure.search import search
-from tunescope.measure.seeds import seeds_for
-from tunescope.measure.space import Space, open_space
+from tunescope.measure.runtime.pool import WorkerPool
+from tunescope.measure.search.seeds import seeds_for
+from tunescope.measure.search.space import Space, open_space
+from tunescope.measure.search.strategy import search
 from tunescope.measure.together import FinalCheck
+from tunescope.measure.trial_calls import GENERAL_KERNELS, TUNER_FORM, timed_calls
 from tunescope.measure.unmeasured import Omissions
 
 # A round ends with its slowest compile, so rounds are long where no search waits for their results.
 _SHIPPED_PER_WORKER = 8
 
 
-def _current_parameters(request: Request, pool: Pool, precisions: set[int]) -> tuple[dict[TableKey, str], bool]:
+def _current_parameters(request: Request, pool: WorkerPool, precisions: set[int]) -> tuple[dict[TableKey, str], bool]:
     """What the device gets now, and whether the library itself said so."""
     keys = [(kernel, precision) for kernel in MEASURABLE for precision in sorted(precisions)]
     if missing := [label(key) for key in keys if key not in request.tables]:
@@ -176,13 +175,13 @@ class _Session:
                 self._check_together(precision)
 
 
-class Tuner:
+class Measurer:
     """One request on one device. Creating it asks the library what the device gets, and measures nothing yet."""
 
-    def __init__(self, request: Request, pool: Pool | None = None) -> None:
+    def __init__(self, request: Request, pool: WorkerPool | None = None) -> None:
         """`pool` runs the trials. Without it, they run on the device of this machine that the request names."""
         self._started, self._request, settings = time.monotonic(), request, request.settings
-        self._pool = pool or Pool.for_device(settings.device, settings.library, settings.timeout)
+        self._pool = pool or WorkerPool.for_device(settings.device, settings.library, settings.timeout)
         info, self._version = self._pool.info, self._pool.library_version()
         self._tables = planned_tables(settings, info)
         precisions = {precision for _, precision in self._tables}
@@ -203,11 +202,11 @@ class Tuner:
             (info.device, info.driver, self._version, self._current, request.version, same_run)
         )
 
-    def run(self, journal_folder: Path, report: Reporter) -> Result:
+    def run(self, journal_folder: Path, report: Reporter) -> RunResult:
         """Searches, checks and confirms. Raises `NothingMeasuredError` if no kernel got an answer.
 
         After Ctrl-C it returns what it has, marked as incomplete. The same request and folder then resume from there,
-        as they do after a kill, until `Result.discard_journal` is called.
+        as they do after a kill, until `RunResult.discard_journal` is called.
         """
         request, settings, info = self._request, self._request.settings, self._pool.info
         journal = Journal(journal_folder / self.journal_name)
@@ -227,7 +226,7 @@ class Tuner:
         if not was_interrupted and not (has_answers if is_complete else outcomes):
             journal.path.unlink(missing_ok=True)  # or the next try would take these failures over
             raise session.omissions.error()
-        return Result(
+        return RunResult(
             device=info.device,
             outcomes=outcomes,
             tables_version=request.version,
@@ -244,6 +243,6 @@ class Tuner:
 
 
 def measure(
-    request: Request, journal_folder: Path, report: Reporter = lambda line: None, pool: Pool | None = None
-) -> Result:
-    return Tuner(request, pool).run(journal_folder, report)
+    request: Request, journal_folder: Path, report: Reporter = lambda line: None, pool: WorkerPool | None = None
+) -> RunResult:
+    return Measurer(request, pool).run(journal_folder, report)

@@ -7,8 +7,8 @@ from typing import Any
 
 from etl.errors import StoreError
 from etl.records import TableKey
-from tunescope.measure.result import Outcome, Trial, Verdict
-from tunescope.measure.worker import Timing
+from tunescope.measure.result import KernelRecord, Trial, Verdict
+from tunescope.measure.runtime.worker import CallTime
 
 
 class JournalError(StoreError):
@@ -25,7 +25,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.outcomes: dict[TableKey, Outcome] = {}
+        self.outcomes: dict[TableKey, KernelRecord] = {}
         # For each routine, the side of the largest matrix that is worth timing on this device.
         self.largest_sides: dict[str, int] = {}
         self._append("")  # fails now if it ever will, and ends a line that a kill cut short
@@ -47,10 +47,12 @@ class Journal:
         if kind == "side":
             self.largest_sides[subject] = finding
         elif kind == "start":
-            self.outcomes.setdefault(tuple(subject), Outcome(*finding))
+            self.outcomes.setdefault(tuple(subject), KernelRecord(*finding))
         elif kind == "trial":
             parameters, (timings, failure) = finding
-            self.outcomes[tuple(subject)].trials[parameters] = Trial(tuple(Timing(*pair) for pair in timings), failure)
+            self.outcomes[tuple(subject)].trials[parameters] = Trial(
+                tuple(CallTime(*pair) for pair in timings), failure
+            )
         else:
             self.outcomes[tuple(subject)].verdict = Verdict(*finding)
 
@@ -61,7 +63,7 @@ class Journal:
     def record_side(self, routine: str, side: int) -> None:
         self._record("side", routine, side)
 
-    def start(self, table: TableKey, problems: list[str], current: str) -> Outcome:
+    def start(self, table: TableKey, problems: list[str], current: str) -> KernelRecord:
         self._record("start", table, [problems, current])
         return self.outcomes[table]
 

@@ -13,8 +13,8 @@ from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS
 from etl.clblast.routines import gemm_kernel
 from etl.errors import TunescopeError
 from etl.records import TableKey, parse_parameters
-from tunescope.measure.devices import DeviceInfo
 from tunescope.measure.request import Request, Settings
+from tunescope.measure.runtime.device_info import DeviceInfo
 
 # Xgemm runs every large GEMM, so each precision gets its turn at it before any gets one at the kernel for small ones.
 _PHASES = (

@@ -15,8 +15,8 @@ from etl.clblast.table import Table
 from etl.errors import TunescopeError, UnknownNameError
 from etl.records import Device, TableKey
 from etl.wording import excerpt
-from tunescope.choices import Layout, Transpose
-from tunescope.measure.calls import C_FORM, TUNER_FORM
+from tunescope.core.choices import Layout, Transpose
+from tunescope.measure.trial_calls import C_FORM, TUNER_FORM
 
 DEFAULT_MINUTES = 5.0
 DEFAULT_TIMEOUT = 90.0

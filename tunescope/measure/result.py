@@ -11,7 +11,7 @@ from etl.clblast.calls import parse_call
 from etl.clblast.names import release_number
 from etl.clblast.wrong_results import FIXED_IN
 from etl.records import Device, TableKey
-from tunescope.measure.worker import TIMED_OUT, Timing
+from tunescope.measure.runtime.worker import TIMED_OUT, CallTime
 
 FORMAT = 1
 UNFINISHED = "This run is unfinished, so it has no winners to apply yet. Run the same command again to resume it."
@@ -20,7 +20,7 @@ UNFINISHED = "This run is unfinished, so it has no winners to apply yet. Run the
 class Trial(NamedTuple):
     """A timing per problem, or the cause of the failure."""
 
-    timings: tuple[Timing, ...] = ()
+    timings: tuple[CallTime, ...] = ()
     failure: str | None = None
 
     @property
@@ -39,7 +39,7 @@ class Verdict(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class KernelRecord:
     """All that is known of one kernel and precision. Problems are in the spelling of a stage's arguments."""
 
     problems: list[str]
@@ -92,9 +92,9 @@ class WholeCall(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
     device: Device
-    outcomes: dict[TableKey, Outcome]
+    outcomes: dict[TableKey, KernelRecord]
     # The version whose tables gave the seeds, or with `all_shipped` the configurations.
     tables_version: str
     driver: str = ""
@@ -146,7 +146,7 @@ class Result:
         return rows
 
     def to_json(self) -> str:
-        """The result file, which `etl.readers.measured` reads."""
+        """The result file, which `etl.readers.timing_files.result_file` reads."""
         document = {
             "tunescope_run": FORMAT,
             **self.device._asdict(),
@@ -174,7 +174,7 @@ class Result:
             self.journal.unlink(missing_ok=True)
 
 
-def _measurement(key: TableKey, outcome: Outcome, place: int) -> dict[str, object]:
+def _measurement(key: TableKey, outcome: KernelRecord, place: int) -> dict[str, object]:
     kernel, precision = key
     current_ms, best_ms = outcome.times(place)
     verdict = None

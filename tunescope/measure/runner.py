@@ -9,7 +9,7 @@ from etl.wording import count
 from tunescope.measure.bench import Bench
 from tunescope.measure.plan import Allowance, label
 from tunescope.measure.result import Trial
-from tunescope.measure.worker import Failure
+from tunescope.measure.runtime.worker import Failure
 
 
 class DeviceRunner:

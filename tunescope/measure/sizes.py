@@ -9,10 +9,10 @@ from etl.clblast.routines import ROUTINES
 from etl.errors import TunescopeError
 from etl.records import TableKey
 from tunescope.measure.bench import Bench
-from tunescope.measure.calls import GENERAL_KERNELS, TUNER_FORM, plain_call, timed_calls
 from tunescope.measure.plan import label
 from tunescope.measure.request import Request, Settings
-from tunescope.measure.worker import Failure
+from tunescope.measure.runtime.worker import Failure
+from tunescope.measure.trial_calls import GENERAL_KERNELS, TUNER_FORM, plain_call, timed_calls
 
 _REFERENCE_GEMM_SIDES, _LARGEST_SIDE = (1024, 4096), 4096
 # The side at which probing starts. Outside GEMM, a smaller matrix fits in a cache and times little but the launch.

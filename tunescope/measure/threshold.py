@@ -13,10 +13,10 @@ from etl.clblast.wrong_results import affected_routines
 from etl.records import parse_parameters
 from tunescope.measure import noise
 from tunescope.measure.bench import FORCING, Bench
-from tunescope.measure.calls import timed_calls
 from tunescope.measure.confirm import CONFIRMED, NOTHING_FASTER
 from tunescope.measure.result import Trial, Verdict
-from tunescope.measure.worker import summarize
+from tunescope.measure.runtime.worker import summarize
+from tunescope.measure.trial_calls import timed_calls
 
 _SIDES = (64, 128, 192, 256, 384, 512, 768, 1024, 1280, 1536, 1984)
 

@@ -9,7 +9,7 @@ from etl.clblast.routines import ROUTINES
 from tunescope.measure import noise
 from tunescope.measure.bench import FORCING, Bench
 from tunescope.measure.result import Trial, Verdict, WholeCall
-from tunescope.measure.worker import Job
+from tunescope.measure.runtime.worker import Job
 
 # GEMM runs the kernels of OMATCOPY too, so it comes after it.
 _ORDER = ("AXPY", "DOT", "GER", "GEMV", "OMATCOPY", "GEMM")

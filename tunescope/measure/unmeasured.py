@@ -7,8 +7,8 @@ from etl.records import TableKey
 from etl.wording import listing
 from tunescope.measure.plan import label
 from tunescope.measure.request import Settings
-from tunescope.measure.result import Outcome
-from tunescope.measure.worker import TIMED_OUT
+from tunescope.measure.result import KernelRecord
+from tunescope.measure.runtime.worker import TIMED_OUT
 
 
 class NothingMeasuredError(TunescopeError):
@@ -20,7 +20,7 @@ def _names(tables: list[TableKey]) -> str:
 
 
 class Omissions:
-    def __init__(self, settings: Settings, outcomes: Mapping[TableKey, Outcome]) -> None:
+    def __init__(self, settings: Settings, outcomes: Mapping[TableKey, KernelRecord]) -> None:
         self._settings, self._outcomes = settings, outcomes
         # The kernels that the user's calls never run, and those for which the search ended without a verdict.
         self.never_run: list[TableKey] = []

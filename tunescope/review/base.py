@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from etl.records import KEY_COLUMNS
-from etl.warehouse import Warehouse
-from tunescope import catalog
+from etl.storage.warehouse import Warehouse
+from tunescope.core import catalog
 from tunescope.review.series import Series
 
 # A version that came just after a patch has all that it adds, and is still a good guide to the other devices.

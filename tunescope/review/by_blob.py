@@ -7,7 +7,7 @@ from etl.errors import InputError
 from etl.readers.cpp_tables import has_table, read_tables
 from etl.readers.patches import ADDED, CONTEXT, FileDiff, Hunk
 from etl.records import Entry
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 from tunescope.review.effect import Effect
 
 # A diff costs as much as the whole file that it is applied to. So that many small diffs of one huge file take time in

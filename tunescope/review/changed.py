@@ -8,9 +8,9 @@ from etl.clblast import wrong_results
 from etl.clblast.lookup import answering
 from etl.clblast.table import Table
 from etl.records import KEY_COLUMNS, Device, Entry, TableKey, format_parameters, parse_parameters
-from tunescope import catalog
+from tunescope.core import catalog
+from tunescope.core.inheritance import heirs
 from tunescope.history import changes
-from tunescope.inheritance import heirs
 from tunescope.review.effect import UNKNOWN, lacks_names
 from tunescope.review.series import Seen, Series
 

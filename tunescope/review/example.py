@@ -3,8 +3,8 @@
 import difflib
 
 from etl.clblast.layout import body_lines, table_path
-from etl.warehouse import Warehouse, remembered
-from tunescope import catalog
+from etl.storage.warehouse import Warehouse, remembered
+from tunescope.core import catalog
 
 _TABLE = ("Xgemm", 32)
 

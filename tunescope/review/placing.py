@@ -10,8 +10,8 @@ from etl.clblast.layout import HEAD_LINES, body_lines
 from etl.readers.patches import ADDED, CONTEXT, REMOVED, FileDiff, Hunk, HunkLine
 from etl.readers.table_lines import Line, read_line
 from etl.records import DEFAULT, GLOBAL_DEFAULT, Device, parse_parameters
-from etl.warehouse import Warehouse, remembered
-from tunescope import catalog
+from etl.storage.warehouse import Warehouse, remembered
+from tunescope.core import catalog
 from tunescope.review.effect import UNKNOWN
 
 # The lines that every vendor has, in order.

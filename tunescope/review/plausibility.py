@@ -5,10 +5,10 @@ import pandas as pd
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, THRESHOLD_SWEEP
 from etl.readers.device_reports import Limits, Report
 from etl.records import format_parameters, parse_parameters
-from etl.warehouse import Warehouse, remembered
-from tunescope import catalog
-from tunescope.devices import hardware
+from etl.storage.warehouse import Warehouse, remembered
+from tunescope.core import catalog
 from tunescope.devices.lookup import beyond_limits
+from tunescope.identify import capabilities
 
 
 @remembered(1)
@@ -30,14 +30,14 @@ def _with_reasons(rows: pd.DataFrame, reasons: list[str]) -> pd.DataFrame:
 
 def too_large(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
     """Entries beyond the limits that TVM gives for their NVIDIA GPU. No other vendor's limits are known."""
-    tags = hardware.tags(warehouse)
+    tags = capabilities.tags(warehouse)
     tightest = Limits(threads=int(tags["max_threads"].min()), local_bytes=int(tags["shared_bytes"].min()))
     reasons = []
     for entry in catalog.entries_of(rows):
         parameters, reason = parse_parameters(entry.parameters), ""
         # Finding one GPU's own limits is slow, and few entries need them.
-        if entry.vendor == hardware.VENDOR and beyond_limits(entry.kernel, entry.precision, parameters, tightest):
-            report, _ = hardware.with_known_limits(warehouse, Report(entry.owner))
+        if entry.vendor == capabilities.VENDOR and beyond_limits(entry.kernel, entry.precision, parameters, tightest):
+            report, _ = capabilities.with_known_limits(warehouse, Report(entry.owner))
             reason = beyond_limits(entry.kernel, entry.precision, parameters, report.limits)
         reasons.append(reason)
     return _with_reasons(rows, reasons)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,9 +11,9 @@ from tabulate import tabulate
 from etl.clblast.wrong_results import FIXED_IN
 from etl.records import DEFAULT
 from etl.wording import code_span, count, listing, one_line
-from tunescope import catalog
-from tunescope.answers import filled
-from tunescope.export import to_table
+from tunescope.core import catalog
+from tunescope.core.answers import Answer, filled
+from tunescope.core.export import to_table
 from tunescope.history import changes
 from tunescope.review.effect import UNKNOWN
 from tunescope.review.review import Review
@@ -264,3 +265,19 @@ def markdown(review: Review) -> str:
         "Nothing here was timed on the devices that the patch names.",
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+@dataclass(frozen=True)
+class ReviewAnswer(Answer):
+    text: str = ""
+    markdown: str = ""
+    # Whether `review --check` exits with 1.
+    fails: bool = False
+
+
+def answer(review: Review, is_check: bool) -> ReviewAnswer:
+    risks = warnings(review)
+    notes = [remark for remark in remarks(review) if remark not in risks]
+    return ReviewAnswer(
+        review.rows, risks, notes=notes, text=text(review), markdown=markdown(review), fails=is_check and review.fails
+    )

@@ -11,10 +11,10 @@ from etl.clblast.names import by_product_key
 from etl.errors import LimitError
 from etl.readers.patches import is_table_path, read_patch
 from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 from etl.wording import one_line
-from tunescope import catalog
-from tunescope.answers import sentences
+from tunescope.core import catalog
+from tunescope.core.answers import sentences
 from tunescope.history import changes
 from tunescope.review import plausibility
 from tunescope.review.base import choose_base

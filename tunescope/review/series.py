@@ -6,7 +6,7 @@ from etl.clblast.layout import table_at
 from etl.errors import InputError
 from etl.readers.patches import FileDiff
 from etl.records import Device, Entry, TableKey
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 from tunescope.review.by_blob import KnownFiles
 from tunescope.review.by_context import effect_of
 from tunescope.review.effect import Effect

@@ -9,10 +9,10 @@ from etl.clblast.names import sm_architecture
 from etl.readers.patches import ADDED, REMOVED, FileDiff
 from etl.readers.tvm_tags import mentioned_tags
 from etl.records import DEVICE_COLUMNS, Device
-from etl.warehouse import Warehouse
-from tunescope import catalog
-from tunescope.devices import hardware
+from etl.storage.warehouse import Warehouse
+from tunescope.core import catalog
 from tunescope.history import changes
+from tunescope.identify import capabilities
 
 _LEVELS = {"device": "its own entry", "none": "nothing"}
 
@@ -46,12 +46,12 @@ def _in_clblast(warehouse: Warehouse, version: str, device: Device) -> str:
 
 def tag_changes(warehouse: Warehouse, version: str, diffs: Sequence[FileDiff]) -> pd.DataFrame:
     old, new = _tags(diffs, REMOVED), _tags(diffs, ADDED)
-    listed, rows = hardware.by_tag_key(catalog.listed_devices(warehouse, version)), []
+    listed, rows = capabilities.by_tag_key(catalog.listed_devices(warehouse, version)), []
     for tag in new | old:
         before, after = old.get(tag, ""), new.get(tag, "")
         if before != after:
             target, *_limits = (after or before).split()
-            device = hardware.device_of_tag(tag, sm_architecture(target) or target, listed)
+            device = capabilities.device_of_tag(tag, sm_architecture(target) or target, listed)
             in_clblast = _in_clblast(warehouse, version, device)
             rows.append((changes.kind_of(before, after), *device._replace(device=tag), before, after, in_clblast))
     return pd.DataFrame(rows, columns=["change", *DEVICE_COLUMNS, "before", "after", "in_clblast"])

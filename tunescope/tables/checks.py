@@ -12,10 +12,10 @@ from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
 from etl.clblast.names import by_product_key, same_product
 from etl.clblast.wrong_results import NEWEST_CHECKED
 from etl.records import DEVICE_COLUMNS, Device, parse_parameters
-from etl.warehouse import Warehouse, remembered
-from tunescope import catalog, risks
-from tunescope.answers import Answer
-from tunescope.filters import Filters
+from etl.storage.warehouse import Warehouse, remembered
+from tunescope.core import catalog, risks
+from tunescope.core.answers import Answer
+from tunescope.core.filters import Filters
 from tunescope.timings.reference import References
 
 

@@ -12,18 +12,18 @@ from etl.clblast.names import same_product
 from etl.clblast.table import Table
 from etl.errors import TunescopeError
 from etl.records import Device, TableKey
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 from etl.wording import count, series
-from tunescope import catalog, risks
-from tunescope.answers import Answer, filled, sentences
-from tunescope.devices import cautions, known
-from tunescope.devices.identify import Identity
+from tunescope.core import catalog, risks
+from tunescope.core.answers import Answer, filled, sentences
+from tunescope.core.filters import Filters
 from tunescope.devices.lookup import warnings_for
-from tunescope.filters import Filters
+from tunescope.identify import cautions, known
+from tunescope.identify.matching import Identity
 from tunescope.tables import cost, likeness
 from tunescope.tables.cost import Cost
 from tunescope.timings.evidence import Evidence
-from tunescope.timings.measurements import by_problem, timing
+from tunescope.timings.merged import by_problem, timing
 from tunescope.timings.reference import References
 
 MOST_DEVICES = 8

@@ -7,11 +7,11 @@ import pandas as pd
 
 from etl.clblast.kernels import MAIN_TABLE
 from etl.records import GLOBAL_DEFAULT, Device, TableKey
-from etl.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse
 from etl.wording import count, series
-from tunescope import catalog
-from tunescope.answers import Answer, sentences
-from tunescope.timings.measurements import NOISE
+from tunescope.core import catalog
+from tunescope.core.answers import Answer, sentences
+from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import HOW_TO_MEASURE, Reference, References
 
 COLUMNS = [

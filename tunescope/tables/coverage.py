@@ -7,18 +7,18 @@ from typing import get_args
 
 import pandas as pd
 
-from etl.clblast.families import family, generation
 from etl.clblast.names import PRECISION_EXTENSIONS, natural_key, product_key
 from etl.clblast.table import Table
 from etl.clblast.tuners import tuner_command
+from etl.hardware.families import family, generation
 from etl.records import DEFAULT, DEVICE_COLUMNS, GROUP_COLUMNS, Device, TableKey
-from etl.warehouse import Warehouse, remembered
+from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import count, listing
-from tunescope import catalog, resolve
-from tunescope.answers import Answer, filled
-from tunescope.choices import Grouping
-from tunescope.devices import hardware
-from tunescope.filters import Filters, from_text
+from tunescope.core import catalog, resolve
+from tunescope.core.answers import Answer, filled
+from tunescope.core.choices import Grouping
+from tunescope.core.filters import Filters, from_text
+from tunescope.identify import capabilities
 
 GROUPINGS: tuple[str, ...] = get_args(Grouping)
 RULE = (
@@ -36,7 +36,9 @@ TARGET_COLUMNS = [
 def _architectures(warehouse: Warehouse, version: str) -> list[Device]:
     """An unlisted device of each group that CLBlast or TVM knows."""
     groups = {device.group for device in catalog.listed_devices(warehouse, version)}
-    groups |= {Device(hardware.VENDOR, "GPU", name, DEFAULT) for name in hardware.tags(warehouse)["architecture"]}
+    groups |= {
+        Device(capabilities.VENDOR, "GPU", name, DEFAULT) for name in capabilities.tags(warehouse)["architecture"]
+    }
     return sorted(groups, key=lambda group: tuple(map(natural_key, group)))
 
 
@@ -70,10 +72,10 @@ def level_counts(rows: pd.DataFrame) -> pd.DataFrame:
 @remembered(16)
 def targets(warehouse: Warehouse, version: str, kernel: str, precision: int) -> pd.DataFrame:
     """A row per TVM tag: the CLBlast device of that name, and the level that it gets in one table."""
-    listed, rows = hardware.by_tag_key(catalog.listed_devices(warehouse, version)), []
-    tags = hardware.tags(warehouse)
+    listed, rows = capabilities.by_tag_key(catalog.listed_devices(warehouse, version)), []
+    tags = capabilities.tags(warehouse)
     for tag, architecture in zip(tags["tag"].tolist(), tags["architecture"].tolist(), strict=True):
-        device, namesakes = hardware.device_of_tag(tag, architecture, listed), listed.get(product_key(tag), [])
+        device, namesakes = capabilities.device_of_tag(tag, architecture, listed), listed.get(product_key(tag), [])
         others = [
             f"CLBlast has '{other.device}' as {other.architecture}"
             for other in namesakes
@@ -102,7 +104,7 @@ def named_targets(rows: pd.DataFrame, architectures: Sequence[str], names: Seque
 def _gpus(warehouse: Warehouse, version: str) -> list[Device]:
     """The devices that CLBlast or TVM knows."""
     listed = catalog.listed_devices(warehouse, version)
-    return list(dict.fromkeys([*listed, *hardware.devices_of_tags(warehouse, listed).values()]))
+    return list(dict.fromkeys([*listed, *capabilities.devices_of_tags(warehouse, listed).values()]))
 
 
 def _gaps(tables: Mapping[TableKey, Table], keys: Sequence[TableKey], group: Device) -> list[TableKey]:
@@ -191,7 +193,7 @@ def half_precision(warehouse: Warehouse, version: str) -> HalfPrecision:
         WHERE version = ? AND vendor = ? AND NOT is_default AND is_base_target AND has_fp16
         GROUP BY ALL""",
         version,
-        hardware.VENDOR,
+        capabilities.VENDOR,
     )
     return HalfPrecision(catalog.in_order(devices, DEVICE_COLUMNS))
 
@@ -216,3 +218,12 @@ def levels_of_targets(rows: pd.DataFrame, kernel: str, precision: int) -> str:
     ]
     outcome = ", ".join(parts) or "none has an entry"
     return f"Of the {count(len(rows), 'GPU')} that TVM knows here, for {kernel} {precision}: {outcome}."
+
+
+def answer(
+    warehouse: Warehouse, version: str, typed: Mapping[str, Sequence[str]], by: Grouping | None, wants_next: bool
+) -> Answer:
+    """The coverage of what the typed filters select, or what to tune next. A device filter groups by device."""
+    rows = coverage(warehouse, version, by or ("device" if typed["device"] else "architecture"))
+    wanted = from_text(rows, typed)
+    return what_next(warehouse, version, wanted) if wants_next else Answer(wanted.apply(rows))

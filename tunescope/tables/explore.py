@@ -8,10 +8,10 @@ import pandas as pd
 from etl.clblast.kernels import VARIANT
 from etl.clblast.lookup import answering, defaults_above
 from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, TableKey, parse_parameters
-from etl.warehouse import Warehouse
-from tunescope import catalog
-from tunescope.answers import Answer, filled
-from tunescope.filters import Filters
+from etl.storage.warehouse import Warehouse
+from tunescope.core import catalog
+from tunescope.core.answers import Answer, filled
+from tunescope.core.filters import Filters
 from tunescope.timings import spread
 from tunescope.timings.reference import Reference, References
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from etl.clblast.distance import Floats, distance
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
-from etl.warehouse import Warehouse, remembered
-from tunescope import catalog
+from etl.storage.warehouse import Warehouse, remembered
+from tunescope.core import catalog
 
 # Devices that share fewer tables than this say little about each other.
 LEAST_SHARED = 10

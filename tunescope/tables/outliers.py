@@ -12,13 +12,13 @@ from etl import scoring
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP, VARIANT, kernel_key
 from etl.clblast.table import Rows, Table
 from etl.records import DEFAULT, KEY_COLUMNS, Device
-from etl.warehouse import Warehouse, remembered
+from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import count
-from tunescope import catalog
-from tunescope.answers import Answer, filled
-from tunescope.choices import Baseline
-from tunescope.filters import Filters
-from tunescope.inheritance import heirs
+from tunescope.core import catalog
+from tunescope.core.answers import Answer, filled
+from tunescope.core.choices import Baseline
+from tunescope.core.filters import Filters
+from tunescope.core.inheritance import heirs
 from tunescope.timings.evidence import Evidence, with_measured
 from tunescope.timings.reference import References
 

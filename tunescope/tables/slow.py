@@ -17,15 +17,15 @@ from etl.clblast.table import Table
 from etl.clblast.wrong_results import affected_routines
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
-from etl.warehouse import Warehouse, remembered
+from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import count, one_line, series
-from tunescope import catalog
-from tunescope.answers import Answer, sentences
-from tunescope.devices import hardware, known
+from tunescope.core import catalog
+from tunescope.core.answers import Answer, sentences
+from tunescope.core.filters import Filters
+from tunescope.core.inheritance import unlisted_kind
 from tunescope.devices.lookup import beyond_limits
-from tunescope.filters import Filters
-from tunescope.inheritance import unlisted_kind
-from tunescope.timings.measurements import NOISE
+from tunescope.identify import capabilities, known
+from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import HOW_TO_MEASURE, Reference, References
 
 # An entry is slow if it takes more than this many times the best.
@@ -46,7 +46,7 @@ def _reach(warehouse: Warehouse, version: str, table: TableKey) -> Counter[Devic
 @remembered(512)
 def _limits(warehouse: Warehouse, version: str, owner: Device) -> Limits:
     """TVM's, or else the most that the owner's entries already ask of its devices."""
-    report, _ = hardware.with_known_limits(warehouse, Report(owner))
+    report, _ = capabilities.with_known_limits(warehouse, Report(owner))
     if report.limits.threads:
         return report.limits
     own = [

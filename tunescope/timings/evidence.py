@@ -8,11 +8,11 @@ import pandas as pd
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import product_key, same_product
 from etl.records import Device, TableKey, parse_parameters
-from etl.warehouse import Warehouse, remembered
-from tunescope import catalog
-from tunescope.devices.drivers import same_product_and_driver
+from etl.storage.warehouse import Warehouse, remembered
+from tunescope.core import catalog
+from tunescope.identify.drivers import same_product_and_driver
 from tunescope.timings import reference, stored
-from tunescope.timings.measurements import FINISHED, Measurement, by_relevance, timing
+from tunescope.timings.merged import FINISHED, Measurement, by_relevance, timing
 from tunescope.timings.reference import References
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from etl.readers.measured import HOW_TO_RESUME
+from etl.readers.timing_files.result_file import HOW_TO_RESUME
 from etl.records import TableKey
 from etl.wording import listing
-from tunescope.timings.measurements import ALL_FAILED, NOT_COMPARED, UNFINISHED
+from tunescope.timings.merged import ALL_FAILED, NOT_COMPARED, UNFINISHED
 
 _SENTENCES = {
     UNFINISHED: "The run {run} is unfinished, so it has no confirmed winners. " + HOW_TO_RESUME + ".",

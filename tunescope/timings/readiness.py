@@ -19,14 +19,14 @@ from etl.clblast.tuners import (
     tuner_command,
     unusual_arguments,
 )
-from etl.ingest.runs import NEEDS_RENAMING, NEEDS_SAVING_AGAIN, Run
-from etl.readers.measured import WHOLE_CALLS
-from etl.readers.stage import Stage
-from etl.readers.timings import DATABASE, FOREIGN, SINGLE_SIZE
-from etl.readers.tuner_log import CONSOLE
+from etl.ingest.run_files import NEEDS_RENAMING, NEEDS_SAVING_AGAIN, Run
+from etl.readers.timing_files.json_formats import DATABASE, FOREIGN, SINGLE_SIZE
+from etl.readers.timing_files.result_file import WHOLE_CALLS
+from etl.readers.timing_files.stage import Stage
+from etl.readers.timing_files.tuner_log import CONSOLE
 from etl.records import Device
 from etl.wording import count, listing
-from tunescope.timings.measurements import Tuning
+from tunescope.timings.merged import Tuning
 
 BLOCKS, INCOMPLETE = "blocks", "incomplete"
 SUBMIT_TO = "https://github.com/CNugteren/CLBlast/issues/1"

@@ -7,21 +7,21 @@ from functools import cached_property, lru_cache, partial
 
 import pandas as pd
 
-from etl.clblast.families import has_fast_double, years_apart
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import DOUBLE_PRECISIONS, fold
 from etl.clblast.table import Table
 from etl.clblast.tuners import SCORED_KERNEL
 from etl.errors import UnknownNameError
-from etl.readers.measured import ALL_SHIPPED
+from etl.hardware.families import has_fast_double, years_apart
+from etl.readers.timing_files.result_file import ALL_SHIPPED
 from etl.records import DEVICE_COLUMNS, GLOBAL_DEFAULT, Device, TableKey, format_parameters
-from etl.warehouse import Warehouse, remembered
+from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import excerpt, listing
-from tunescope import catalog
-from tunescope.answers import sentences
-from tunescope.devices.drivers import same_product_and_driver
+from tunescope.core import catalog
+from tunescope.core.answers import sentences
+from tunescope.identify.drivers import same_product_and_driver
 from tunescope.timings import stored
-from tunescope.timings.measurements import Measurement
+from tunescope.timings.merged import Measurement
 
 SHIPPED = "h100-reference"
 # From `benchmarks/carry_over.py`, whose inputs cannot ship. A test holds these to it.

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from etl.clblast.distance import Floats
-from tunescope.timings.measurements import Measurement, Part
+from tunescope.timings.merged import Measurement, Part
 
 NEAR_BEST = 1.05
 NOISE_COLUMNS = [

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from etl import stored_file
-from etl.ingest.runs import Run, stages_of
-from etl.readers.measured import UNFINISHED_RUN
+from etl.ingest.run_files import Run, stages_of
+from etl.readers.timing_files.result_file import UNFINISHED_RUN
 from etl.records import Device, TableKey
-from etl.warehouse import Warehouse, remembered
-from tunescope.devices.inference import completed
-from tunescope.timings.measurements import Measurement, Tuning, merge
+from etl.storage import stored_file
+from etl.storage.warehouse import Warehouse, remembered
+from tunescope.identify.inference import completed
+from tunescope.timings.merged import Measurement, Tuning, merge
 
 # Per table: the numbers of its stages within the run.
 Stages = dict[TableKey, list[int]]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from etl.errors import InputError
-from etl.readers.reports.report import Limits, Mention, platform_text
-from etl.readers.timing_json import START
-from etl.readers.timings import read_timings
+from etl.readers.reports.device_strings import Limits, Mention, platform_text
+from etl.readers.timing_files.json_formats import read_timings
+from etl.readers.timing_files.timing_json import START
 from etl.records import DEFAULT
 
 

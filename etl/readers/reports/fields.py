@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from etl.readers.console import Line
+from etl.readers.console import ConsoleLine
 from etl.readers.reports.wrapping import joint, may_continue, overflows, wrapped_error
 
 _LABELS = {
@@ -63,10 +63,10 @@ class Field(NamedTuple):
     # What stands between the label and the value, and how far the value is from the label's start.
     gap: str
     column: int
-    line: Line
+    line: ConsoleLine
 
 
-def parse_field(line: Line) -> Field | None:
+def parse_field(line: ConsoleLine) -> Field | None:
     match = _FIELD.match(line.text)
     if not match:
         return None
@@ -81,12 +81,12 @@ def _is_clinfo(field: Field) -> bool:
     return field.column >= ALIGNED_FROM_COLUMN or field.key == "listed_name" or "\t" in field.gap or not field.value
 
 
-def _continues(line: Line, following: Line) -> bool:
+def _continues(line: ConsoleLine, following: ConsoleLine) -> bool:
     lost_indentation = line.text.startswith(" ") and not following.text[0].isspace()
     return lost_indentation or not _OWN_LABEL.search(following.text.strip())
 
 
-def _with_extensions(field: Field, below: list[Line]) -> Field:
+def _with_extensions(field: Field, below: list[ConsoleLine]) -> Field:
     """The list is only searched for names, so it does not matter where its lines broke."""
     parts = [field.value]
     for line in below:
@@ -96,7 +96,7 @@ def _with_extensions(field: Field, below: list[Line]) -> Field:
     return field._replace(value="".join(parts))
 
 
-def _rejoined(field: Field, below: list[Line], width: int, is_last: bool, file: str) -> Field | None:
+def _rejoined(field: Field, below: list[ConsoleLine], width: int, is_last: bool, file: str) -> Field | None:
     """A field with the rest of its line, if that is among the unlabelled lines below it. None if that is unsure."""
     parts, line = [field.value], field.line
     for position, following in enumerate(below, 1):
@@ -127,12 +127,12 @@ def _is_padded(fields: list[Field]) -> bool:
     return any(field.value[-1].isspace() for field in witnesses)
 
 
-def _trimmed(line: Line) -> Line:
+def _trimmed(line: ConsoleLine) -> ConsoleLine:
     text = line.text.rstrip()
-    return Line(line.number, text, line.width - (len(line.text) - len(text)))
+    return ConsoleLine(line.number, text, line.width - (len(line.text) - len(text)))
 
 
-def read_fields(lines: list[Line], file: str) -> Iterator[Field]:
+def read_fields(lines: list[ConsoleLine], file: str) -> Iterator[Field]:
     fields = [field for line in lines if (field := parse_field(line))]
     if not fields:
         return

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from etl.readers.console import Line
-from etl.readers.reports.report import KNOWN_VENDORS, Mention, platform_text
+from etl.readers.console import ConsoleLine
+from etl.readers.reports.device_strings import KNOWN_VENDORS, Mention, platform_text
 from etl.readers.reports.wrapping import is_cut, may_continue, wrapped_error
 
 _PLATFORM = re.compile(r"(?:Found|Creating context for) OpenCL Platform(?: \d{1,3})?: (?P<platform>.{1,250})")
@@ -29,7 +29,7 @@ def _type(score: int) -> str:
     return _TYPE_SCORES.get(score % _VENDOR_SCORE_STEP - score % 1000, "")
 
 
-def _used_device(line: Line, following: Line, rest: str, platform: str, file: str) -> Mention:
+def _used_device(line: ConsoleLine, following: ConsoleLine, rest: str, platform: str, file: str) -> Mention:
     """A device that the text shows in use without having listed it."""
     match = _USING.match(rest.rstrip())
     if match and (match["version"] or match["vendor"] in KNOWN_VENDORS):
@@ -47,12 +47,12 @@ def _used_device(line: Line, following: Line, rest: str, platform: str, file: st
     return Mention(line.number, rest.strip(), platform=platform)
 
 
-def katago_devices(lines: list[Line], file: str) -> Iterator[Mention]:
+def katago_devices(lines: list[ConsoleLine], file: str) -> Iterator[Mention]:
     platforms: dict[str, None] = {}
     platform_of_device: list[str] = []
     listed: dict[int, Mention] = {}
     latest_platform = ""
-    for line, following in pairwise([*lines, Line(0, "", 0)]):
+    for line, following in pairwise([*lines, ConsoleLine(0, "", 0)]):
         if match := _PLATFORM.search(line.text):
             latest_platform = match["platform"].strip()
             platforms[latest_platform] = None

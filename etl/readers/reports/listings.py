@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from etl.readers.console import Line
+from etl.readers.console import ConsoleLine
+from etl.readers.reports.device_strings import Limits, Mention, platform_text
 from etl.readers.reports.fields import ALIGNED_FROM_COLUMN, HEADINGS, NAMES, Field, read_fields
-from etl.readers.reports.report import Limits, Mention, platform_text
 from etl.readers.reports.wrapping import is_cut, wrapped_error
 
 _CLINFO_COLUMN = 48
@@ -125,7 +125,7 @@ def _limits(block: _Block) -> Limits:
     )
 
 
-def listed_devices(lines: list[Line], file: str) -> Iterator[Mention]:
+def listed_devices(lines: list[ConsoleLine], file: str) -> Iterator[Mention]:
     for block in _blocks(read_fields(lines, file)):
         if not block.is_about_a_device():
             continue

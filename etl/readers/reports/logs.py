@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from etl.readers.console import Line
-from etl.readers.reports.report import KNOWN_VENDORS, Mention, platform_text
+from etl.readers.console import ConsoleLine
+from etl.readers.reports.device_strings import KNOWN_VENDORS, Mention, platform_text
 from etl.readers.reports.wrapping import is_cut, message_may_be_wrapped, wrapped_error
 
 # Every repeat is bounded, so that a search takes time linear in the line.
@@ -39,14 +39,14 @@ _TUNING_FILE = re.compile(r";OpenCL: (?P<device>.{1,300}) @ \d{1,6}MHz", re.IGNO
 _VENDOR_IN_NAME = "The file does not separate the vendor from the device's name, so the name here holds both."
 
 
-def _search(patterns: list[re.Pattern[str]], line: Line) -> dict[str, str]:
+def _search(patterns: list[re.Pattern[str]], line: ConsoleLine) -> dict[str, str]:
     for pattern in patterns:
         if match := pattern.search(line.text):
             return {key: value for key, value in match.groupdict().items() if value is not None}
     return {}
 
 
-def _open_name(name: str, line: Line, following: Line, width: int, file: str) -> str:
+def _open_name(name: str, line: ConsoleLine, following: ConsoleLine, width: int, file: str) -> str:
     """A name that runs to the end of its line, where nothing shows that it is whole."""
     is_followed_by_a_device = bool(_search(_SELECTED + _OFFERED, following))
     if is_cut(name) or (message_may_be_wrapped(line, following, width) and not is_followed_by_a_device):
@@ -54,7 +54,7 @@ def _open_name(name: str, line: Line, following: Line, width: int, file: str) ->
     return re.sub(r" FP16: \d$", "", name.strip())
 
 
-def _tuned_device(line: Line, vendor_and_name: str) -> Mention:
+def _tuned_device(line: ConsoleLine, vendor_and_name: str) -> Mention:
     """Leela Zero puts only a space between the vendor and the name."""
     for vendor in KNOWN_VENDORS:
         if vendor_and_name.startswith(f"{vendor} "):
@@ -62,10 +62,10 @@ def _tuned_device(line: Line, vendor_and_name: str) -> Mention:
     return Mention(line.number, vendor_and_name, remarks=(_VENDOR_IN_NAME,))
 
 
-def logged_devices(lines: list[Line], file: str) -> Iterator[Mention]:
+def logged_devices(lines: list[ConsoleLine], file: str) -> Iterator[Mention]:
     width = max(line.width for line in lines)
     context: dict[str, str] = {}
-    for line, following in pairwise([*lines, Line(0, "", 0)]):
+    for line, following in pairwise([*lines, ConsoleLine(0, "", 0)]):
         if given := _search(_CONTEXT, line):
             context = given
         elif tuned := _TUNING_FILE.search(line.text):

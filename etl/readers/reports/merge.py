@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from etl.clblast.names import ARCHITECTURE_RENAMES, DROPPED_FROM_NAME, VENDOR_RENAMES
-from etl.readers.reports.report import Limits, Mention, Report, to_report
+from etl.readers.reports.device_strings import Limits, Mention, Report, to_report
 
 # Vendor, type, architecture and name, with None for what is open.
 _Key = tuple[str | None, str | None, str | None, str]

@@ -3,7 +3,7 @@
 import re
 
 from etl.errors import InputError
-from etl.readers.console import Line
+from etl.readers.console import ConsoleLine
 
 # Nothing wraps at fewer columns and leaves a report readable.
 _NARROWEST = 50
@@ -13,7 +13,7 @@ _PROSE = re.compile(r"(?<!\S)(?!with )[a-z]++ (?!with\b)[a-z]++(?![\w(-])")
 _NEW_MESSAGE = re.compile(r": |=|[a-z]\.$")
 
 
-def wrapped_error(file: str, line: Line) -> InputError:
+def wrapped_error(file: str, line: ConsoleLine) -> InputError:
     cause = (
         "this line seems to be wrapped or cut off, so the device's name is not certain. "
         "Save the output to a file, as in `clinfo > device.txt`, and give that file unchanged."
@@ -21,24 +21,24 @@ def wrapped_error(file: str, line: Line) -> InputError:
     return InputError(file, cause, line.number)
 
 
-def may_continue(following: Line) -> bool:
+def may_continue(following: ConsoleLine) -> bool:
     text = following.text.strip()
     return bool(text) and not _PROMPT.match(text) and not _PROSE.search(text)
 
 
-def overflows(line: Line, following: Line, width: int) -> bool:
+def overflows(line: ConsoleLine, following: ConsoleLine, width: int) -> bool:
     """Whether the next line's first word would not have fitted on this one."""
     first_word = following.text.split(maxsplit=1)[0]
     return line.width + 1 + len(first_word) > max(width, _NARROWEST)
 
 
-def message_may_be_wrapped(line: Line, following: Line, width: int) -> bool:
+def message_may_be_wrapped(line: ConsoleLine, following: ConsoleLine, width: int) -> bool:
     """For a line of a log, where any other message may follow and so the lines cannot be rejoined."""
     is_new_message = _NEW_MESSAGE.search(following.text.strip())
     return may_continue(following) and not is_new_message and overflows(line, following, width)
 
 
-def joint(line: Line, following: Line, width: int) -> str | None:
+def joint(line: ConsoleLine, following: ConsoleLine, width: int) -> str | None:
     """What stood between the two halves of a line, or None if the break may as well be inside a word."""
     if line.text.endswith(" "):
         return ""

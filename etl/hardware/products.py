@@ -1,0 +1,258 @@
+"""What a device's name, and its OpenCL platform's, say of it when no table lists it."""
+
+import csv
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from etl.clblast.names import ARCHITECTURE_RENAMES
+from etl.hardware.families import AMD_CODE_NAMES
+from etl.paths import DATA
+from etl.records import DEFAULT
+
+
+class Guess(NamedTuple):
+    """The strings that CLBlast would search for. Each is empty where the name does not settle it."""
+
+    vendor: str = ""
+    device_type: str = ""
+    architecture: str = ""
+    # Where the architecture is open but must be one of a few.
+    possible_architectures: tuple[str, ...] = ()
+    source: str = ""
+
+
+class _Model(NamedTuple):
+    vendor: str
+    architectures: tuple[str, ...]
+
+
+_FROM_NAME = "the device's name"
+_FROM_PLATFORM = "the OpenCL platform's name"
+_FROM_DRIVER = "the driver, which reports no architecture"
+_WITH_ARCHITECTURES = ("NVIDIA", "AMD", "QUALCOMM")
+_MOST_WORDS_IN_A_MODEL = 4
+
+# All patterns but _GFX read the output of `_words`. None has an open repeat that could be retried, so all are linear.
+_GFX = re.compile(r"\bgfx[0-9]{2,3}[0-9a-f]\b(?:[:+](?:sramecc|sram-ecc|xnack)[+-]?){0,2}")
+_ADRENO = re.compile(r"(?:\bopencl c (?P<major>\d) (?P<minor>\d) )?\badreno (?:gpu )?(?P<model>\d{3}l?)\b")
+_RUN_TOGETHER = re.compile(
+    r"\b(rtx|gtx|gts|gt|rx|hd|uhd|mx|wx|mi|nvs|vega|adreno|arc|ryzen)(?=a?\d)|(?<=\d)(?=(?:ti|super|xtx?|gre|ada)\b)"
+)
+_MESA_GPU = re.compile(r"\b(?:radeonsi|drm \d|llvm \d|mesa|panfrost|zink)")
+_POCL_CPU = re.compile(r"^(?:pthread|cpu|basic)\b")
+_AMD_CPU = re.compile(r"\b(?:ryzen|epyc|threadripper|athlon|opteron|phenom|amd (?:fx|a\d{1,2}) \d{4}[a-z]?)\b")
+_INTEL_CPU = re.compile(r"\b(?:xeon|pentium|celeron|core (?:i[3579]|ultra)|i[3579] \d{3,5}[a-z]{0,2})\b")
+_ANY_CPU = re.compile(r"\b(?:cpu|\d{1,3} core processor|intel (?:core|atom|n\d{2,3}))\b")
+_INTEL_ACCELERATOR = re.compile(r"\b(?:xeon phi|many integrated core|intel fpga)\b")
+# Words that only one maker's GPUs have. Common words, such as Arc and Tesla, need a model after them.
+_GPU_BRANDS = {
+    "NVIDIA": re.compile(r"\b(?:nvidia|geforce|quadro|rtx|gtx|jetson|tegra|(?:tesla|grid) [a-z]\d{1,4}[a-z]{0,2})\b"),
+    "AMD": re.compile(r"\b(?:radeon|firepro|instinct mi|amd instinct|rx \d{3,4}[a-z]?)\b"),
+    "QUALCOMM": re.compile(r"\badreno\b"),
+    "ARM": re.compile(r"\b(?:mali|immortalis) (?:[gt]\d{1,3}|[lt][a-z]{2}x)\b"),
+    "Imagination Technologies": re.compile(r"\bpowervr\b"),
+    "Apple": re.compile(r"\bapple [am]\d{1,2}[xz]?\b"),
+    "Intel": re.compile(
+        r"\b(?:arc (?:pro )?(?:[ab]\d{2,3}[em]?|1\d0[tv]|graphics)|iris (?:xe|plus|pro|graphics)|^iris$"
+        r"|u?hd graphics|uhd \d{3}|intel (?:arc|iris|u?hd|data center gpu))\b"
+    ),
+}
+# GPUs of makers that no table has. Their drivers spell the vendor in ways that the name does not show.
+_OTHER_GPU = re.compile(r"\b(?:xclipse|videocore|v3d \d|moore threads|vivante|maleoon)\b")
+# Makers of more than GPUs.
+_MAKERS = {"amd": "AMD", "ati": "AMD", "intel": "Intel", "qualcomm": "QUALCOMM"}
+# A platform's name, how it begins, for drivers that serve one vendor.
+_PLATFORMS = {
+    "nvidia cuda": ("NVIDIA", "GPU"),
+    "amd accelerated": ("AMD", "GPU"),
+    "intel opencl graphics": ("Intel", "GPU"),
+    "intel opencl hd graphics": ("Intel", "GPU"),
+    "intel cpu runtime": ("Intel", "CPU"),
+    "intel opencl": ("Intel", ""),
+    "arm platform": ("ARM", "GPU"),
+    "qualcomm": ("QUALCOMM", "GPU"),
+    "powervr": ("Imagination Technologies", "GPU"),
+}
+# What may stand beside a model without a brand, as in "A100-SXM4-80GB". Any other word makes it mere text.
+_FILLER = re.compile(
+    r"ti|super|xtx?|gre|laptop|mobile|gpu|graphics|pro|max|ultra|q|x|nx|nano|agx|pcie|nvl|gb|sxm\d?|hbm\de?|\d{1,3}gb?"
+)
+# How the drivers start these names. A number that ends in 00 is an NVIDIA workstation card's.
+_CONSUMER_CARDS = {
+    "NVIDIA GeForce": re.compile(r"(?:nvidia )?([rg]tx \d{1,2}[1-9]0(?: ti)?(?: super)?)"),
+    "AMD Radeon": re.compile(r"(?:amd )?(rx \d{4}(?: xtx?| gre)?)"),
+}
+
+
+def _words(text: str) -> str:
+    """Lower-case words with single spaces between: `GeForce(R) RTX4070Ti` is `geforce rtx 4070 ti`."""
+    text = re.sub(r"\((?:tm|r)\)", " ", text.lower())
+    return " ".join(re.findall(r"[^\W_]+", _RUN_TOGETHER.sub(r"\g<0> ", text)))
+
+
+@cache
+def _models() -> dict[str, _Model]:
+    """By their words, with each series that a model may be named in."""
+    models = {}
+    with (DATA / "product-families.csv").open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            for series in row["series"].split("|"):
+                for name in row["models"].split("|"):
+                    models[_words(f"{series} {name}")] = _Model(row["vendor"], tuple(row["architectures"].split("|")))
+    return models
+
+
+def _read_models(words: str) -> Iterator[_Model | str]:
+    """From left to right, the longest model that starts at each word, or else that word."""
+    pieces, start = words.split(), 0
+    while start < len(pieces):
+        for length in range(_MOST_WORDS_IN_A_MODEL, 0, -1):
+            if model := _models().get(" ".join(pieces[start : start + length])):
+                yield model
+                start += length
+                break
+        else:
+            yield pieces[start]
+            start += 1
+
+
+def _maker(words: str) -> str:
+    return next((_MAKERS[word] for word in words.split() if word in _MAKERS), "")
+
+
+def _platform_device(platform: str) -> tuple[str, str]:
+    """The vendor and the type of device that a platform implies."""
+    return next((device for start, device in _PLATFORMS.items() if platform.startswith(start)), ("", ""))
+
+
+def _gpu_vendor(words: str) -> str:
+    """Empty if the words name no GPU, or those of several makers."""
+    vendors = {vendor for vendor, brand in _GPU_BRANDS.items() if brand.search(words)}
+    maker = _maker(words)
+    if not vendors and maker == "Intel" and "graphics" in words.split():
+        return maker
+    if not vendors:
+        parts = list(_read_models(words))
+        vendors = {part.vendor for part in parts if isinstance(part, _Model)}
+        if maker:
+            vendors &= {maker}
+        elif not all(_FILLER.fullmatch(part) for part in parts if isinstance(part, str)):
+            return ""
+    return vendors.pop() if len(vendors) == 1 else ""
+
+
+def _adreno_architecture(words: str) -> str:
+    """The driver's OpenCL C version string, which goes with the series."""
+    match = _ADRENO.search(words)
+    if not match:
+        return ""
+    if match["major"]:
+        version = f"{match['major']}.{match['minor']}"
+    elif match["model"].startswith(("5", "6")):
+        version = "2.0"
+    elif match["model"].startswith(("7", "8")):
+        version = "3.0"
+    else:
+        return ""
+    return f"OpenCL C {version} Adreno(TM) {match['model'].upper()}"
+
+
+def _on_makers_driver(vendor: str, words: str, platform: str) -> Guess:
+    """A GPU as its maker's own driver reports it."""
+    if vendor not in _WITH_ARCHITECTURES:
+        return Guess(vendor, "GPU", DEFAULT, source=_FROM_NAME)
+    if vendor == "QUALCOMM":
+        if named := _adreno_architecture(words):
+            return Guess(vendor, "GPU", named, source=_FROM_NAME)
+        return Guess(vendor, "GPU", _adreno_architecture(platform), source="its OpenCL version")
+    models = [part for part in _read_models(words) if isinstance(part, _Model) and part.vendor == vendor]
+    architectures = tuple(dict.fromkeys(architecture for model in models for architecture in model.architectures))
+    source = f"{vendor}'s product families" if models else _FROM_NAME
+    if len(architectures) == 1:
+        return Guess(vendor, "GPU", architectures[0], source=source)
+    return Guess(vendor, "GPU", "", architectures, source)
+
+
+def _amd_architecture(name: str) -> str:
+    """AMD's driver gives the architecture as the OpenCL device name, so people take it for the name."""
+    if gfx := _GFX.search(name.lower()):
+        return ARCHITECTURE_RENAMES.get(gfx[0], gfx[0])
+    code_name = name.strip().capitalize()
+    return code_name if code_name in AMD_CODE_NAMES else ""
+
+
+def _cpu(words: str, platform: str) -> Guess | None:
+    """None if the device is no CPU. Its vendor is the runtime's choice, not always the maker."""
+    maker = "AMD" if _AMD_CPU.search(words) else "Intel" if _INTEL_CPU.search(words) else _maker(words)
+    on_intel_runtime = platform.startswith("intel") and "graphics" not in platform
+    on_pocl = bool(_POCL_CPU.search(words))
+    is_named_as_cpu = any(pattern.search(words) for pattern in (_AMD_CPU, _INTEL_CPU, _ANY_CPU))
+    if not (on_pocl or is_named_as_cpu or (on_intel_runtime and maker == "AMD")):
+        return None
+    if on_pocl and not (maker or platform or re.fullmatch(r"cpu|pthread( .*)?|\w+ (cortex|neoverse|apple).*", words)):
+        return None  # "basic question"
+    if on_intel_runtime and maker != "Intel":
+        return Guess("Intel", "CPU", DEFAULT, source=_FROM_PLATFORM)
+    if maker == "Intel":
+        return Guess("Intel", "CPU", DEFAULT, source=_FROM_NAME)
+    if maker == "AMD" and (on_pocl or platform.startswith(("portable computing", "pocl"))):
+        return Guess("AuthenticAMD", "CPU", DEFAULT, source=_FROM_NAME)
+    return Guess("", "CPU", DEFAULT, source=_FROM_NAME) if maker or on_pocl or platform else None
+
+
+def _gpu(name: str, words: str, platform: str) -> Guess:
+    """Also whatever is not known to be anything else."""
+    if architecture := _amd_architecture(name):
+        return Guess("AMD", "GPU", architecture, source=_FROM_NAME)
+    if vendor := _gpu_vendor(words):
+        return _on_makers_driver(vendor, words, platform)
+    if _OTHER_GPU.search(words):
+        return Guess("", "GPU", DEFAULT, source=_FROM_NAME)
+    vendor, device_type = _platform_device(platform)
+    source = _FROM_PLATFORM
+    if not vendor:
+        vendor, source = _MAKERS.get(words.partition(" ")[0], ""), _FROM_NAME
+    if not vendor:
+        return Guess()
+    return Guess(vendor, device_type, "" if vendor in _WITH_ARCHITECTURES else DEFAULT, source=source)
+
+
+def full_name(typed: str) -> str:
+    """A consumer card's name as today's drivers give it, from a short one such as `rtx4070`. Any other as it is."""
+    words = _words(typed)
+    for start, model in _CONSUMER_CARDS.items():
+        if (match := model.fullmatch(words)) and guess(typed).architecture:
+            return f"{start} {match[1].upper().replace(' TI', ' Ti')}"
+    return typed
+
+
+def guess(name: str, platform: str = "") -> Guess:
+    """Takes the maker's own driver unless the name or the platform shows another. Empty for what is no device."""
+    words, platform = _words(name), _words(platform)
+    if not words:
+        return Guess()
+    if words.startswith("llvmpipe"):
+        return Guess("Mesa", "CPU", DEFAULT, source=_FROM_NAME)
+    if _INTEL_ACCELERATOR.search(words):
+        return Guess("Intel", "accelerator", DEFAULT, source=_FROM_NAME)
+    # Before CPUs: Mesa names some integrated GPUs after their processor.
+    if _MESA_GPU.search(words) or platform.startswith(("rusticl", "clover")):
+        vendor = "AMD" if "radeonsi" in words else _gpu(name, words, platform).vendor or _maker(words)
+        if vendor:
+            # Mesa spells these two otherwise than their own drivers do.
+            return Guess("" if vendor in ("ARM", "QUALCOMM") else vendor, "GPU", DEFAULT, source=_FROM_DRIVER)
+    if cpu := _cpu(words, platform):
+        return cpu
+    gpu = _gpu(name, words, platform)
+    if not gpu.vendor or gpu.vendor == "Apple":
+        return gpu
+    driver, _, _ = platform.partition(" ")
+    if driver == "apple" or words.endswith("compute engine"):
+        return Guess(gpu.vendor, "GPU", DEFAULT, source=_FROM_DRIVER)
+    if driver == "clvk":  # reports two type bits, which match no type
+        return Guess(gpu.vendor, DEFAULT, DEFAULT, source=_FROM_DRIVER)
+    if driver == "openclon12":
+        return Guess("Microsoft", "GPU", DEFAULT, source=_FROM_DRIVER)
+    return gpu

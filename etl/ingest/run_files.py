@@ -1,0 +1,230 @@
+"""Runs, from files of timings. A stray or broken file is named with its reason while the rest loads."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+import numpy as np
+import pyarrow as pa
+
+from etl.errors import DeviceNeededError, InputError
+from etl.ingest.sources import SCHEMAS, Source
+from etl.readers.archives import Member
+from etl.readers.entries_csv import is_entries_csv
+from etl.readers.text import decode, encoding_of, preview
+from etl.readers.timing_files.json_formats import read_timings
+from etl.readers.timing_files.result_file import NOTE
+from etl.readers.timing_files.stage import Conditions, Stage
+from etl.readers.timing_files.timing_json import UNFINISHED, has_timing_fields, is_json
+from etl.readers.timing_files.tuner_log import CONSOLE, UNNAMED, Choice, Log, is_tuner_log, read_log, require_one_device
+from etl.records import Device
+from etl.wording import listing
+
+NEEDS_RENAMING = "does not end in .json, so the merge script does not see it"
+NEEDS_SAVING_AGAIN = "has a byte-order mark or is not UTF-8, so the merge script skips it"
+_PASTED = "has the code fence or the non-breaking spaces of a chat, which the merge script does not remove"
+_STRAY_CSV = "is a CSV file, not timings; if it lists entries, add it by itself"
+_ALREADY_WRITTEN = "is console output of stages whose JSON files are there too, with more exact times"
+_NAMES_NO_DEVICE = "is console output that names no device; to load it too, name the device with --device"
+# The fields of a stage that are stored with no conversion.
+_AS_THEY_ARE = [name for name in Stage._fields if name not in ("configurations", "times_ms", "conditions")]
+
+
+@dataclass
+class Run:
+    name: str
+    stages: list[Stage] = field(default_factory=list)
+    # Each file that gave no timings, and why.
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    # For each device that has console output, the first stage's choice of an OpenCL device. It is not stored.
+    choices: dict[Device, Choice] = field(default_factory=dict)
+
+    def note_choice(self, device: Device, choice: Choice) -> None:
+        """Refuses console output of two devices under one name."""
+        require_one_device([self.choices.setdefault(device, choice), choice])
+
+    @property
+    def notes(self) -> list[str]:
+        """What `tunescope measure` said beside its result."""
+        remarks = dict.fromkeys(remark for stage in self.stages for remark in stage.remarks)
+        return [remark.removeprefix(NOTE) for remark in remarks if remark.startswith(NOTE)]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is missing from the files that did give timings, and what may not belong together."""
+        losses = list(dict.fromkeys(f"{stage.file} {loss}" for stage in self.stages for loss in _losses(stage)))
+        if folders := _repeating_folders(self.stages):
+            merged = (
+                f"the folders {listing(folders, 5)} time the same stages of one device, and are merged into one run"
+            )
+            return [*losses, f"{merged}. To keep them apart, give each by itself"]
+        return losses
+
+
+def _losses(stage: Stage) -> list[str]:
+    """Other remarks on a JSON file matter only to the merge script."""
+    if CONSOLE in stage.remarks:
+        return [remark for remark in stage.remarks if remark != CONSOLE]
+    return [remark for remark in stage.remarks if remark == UNFINISHED]
+
+
+def _folder(file: str) -> str:
+    return file.rpartition("/")[0]
+
+
+def _repeating_folders(stages: Iterable[Stage]) -> list[str]:
+    """The folders with a stage that another has too, for the same device and problem: each is a run of its own."""
+    folders: dict[tuple[object, ...], set[str]] = {}
+    for stage in stages:
+        folders.setdefault((stage.owner, stage.stage, stage.precision, stage.arguments), set()).add(_folder(stage.file))
+    return sorted({folder or "." for group in folders.values() if len(group) > 1 for folder in group})
+
+
+def _without_shared_folders(members: Sequence[Member]) -> list[Member]:
+    """So that a run never holds a path of this machine, or a name that is not UTF-8 and so cannot be stored."""
+    levels = zip(*(_folder(member.name).split("/") for member in members), strict=False)
+    folder = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+    return [
+        member._replace(name=member.name.removeprefix(f"{folder}/").encode(errors="replace").decode())
+        for member in members
+    ]
+
+
+def _is_log(member: Member) -> bool:
+    return not member.data.startswith(b"{") and is_tuner_log(preview(member.data))
+
+
+def has_timings(member: Member) -> bool:
+    """A quick look at its start. Only `read_run` finds out whether they can be read."""
+    start = preview(member.data)
+    return (is_json(start) and has_timing_fields(start)) or _is_log(member)
+
+
+def _log(member: Member, device: Device | None) -> Log:
+    """For the device that the log names, else for the given one, else for UNNAMED."""
+    text = decode(member.data, member.name)
+    log = read_log(text, member.name)
+    if device and log.stages[0].device == UNNAMED.device:
+        return read_log(text, member.name, device)
+    return log
+
+
+def _why_not_json(start: str) -> str:
+    if is_entries_csv(start):
+        return _STRAY_CSV
+    if has_timing_fields(start):
+        return "has timings, but does not start with the { of their JSON. Give the whole JSON and nothing else."
+    return "is not JSON or a tuner's console output"
+
+
+def _json_stages(member: Member) -> list[Stage]:
+    if member.error:
+        raise member.error
+    if not member.data or member.data.isspace():
+        raise InputError(member.name, "is empty")
+    start = preview(member.data, 4096)
+    if not is_json(start):
+        raise InputError(member.name, _why_not_json(start))
+    encoding = encoding_of(member.data)
+    stages = read_timings(decode(member.data, member.name, encoding), member.name)
+    remarks = []
+    if not member.name.endswith(".json"):
+        remarks.append(NEEDS_RENAMING)
+    if encoding not in ("ascii", "utf-8"):
+        remarks.append(NEEDS_SAVING_AGAIN)
+    elif member.data.startswith(b"```") or "\xa0".encode() in member.data:
+        remarks.append(_PASTED)
+    return [stage._replace(remarks=stage.remarks + remarks) for stage in stages]
+
+
+def _what_was_timed(stage: Stage, device: str) -> tuple[object, ...]:
+    return device, stage.stage, stage.precision, *stage.problem.sizes.items()
+
+
+def read_run(name: str, members: Sequence[Member], device: Device | None = None) -> Run:
+    """`device` is for console output that names none. If such output is all there is, it must be given."""
+    run = Run(name)
+    logs: list[tuple[str, Log]] = []
+    for member in _without_shared_folders(members):
+        try:
+            if _is_log(member):
+                logs.append((member.name, _log(member, device)))
+            else:
+                run.stages += _json_stages(member)
+        except InputError as error:
+            run.skipped.append((member.name, f"line {error.line}: {error.cause}" if error.line else error.cause))
+    # Where a JSON file holds the same stage, the console's rounded times would beat the exact ones.
+    written = {_what_was_timed(stage, owner) for stage in run.stages for owner in (stage.device, UNNAMED.device)}
+    unnamed_files = []
+    for file, log in logs:
+        new_stages = [stage for stage in log.stages if _what_was_timed(stage, stage.device) not in written]
+        if not new_stages:
+            run.skipped.append((file, _ALREADY_WRITTEN))
+        elif new_stages[0].device == UNNAMED.device:
+            run.skipped.append((file, _NAMES_NO_DEVICE))
+            unnamed_files.append(file)
+        else:
+            run.stages += new_stages
+            if log.choices:
+                run.note_choice(new_stages[0].owner, log.choices[0])
+    if unnamed_files and not run.stages:
+        raise DeviceNeededError(unnamed_files[0])
+    return run
+
+
+def why_empty(run: Run) -> str:
+    return listing([f"{file}: {cause}" for file, cause in run.skipped], 5, "; ") or "there are no files"
+
+
+def joined(name: str, runs: Iterable[Run]) -> Run:
+    combined = Run(name)
+    for run in runs:
+        combined.stages += run.stages
+        combined.skipped += run.skipped
+        for device, choice in run.choices.items():
+            combined.note_choice(device, choice)
+    return combined
+
+
+def separated(run: Run) -> list[Run]:
+    """A run for each folder with timings, if any two repeat each other. Other folders' stray files go to the first."""
+    if not _repeating_folders(run.stages):
+        return [run]
+    parts: dict[str, Run] = {}
+    for stage in run.stages:
+        folder = _folder(stage.file)
+        part = parts.setdefault(folder, Run(f"{run.name}/{folder}" if folder else run.name))
+        part.stages.append(stage._replace(file=stage.file.removeprefix(f"{folder}/")))
+    first = next(iter(parts.values()))
+    for file, cause in run.skipped:
+        parts.get(_folder(file), first).skipped.append((file, cause))
+    return list(parts.values())
+
+
+def to_source(run: Run) -> Source:
+    stages, schema = run.stages, SCHEMAS["run"]
+    offsets = pa.array(np.cumsum([0, *(len(stage.times_ms) for stage in stages)]), pa.int32())
+    configurations = pa.concat_arrays([stage.configurations for stage in stages])
+    times = pa.array(np.concatenate([stage.times_ms for stage in stages]), from_pandas=True)
+    columns = {name: [getattr(stage, name) for stage in stages] for name in _AS_THEY_ARE}
+    columns |= {name: [getattr(stage.conditions, name) or None for stage in stages] for name in Conditions._fields}
+    columns["configurations"] = pa.ListArray.from_arrays(offsets, configurations)
+    columns["times_ms"] = pa.ListArray.from_arrays(offsets, times)
+    return Source("run", run.name, pa.table(columns, schema=schema), {"skipped": run.skipped})
+
+
+def stages_of(rows: pa.Table) -> list[Stage]:
+    """The inverse of `to_source`. The configurations are not copied."""
+    plain = rows.select(_AS_THEY_ARE).to_pylist()
+    conditions = rows.select(Conditions._fields).to_pylist()
+    return [
+        Stage(
+            **fields,
+            configurations=configurations.values,
+            times_ms=times.values.to_numpy(zero_copy_only=False),
+            conditions=Conditions(**{name: text or "" for name, text in given.items()}),
+        )
+        for fields, given, configurations, times in zip(
+            plain, conditions, rows["configurations"], rows["times_ms"], strict=True
+        )
+    ]

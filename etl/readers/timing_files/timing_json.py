@@ -1,0 +1,114 @@
+"""JSON as tuners leave it: huge, with unescaped strings, or unfinished."""
+
+import gc
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from etl.errors import ForeignFileError, InputError
+from etl.readers.timing_files.stage import PRECISION
+
+_TEXT_LINE = re.compile(r'^(?P<key>[ \t]*+"\w++": )"(?P<text>.*)"(?P<end>[ \t]*+,?[ \t]*+)$', re.MULTILINE)
+_NOT_A_NUMBER = re.compile(r'("time":\s*)-?(?:nan|inf|1\.#)[\w()#]*', re.IGNORECASE)
+_TIMING_FIELD = re.compile(r'"(?:kernel_family|sections|tune_params_keys|tunescope_run)"\s*+:|"cache"\s*+:\s*+\{')
+
+# Objects, or two numbers of a list. One number in brackets may be a log's time stamp.
+_START_OF_RECORDS = re.compile(r'\ufeff?\s*+(?:(?:\[\s*+)*+\{\s*+["}]|(?:\[\s*+)++(?:-?[\d.]++[\s\]]*+,[\s\[]*+){2})')
+
+# A file is told by this many bytes or characters. Timings of every format have one of their fields far earlier.
+START = 1 << 20
+NOT_TIMINGS = "is JSON, but not a tuner file, a Kernel Tuner cache or CLBlast's database"
+UNESCAPED = "is not valid JSON (an unescaped string, or a time that is no number), so the merge script skips it"
+UNFINISHED = "is unfinished: the tuner was interrupted"
+
+
+class Result(NamedTuple):
+    kernel: str
+    names: tuple[str, ...]
+    values: str
+    precision: object
+    time: object
+
+
+@lru_cache(maxsize=256)
+def _sorted_names(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(key for key in keys if key != PRECISION))
+
+
+def _compact(item: dict[str, Any]) -> object:
+    """Shrinks each result as it is parsed; as dictionaries they take five times the memory."""
+    parameters = item.get("parameters")
+    if not isinstance(parameters, dict) or "time" not in item:
+        return item
+    names = _sorted_names(tuple(parameters))
+    values = ",".join([str(parameters[name]).removesuffix(".0") for name in names])
+    return Result(str(item.get("kernel", "")), names, values, parameters.get(PRECISION), item["time"])
+
+
+def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
+    """The text, then what it may have been meant as."""
+    yield text, []
+    escaped = _TEXT_LINE.sub(
+        lambda line: line["key"] + json.dumps(line["text"], ensure_ascii=False) + line["end"], text
+    )
+    escaped = _NOT_A_NUMBER.sub(r"\1NaN", escaped)
+    remarks = [UNESCAPED] if escaped != text else []
+    if remarks:
+        yield escaped, remarks
+    if '"best_time"' not in text:  # a finished tuner file that ends early was cut off, and is refused
+        body = escaped.rstrip().removesuffix(",")
+        for ending in ("}}", "]}", "}") if body.endswith(("}", "]")) else ():
+            yield body + ending, [*remarks, UNFINISHED]
+
+
+def parse(text: str, file: str) -> tuple[Any, list[str]]:
+    """The document, with each result as a `Result`, and a remark for each repair that it needed."""
+    if len(text) > START and not has_timing_fields(text[:START]):
+        raise ForeignFileError(file, NOT_TIMINGS)
+    first_error: json.JSONDecodeError | None = None
+    for attempt, remarks in _repairs(text):
+        try:
+            document = json.loads(attempt, object_hook=_compact)
+        except json.JSONDecodeError as error:
+            first_error = first_error or error
+        except (RecursionError, ValueError):
+            raise InputError(file, "is JSON that is nested too deeply, or has too long a number") from None
+        else:
+            if UNFINISHED not in remarks or "sections" not in document:
+                return document, remarks
+    assert first_error
+    is_at_the_end = "}" not in text[first_error.pos :]
+    raise InputError(
+        file, "is cut off" if is_at_the_end else f"is not valid JSON: {first_error.msg}", first_error.lineno
+    )
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """Millions of new lists hold no cycles, and searching them for some doubles the time."""
+    if not gc.isenabled():  # whoever turned it off also turns it on again
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def has_timing_fields(start: str) -> bool:
+    """Whether the start of a text has the fields of timings, without parsing what may be a huge file."""
+    return _TIMING_FIELD.search(start) is not None
+
+
+def is_foreign_json(data: bytes) -> bool:
+    """Whether a file is large, and starts as JSON of something else. Parsed, it may take thirty times its size."""
+    start = data[:START].decode(errors="replace") if len(data) > START else ""
+    return _START_OF_RECORDS.match(start) is not None and not has_timing_fields(start)
+
+
+def is_json(text: str) -> bool:
+    return re.match(r'\s*(\{|\[\s*[\]\[{"\d])', text) is not None

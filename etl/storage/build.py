@@ -1,0 +1,75 @@
+"""Builds the DuckDB file from the shipped and the stored sources."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from etl import paths
+from etl.clblast.kernels import KERNELS, SWITCHES
+from etl.ingest.sources import SCHEMAS, Source
+from etl.storage import streams
+from etl.storage.shipped import nvptx_features, shipped_sources
+from etl.storage.store import Contents
+
+# The file then opens in the DuckDB 1.x that a notebook may have.
+WRITING: dict[str, Any] = {"storage_compatibility_version": "v1.2.0"}
+
+
+def sql_literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _rows_of(kind: str, sources: list[Source]) -> pa.Table:
+    parts = [(source.name, source.rows) for source in sources if source.kind == kind]
+    return pa.concat_tables(
+        rows.add_column(0, "source", pa.repeat(name, rows.num_rows))
+        for name, rows in parts or [("", SCHEMAS[kind].empty_table())]
+    )
+
+
+def _staging(stored: Contents) -> dict[str, pa.Table]:
+    shipped = {source.name: source for source in shipped_sources()}
+    # A stored source under a shipped name has the same content, and may add a date and a subject to it.
+    sources = list((shipped | {source.name: source for source in stored.sources}).values())
+    described = [
+        {
+            "name": source.name,
+            "kind": source.kind,
+            "sequence": sequence,
+            "is_shipped": source.name in shipped,
+            "row_count": source.rows.num_rows,
+            "stored_in": source.stored_in or "",
+            "details": json.dumps(source.details),
+        }
+        for sequence, source in enumerate(sources)
+    ]
+    parameters = [
+        {"kernel": name, "purpose": kernel.purpose, "parameter": key, "meaning": text, "is_switch": key in SWITCHES}
+        for name, kernel in KERNELS.items()
+        for key, text in kernel.parameters.items()
+    ]
+    return {
+        "raw_sources": pa.Table.from_pylist(described),
+        "raw_parameters": pa.Table.from_pylist(parameters),
+        "raw_nvptx": nvptx_features(),
+        "raw_problems": pa.table({"problem": pa.array(stored.problems, pa.string())}),
+        **{f"raw_{kind}": _rows_of(kind, sources) for kind in SCHEMAS if kind != "run"},
+        "raw_stages": pa.concat_tables(
+            streams.stage_rows(source.name, source.rows) for source in sources if source.kind == "run"
+        ),
+        "streamed_stages": streams.STAGES.empty_table(),
+        "streamed_scores": streams.SCORES.empty_table(),
+    }
+
+
+def build(file: Path, stored: Contents) -> None:
+    """Runs every file of etl/sql, in the order of their names, into a new database."""
+    with duckdb.connect(file, config=WRITING) as connection:
+        connection.execute("SET enable_progress_bar = false")  # in a notebook, DuckDB would draw one on stdout
+        for name, rows in _staging(stored).items():
+            connection.register(name, rows)
+        scripts = "\n".join(script.read_text(encoding="utf-8") for script in sorted(paths.SQL.glob("*.sql")))
+        connection.execute(f"BEGIN; {scripts} COMMIT; CHECKPOINT;")

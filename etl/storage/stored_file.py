@@ -1,0 +1,121 @@
+"""One source as one Parquet file. A run can be huge, so it is also read in parts."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from etl.errors import StoreError
+from etl.ingest.sources import RESULT_COLUMNS, SCHEMAS, Source
+from etl.memory import raise_if_out_of_memory
+
+FORMAT = 2
+_KEY = b"tunescope"
+# About this many results of a run are written, and so read, at a time.
+_RESULTS_PER_PART = 50_000
+
+
+def name_in(file: Path) -> str:
+    """A source's name is also in its file name, so that a damaged file can still be named and removed."""
+    return unquote(file.stem.partition("-")[2])
+
+
+def _parts(source: Source) -> Iterator[pa.Table]:
+    start = results = 0
+    lengths = pc.list_value_length(source.rows["times_ms"]).to_pylist() if source.kind == "run" else []
+    for row, length in enumerate(lengths):
+        if results >= _RESULTS_PER_PART:
+            yield source.rows.slice(start, row - start)
+            start, results = row, 0
+        results += length
+    yield source.rows.slice(start)
+
+
+def write(source: Source, file: Path) -> None:
+    header = {"format": FORMAT, "kind": source.kind, "name": source.name, "details": source.details}
+    schema = source.rows.schema.with_metadata({_KEY: json.dumps(header)})
+    with file.open("wb") as stream:
+        with pq.ParquetWriter(stream, schema, compression="zstd", write_page_checksum=True) as writer:
+            for part in _parts(source):
+                writer.write_table(part)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
+    """The file and its header. Whatever goes wrong while it is read becomes a StoreError."""
+    place = f"'{name_in(file)}' (sources/{file.parent.name}/{file.name} in TUNESCOPE_HOME)"
+    try:
+        with pq.ParquetFile(file, page_checksum_verification=True, buffer_size=1 << 20, pre_buffer=False) as parquet:
+            header = json.loads(parquet.schema_arrow.metadata[_KEY])
+            if header["format"] > FORMAT or header["kind"] not in SCHEMAS:
+                raise StoreError(f"{place} was stored by a newer Tunescope and is left out. Upgrade to read it.")
+            yield parquet, header
+    except FileNotFoundError:
+        raise StoreError(f"{place} was removed or replaced while it was being read. Try again.") from None
+    except PermissionError:
+        raise StoreError(f"{place} is left out: this user may not read it.") from None
+    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
+        if isinstance(error, OSError | pa.ArrowException):  # the others may quote the file
+            raise_if_out_of_memory(error)
+        raise StoreError(f"{place} is damaged and is left out. Remove it and add it again.") from None
+
+
+def _in_todays_format(rows: pa.Table, kind: str) -> pa.Table:
+    """Columns that an older format lacks, or that were not read, are NULL."""
+    schema = SCHEMAS[kind]
+    columns = [
+        rows[field.name] if field.name in rows.column_names else pa.nulls(rows.num_rows, field.type) for field in schema
+    ]
+    return pa.table(columns, schema.names).cast(schema)
+
+
+def read(file: Path, *, with_results: bool = True) -> Source:
+    """Without results, a run has only what describes its stages, and names the file that has the rest."""
+    with _opened(file) as (parquet, header):
+        is_whole = with_results or header["kind"] != "run"
+        columns = [name for name in parquet.schema_arrow.names if is_whole or name not in RESULT_COLUMNS]
+        rows = _in_todays_format(parquet.read(columns), header["kind"])
+        stored_in = None if is_whole else f"{file.parent.name}/{file.name}"
+        return Source(header["kind"], header["name"], rows, header["details"], stored_in)
+
+
+def stages_in_parts(file: Path) -> Iterator[pa.Table]:
+    """All of a run's stages, a few at a time."""
+    with _opened(file) as (parquet, _):
+        for number in range(parquet.num_row_groups):
+            group = parquet.metadata.row_group(number)
+            # Format 1 wrote a run as one group, however large.
+            results = max(group.column(column).num_values for column in range(group.num_columns))
+            stages = max(1, group.num_rows * 2 * _RESULTS_PER_PART // max(results, 1))
+            for batch in parquet.iter_batches(min(stages, group.num_rows), [number], use_threads=False):
+                yield _in_todays_format(pa.Table.from_batches([batch]), "run")
+
+
+@lru_cache(maxsize=4)
+def _group(file: Path, modified: int, number: int) -> pa.Table:
+    """Kept, since the stages of one device lie together, and are asked for table by table."""
+    with _opened(file) as (parquet, _):
+        return _in_todays_format(parquet.read_row_group(number), "run")
+
+
+def stages_at(file: Path, rows: Sequence[int]) -> pa.Table:
+    """Some of a run's stages, by their rows in ascending order. Only the groups that hold them are read."""
+    with _opened(file) as (parquet, _):
+        modified = file.stat().st_mtime_ns
+        sizes = [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
+    parts = []
+    for number, (start, end) in enumerate(pairwise(accumulate(sizes, initial=0))):
+        if wanted := [row - start for row in rows if start <= row < end]:
+            parts.append(_group(file, modified, number).take(wanted))
+    return pa.concat_tables(parts)

@@ -1,0 +1,255 @@
+"""The current warehouse: built when its inputs change, swapped in, and safe to share between threads."""
+
+import atexit
+import hashlib
+import logging
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import cache, lru_cache, wraps
+from pathlib import Path
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar, cast
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+from cachetools import LRUCache
+from filelock import FileLock
+
+from etl import paths
+from etl.errors import StoreError
+from etl.memory import raise_if_out_of_memory
+from etl.storage import adding, streams
+from etl.storage.build import WRITING, build, sql_literal
+from etl.storage.store import Store
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_log = logging.getLogger(__name__)
+_NAME = "tunescope"
+
+
+@cache
+def _product_digest() -> str:
+    digest = hashlib.sha256(duckdb.__version__.encode())
+    for folder, pattern in ((paths.SQL.parent, "*.py"), (paths.SQL, "*.sql"), (paths.DATA, "*.*")):
+        for file in sorted(folder.rglob(pattern)):
+            digest.update(file.name.encode() + file.read_bytes())
+    return digest.hexdigest()
+
+
+def _stamp(file: Path) -> tuple[str, int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return file.name, status.st_size, status.st_mtime_ns
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def _fingerprint(store: Store) -> str:
+    return _digest(_product_digest(), [(file.parent.name, _stamp(file)) for file in store.files()])
+
+
+@cache
+def _spare_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="tunescope-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def _attach(file: Path) -> duckdb.DuckDBPyConnection:
+    # A fresh instance: connecting by path would return a replaced file's old data.
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute(f"ATTACH {sql_literal(str(file))} AS {_NAME} (READ_ONLY)")
+    return connection
+
+
+class Location(NamedTuple):
+    """What another process needs to read a warehouse."""
+
+    home: Path
+    fingerprint: str
+    file: Path
+    # Tells a file from the one that it was built again in place of.
+    stamp: tuple[str, int, int] | None
+
+
+class UnreadableError(StoreError):
+    """The file of an `attached` warehouse is gone or damaged. Its owner can `repair` it."""
+
+
+class Warehouse:
+    """One state of the data. It never changes, so answers can be kept for as long as it lives."""
+
+    def __init__(self, store: Store, fingerprint: str) -> None:
+        self.store, self.fingerprint = store, fingerprint
+        self.answers: dict[Hashable, Callable[..., object]] = {}
+        self._open(rebuild=False)
+
+    def _open(self, *, rebuild: bool) -> None:
+        try:
+            self._open_in(self.store.home / "cache", rebuild)
+        except (OSError, duckdb.Error) as error:
+            raise_if_out_of_memory(error)
+            _log.warning("Cannot keep the warehouse in %s (%s); using a temporary folder.", self.store.home, error)
+            try:
+                self._open_in(_spare_folder(), rebuild)
+            except (OSError, duckdb.Error) as last:
+                raise_if_out_of_memory(last)
+                raise StoreError(
+                    "Cannot write the warehouse to TUNESCOPE_HOME or to a temporary folder. "
+                    "Nothing stored is lost: free some disk space and try again."
+                ) from last
+        self.stamp = _stamp(self.file)
+
+    def _open_in(self, folder: Path, rebuild: bool) -> None:
+        self.file = folder / f"warehouse-{self.fingerprint}.duckdb"
+        if not rebuild and self._try_attach():
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "build.lock"):
+            if not rebuild and self._try_attach():  # another process built it while we waited
+                return
+            aside = folder / "building.duckdb"
+            try:
+                self._delete(folder, "building.*")
+                self._build(aside)
+                aside.replace(self.file)
+            finally:
+                self._delete(folder, "building.*")
+            self._connection = _attach(self.file)
+            self._delete(folder, "warehouse-*")
+
+    def _build(self, file: Path) -> None:
+        """Reading a large run through for damage is slow, so the files that have passed are noted."""
+        record = file.with_name("checked.txt")
+        passed = set(record.read_text(errors="replace").split()) if record.exists() else set()
+        digests = {stored: _digest(stored.parent.name, _stamp(stored)) for stored in self.store.files()}
+        contents = self.store.outline({stored for stored, digest in digests.items() if digest not in passed})
+        build(file, adding.beside_shipped(self.store, contents))
+        sound = {self.store.folder / source.stored_in for source in contents.sources if source.stored_in}
+        record.write_text("\n".join(digest for stored, digest in digests.items() if stored in sound))
+
+    def _delete(self, folder: Path, pattern: str) -> None:
+        for file in folder.glob(pattern):
+            if file != self.file:
+                with suppress(OSError):  # Windows keeps a file that a reader has open
+                    file.unlink()
+
+    def _try_attach(self) -> bool:
+        try:
+            self._connection = _attach(self.file)
+        except duckdb.Error as error:
+            raise_if_out_of_memory(error)
+            return False
+        return True
+
+    @property
+    def location(self) -> Location:
+        return Location(self.store.home, self.fingerprint, self.file, self.stamp)
+
+    def repair(self) -> bool:
+        """For readers of the file itself: builds it again if it is gone or damaged, and says whether it was."""
+        try:
+            with _attach(self.file) as connection, streams.cursor_of(connection, _NAME, self.store.folder) as cursor:
+                cursor.execute(f"COPY FROM DATABASE {_NAME} TO memory")
+        except duckdb.Error as error:
+            raise_if_out_of_memory(error)
+            self._open(rebuild=True)
+            return True
+        return False
+
+    def cursor(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        return streams.cursor_of(self._connection, _NAME, self.store.folder)
+
+    def copy_to(self, file: Path) -> None:
+        """Writes a database that stands alone: what this one streams, it holds."""
+        self.repair()
+        shutil.copyfile(self.file, file)
+        with duckdb.connect(file, config=WRITING) as copy, self.cursor() as cursor:
+            for view in streams.VIEWS:
+                copy.register("streamed", cursor.sql(f"FROM {view}").to_arrow_reader(100))
+                copy.execute(f"DROP VIEW {view}; CREATE TABLE {view} AS FROM streamed")
+
+    def _run(self, sql: str, arguments: Sequence[object], frames: Mapping[str, pd.DataFrame]) -> pa.Table:
+        with self.cursor() as cursor:
+            for name, frame in frames.items():
+                cursor.register(name, frame)
+            return cursor.sql(sql, params=arguments).to_arrow_table()
+
+    def query(self, sql: str, *arguments: object, **frames: pd.DataFrame) -> pd.DataFrame:
+        rows: pd.DataFrame = self.arrow(sql, *arguments, **frames).to_pandas()
+        return rows
+
+    def arrow(self, sql: str, *arguments: object, **frames: pd.DataFrame) -> pa.Table:
+        try:
+            return self._run(sql, arguments, frames)
+        except (duckdb.ProgrammingError, duckdb.DataError):
+            raise
+        except duckdb.Error as error:  # a failed checksum has no class of its own
+            raise_if_out_of_memory(error)
+            _log.warning("The warehouse is damaged; building it again.")
+            self._open(rebuild=True)
+            return self._run(sql, arguments, frames)
+
+
+class _Attached(Warehouse):
+    def __init__(self, location: Location) -> None:
+        self.file, self.stamp = location.file, location.stamp
+        super().__init__(Store(location.home), location.fingerprint)
+
+    def _open(self, *, rebuild: bool) -> None:
+        if rebuild or not self._try_attach():
+            raise UnreadableError("The warehouse cannot be read just now. Try again.")
+
+
+@lru_cache(1)
+def attached(location: Location) -> Warehouse:
+    """Another process's warehouse, for a worker, which may not write."""
+    return _Attached(location)
+
+
+_lock = threading.Lock()
+# By home: a program may have several open.
+_open: LRUCache[Path, Warehouse] = LRUCache(4)
+
+
+def current(home: Path | None = None) -> Warehouse:
+    """The warehouse for what is stored now. Cheap to call when nothing has changed."""
+    store = Store(home or paths.home())
+    with _lock:
+        fingerprint, old = _fingerprint(store), _open.get(store.home)
+        if not old or old.fingerprint != fingerprint or old.stamp != _stamp(old.file):
+            _open[store.home] = Warehouse(store, fingerprint)
+            if old:  # its answers refer to it, and would keep it until Python next looks for cycles
+                old.answers.clear()
+        return _open[store.home]
+
+
+def last_opened() -> Warehouse | None:
+    """What a server can still show when `current` fails."""
+    with _lock:
+        return _open.get(paths.home())
+
+
+def remembered(size: int) -> Callable[[Callable[Concatenate[Warehouse, P], R]], Callable[Concatenate[Warehouse, P], R]]:
+    """Keeps a function's last `size` answers with the warehouse. They are shared: callers must not change them."""
+
+    def decorate(function: Callable[Concatenate[Warehouse, P], R]) -> Callable[Concatenate[Warehouse, P], R]:
+        @wraps(function)
+        def answer(warehouse: Warehouse, /, *args: P.args, **kwargs: P.kwargs) -> R:
+            cached = warehouse.answers.get(function)
+            if cached is None:
+                cached = warehouse.answers.setdefault(function, lru_cache(size)(function))
+            return cast(R, cached(warehouse, *args, **kwargs))
+
+        return answer
+
+    return decorate

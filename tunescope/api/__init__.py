@@ -1,0 +1,1 @@
+"""What `tunescope.open()` returns, and how it reads its arguments."""

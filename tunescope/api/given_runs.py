@@ -1,0 +1,107 @@
+"""The runs that a person names, kept or in files, and what they show."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from etl.errors import DeviceNeededError, TunescopeError
+from etl.ingest.detection import group_runs, members_of
+from etl.ingest.run_files import Run
+from etl.records import Device
+from etl.storage.warehouse import Warehouse
+from etl.wording import Reporter
+from tunescope.core import catalog, filters
+from tunescope.core.answers import Answer
+from tunescope.devices import winners
+from tunescope.identify import cautions, matching
+from tunescope.timings import readiness, stored, summary
+from tunescope.timings.merged import Measurement, Tuning, tunings
+
+Typed = Mapping[str, Sequence[str]]
+
+
+def named_device(warehouse: Warehouse, name: str, report: Reporter) -> Device:
+    """The device for timings that name none."""
+    identity = matching.by_name(warehouse, catalog.newest_release(warehouse), name)
+    if assumed := cautions.assumptions(identity):
+        report(assumed)
+    return identity.device
+
+
+def _read(warehouse: Warehouse, paths: Sequence[str], typed: Typed, report: Reporter) -> tuple[list[Run], Typed]:
+    """A tuner's console output names no device, so there the device filter names it."""
+    files = [(Path(path), members_of(Path(path))) for path in paths]
+    try:
+        return group_runs(files, report), typed
+    except DeviceNeededError:
+        if len(typed["device"]) != 1:
+            raise
+    device = named_device(warehouse, typed["device"][0], report)
+    return group_runs(files, report, device), {**typed, "device": [device.device]}
+
+
+def _tunings(warehouse: Warehouse, stored_names: Sequence[str], read: Sequence[Run]) -> Iterator[Tuning]:
+    """Kept runs are read one at a time, since all together may not fit in memory."""
+    for name in stored_names:
+        yield from tunings(warehouse, stored.stored_run(warehouse, name))
+    for run in read:
+        yield from tunings(warehouse, run)
+
+
+def answer(
+    warehouse: Warehouse,
+    version: str | None,
+    paths: Sequence[str],
+    typed: Typed,
+    is_readiness: bool,
+    report: Reporter,
+    form: str | None = None,
+    protects_batches: bool = False,
+) -> Answer:
+    """Without a `version`, each run has its own baseline. With a `form`, the answer has code for one run's winners."""
+    if is_readiness and (form or protects_batches):
+        raise TunescopeError("--ready goes with neither --code nor --protect-batches.")
+    if form and not paths:
+        raise TunescopeError("--code applies one run. Name a kept run or a result file: tunescope runs NAME --code cpp")
+    if is_readiness and (typed["kernel"] or typed["precision"]):
+        raise TunescopeError("--ready judges a device's whole set, so it takes neither --kernel nor --precision.")
+    names = stored.run_names(warehouse)
+    stored_names = [path for path in paths if path in names and not Path(path).exists()]
+    read, typed = _read(warehouse, [path for path in paths if path not in stored_names], typed, report)
+    chosen = _tunings(warehouse, stored_names if paths else names, read)
+    if is_readiness:
+        return _readiness({(tuning.run.name, tuning.device): readiness.readiness(tuning) for tuning in chosen}, typed)
+    notes: dict[str, list[str]] = {}
+
+    def each_measurement() -> Iterator[Measurement]:
+        for tuning in chosen:
+            notes[tuning.run.name] = tuning.run.notes
+            yield from tuning.measurements
+
+    measurements = list(each_measurement()) if form else []
+    everything = summary.summary(warehouse, version, measurements or each_measurement())
+    wanted = replace(filters.from_text(everything, typed), protects_batches=protects_batches)
+    rows = wanted.apply(everything)
+    shown = summary.answer(warehouse, version, rows, [note for run in rows["run"].unique() for note in notes[run]])
+    if not form:
+        return shown
+    of_device = wanted.without("kernel").without("precision").apply(everything)
+    return winners.with_code(warehouse, version, shown, [measurements[row] for row in of_device.index], wanted, form)
+
+
+def _readiness(findings: Mapping[tuple[str, Device], pd.DataFrame], typed: Typed) -> Answer:
+    devices = pd.DataFrame([device for _, device in findings])
+    wanted = filters.from_text(devices, typed)
+    shown = set(catalog.owners(wanted.apply(devices)))
+    rows = pd.concat(of_device.assign(run=run, **device._asdict()) for (run, device), of_device in findings.items())
+    return Answer(
+        wanted.apply(rows),
+        notes=[
+            f"{run}, {device.device}: {readiness.verdict(of_device)}"
+            for (run, device), of_device in findings.items()
+            if device in shown
+        ],
+        brief=["run", "device", "severity", "finding", "command"],
+    )

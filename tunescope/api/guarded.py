@@ -1,0 +1,124 @@
+"""Reads what a dashboard visitor pastes or uploads. It does so in a child process, with limits on time and memory."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import TypeVar
+
+from etl import limits
+from etl.errors import LimitError, TunescopeError
+from etl.ingest.run_files import Run
+from etl.ingest.uploaded_runs import read_uploads
+from etl.isolation.process import CallAbortedError
+from etl.isolation.process_queue import ProcessQueue
+from etl.isolation.protocol import CallStatus, ResourceLimits
+from etl.readers.device_reports import Report, read_reports
+from etl.readers.text import pasted
+from etl.records import Device
+from etl.storage.warehouse import Location, UnreadableError, Warehouse, attached
+from etl.wording import excerpt
+from tunescope.review import review as reviewing
+from tunescope.review.review import Review
+
+T = TypeVar("T")
+
+_UPLOAD = "The upload"
+_ADVICE = "Give a part of it, or use the command line."
+# Starting a process would slow down the first page, so the warm-up waits until that page is drawn.
+_WARM_UP_AFTER_SECONDS = 3
+# Text up to this size decodes quickly enough in the server's own process.
+_SMALL_TEXT_BYTES = 100_000
+
+_processes = ProcessQueue(limits.READS_AT_ONCE)
+
+
+def _warm_up() -> None:
+    """Makes a process import the readers and load the model that detects encodings."""
+    with suppress(TunescopeError, OSError):  # a visitor's own call will report the problem
+        reports("Intel® Arc™".encode(), "")
+
+
+@cache
+def prepare() -> None:
+    """Starts one child process in the background, so that the first paste or upload does not wait for it."""
+    timer = threading.Timer(_WARM_UP_AFTER_SECONDS, _warm_up)
+    timer.daemon = True
+    timer.start()
+
+
+def _call(name: str, allowed: ResourceLimits, function: Callable[..., T], *arguments: object) -> T:
+    """Calls the function in a child process. `name` is what an error message calls the input."""
+    try:
+        return _processes.call(function, arguments, allowed)
+    except CallAbortedError as error:
+        cause = {
+            CallStatus.TIMED_OUT: f"takes longer to read than the limit of {allowed.seconds:g} seconds",
+            CallStatus.OUT_OF_MEMORY: f"needs more memory than the limit of {allowed.memory_bytes // limits.MB:,} MB",
+            CallStatus.RESULT_TOO_LARGE: f"is beyond the limit of {allowed.result_bytes // limits.MB:,} MB, once read",
+            CallStatus.CRASHED: "crashed the process that read it, most likely because it needed too much memory",
+        }[error.status]
+        raise LimitError(name, f"{cause}. {_ADVICE}") from None
+
+
+def _text_limits() -> ResourceLimits:
+    return ResourceLimits(limits.TEXT_SECONDS, limits.TEXT_MEMORY_BYTES, limits.READ_RESULT_BYTES)
+
+
+def text(content: bytes, name: str) -> str:
+    """Decodes pasted or uploaded bytes. A large file can take seconds, which would block the server's other threads."""
+    if len(content) <= _SMALL_TEXT_BYTES:
+        return pasted(content, name)
+    return _call(name, _text_limits(), pasted, content, name)
+
+
+def _reports(content: bytes, name: str) -> list[Report]:
+    devices = read_reports(pasted(content, name), name)
+    if len(devices) > limits.REPORTED_DEVICES:
+        raise LimitError(name, f"names more devices than the limit of {limits.REPORTED_DEVICES:,}")
+    return devices
+
+
+def reports(content: bytes, name: str) -> list[Report]:
+    """Returns the devices that a report or a log describes."""
+    return _call(name, _text_limits(), _reports, content, name)
+
+
+def _refuse_too_many(read: Sequence[Run]) -> None:
+    """Refuses an upload that would slow the server later, when it compares each table's stages with each other."""
+    if len(read) > limits.UPLOAD_RUNS:
+        raise LimitError(_UPLOAD, f"has more runs than the limit of {limits.UPLOAD_RUNS:,}. {_ADVICE}")
+    counts = Counter((run.name, stage.owner, stage.kernel, stage.precision) for run in read for stage in run.stages)
+    if counts.total() > limits.UPLOAD_STAGES:
+        raise LimitError(_UPLOAD, f"has more tuner stages than the limit of {limits.UPLOAD_STAGES:,}. {_ADVICE}")
+    for (_, owner, kernel, precision), stages in counts.items():
+        if stages > limits.UPLOAD_STAGES_OF_A_TABLE:
+            cause = f"times {excerpt(kernel)} {precision} on {excerpt(owner.device)} in more stages than the limit"
+            raise LimitError(_UPLOAD, f"{cause} of {limits.UPLOAD_STAGES_OF_A_TABLE:,}. {_ADVICE}")
+
+
+def _runs(files: Sequence[tuple[str, bytes]], device: Device | None) -> list[Run]:
+    read = read_uploads(files, device)
+    _refuse_too_many(read)
+    return read
+
+
+def runs(files: Sequence[tuple[str, bytes]], device: Device | None = None) -> list[Run]:
+    """Reads (name, content) pairs. Each archive holds one or more runs, and all other files together form one run."""
+    if sum(len(content) for _, content in files) > limits.UPLOAD_BYTES:
+        raise LimitError(_UPLOAD, f"is beyond the limit of {limits.UPLOAD_BYTES // limits.MB} MB")
+    upload_limits = ResourceLimits(limits.UPLOAD_SECONDS, limits.UPLOAD_MEMORY_BYTES, limits.READ_RESULT_BYTES)
+    return _call(_UPLOAD, upload_limits, _runs, list(files), device)
+
+
+def _review(location: Location, text: str, name: str, version: str | None) -> Review:
+    return reviewing.review(attached(location), text, name, version)
+
+
+def review(warehouse: Warehouse, text: str, name: str, version: str | None) -> Review:
+    """Reviews a patch. If the child process cannot open the warehouse's file, rebuilds the file and tries again."""
+    with suppress(UnreadableError):
+        return _call(name, _text_limits(), _review, warehouse.location, text, name, version)
+    warehouse.repair()
+    return _call(name, _text_limits(), _review, warehouse.location, text, name, version)

@@ -1,0 +1,432 @@
+"""A method per command. Each takes the command's flags as keywords, asks one question, and returns its rows."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from etl import paths
+from etl.errors import TunescopeError
+from etl.storage import adding
+from etl.storage import warehouse as warehouses
+from etl.storage.store import Store
+from etl.storage.warehouse import Warehouse
+from etl.wording import Reporter
+from tunescope.api import given_runs, storing, this_machine
+from tunescope.api.type_checks import checks_arguments
+from tunescope.core import catalog, choices, filters, resolve
+from tunescope.core.answers import Answer
+from tunescope.core.arguments import File, Values, by_column, size_if_given, sizes_of, text_and_name, texts
+from tunescope.core.choices import Baseline, Check, CodeForm, Grouping, Layout, Sensitivity, Transpose
+from tunescope.core.filters import Filters
+from tunescope.devices import fleet as fleets
+from tunescope.devices import in_use, lookup, snippets, suggest
+from tunescope.history import changes, upgrade
+from tunescope.identify import given, matching
+from tunescope.measure import frontend
+from tunescope.measure.request import DEFAULT_TIMEOUT, Settings
+from tunescope.review import report as review_report
+from tunescope.review.review import review
+from tunescope.tables import checks, compare, coverage, explore, outliers, slow, sql_query
+from tunescope.timings.evidence import stored_evidence
+
+
+@checks_arguments
+class Tunescope:
+    """What `tunescope.open()` returns.
+
+    A filter takes one value or several, in the command's forgiving spellings. `at` is a version; the newest release
+    unless given. The rows are yours to change, and their `attrs` hold what the command would say about them.
+    """
+
+    def __init__(self, home: str | PathLike[str] | None, report: Reporter) -> None:
+        self._store = Store(Path(home).expanduser().absolute() if home else paths.home())
+        self._report = report
+
+    def _warehouse(self) -> Warehouse:
+        warehouse = warehouses.current(self._store.home)
+        for problem in catalog.problems(warehouse):
+            self._report(f"Warning: {problem}")
+        return warehouse
+
+    def _scope(self, at: str | None, typed: Mapping[str, Sequence[str]]) -> tuple[Warehouse, str, Filters]:
+        warehouse = self._warehouse()
+        version = resolve.version(warehouse, at)
+        return warehouse, version, filters.from_text(catalog.entries(warehouse, version), typed)
+
+    def _rows(self, answer: Answer) -> pd.DataFrame:
+        for text in (*answer.warnings, *answer.cautions):
+            self._report(text)
+        rows = answer.rows.reset_index(drop=True)
+        rows.attrs = {name: value for name, value in vars(answer).items() if name != "rows"}
+        return rows
+
+    def versions(self) -> pd.DataFrame:
+        """The versions, oldest first."""
+        brief = ["version", "entries", "kind", "date", "subject"]
+        return self._rows(Answer(catalog.versions(self._warehouse()), brief=brief))
+
+    def rows(
+        self,
+        *,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+        reference: str | None = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """The entries of a version, each with its slowdown on its vendor's nearest reference, or on the named one."""
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        warehouse, version, wanted = self._scope(at, typed)
+        references = stored_evidence(warehouse).references.named(reference)
+        return self._rows(explore.answer(warehouse, version, wanted, references))
+
+    def compare(
+        self,
+        *devices: str,
+        differences: bool = False,
+        timings: bool = False,
+        reference: str | None = None,
+        kernel: Values = None,
+        precision: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """What two to eight devices or defaults get, a row per parameter. `differences` leaves out equal ones.
+
+        With `timings`, a row per table and device, with the time of its parameters on a reference.
+        """
+        warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
+        identities = [matching.device_or_default(warehouse, version, name) for name in devices]
+        references = stored_evidence(warehouse).references.named(reference)
+        compared = compare.answer(warehouse, version, identities, wanted, references)
+        return self._rows(compared.timings(differences) if timings else compared.narrowed(differences))
+
+    def outliers(
+        self,
+        *,
+        against: Baseline = "architecture",
+        sensitivity: Sensitivity = "normal",
+        list: Check | None = None,
+        patch: bool = False,
+        reference: str | None = None,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """The entries that lie far from their default and their peers; with `list`, the findings of that check.
+
+        `list="slow"` gives those that are slow on a reference, and with `patch`, `attrs["code"]` replaces them.
+        """
+        if patch and list != "slow":
+            raise TunescopeError("--patch goes with --list slow.")
+        choices.require("baseline", against, Baseline)
+        choices.require("sensitivity", sensitivity, Sensitivity)
+        choices.require("check", list, Check)
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        warehouse, version, wanted = self._scope(at, typed)
+        evidence = stored_evidence(warehouse)
+        references = evidence.references.named(reference)
+        if list == "slow":
+            answer = slow.answer(warehouse, version, wanted, references)
+            code = slow.patch(warehouse, version, answer.rows, references) if patch else None
+            return self._rows(dataclasses.replace(answer, code=code))
+        if list:
+            return self._rows(checks.answer(warehouse, version, list, wanted, references))
+        return self._rows(outliers.answer(warehouse, version, against, sensitivity, wanted, evidence, references))
+
+    def lookup(
+        self,
+        device: str | None = None,
+        *,
+        vendor: str | None = None,
+        device_type: str | None = None,
+        architecture: str | None = None,
+        from_: File | None = None,
+        fleet: File | None = None,
+        kernel: Values = None,
+        precision: Values = None,
+        routine: Values = None,
+        size: Iterable[int] | None = None,
+        since: str | None = None,
+        code: CodeForm | None = None,
+        at: str | None = None,
+        protect_batches: bool = False,
+    ) -> pd.DataFrame:
+        """The parameters that a device gets, and the level that answers; with `since`, what changed for it.
+
+        Name the device, or give a report of it (`from_`), or a file of several (`fleet`). With `vendor`, the strings
+        are literal. With none of these, this machine's device and CLBlast are asked. With `code`, `attrs["code"]`
+        applies the rows.
+        """
+        choices.require("form of code", code, CodeForm)
+        call_size = size_if_given(size)
+        if since and (code or call_size):
+            raise TunescopeError("--since goes with neither --code nor --size.")
+        warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
+        wanted = dataclasses.replace(filters.for_call(wanted, texts(routine)), protects_batches=protect_batches)
+        described = given.Given(vendor, device_type, architecture, device, from_, fleet)
+        devices = this_machine.with_libraries(warehouse, version, bool(at or since), described, self._report)
+        evidence = stored_evidence(warehouse)
+        if since:
+            old = resolve.version(warehouse, since)
+            answers = {
+                identity: upgrade.answer(warehouse, old, version, identity, wanted, evidence.references)
+                for identity in devices
+            }
+        else:
+            answers = {
+                identity: lookup.answer(warehouse, clblast, identity, evidence, wanted, call_size)
+                for identity, clblast in devices.items()
+            }
+        return self._rows(fleets.answer(answers, fleet is not None, in_use.versions(devices.values()), code))
+
+    def suggest(
+        self,
+        device: str | None = None,
+        *,
+        vendor: str | None = None,
+        device_type: str | None = None,
+        architecture: str | None = None,
+        from_: File | None = None,
+        fleet: File | None = None,
+        kernel: Values = None,
+        precision: Values = None,
+        routine: Values = None,
+        size: Iterable[int] | None = None,
+        top: int = 5,
+        measured: bool = False,
+        code: CodeForm | None = None,
+        at: str | None = None,
+        protect_batches: bool = False,
+    ) -> pd.DataFrame:
+        """The `top` candidates per table that may be faster than what a device gets. It is named as for `lookup`.
+
+        With `size`, timings are those of the nearest measured problem. `measured` leaves out what was not timed on
+        the device. With `code`, `attrs["code"]` applies each table's first candidate.
+        """
+        choices.require("form of code", code, CodeForm)
+        if top < 1:
+            raise TunescopeError(f"--top must be at least 1, not {top}.")
+        warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
+        wanted = dataclasses.replace(filters.for_call(wanted, texts(routine)), protects_batches=protect_batches)
+        call_size = size_if_given(size)
+        described = given.Given(vendor, device_type, architecture, device, from_, fleet)
+        devices = this_machine.with_libraries(warehouse, version, bool(at), described, self._report)
+        evidence = stored_evidence(warehouse)
+        answers = {
+            identity: suggest.answer(warehouse, clblast, identity, evidence, wanted, top, call_size, measured)
+            for identity, clblast in devices.items()
+        }
+        versions = in_use.versions(devices.values())
+        return self._rows(fleets.answer(answers, fleet is not None, versions, code, snippets.worth_overriding))
+
+    def measure(
+        self,
+        *,
+        list: bool = False,
+        device: str | None = None,
+        routine: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+        size: Sequence[int] | Sequence[Sequence[int]] = (),
+        layout: Layout | Sequence[Layout] | None = None,
+        transpose: Transpose | Sequence[Transpose] | None = None,
+        minutes: float | None = None,
+        trials: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        protect_batches: bool = False,
+        all: bool = False,
+        as_: str | None = None,
+        script: str | PathLike[str] | None = None,
+        replay: str | PathLike[str] | None = None,
+        vendor: str | None = None,
+        device_type: str | None = None,
+        architecture: str | None = None,
+        library: str | PathLike[str] | None = None,
+        code: CodeForm | None = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """Times whole calls on this machine's OpenCL device, finds faster parameters, and keeps the result as a run.
+
+        `size` is one (M, N, K) or several. `list` gives the devices instead, `script` writes a file that measures on
+        another machine, and `replay` searches a Kernel Tuner cache for the device that the four strings name.
+        """
+        choices.require("form of code", code, CodeForm)
+        if list:
+            return self._rows(frontend.devices())
+        if not replay and (vendor, device_type, architecture) != (None, None, None):
+            raise TunescopeError("--vendor, --type and --architecture go with --replay. Choose yours with --device.")
+        if (script and (replay or as_ or code)) or (replay and as_):
+            raise TunescopeError(
+                "--script and --replay keep no run. Leave out --as, and with --script also --code and --replay."
+            )
+        warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
+        settings = Settings(
+            device=device,
+            routines=texts(routine),
+            sizes=sizes_of(size),
+            layouts=texts(layout),
+            transposes=texts(transpose),
+            timeout=timeout,
+            protect_batches=protect_batches,
+            minutes=minutes,
+            trials=trials,
+            all_shipped=all,
+            library=fspath(library) if library else None,
+        )
+        settings = frontend.narrowed(settings, wanted)
+        if replay:
+            described = given.Given(vendor, device_type, architecture, device)
+            return self._rows(frontend.replayed(warehouse, version, settings, Path(replay), described, code))
+        request = frontend.request(warehouse, version, settings, stored_evidence(warehouse))
+        if script:
+            return self._rows(frontend.write_script(request, Path(script)))
+        return self._rows(frontend.measured(warehouse, request, as_, code, self._report))
+
+    def runs(
+        self,
+        *paths: str | PathLike[str],
+        ready: bool = False,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+        at: str | None = None,
+        code: CodeForm | None = None,
+        protect_batches: bool = False,
+    ) -> pd.DataFrame:
+        """Measured timings against what ships; with `ready`, what stands between them and a submission to CLBlast.
+
+        A path is a file, a folder, an archive or a kept run's name, and is not stored. With none, all kept runs show.
+        With `code`, `attrs["code"]` applies the confirmed winners of one run of `measure`.
+        """
+        choices.require("form of code", code, CodeForm)
+        warehouse = self._warehouse()
+        version = None if at is None else resolve.version(warehouse, at)
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        names = [fspath(path) for path in paths]
+        return self._rows(
+            given_runs.answer(warehouse, version, names, typed, ready, self._report, code, protect_batches)
+        )
+
+    def diff(
+        self,
+        old: str,
+        new: str,
+        *,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+    ) -> pd.DataFrame:
+        """The entries that differ between two versions."""
+        warehouse = self._warehouse()
+        old, new = resolve.version(warehouse, old), resolve.version(warehouse, new)
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        wanted = filters.from_text(catalog.keys_of_both(warehouse, old, new), typed)
+        return self._rows(changes.answer(warehouse, old, new, wanted, stored_evidence(warehouse).references))
+
+    def review(self, patch: File, *, check: bool = False, at: str | None = None) -> pd.DataFrame:
+        """What a patch changes, and who is affected.
+
+        `attrs` has the review as "text" and as "markdown". With `check`, "fails" says whether the command exits with 1.
+        """
+        warehouse = self._warehouse()
+        result = review(warehouse, *text_and_name(patch), resolve.version(warehouse, at) if at else None)
+        return self._rows(review_report.answer(result, check))
+
+    def coverage(
+        self,
+        *,
+        by: Grouping | None = None,
+        next: bool = False,
+        vendor: Values = None,
+        device_type: Values = None,
+        architecture: Values = None,
+        device: Values = None,
+        kernel: Values = None,
+        precision: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """The level that answers for each architecture or device in each table; with `next`, what to tune next."""
+        choices.require("grouping", by, Grouping)
+        warehouse, version, _ = self._scope(at, {})
+        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        return self._rows(coverage.answer(warehouse, version, typed, by, next))
+
+    def targets(
+        self,
+        *,
+        kernel: Values = "Xgemm",
+        precision: Values = 32,
+        architecture: Values = None,
+        device: Values = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """Every GPU that TVM knows, with its features and the level that it gets in one table."""
+        warehouse, version, table = self._scope(at, by_column(kernel=kernel, precision=precision))
+        rows = coverage.targets(warehouse, version, table.only("kernel"), table.only("precision"))
+        return self._rows(coverage.named_targets(rows, texts(architecture), texts(device)))
+
+    def sql(self, query: str | PathLike[str] | IO[bytes] | IO[str]) -> pd.DataFrame:
+        """The result of one read-only DuckDB query over the warehouse, given as text or as an open file."""
+        if not isinstance(query, str):
+            query, _ = text_and_name(query)
+        return self._rows(Answer(sql_query.answer(self._warehouse(), query)))
+
+    def export(self, file: str | PathLike[str]) -> None:
+        """Writes the warehouse as a new FILE.duckdb, or as FILE.zip with a Parquet file per table."""
+        sql_query.export(self._warehouse(), Path(file))
+
+    def add(
+        self,
+        *sources: str | PathLike[str],
+        as_: str | None = None,
+        replace: bool = False,
+        history: bool = False,
+        device: str | None = None,
+    ) -> pd.DataFrame:
+        """Keeps tables, timings or TVM tags for everyone, and returns a row for each.
+
+        `device` names the one that a tuner's console output was measured on.
+        """
+        measured_on = given_runs.named_device(self._warehouse(), device, self._report) if device else None
+        given_sources = [fspath(source) for source in sources]
+        return self._rows(storing.add(self._store, given_sources, as_, replace, history, measured_on, self._report))
+
+    def remove(self, name: str) -> None:
+        """Drops a version, a run or a whole history that was added."""
+        adding.remove(self._store, name)
+
+    def serve(
+        self,
+        *,
+        port: int | None = None,
+        host: str | None = None,
+        base_path: str | None = None,
+        no_browser: bool = False,
+    ) -> subprocess.Popen[bytes]:
+        """Starts the dashboard in a process of its own. Call `terminate` on the result to stop it."""
+        settings = {"--port": port, "--host": host, "--base-path": base_path}
+        flags = [f"{flag}={value}" for flag, value in settings.items() if value]
+        if no_browser:
+            flags.append("--no-browser")
+        environment = os.environ | {"TUNESCOPE_HOME": str(self._store.home)}
+        return subprocess.Popen([sys.executable, "-m", "tunescope", "serve", *flags], env=environment)

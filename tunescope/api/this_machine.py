@@ -1,0 +1,79 @@
+"""Asks this machine's OpenCL driver and CLBlast. Only commands and the library do that, never the dashboard."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from etl.clblast.names import PRECISIONS
+from etl.errors import TunescopeError
+from etl.readers.device_reports import Limits, Report
+from etl.records import DEFAULT
+from etl.storage.warehouse import Warehouse
+from etl.wording import Reporter
+from tunescope.core import catalog
+from tunescope.devices import in_use
+from tunescope.devices.in_use import LibraryInUse
+from tunescope.identify import given
+from tunescope.identify.given import Given
+from tunescope.identify.matching import Identity
+from tunescope.measure.runtime import device_info, pool
+from tunescope.measure.runtime.device_info import DeviceInfo
+from tunescope.timings.evidence import stored_evidence
+
+
+@contextmanager
+def _with_advice() -> Iterator[None]:
+    try:
+        yield
+    except TunescopeError as error:
+        raise TunescopeError(
+            f"No device was named, and this machine cannot be asked for its own. {error} "
+            "Name a device with --device, or give the output of clinfo with --from FILE."
+        ) from None
+
+
+def default_device(report: Reporter) -> DeviceInfo:
+    """The device that `measure` would choose."""
+    with _with_advice():
+        found = pool.list_devices()
+    info = device_info.choose(found, None)
+    if len(found) > 1:
+        report(
+            f"This machine has {len(found)} OpenCL devices, and this is number {info.number}. "
+            "tunescope measure --list shows them all; name another with --device."
+        )
+    return info
+
+
+def identity(info: DeviceInfo) -> Identity:
+    lacking = tuple(precision for precision in PRECISIONS if precision not in info.precisions)
+    # A report spells "no architecture" as the driver does.
+    device = info.device._replace(architecture="") if info.device.architecture == DEFAULT else info.device
+    return Identity(Report(device, Limits(info.threads, info.local_bytes, info.shape, lacking), driver=info.driver))
+
+
+def library(warehouse: Warehouse, info: DeviceInfo) -> LibraryInUse:
+    """The installed CLBlast's version, and the parameters that it gives the device if it can be asked for them."""
+    with _with_advice():
+        version: str = pool.inquire(None, info.number, "version")
+        tables_version = catalog.nearest_release(warehouse, version)
+        tables = [table for table in catalog.tables(warehouse, tables_version) if table[1] in info.precisions]
+        parameters = pool.inquire(None, info.number, "current", tables)
+    return LibraryInUse(version, tables_version, parameters, "This is for the CLBlast installed on this machine.")
+
+
+def with_libraries(
+    warehouse: Warehouse, version: str, is_version_chosen: bool, described: Given, report: Reporter
+) -> dict[Identity, LibraryInUse]:
+    """The devices, each with the CLBlast to answer for. If nothing describes a device, it is this machine's.
+
+    Unless the user chose `version`, that is this machine's library, or else the one that the device was last measured
+    with. `version` answers for the rest.
+    """
+    fallback = in_use.of_version(version)
+    if described == Given():
+        info = default_device(report)
+        return {identity(info): fallback if is_version_chosen else library(warehouse, info)}
+    identities, evidence = given.devices(warehouse, version, described, report), stored_evidence(warehouse)
+    if is_version_chosen:
+        return dict.fromkeys(identities, fallback)
+    return {each: in_use.of_newest_run(warehouse, evidence, each.report) or fallback for each in identities}

@@ -1,0 +1,82 @@
+"""The commands about a device: what it gets, what may be faster, and what was measured on it."""
+
+from typing import Any
+
+import click
+
+import tunescope
+from tunescope.cli import options
+from tunescope.cli.output import emit
+
+_device_and_tables = options.together(
+    click.option(
+        "--device",
+        help="Its name, listed or not. With --from, it chooses among the file's devices. [default: this machine's]",
+    ),
+    click.option("--vendor", help="With it, the four strings are taken literally, as the library takes them."),
+    click.option("--type", "device_type", help="GPU, CPU or accelerator."),
+    click.option("--architecture", help="With --vendor, leave it out only if the device reports none."),
+    click.option("--from", "from_", type=click.File("rb"), help="clinfo's output, a log or a tuner file; - for stdin."),
+    click.option("--fleet", type=click.File("rb"), help="Several devices: a CSV of them, or a report of several."),
+    options.at,
+    options.facets("kernel", "precision"),
+    click.option(
+        "--routine",
+        multiple=True,
+        help="Only the kernels of this BLAS routine: gemm, or sgemm for single precision. Repeat it for several.",
+    ),
+    options.protect_batches,
+)
+
+
+@click.command()
+@_device_and_tables
+@click.option("--size", type=click.IntRange(1), nargs=3, metavar="M N K", help="Also say which GEMM kernel runs.")
+@click.option("--since", metavar="VERSION", help="Show what changed for the device since this version instead.")
+@options.code
+@options.style
+def lookup(style: str, **flags: Any) -> None:
+    """Show the parameters that a device gets, and the level that answers.
+
+    If no device is named, this machine's OpenCL driver and CLBlast are asked.
+
+    Example: tunescope lookup --device "NVIDIA GeForce RTX 4070"
+    """
+    emit(tunescope.open().lookup(**flags), style)
+
+
+@click.command()
+@_device_and_tables
+@click.option("--size", type=click.IntRange(1), nargs=3, metavar="M N K", help="Use the nearest measured problem.")
+@click.option(
+    "--top", type=click.IntRange(1), default=5, show_default=True, help="Candidates per kernel and precision."
+)
+@click.option("--measured", is_flag=True, help="Only the candidates that were timed on this device.")
+@options.code
+@options.style
+def suggest(style: str, **flags: Any) -> None:
+    """Rank candidates that may be faster than what a device gets.
+
+    Example: tunescope suggest --device "NVIDIA H100 80GB HBM3" --routine sgemm --code cpp
+    """
+    emit(tunescope.open().suggest(**flags), style)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--ready", is_flag=True, help="List what stands between these results and a submission to CLBlast.")
+@options.at
+@options.facets()
+@options.code
+@options.protect_batches
+@options.style
+def runs(paths: tuple[str, ...], style: str, **flags: Any) -> None:
+    """Set measured timings against what the library ships.
+
+    A PATH is a file, a folder, an archive or a kept run's name, and is not stored. With none, all kept runs show.
+    A tuner's console output names no device, so name it with --device.
+    With --code, prints code that applies the confirmed winners of one run of measure.
+
+    Example: tunescope runs h100-run-1 --kernel xgemm
+    """
+    emit(tunescope.open().runs(*paths, **flags), style)

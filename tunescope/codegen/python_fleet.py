@@ -1,0 +1,42 @@
+"""For a fleet, in Python with pyclblast."""
+
+import json
+from collections.abc import Sequence
+
+from etl.records import parse_parameters
+from tunescope.codegen import version_check
+from tunescope.codegen.comments import PYTHON, about_device, about_file, about_override, commented
+from tunescope.codegen.naming import RULES
+from tunescope.codegen.overrides import DeviceOverrides, Override
+from tunescope.codegen.template import fill
+
+
+def write(fleet: Sequence[DeviceOverrides], version: str) -> str:
+    members, comparisons = [], []
+    for member in fleet:
+        members += [
+            *commented(PYTHON, about_device(member), indent=4),
+            f"    {tuple(member.device)!a}: [",
+            *override_lines(member.overrides, indent=8),
+            "    ],",
+        ]
+        if calls := version_check.python_calls(member):
+            comparisons += [f"if (*wanted, name) == {tuple(member.device)!a}:", *(f"    {call}" for call in calls)]
+    return fill(
+        "fleet.py",
+        heading=commented(PYTHON, about_file(fleet, version)),
+        members=members,
+        rules=[f"{name.upper()} = {json.dumps(rule, indent=4)}" for name, rule in RULES.items()],
+        imports=version_check.python_imports(fleet),
+        calls=[" " * 12 + line for line in ["_apply(device, overrides)", *comparisons]],
+        helpers=[fill("apply.py"), *version_check.python_definitions(fleet)],
+    )
+
+
+def override_lines(overrides: Sequence[Override], indent: int) -> list[str]:
+    """The items of a list, each a kernel, a precision and its parameters."""
+    lines = []
+    for override in overrides:
+        arguments = json.dumps([override.kernel, override.precision, parse_parameters(override.parameters)])
+        lines += [*commented(PYTHON, about_override(override), indent), f"{' ' * indent}({arguments[1:-1]}),"]
+    return lines

@@ -1,0 +1,56 @@
+"""Code that warns at run time if the driver or CLBlast is not the one that the overrides were measured with."""
+
+import re
+from collections.abc import Iterable
+
+from etl.clblast.layout import c_string
+from tunescope.codegen.overrides import DeviceOverrides, Override
+from tunescope.codegen.template import fill
+
+_WORDS = {
+    "driver_differs": "The tuning parameters were measured with driver %s, but this driver is %s.",
+    "library_differs": "The tuning parameters were measured with CLBlast %s, but this program uses %s.",
+    "advice": "They are applied, but may no longer be faster. Measure again to be sure.",
+}
+_LINKED_OPENCL = "static TuningGetInfo tuning_get_info(void) { return clGetDeviceInfo; }"
+_PYTHON_MODULES = ("ctypes", "inspect", "os", "re", "warnings")
+
+
+def measured_with(overrides: Iterable[Override]) -> list[tuple[str, str]]:
+    """Each pair of a driver and a CLBlast version, once. One of the two is empty if it is not known."""
+    pairs = [(override.driver, _release(override.library_version)) for override in overrides]
+    return [pair for pair in dict.fromkeys(pairs) if any(pair)]
+
+
+def c_definitions(fleet: Iterable[DeviceOverrides], links_opencl: bool) -> list[str]:
+    if not _is_needed(fleet):
+        return []
+    get_info = _LINKED_OPENCL if links_opencl else fill("optional_opencl.c")
+    return [fill("compare.c", get_info=get_info, **_WORDS)]
+
+
+def c_calls(member: DeviceOverrides) -> list[str]:
+    pairs = measured_with(member.overrides)
+    return [f"tuning_compare(device, {c_string(driver)}, {c_string(library)});" for driver, library in pairs]
+
+
+def python_imports(fleet: Iterable[DeviceOverrides]) -> list[str]:
+    standard = [*(f"import {module}" for module in _PYTHON_MODULES), ""] if _is_needed(fleet) else []
+    return [*standard, "import pyclblast"]
+
+
+def python_definitions(fleet: Iterable[DeviceOverrides]) -> list[str]:
+    return ["", fill("compare.py", **_WORDS)] if _is_needed(fleet) else []
+
+
+def python_calls(member: DeviceOverrides) -> list[str]:
+    return [f"_compare(device, {driver!a}, {library!a})" for driver, library in measured_with(member.overrides)]
+
+
+def _is_needed(fleet: Iterable[DeviceOverrides]) -> bool:
+    return any(measured_with(member.overrides) for member in fleet)
+
+
+def _release(version: str) -> str:
+    """Empty for a word such as "unknown", which no file's name can be compared with."""
+    return version if re.fullmatch(r"\d+\.\d+\.\d+", version) else ""

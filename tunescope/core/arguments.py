@@ -1,0 +1,66 @@
+"""Keywords as people give them: one value or several, a path or an open file."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import IO
+
+from etl import limits
+from etl.clblast.calls import Size
+from etl.errors import InputError, TunescopeError
+from etl.readers.text import pasted
+from tunescope.core.choices import FACETS
+
+Values = str | int | Iterable[str | int] | None
+File = str | PathLike[str] | IO[bytes] | IO[str]
+
+
+def texts(values: Values) -> list[str]:
+    if values is None:
+        return []
+    return (
+        [str(value) for value in values]
+        if isinstance(values, Iterable) and not isinstance(values, str)
+        else [str(values)]
+    )
+
+
+def by_column(
+    vendor: Values = None,
+    device_type: Values = None,
+    architecture: Values = None,
+    device: Values = None,
+    kernel: Values = None,
+    precision: Values = None,
+) -> dict[str, list[str]]:
+    """What was typed for each filter."""
+    return dict(zip(FACETS, map(texts, (vendor, device_type, architecture, device, kernel, precision)), strict=True))
+
+
+def size_of(numbers: Iterable[int]) -> Size:
+    match list(numbers):
+        case [m, n, k] if min(m, n, k) >= 1:
+            return int(m), int(n), int(k)
+    raise TunescopeError("A size is three numbers, M, N and K, each at least 1.")
+
+
+def size_if_given(numbers: Iterable[int] | None) -> Size | None:
+    given = [] if numbers is None else list(numbers)
+    return size_of(given) if given else None
+
+
+def sizes_of(sizes: Sequence[int] | Sequence[Sequence[int]]) -> list[Size]:
+    """From one size, or from several."""
+    numbers = [item for item in sizes if not isinstance(item, Sequence)]
+    return [size_of(numbers)] if numbers else [size_of(item) for item in sizes if isinstance(item, Sequence)]
+
+
+def text_and_name(file: File) -> tuple[str, str]:
+    if isinstance(file, str | PathLike):
+        try:
+            with Path(file).open("rb") as stream:
+                return text_and_name(stream)
+        except OSError as error:
+            raise InputError(fspath(file), f"cannot be read: {error.strerror}") from None
+    name, content = str(getattr(file, "name", "<stdin>")), file.read(limits.TEXT_BYTES + 1)
+    return pasted(content.encode() if isinstance(content, str) else content, name), name

@@ -1,0 +1,189 @@
+"""What the warehouse holds: its versions, and each version's entries, tables and devices."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from etl.clblast.kernels import kernel_key
+from etl.clblast.lookup import answering
+from etl.clblast.names import PRECISION_EXTENSIONS, natural_key, release_number
+from etl.clblast.table import Table, as_tables
+from etl.clblast.wrong_results import FIXED_IN
+from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, Entry, TableKey
+from etl.storage.warehouse import Warehouse, remembered
+
+ROW_COLUMNS = ["version", *KEY_COLUMNS, "parameters"]
+
+_SORT_KEYS: dict[str, Callable[[Any], Any]] = {"kernel": kernel_key, "precision": int}
+
+
+def ordered(column: str, values: Iterable[Any]) -> list[Any]:
+    """The distinct values of a column, in the order that people expect."""
+    return sorted(set(values), key=_SORT_KEYS.get(column, natural_key))
+
+
+def in_order(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    def rank(values: pd.Series) -> pd.Series:
+        codes, distinct = pd.factorize(values)
+        places = {value: place for place, value in enumerate(ordered(str(values.name), distinct))}
+        return pd.Series(np.array([places[value] for value in distinct], dtype=int)[codes])
+
+    return frame.sort_values(columns, key=rank, kind="stable", ignore_index=True)
+
+
+def owners(frame: pd.DataFrame) -> list[Device]:
+    """The device or default of each row."""
+    return [Device(*key) for key in zip(*(frame[column].tolist() for column in DEVICE_COLUMNS), strict=True)]
+
+
+def distinct_owners(frame: pd.DataFrame) -> list[Device]:
+    return owners(frame[DEVICE_COLUMNS].drop_duplicates())
+
+
+def level_and_parameters(tables: Mapping[TableKey, Table], key: TableKey, device: Device) -> tuple[str, str]:
+    """The level that answers for a device in one table, and its parameters; "none" and "" if nothing does."""
+    owner = answering(device, tables[key].entries) if key in tables else None
+    return (owner.level, tables[key].entries[owner]) if owner else ("none", "")
+
+
+def entries_of(frame: pd.DataFrame) -> list[Entry]:
+    """The rows of a frame that has the columns of an entry, as typed records."""
+    return list(map(Entry._make, zip(*(frame[column].tolist() for column in Entry._fields), strict=True)))
+
+
+def table_keys(frame: pd.DataFrame) -> list[TableKey]:
+    """The table of each row."""
+    return list(zip(frame["kernel"].tolist(), frame["precision"].tolist(), strict=True))
+
+
+def tables_of(frame: pd.DataFrame) -> dict[TableKey, Table]:
+    return as_tables(entries_of(frame))
+
+
+@remembered(1)
+def versions(warehouse: Warehouse) -> pd.DataFrame:
+    return warehouse.query(
+        "SELECT version, entries, kind, date::VARCHAR AS date, subject, is_shipped, commit_id FROM versions "
+        "ORDER BY position"
+    )
+
+
+@remembered(1)
+def newest_release(warehouse: Warehouse) -> str:
+    known = versions(warehouse)
+    return str(known.loc[known["kind"] == "release", "version"].iloc[-1])
+
+
+@remembered(1)
+def version_labels(warehouse: Warehouse) -> dict[str, str]:
+    """Newest first, and commits last: with history loaded, dozens of them would bury the releases."""
+    rows = warehouse.arrow(
+        """SELECT version, if(kind = 'commit', concat_ws(' · ', version, date, subject), version) AS label
+        FROM versions ORDER BY kind = 'commit', position DESC"""
+    )
+    return dict(zip(rows["version"].to_pylist(), rows["label"].to_pylist(), strict=True))
+
+
+@remembered(64)
+def has_gemm_fix(warehouse: Warehouse, version: str) -> bool:
+    """Whether a version is known to have 1.6.3's fix for wrong GEMM results. A fork or a checkout may lack it.
+
+    The version need not be loaded: a run names the library that it measured, or calls it "unknown".
+    """
+    known = versions(warehouse).set_index("version")
+    names = known.index.tolist()
+    if version not in names:
+        return (release_number(version) or ()) >= (release_number(FIXED_IN) or ())
+    return known.at[version, "kind"] != "added" and names.index(version) >= names.index(FIXED_IN)
+
+
+@remembered(64)
+def nearest_release(warehouse: Warehouse, library_version: str) -> str:
+    """The loaded release whose tables stand in for a library's: its own, or else the last one before it."""
+    if not (number := release_number(library_version)):
+        return newest_release(warehouse)
+    known = versions(warehouse)
+    releases: list[str] = known.loc[known["kind"] == "release", "version"].tolist()
+    return next((name for name in reversed(releases) if (release_number(name) or ()) <= number), releases[0])
+
+
+@remembered(1)
+def problems(warehouse: Warehouse) -> list[str]:
+    return list(warehouse.query("SELECT problem FROM problems")["problem"])
+
+
+@remembered(8)
+def entries(warehouse: Warehouse, version: str) -> pd.DataFrame:
+    return in_order(warehouse.query("SELECT * FROM entries WHERE version = ?", version), KEY_COLUMNS)
+
+
+@remembered(8)
+def ever_had(warehouse: Warehouse, column: str) -> list[Any]:
+    """The values that a column of the entries has in any version."""
+    assert column in KEY_COLUMNS
+    return ordered(column, warehouse.query(f"SELECT DISTINCT {column} FROM entries")[column].tolist())
+
+
+@remembered(2)
+def keys_of_both(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    """What a filter may name when two versions are compared."""
+    return pd.concat([entries(warehouse, version)[KEY_COLUMNS] for version in (old, new)])
+
+
+@remembered(8)
+def tables(warehouse: Warehouse, version: str) -> dict[TableKey, Table]:
+    return tables_of(entries(warehouse, version))
+
+
+@remembered(64)
+def untuned_precisions(warehouse: Warehouse, version: str, vendor: str) -> list[int]:
+    """The optional ones in which a listed vendor has no entry at all, most likely because its driver lacks them."""
+    rows = entries(warehouse, version)
+    tuned = set(rows.loc[rows["vendor"] == vendor, "precision"].unique().tolist())
+    return sorted(PRECISION_EXTENSIONS.keys() & set(rows["precision"].unique().tolist()) - tuned) if tuned else []
+
+
+def default_label(default: Device) -> str:
+    if default.level == "global":
+        return "global default"
+    group = [default.vendor, default.device_type, default.architecture]
+    if default.level == "architecture" and default.device_type == "GPU":
+        del group[1]
+    return " ".join(word for word in group if word != DEFAULT) + " default"
+
+
+def label(owner: Device) -> str:
+    """A device or default in a sentence."""
+    return default_label(owner) if owner.device == DEFAULT else owner.device
+
+
+def with_labels(rows: pd.DataFrame) -> pd.DataFrame:
+    """With a column `entry`, which names each row's device or default."""
+    return rows.assign(entry=[label(owner) for owner in owners(rows)])
+
+
+def spellings(owner: Device) -> list[str]:
+    """Ever longer ways to name a device; the last is always unique."""
+    architecture = "no architecture" if owner.architecture == DEFAULT else owner.architecture
+    strings = f"{owner.vendor}, {owner.device_type}, {owner.architecture}"
+    return [label(owner), f"{label(owner)} [{architecture}]", f"{label(owner)} [{strings}]"]
+
+
+def labels_of(rows: pd.DataFrame) -> dict[Device, str]:
+    """Every device and default in the rows, with the shortest spelling that no other has."""
+    distinct = sorted(set(owners(rows)), key=lambda owner: tuple(map(natural_key, owner)))
+    uses = Counter(spelling for owner in distinct for spelling in spellings(owner))
+    return {owner: min(spellings(owner), key=lambda spelling: uses[spelling] > 1) for owner in distinct}
+
+
+@remembered(8)
+def device_labels(warehouse: Warehouse, version: str) -> dict[Device, str]:
+    return labels_of(entries(warehouse, version))
+
+
+@remembered(8)
+def listed_devices(warehouse: Warehouse, version: str) -> list[Device]:
+    return [owner for owner in device_labels(warehouse, version) if owner.device != DEFAULT]

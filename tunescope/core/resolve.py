@@ -1,0 +1,136 @@
+"""From what a person typed to the name that the data has. An exact spelling always wins."""
+
+import difflib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from etl import limits
+from etl.clblast import names
+from etl.clblast.routines import ROUTINES, find_routine
+from etl.errors import UnknownNameError
+from etl.hardware.families import family
+from etl.hardware.spelling import meant_by, shares_model
+from etl.readers.device_names import too_long
+from etl.records import DEFAULT, Device
+from etl.storage.warehouse import Warehouse
+from etl.wording import excerpt, listing
+from tunescope.core import catalog
+
+T = TypeVar("T")
+
+# Ever more forgiving forms in which to compare two names.
+_FORMS: tuple[Callable[[str], str], ...] = (str, str.casefold, names.fold)
+
+
+def matches(typed: str, known: Mapping[T, Sequence[str]], *, partly: bool = False) -> list[T]:
+    """The things with a spelling that fits, by the strictest test that any passes.
+
+    With `partly`, the spellings are device names, and `typed` may be short for one.
+    """
+    for form in _FORMS:
+        wanted = form(typed if form is str else typed.strip())
+        if wanted and (fitting := [thing for thing, spellings in known.items() if wanted in map(form, spellings)]):
+            return fitting
+    if too_long([typed]):
+        return []
+    meant = set(meant_by(typed, {name for spellings in known.values() for name in spellings})) if partly else set()
+    return [thing for thing, spellings in known.items() if meant.intersection(spellings)]
+
+
+def nearest(typed: str, known: Sequence[str], most: int = 5) -> list[str]:
+    """Names to offer in place of an unknown one."""
+    typed = typed[: limits.DEVICE_NAME_CHARACTERS]
+    by_lower_case = {name.casefold(): name for name in known}
+    alike = difflib.get_close_matches(typed.casefold(), by_lower_case, n=most, cutoff=0)
+    same_model = [name for name in known if shares_model(typed, name)]
+    return list(dict.fromkeys([*same_model, *(by_lower_case[name] for name in alike)]))[:most]
+
+
+def pick(what: str, typed: str, known: Mapping[T, Sequence[str]], *, partly: bool = False) -> T:
+    """The one thing that was meant, or an error with the candidates."""
+    fitting = matches(typed, known, partly=partly)
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        candidates = listing([known[thing][0] for thing in fitting], 20, "; ")
+        raise UnknownNameError(f"The {what} {excerpt(typed)} is ambiguous. Candidates: {candidates}")
+    if cause := too_long([typed]):
+        raise UnknownNameError(f"The {what} {cause}.")
+    shown = list(dict.fromkeys(spellings[0] for spellings in known.values()))
+    hint = (
+        f"Known: {'; '.join(shown) or 'none'}" if len(shown) <= 20 else f"Nearest: {'; '.join(nearest(typed, shown))}"
+    )
+    raise UnknownNameError(f"Unknown {what} {excerpt(typed)}. {hint}")
+
+
+def value(column: str, typed: str, known: Sequence[Any]) -> Any:
+    """One of a column's known values: `fp32` is precision 32 and `sm_75` is architecture SM7.5."""
+    if typed in known:
+        return typed
+    meant: object = None
+    if column == "precision":
+        meant = names.find_precision(typed)
+    elif column == "architecture":
+        meant = names.typed_architecture(typed)
+    elif column == "vendor":
+        meant = names.VENDOR_RENAMES.get(typed)
+    if meant is not None and meant in known:
+        return meant
+    spellings = {option: [str(option)] for option in known}
+    if column == "architecture":
+        spellings = {option: [option, names.base_architecture(option), family(option)] for option in known}
+    return pick(column.replace("_", " "), typed, spellings, partly=column == "device")
+
+
+def version(warehouse: Warehouse, typed: str | None) -> str:
+    if typed is None:
+        return catalog.newest_release(warehouse)
+    known = catalog.versions(warehouse)
+    loaded: list[str] = known["version"].tolist()
+    # Nothing is folded here: 1.10.0 is not 11.0.0.
+    for name in (typed, typed.strip().removeprefix("v")):
+        if name in loaded:
+            return name
+    commits = known[known["commit_id"].fillna("").str.startswith(typed.lower())]
+    if len(typed) >= 4 and commits["commit_id"].nunique() == 1:
+        return str(commits["version"].iloc[0])
+    raise UnknownNameError(f"Unknown version {excerpt(typed)}. Known: {listing(loaded[::-1], 15)}")
+
+
+class NamedRoutine(NamedTuple):
+    routine: str
+    precision: int | None = None
+
+
+def call(typed: str) -> NamedRoutine:
+    """A BLAS routine, with or without its precision letter: `gemm`, or `sgemm` for single precision."""
+    if found := find_routine(typed):
+        return NamedRoutine(*found)
+    return NamedRoutine(pick("routine", typed, {known: [known] for known in ROUTINES}))
+
+
+def routine(typed: str) -> str:
+    return call(typed).routine
+
+
+def device_spellings(labels: Mapping[Device, str]) -> dict[Device, list[str]]:
+    known = {owner: [label, *catalog.spellings(owner)] for owner, label in labels.items()}
+    for owner, spellings in known.items():
+        if owner.is_default:  # "SM7.5 default", "NVIDIA default", and "default" for the global one
+            group = owner.vendor if owner.architecture == DEFAULT else owner.architecture
+            spellings.append(DEFAULT if group == DEFAULT else f"{group} {DEFAULT}")
+    return known
+
+
+def device(warehouse: Warehouse, version: str, typed: str) -> Device:
+    """A device or a default that the version lists. See `devices.identify` for any device, listed or not."""
+    return among(catalog.device_labels(warehouse, version), typed)
+
+
+def among(labels: Mapping[Device, str], typed: str) -> Device:
+    """A device or a default, by its name or a short form of it."""
+    if exact := next((owner for owner, label in labels.items() if label == typed), None):
+        return exact
+    if DEFAULT not in typed.lower():  # part of a device's name may also be part of its architecture's
+        labels = {owner: label for owner, label in labels.items() if not owner.is_default}
+    return pick("device", typed, device_spellings(labels), partly=True)

@@ -1,0 +1,1 @@
+"""Works out which device a name, a report or a file means."""

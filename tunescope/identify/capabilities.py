@@ -1,0 +1,136 @@
+"""What TVM and LLVM know of NVIDIA's hardware, joined to devices by architecture and exact name."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from etl.clblast.lookup import as_searched
+from etl.clblast.names import product_key
+from etl.hardware.families import family
+from etl.readers.device_reports import Report
+from etl.records import Device
+from etl.storage.warehouse import Warehouse, remembered
+
+VENDOR = "NVIDIA"
+_FLAGS = ["has_fp16", "has_bf16", "has_f64_atomics", "has_image_handles"]
+FEATURES = [*_FLAGS, "min_ptx"]
+
+# Drivers' names that differ from the tag by more than case, punctuation and a leading "NVIDIA".
+_ALIASES = {
+    product_key(name): product_key(tag)
+    for name, tag in {
+        "A100-PCIE-40GB": "a100",
+        "GeForce GTX 1060 6GB": "geforce-gtx-1060",
+        "H100 80GB HBM3": "h100",
+        "Quadro T2000": "t2000",
+        "Tesla K20m": "tesla-k20",
+        "Tesla K40m": "tesla-k40",
+        "Tesla P100-PCIE-16GB": "tesla-p100",
+        "Tesla T4": "t4",
+        "Tesla V100-PCIE-16GB": "v100",
+        "TITAN X (Pascal)": "titan-x",
+    }.items()
+}
+_WORDS = {"geforce": "GeForce", "ti": "Ti", "xp": "Xp"}
+
+
+def tag_key(name: str) -> str:
+    return _ALIASES.get(product_key(name), product_key(name))
+
+
+@remembered(1)
+def tags(warehouse: Warehouse) -> pd.DataFrame:
+    """A row per tag, with its architecture's features. They are empty where LLVM does not know it."""
+    rows = warehouse.query(
+        f"""SELECT tvm_tags.*, {", ".join(f"base.{name}" for name in FEATURES)}, own.min_ptx AS target_min_ptx
+        FROM tvm_tags
+        LEFT JOIN nvptx_features base ON base.architecture = tvm_tags.architecture AND base.is_base_target
+        LEFT JOIN nvptx_features own ON own.target = tvm_tags.target
+        ORDER BY tag"""
+    )
+    kinds = dict.fromkeys(_FLAGS, "boolean") | dict.fromkeys(["max_threads", "shared_bytes", "registers"], "Int64")
+    return rows.astype(kinds).assign(family=rows["architecture"].map(family))
+
+
+@remembered(1)
+def features(warehouse: Warehouse) -> pd.DataFrame:
+    """A row per architecture, which is the index."""
+    return warehouse.query("SELECT * FROM nvptx_features WHERE is_base_target").set_index("architecture")
+
+
+def by_tag_key(devices: Iterable[Device]) -> dict[str, list[Device]]:
+    by_key: dict[str, list[Device]] = {}
+    for device in devices:
+        if device.vendor == VENDOR:
+            by_key.setdefault(tag_key(device.device), []).append(device)
+    return by_key
+
+
+def device_of_tag(tag: str, architecture: str, known: Mapping[str, list[Device]]) -> Device:
+    """The known device that a tag stands for, or else one named as a driver might name it."""
+    if same := [device for device in known.get(product_key(tag), ()) if device.architecture == architecture]:
+        return same[0]
+    words = re.sub(r"^nvidia/(nvidia-)?", "", tag).split("-")
+    spelled = (
+        _WORDS.get(word) or (word.title() if word.isalpha() and len(word) > 3 else word.upper()) for word in words
+    )
+    return Device(VENDOR, "GPU", architecture, " ".join([VENDOR, *spelled]))
+
+
+def devices_of_tags(warehouse: Warehouse, known: Iterable[Device]) -> dict[str, Device]:
+    by_key, rows = by_tag_key(known), tags(warehouse)
+    pairs = zip(rows["tag"], rows["architecture"], strict=True)
+    return {tag: device_of_tag(tag, architecture, by_key) for tag, architecture in pairs}
+
+
+@remembered(256)
+def _tags_for(warehouse: Warehouse, device: Device) -> tuple[pd.DataFrame, bool]:
+    """The device's own tag, or else all of its architecture; and whether it is its own."""
+    everything = tags(warehouse)
+    same = everything[(everything["architecture"] == device.architecture) & (device.vendor == VENDOR)]
+    own = same[same["tag"].map(product_key) == tag_key(device.device)]
+    return (own, True) if len(own) else (same, False)
+
+
+@remembered(1024)
+def with_known_limits(warehouse: Warehouse, report: Report) -> tuple[Report, str]:
+    """Fills in the limits that a report lacks from TVM's, and says in words which those are."""
+    tag_rows, is_own = _tags_for(warehouse, as_searched(report.device))
+    tag_rows, limits = tag_rows.dropna(subset=["max_threads", "shared_bytes"]), report.limits
+    if tag_rows.empty or (limits.threads and limits.local_bytes):
+        return report, ""
+    threads, local = int(tag_rows["max_threads"].min()), int(tag_rows["shared_bytes"].min())
+    source = tag_rows["tag"].iloc[0] if is_own else f"its {report.device.architecture} GPUs"
+    limits = limits._replace(threads=limits.threads or threads, local_bytes=limits.local_bytes or local)
+    return report._replace(limits=limits), f"Limits from TVM, for {source}: {threads:,} threads and {local:,} bytes."
+
+
+def _tag_in_words(tag_rows: pd.DataFrame, is_own: bool) -> str:
+    if is_own:
+        return str(tag_rows["tag"].iloc[0])
+    return "none; limits are its architecture's" if len(tag_rows) else ""
+
+
+def facts(warehouse: Warehouse, devices: Mapping[Device, str]) -> pd.DataFrame:
+    """A row per fact and a column per device. TVM and LLVM only know NVIDIA's."""
+    columns = {}
+    for device, label in devices.items():
+        tag_rows, is_own = _tags_for(warehouse, device)
+        known = features(warehouse).reindex([device.architecture if device.vendor == VENDOR else ""]).iloc[0]
+        values = {
+            "Architecture": device.architecture,
+            "Family": family(device.architecture),
+            "TVM tag": _tag_in_words(tag_rows, is_own),
+            "Threads per work-group": tag_rows["max_threads"].min(),
+            "Local memory, bytes": tag_rows["shared_bytes"].min(),
+            "Registers per work-group": tag_rows["registers"].min(),
+            **dict(
+                zip(("Half", "Bfloat16", "Double atomics", "Image handles", "Least PTX"), known[FEATURES], strict=True)
+            ),
+        }
+        words = {"True": "yes", "False": "no"}
+        columns[label] = {
+            name: "" if pd.isna(value) else words.get(str(value), str(value)) for name, value in values.items()
+        }
+    return pd.DataFrame(columns).rename_axis("fact").reset_index()

@@ -1,0 +1,204 @@
+"""What a user should know beside an answer about a device: guesses, near misses, and drivers that differ."""
+
+import pandas as pd
+
+from etl.clblast.lookup import answering, as_searched, tuned_on_another
+from etl.clblast.names import DROPPED_FROM_NAME, NAME_LENGTH, base_architecture, fold, same_product, typed_architecture
+from etl.hardware import products
+from etl.readers.device_reports import Limits, Report
+from etl.records import DEFAULT, Device
+from etl.storage.warehouse import Warehouse, remembered
+from etl.wording import count, excerpt, listing, series
+from tunescope.core import catalog
+from tunescope.core.answers import sentences
+from tunescope.identify import matching
+from tunescope.identify.matching import Identity
+
+APPLE_CPU = (
+    "Apple's OpenCL driver for CPUs bypasses these tables: on macOS, CLBlast gives a CPU a fixed set of "
+    "safe, untuned parameters, and ignores overrides."
+)
+
+
+@remembered(256)
+def other_spellings(warehouse: Warehouse, version: str, reported: Device) -> list[Device]:
+    """Listed devices that are this product, but that the library does not match it to."""
+    searched = as_searched(reported)
+    found_as = (searched, searched._replace(architecture=DEFAULT))
+    uncut = searched._replace(device=reported.device)
+    return [
+        listed
+        for listed in catalog.listed_devices(warehouse, version)
+        if listed not in found_as and (same_product(listed, uncut) or same_product(listed, searched))
+    ]
+
+
+def _architectures(warehouse: Warehouse, version: str, device: Device) -> set[str]:
+    owners = catalog.device_labels(warehouse, version)
+    return {owner.architecture for owner in owners if owner.same_vendor_and_type(device)}
+
+
+def other_architecture_spellings(warehouse: Warehouse, version: str, device: Device) -> list[str]:
+    """For an architecture that no table has: the listed ones that differ from it only in suffix or case."""
+    listed = _architectures(warehouse, version, device)
+    if device.architecture in listed:
+        return []
+    wanted = fold(base_architecture(device.architecture))
+    return sorted(architecture for architecture in listed if fold(base_architecture(architecture)) == wanted)
+
+
+def _spelling(listed: Device, device: Device) -> str:
+    if listed.architecture == device.architecture:
+        return f"'{listed.device}'"
+    return f"'{listed.device}' " + (
+        "with no architecture" if listed.architecture == DEFAULT else f"in {listed.architecture}"
+    )
+
+
+def near_miss(warehouse: Warehouse, version: str, reported: Device) -> str:
+    """In words, the listed spellings of this card or its architecture that the library does not match it to."""
+    device = as_searched(reported)
+    if others := other_spellings(warehouse, version, reported):
+        names = listing([_spelling(other, device) for other in others])
+        if device in catalog.device_labels(warehouse, version):
+            return f"This card is also tuned under another spelling, with entries of its own: {names}."
+        return (
+            f"Your card is tuned under another spelling: {names}. CLBlast matches names exactly, so it does not "
+            "use those entries. They lead the suggestions for it."
+        )
+    if architectures := other_architecture_spellings(warehouse, version, device):
+        return f"Your architecture is listed under another spelling, which CLBlast misses: {listing(architectures)}."
+    return ""
+
+
+def _may_be_apple_cpu(report: Report) -> bool:
+    """Apple's driver gives the vendor as plain "Intel". A report with a platform or limits has shown its driver."""
+    device = report.device
+    is_intel_cpu = (device.vendor, device.device_type) == ("Intel", "CPU") and device.device.startswith("Intel")
+    return is_intel_cpu and not report.platform and report.limits == Limits()
+
+
+def _missing_group(warehouse: Warehouse, version: str, device: Device) -> str:
+    owners = catalog.device_labels(warehouse, version)
+    vendors = {owner.vendor for owner in owners}
+    if device.vendor in ("", DEFAULT):
+        return "Its vendor is not known, so this shows the global defaults. The full output of clinfo has the vendor."
+    if device.vendor not in vendors:
+        listed = listing(catalog.ordered("vendor", vendors - {DEFAULT}))
+        return f"No table has the vendor '{device.vendor}', so only global defaults apply. The tables have {listed}."
+    if not any(owner.same_vendor_and_type(device) for owner in owners):
+        return f"No table has the type '{device.device_type}' for {device.vendor}, so only global defaults apply."
+    return ""
+
+
+def _stand_in(warehouse: Warehouse, version: str, device: Device) -> str:
+    tables = catalog.tables(warehouse, version).values()
+    others = sentences(*(tuned_on_another(device, answering(device, table.entries)) for table in tables))
+    if not others:
+        return ""
+    where = count(len(others), "table")
+    return f"In {where}, it gets entries that were tuned on an {others[0]}, which the driver names alike."
+
+
+def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
+    """Near misses, and what the driver does to the lookup."""
+    device = as_searched(report.device)
+    texts = [*report.remarks, near_miss(warehouse, version, report.device), _stand_in(warehouse, version, device)]
+    is_listed = device in catalog.device_labels(warehouse, version)
+    if is_listed and device.vendor == "NVIDIA" and not device.device.startswith("NVIDIA "):
+        texts.append(
+            f"If your driver calls this card 'NVIDIA {device.device}', as newer ones may, it misses these entries."
+        )
+    if len(report.device.device.replace(DROPPED_FROM_NAME, "", 1)) > len(device.device):
+        texts.append(f"CLBlast reads only the first {NAME_LENGTH} bytes of a name, so the name is cut here too.")
+    texts.append(_missing_group(warehouse, version, device))
+    if report.is_apple_cpu:
+        texts.append(f"{APPLE_CPU} This device is such a CPU, and gets none of the entries shown.")
+    elif _may_be_apple_cpu(report):
+        texts.append(APPLE_CPU)
+    return sentences(*texts)
+
+
+def _open_architecture(warehouse: Warehouse, version: str, identity: Identity) -> str:
+    """What an architecture that is not known would change, and how to find it out."""
+    device, guess = identity.device, products.guess(identity.report.device.device)
+    listed = _architectures(warehouse, version, device) - {DEFAULT}
+    if not listed or ("architecture" in identity.assumed and device.architecture):
+        return ""
+    if device.architecture == DEFAULT and guess.architecture not in ("", DEFAULT):
+        return (
+            f"No architecture was given, so this is for a driver that reports none. {guess.vendor}'s own driver "
+            f"reports {guess.architecture} for this card, which can change the answer."
+        )
+    if device.architecture:
+        return ""
+    possible = [name for name in guess.possible_architectures if name in listed] or catalog.ordered("", listed)[::-1]
+    return (
+        "Its architecture is not known, so this shows what it gets without one. In a listed architecture "
+        f"({listing(possible, 3)}) it gets that one's defaults instead. The full output of clinfo has it."
+    )
+
+
+def possible_boards(warehouse: Warehouse, version: str, reported: Device) -> list[Device]:
+    """The listed cards that a device may be, if only its architecture is known.
+
+    AMD's driver gives that as the device's name, so logs have nothing else. CLBlast asks for the board's name.
+    """
+    device = as_searched(reported)
+    if device.vendor != "AMD" or typed_architecture(device.device) != device.architecture:
+        return []
+    boards = [listed for listed in catalog.listed_devices(warehouse, version) if listed.group == device.group]
+    return [] if device in boards else boards
+
+
+def _unknown_board(warehouse: Warehouse, version: str, device: Device) -> str:
+    if not (boards := possible_boards(warehouse, version, device)):
+        return ""
+    return (
+        f"{device.device} is an architecture, not a card. Of its cards, {version} has tuned "
+        f"{listing([board.device for board in boards], 4, '; ')}. The full output of clinfo has your card's name."
+    )
+
+
+def _other_products(warehouse: Warehouse, version: str, identity: Identity) -> str:
+    device = as_searched(identity.report.device)
+    if not identity.typed or device in catalog.device_labels(warehouse, version):
+        return ""
+    others = matching.did_you_mean(warehouse, version, device.device)
+    if not others:
+        return ""
+    return f"Did you mean {listing(others, 4, '; ')}? This answer is for {device.device}, which is not in {version}."
+
+
+def of_identity(warehouse: Warehouse, version: str, identity: Identity) -> list[str]:
+    """All cautions, with those that come of a guess."""
+    guesses = (
+        _unknown_board(warehouse, version, identity.report.device),
+        _open_architecture(warehouse, version, identity),
+        _other_products(warehouse, version, identity),
+    )
+    return [*sentences(*guesses), *cautions(warehouse, version, identity.report)]
+
+
+def assumptions(identity: Identity) -> str:
+    """In words, what a short name was taken for, and the strings that were inferred."""
+    device, name = identity.device, identity.report.device.device
+    architecture = "no architecture" if device.architecture == DEFAULT else f"architecture {device.architecture}"
+    words = {
+        "vendor": f"vendor {device.vendor}",
+        "device_type": f"type {device.device_type}",
+        "architecture": architecture,
+    }
+    guess = products.guess(name, identity.report.platform)
+    if guess.architecture == device.architecture != DEFAULT:
+        words["architecture"] += f" (from {guess.source})"
+    inferred = [words[field] for field in identity.assumed if getattr(device, field)]
+    taken = f"{excerpt(identity.typed)} is taken for {name}." if name not in (identity.typed or name) else ""
+    return " ".join(sentences(taken, f"Assumed: {series(inferred)}." if inferred else ""))
+
+
+def doubtful_precisions(warehouse: Warehouse, version: str, vendor: str, rows: pd.DataFrame) -> str:
+    """In words, the precisions among the rows that the vendor's driver probably cannot run."""
+    doubtful = sorted(set(catalog.untuned_precisions(warehouse, version, vendor)) & set(rows["precision"]))
+    numbers = " or ".join(map(str, doubtful))
+    return f"No {vendor} device is tuned in precision {numbers}, so the driver probably lacks it." if doubtful else ""

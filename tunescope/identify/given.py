@@ -1,0 +1,53 @@
+"""The devices that the flags of a command, or the keywords of a method, describe."""
+
+from typing import NamedTuple
+
+from etl.errors import TunescopeError
+from etl.readers.fleet_files import read_fleet
+from etl.storage.warehouse import Warehouse
+from etl.wording import Reporter, listing
+from tunescope.core.arguments import File, text_and_name
+from tunescope.identify import matching
+from tunescope.identify.matching import Identity
+
+
+class Given(NamedTuple):
+    vendor: str | None = None
+    device_type: str | None = None
+    architecture: str | None = None
+    name: str | None = None
+    report_file: File | None = None
+    fleet_file: File | None = None
+
+
+def devices(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> list[Identity]:
+    """A fleet's devices, each once, or else the one device."""
+    if given.fleet_file is None:
+        return [device(warehouse, version, given, report)]
+    if given != Given(fleet_file=given.fleet_file):
+        raise TunescopeError("--fleet names all the devices. Leave out --from, --device and the other strings.")
+    members: dict[object, Identity] = {}
+    for member in read_fleet(*text_and_name(given.fleet_file)):
+        identity = matching.from_report(warehouse, version, member)
+        members.setdefault(identity.device, identity)
+    return list(members.values())
+
+
+def device(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> Identity:
+    strings = given.vendor, given.device_type, given.architecture
+    if given.report_file is None:
+        if given.name is None:
+            raise TunescopeError("Name a device with --device, or give the output of clinfo with --from FILE.")
+        return matching.from_strings(warehouse, version, *strings, given.name)
+    if strings != (None, None, None):
+        raise TunescopeError("--from gives the vendor, type and architecture. Only --device goes with it.")
+    reports = read_fleet(*text_and_name(given.report_file))
+    if given.name:
+        return matching.from_report(warehouse, version, matching.among_reports(reports, given.name))
+    if len(reports) > 1:
+        names = listing([f"{number}. {listed.device.device}" for number, listed in enumerate(reports, 1)], 8, "; ")
+        report(
+            f"The file has {len(reports)} devices ({names}). This is the first. Choose another with --device, "
+            "or ask about all with --fleet."
+        )
+    return matching.from_report(warehouse, version, reports[0])

@@ -1,0 +1,1 @@
+"""Calls OpenCL and CLBlast, in child processes."""

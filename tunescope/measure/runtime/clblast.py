@@ -1,0 +1,89 @@
+"""The user's CLBlast, through its C interface."""
+
+import ctypes
+import os
+import re
+import sys
+from collections.abc import Callable
+from ctypes import Structure, byref, c_char_p, c_double, c_float, c_size_t, c_uint16, c_void_p
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from etl.clblast.names import UNKNOWN_VERSION
+from etl.records import Parameters
+from tunescope.measure.runtime.loading import load_clblast
+from tunescope.measure.runtime.opencl import Queue, check
+
+LAYOUTS = {"row": ctypes.c_int(101), "column": ctypes.c_int(102)}
+TRANSPOSES = {"N": ctypes.c_int(111), "T": ctypes.c_int(112), "C": ctypes.c_int(113)}
+# The names in the C interface, after the precision's letter, where they are not just the routine's in lower case.
+_C_NAMES = {"GEMMBATCHED": "gemmBatched", "GEMMSTRIDEDBATCHED": "gemmStridedBatched", "AXPYBATCHED": "axpyBatched"}
+_COMPLEX_C_NAMES = _C_NAMES | {"GER": "geru", "DOT": "dotu"}
+
+
+class _ComplexSingle(Structure):
+    _fields_ = (("real", c_float), ("imaginary", c_float))
+
+
+class _ComplexDouble(Structure):
+    _fields_ = (("real", c_double), ("imaginary", c_double))
+
+
+def _half(value: float) -> c_uint16:
+    return c_uint16(int(np.float16(value).view(np.uint16)))
+
+
+class NumberType(NamedTuple):
+    letter: str
+    dtype: type[np.inexact[Any]]
+    scalar: Callable[[float], object]
+
+    @property
+    def is_complex(self) -> bool:
+        return issubclass(self.dtype, np.complexfloating)
+
+
+NUMBER_TYPES = {
+    16: NumberType("H", np.float16, _half),
+    32: NumberType("S", np.float32, c_float),
+    64: NumberType("D", np.float64, c_double),
+    3232: NumberType("C", np.complex64, _ComplexSingle),
+    6464: NumberType("Z", np.complex128, _ComplexDouble),
+}
+
+
+class _SymbolInfo(Structure):
+    _fields_ = (("file", c_char_p), ("base", c_void_p), ("name", c_char_p), ("address", c_void_p))
+
+
+class CLBlast:
+    def __init__(self, path: str | None) -> None:
+        self.library = load_clblast(path)
+
+    def version(self) -> str:
+        """CLBlast does not tell its version, but the name of its file does."""
+        if sys.platform == "win32":
+            return UNKNOWN_VERSION
+        symbol = _SymbolInfo()
+        ctypes.CDLL(None).dladdr(self.library.CLBlastClearCache, byref(symbol))
+        number = re.search(r"\d+\.\d+\.\d+", Path(os.fsdecode(symbol.file or b"")).resolve().name)
+        return number[0] if number else UNKNOWN_VERSION
+
+    def override(self, device: c_void_p, kernel: str, precision: int, parameters: Parameters) -> None:
+        count = len(parameters)
+        names = (c_char_p * count)(*(name.encode() for name in parameters))
+        values = (c_size_t * count)(*parameters.values())
+        check(
+            self.library.CLBlastOverrideParameters(device, kernel.encode(), precision, c_size_t(count), names, values)
+        )
+
+    def bind(self, routine: str, precision: int, arguments: list[object], queue: Queue) -> Callable[[], int]:
+        """A routine with its arguments converted ahead of the timing. Every plain integer is a size."""
+        number_type = NUMBER_TYPES[precision]
+        name = (_COMPLEX_C_NAMES if number_type.is_complex else _C_NAMES).get(routine, routine.lower())
+        function = getattr(self.library, f"CLBlast{number_type.letter}{name}")
+        converted = [c_size_t(value) if isinstance(value, int) else value for value in arguments]
+        return partial(function, *converted, byref(queue.handle), None)

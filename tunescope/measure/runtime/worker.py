@@ -1,0 +1,175 @@
+"""The child process that calls OpenCL and CLBlast, so that a hang or a crash ends only this process."""
+
+import os
+import statistics
+import threading
+import time
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from etl.clblast.calls import Call
+from etl.clblast.dispatch import GEMM_ROUTINES
+from etl.clblast.routines import ROUTINES
+from etl.errors import TunescopeError
+from etl.isolation.pipes import parent_connection
+from etl.records import TableKey, format_parameters, parse_parameters
+from tunescope.measure.runtime.clblast import CLBlast
+from tunescope.measure.runtime.device_info import DeviceInfo, describe_all
+from tunescope.measure.runtime.loading import driver_errors
+from tunescope.measure.runtime.opencl import OpenCL, Queue, StatusError
+from tunescope.measure.runtime.operands import PreparedCall
+from tunescope.measure.runtime.retrieve import retrieve_parameters
+
+# A call is repeated after one warm-up, but less often if it is long.
+_REPEATS, _MOST_SECONDS = 7, 0.15
+# Waiting for the device takes a good part of a short call, and varies more than parameters do. So these share one wait.
+_QUEUED_CALLS, _SHORT_SECONDS = 20, 0.001
+# Calls are timed as most programs make them, with beta 0. A check also makes the result depend on the old values.
+_TIMED_BETA, _CHECKED_BETA = 0, 2
+TIMED_OUT = "timed out"
+
+
+class Job(NamedTuple):
+    """Calls of one routine and precision. `state` has parameters for all its kernels, because overrides persist."""
+
+    state: tuple[tuple[str, str], ...]
+    calls: tuple[Call, ...]
+    # The results of a job are always checked. If it is to be timed too, the worker keeps its data on the device.
+    is_timed: bool = True
+
+    @classmethod
+    def of(cls, state: Mapping[str, str], calls: Sequence[Call], is_timed: bool = True) -> "Job":
+        return cls(tuple((kernel, state[kernel]) for kernel in ROUTINES[calls[0].routine]), tuple(calls), is_timed)
+
+    @property
+    def precision(self) -> int:
+        return self.calls[0].precision
+
+    @property
+    def program(self) -> Hashable:
+        """Jobs for which this is equal share one compile within a process."""
+        return self.precision, self.state, self.calls[0].routine
+
+
+class CallTime(NamedTuple):
+    """The median of the repeats, and (slowest - fastest) / median, unless the call was too long to repeat."""
+
+    ms: float
+    spread: float | None
+
+
+class Failure(NamedTuple):
+    cause: str
+    # After a wrong result or an error on the device, the worker's buffers and context cannot be trusted.
+    spoils_worker: bool = True
+
+
+def summarize(times_ms: Sequence[float]) -> CallTime:
+    median = statistics.median(times_ms)
+    spread = round((max(times_ms) - min(times_ms)) / median, 4) if len(times_ms) > 1 else None
+    return CallTime(round(median, 6), spread)
+
+
+def _seconds(prepared: PreparedCall, calls: int) -> float:
+    start = time.perf_counter()
+    prepared.run(calls)
+    return time.perf_counter() - start
+
+
+def _time(prepared: PreparedCall, call: Call) -> CallTime:
+    warm_up = _seconds(prepared, 1)
+    if warm_up > _MOST_SECONDS:
+        return summarize([warm_up * 1000])
+    # GEMM is not queued: how many kernels it launches and waits for is part of what its parameters decide.
+    is_queued = call.routine not in GEMM_ROUTINES and min(_seconds(prepared, 1) for _ in range(2)) < _SHORT_SECONDS
+    calls = _QUEUED_CALLS if is_queued else 1
+    times: list[float] = []
+    while warm_up + sum(times) <= _MOST_SECONDS and len(times) < _REPEATS:
+        times.append(_seconds(prepared, calls))
+    return summarize([seconds * 1000 / calls for seconds in times])
+
+
+class Worker:
+    """What the parent can ask for. Its public methods are called by name."""
+
+    def __init__(self, library: str | None, device_number: int) -> None:
+        self._library, self._device_number = library, device_number
+        self._prepared: dict[Call, PreparedCall] = {}
+
+    @cached_property
+    def _clblast(self) -> CLBlast:
+        return CLBlast(self._library)
+
+    @cached_property
+    def _queue(self) -> Queue:
+        opencl = OpenCL()
+        return Queue(opencl, opencl.devices()[self._device_number])
+
+    def devices(self) -> list[DeviceInfo]:
+        return describe_all()
+
+    def driver_errors(self) -> list[str]:
+        return driver_errors()
+
+    def version(self) -> str:
+        return self._clblast.version()
+
+    def current(self, tables: Sequence[TableKey]) -> dict[TableKey, str]:
+        """The parameters that the library gives the device; none if it cannot be asked."""
+        library, device = self._clblast.library, self._queue.device
+        answers = {table: retrieve_parameters(library, device, *table) for table in tables}
+        return {table: format_parameters(parameters) for table, parameters in answers.items() if parameters}
+
+    def _apply(self, job: Job) -> None:
+        for kernel, parameters in job.state:
+            self._clblast.override(self._queue.device, kernel, job.precision, parse_parameters(parameters))
+
+    def prepare(self, job: Job, still_needed: Collection[Call]) -> Failure | None:
+        """Compiles the job's program and checks the result of each call. Frees the data that is no longer needed."""
+        for call in [call for call in self._prepared if call not in still_needed]:
+            self._prepared.pop(call).close()
+        self._apply(job)
+        for call in job.calls:
+            if job.is_timed:
+                if call not in self._prepared:
+                    self._prepared[call] = PreparedCall(self._clblast, self._queue, call, _TIMED_BETA)
+                mismatch = self._prepared[call].mismatch()
+            else:
+                with closing(PreparedCall(self._clblast, self._queue, call, _CHECKED_BETA)) as prepared:
+                    mismatch = prepared.mismatch()
+            if mismatch:
+                routine = "" if call.is_batched else f" in {call.routine}"  # a batch's description has it
+                return Failure(f"wrong result: {mismatch}{routine} at {call}")
+        return None
+
+    def time(self, job: Job) -> list[CallTime]:
+        self._apply(job)
+        return [_time(self._prepared[call], call) for call in job.calls]
+
+    def answer(self, method: str, arguments: Sequence[object]) -> object:
+        try:
+            return getattr(self, method)(*arguments)
+        except StatusError as error:
+            return Failure(f"refused: {error}", spoils_worker=not error.is_harmless)
+        except MemoryError:
+            return Failure("refused: the host is out of memory")
+        except TunescopeError as error:
+            return error
+
+
+def _exit_with(parent: int) -> None:
+    """A worker that hangs in the driver would otherwise outlive a killed parent, and keep the device busy."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def serve() -> None:
+    """Answers the parent's requests until it closes the connection."""
+    threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
+    with parent_connection() as connection, suppress(EOFError):
+        worker = Worker(*connection.recv())
+        while True:
+            connection.send(worker.answer(*connection.recv()))

@@ -1,0 +1,1 @@
+"""The one-file script that measures on a machine without Tunescope."""

@@ -1,0 +1,1 @@
+"""Decides which configuration to try next."""

@@ -1,0 +1,173 @@
+"""Runs a user's SQL on the documented tables, and exports the warehouse as files for a notebook."""
+
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from etl.errors import InputError, TunescopeError
+from etl.isolation.sql_sandbox import run_query
+from etl.storage.build import sql_literal
+from etl.storage.warehouse import Warehouse, remembered
+from tunescope.core.catalog import ROW_COLUMNS
+from tunescope.core.filters import Filters
+
+_NULLABLE = dict.fromkeys([pa.int8(), pa.int16(), pa.int32(), pa.int64()], pd.Int64Dtype())
+_NULLABLE |= dict.fromkeys([pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()], pd.UInt64Dtype())
+_NULLABLE |= {pa.bool_(): pd.BooleanDtype()}
+
+
+class Example(NamedTuple):
+    title: str
+    query: str
+
+
+# {version} is replaced by the chosen version, quoted as an SQL string.
+EXAMPLES = {
+    "tiles": Example(
+        "The most common single-precision GEMM tiles",
+        """SELECT vendor, value AS MWG, count(*) AS devices
+FROM parameter_values
+WHERE version = {version} AND kernel = 'Xgemm' AND precision = 32
+  AND parameter = 'MWG' AND NOT is_default
+GROUP BY ALL
+ORDER BY devices DESC, vendor, MWG""",
+    ),
+    "shared": Example(
+        "Devices with identical Xgemm entries",
+        """SELECT count(*) AS devices, string_agg(device, ', ' ORDER BY device) AS names, parameters
+FROM entries
+WHERE version = {version} AND kernel = 'Xgemm' AND precision = 32 AND NOT is_default
+GROUP BY parameters
+HAVING count(*) > 2
+ORDER BY devices DESC, names""",
+    ),
+    "fastest": Example(
+        "The fastest configuration of each measured kernel",
+        """SELECT run, kernel, precision, problem, best_ms, best_parameters
+FROM best_timings
+ORDER BY ALL""",
+    ),
+    "moved": Example(
+        "The defaults that moved since the version before",
+        """SELECT old_version, kernel, precision, vendor, architecture, before, after
+FROM changes
+WHERE new_version = {version} AND is_consecutive AND change = 'changed' AND device = 'default'
+ORDER BY ALL""",
+    ),
+    "untuned": Example(
+        "TVM's architectures that CLBlast lacks",
+        """SELECT architecture, has_fp16, has_bf16, count(*) AS gpus
+FROM tvm_tags
+JOIN nvptx_features USING (architecture)
+WHERE is_base_target
+  AND architecture NOT IN (SELECT architecture FROM entries WHERE version = {version})
+GROUP BY ALL
+ORDER BY gpus DESC, architecture""",
+    ),
+}
+
+
+def example(name: str, version: str) -> str:
+    return EXAMPLES[name].query.replace("{version}", sql_literal(version))
+
+
+def entries_query(version: str, filters: Filters) -> str:
+    """Returns SQL that selects the same entries of a version as `Filters.apply`."""
+    conditions = [f"version = {sql_literal(version)}", *(condition.sql for condition in filters.conditions())]
+    where = "\n  AND ".join(conditions)
+    return f"SELECT {', '.join(ROW_COLUMNS)}\nFROM entries\nWHERE {where}\nORDER BY ALL"
+
+
+def answer(warehouse: Warehouse, sql: str) -> pd.DataFrame:
+    result, names = run_query(warehouse, sql), list[str]()
+    for name in result.column_names:  # a join can return one name twice
+        while name in names:
+            name += "_"
+        names.append(name)
+    columns = [_as_integers(column) if pa.types.is_decimal(column.type) else column for column in result.columns]
+    rows: pd.DataFrame = pa.table(columns, names).to_pandas(types_mapper=_NULLABLE.get)
+    return rows
+
+
+def _as_integers(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """DuckDB returns a sum of integers as a decimal. Converts it to integers, or to text if it is too large."""
+    try:
+        return column.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return column.cast(pa.string())
+
+
+@remembered(len(EXAMPLES))
+def example_answer(warehouse: Warehouse, name: str, version: str) -> pd.DataFrame:
+    """Runs a built-in example. It is trusted, so it skips the sandbox and the page opens faster."""
+    return warehouse.query(example(name, version))
+
+
+@remembered(1)
+def schema(warehouse: Warehouse) -> pd.DataFrame:
+    """Describes every column of every table and view, one per row."""
+    return warehouse.query(
+        """WITH relations AS (
+            SELECT table_name, comment, true AS is_table FROM duckdb_tables()
+            WHERE database_name = current_database() AND schema_name = 'main'
+            UNION ALL
+            SELECT view_name, comment, false FROM duckdb_views()
+            WHERE database_name = current_database() AND schema_name = 'main' AND NOT internal
+        )
+        SELECT table_name AS relation, relations.comment AS about, is_table,
+            column_name AS name, data_type AS type, coalesce(columns.comment, '') AS meaning
+        FROM duckdb_columns() columns JOIN relations USING (table_name)
+        WHERE database_name = current_database() AND schema_name = 'main'
+        ORDER BY table_name, column_index"""
+    )
+
+
+def _write_parquet(warehouse: Warehouse, file: Path) -> None:
+    with zipfile.ZipFile(file, "w") as archive, warehouse.cursor() as cursor:
+        for relation in schema(warehouse)["relation"].unique():
+            batches = cursor.sql(f"FROM {relation}").to_arrow_reader(100_000)
+            with (
+                archive.open(f"{relation}.parquet", "w", force_zip64=True) as member,
+                pq.ParquetWriter(member, batches.schema, compression="zstd") as writer,
+            ):
+                for batch in batches:
+                    writer.write_batch(batch)
+
+
+def export(warehouse: Warehouse, file: Path) -> None:
+    """Writes the warehouse to a new file. It never overwrites a file, and deletes its own if writing fails."""
+    writers = {".duckdb": Warehouse.copy_to, ".zip": _write_parquet}
+    if file.suffix not in writers:
+        raise TunescopeError("The file's name must end in .duckdb or, for Parquet, in .zip.")
+    try:
+        file.touch(exist_ok=False)
+        try:
+            writers[file.suffix](warehouse, file)
+        except BaseException:
+            for written in (file, file.with_name(f"{file.name}.wal")):
+                written.unlink(missing_ok=True)
+            raise
+    except (OSError, duckdb.Error) as error:
+        raise InputError(str(file), f"cannot be written: {getattr(error, 'strerror', error)}") from None
+
+
+def _exported(warehouse: Warehouse, name: str) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="tunescope-") as folder:
+        export(warehouse, Path(folder, name))
+        return Path(folder, name).read_bytes()
+
+
+def as_duckdb(warehouse: Warehouse) -> bytes:
+    """Returns a self-contained DuckDB database that includes every stored timing."""
+    return _exported(warehouse, "copy.duckdb")
+
+
+def as_parquet(warehouse: Warehouse) -> bytes:
+    """Returns a zip archive with one Parquet file for each table and view."""
+    return _exported(warehouse, "copy.zip")

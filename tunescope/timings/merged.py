@@ -1,0 +1,244 @@
+"""Timings, merged as CLBlast's merge script merges them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from etl.clblast.calls import Call, Size, parse_call
+from etl.clblast.distance import Floats
+from etl.clblast.kernels import THRESHOLD_SWEEP, kernel_key
+from etl.clblast.tuners import SCORED_KERNEL, implied_parameters, unusual_arguments
+from etl.ingest.run_files import Run
+from etl.readers.timing_files.result_file import ALL_SHIPPED, NO_VERDICT, UNFINISHED_RUN
+from etl.readers.timing_files.stage import Conditions, Stage
+from etl.records import Device, Parameters, TableKey, parse_parameters
+from etl.storage.warehouse import Warehouse
+from tunescope.identify.inference import completed
+
+# Two times within this factor count as equal. docs/reference.md has the repeatability that it comes from.
+NOISE = 1.10
+# The values of `Measurement.status`.
+FINISHED, UNFINISHED, ALL_FAILED, NOT_COMPARED = "finished", "unfinished", "all failed", "not compared"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Configurations that compete: each once, with its least valid time, the fastest first."""
+
+    names: list[str]
+    configurations: pa.Array
+    times: Floats
+
+    def parameters(self, place: int) -> dict[str, int]:
+        return dict(zip(self.names, map(int, self.configurations[place].as_py().split(",")), strict=True))
+
+    def time_of(self, parameters: Parameters) -> float | None:
+        place = pc.index(self.configurations, ",".join(str(parameters.get(name)) for name in self.names)).as_py()
+        return float(self.times[place]) if place >= 0 else None
+
+    def frame(self, rows: int) -> pd.DataFrame:
+        """The fastest configurations, with a column per parameter."""
+        values = pc.list_flatten(pc.split_pattern(self.configurations[:rows], ",")).cast(pa.int32()).to_numpy()
+        return pd.DataFrame(values.reshape(-1, len(self.names)), columns=self.names)
+
+
+def _part(stages: Sequence[Stage]) -> Part:
+    times = np.concatenate([stage.times_ms for stage in stages])
+    valid = np.flatnonzero(times > 0)
+    order = valid[np.argsort(times[valid], kind="stable")]
+    ranked = pa.concat_arrays([stage.configurations for stage in stages]).take(order).dictionary_encode()
+    _, first = np.unique(ranked.indices.to_numpy(), return_index=True)
+    return Part(stages[0].parameter_names, ranked.dictionary, times[order][first])
+
+
+def is_never_run(kernel: str, problem: Call) -> bool:
+    """A reference times XgemmDirect also at a size that no tuned threshold gives to it."""
+    return kernel == "XgemmDirect" and problem.elements >= THRESHOLD_SWEEP[-1] ** 3
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """All stages of one run for one device, kernel, precision and problem."""
+
+    run: str
+    device: Device
+    kernel: str
+    precision: int
+    arguments: str
+    stages: list[Stage]
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """Stages with the same parameters compete. Stages with none in common, as Xdot's, each supply a part."""
+        groups: dict[tuple[str, ...], list[Stage]] = {}
+        for stage in self.stages:
+            groups.setdefault(tuple(stage.parameter_names), []).append(stage)
+        return [part for _, stages in sorted(groups.items()) if len((part := _part(stages)).times)]
+
+    @property
+    def table(self) -> TableKey:
+        return self.kernel, self.precision
+
+    @property
+    def problem(self) -> Call:
+        return parse_call(self.arguments)
+
+    @property
+    def conditions(self) -> Conditions:
+        return self.stages[0].conditions
+
+    @property
+    def is_whole_call(self) -> bool:
+        """Whether `tunescope measure` made it. A tuner times the bare kernel."""
+        return bool(self.conditions.method)
+
+    @property
+    def is_reference(self) -> bool:
+        return self.conditions.method == ALL_SHIPPED
+
+    @property
+    def is_timed(self) -> bool:
+        return self.is_whole_call or self.kernel != SCORED_KERNEL
+
+    @property
+    def is_never_run(self) -> bool:
+        return is_never_run(self.kernel, self.problem)
+
+    @cached_property
+    def status(self) -> str:
+        """How far `tunescope measure` got with this kernel. Unless it finished, nobody knows what is faster."""
+        if not self.is_whole_call:
+            return FINISHED
+        remarks = {remark for stage in self.stages for remark in stage.remarks}
+        if UNFINISHED_RUN in remarks:
+            return UNFINISHED
+        if not self.parts:
+            return ALL_FAILED
+        # A sweep of both GEMM kernels can leave a single threshold. Elsewhere, one time is no comparison.
+        has_one_time = len(self.parts[0].times) == 1 and self.kernel != SCORED_KERNEL and not self.conditions.winner
+        return NOT_COMPARED if NO_VERDICT in remarks or (has_one_time and not self.is_reference) else FINISHED
+
+    @cached_property
+    def confirmed(self) -> dict[str, int]:
+        """What `tunescope measure` settled on, if it did. Its fastest single trial may be noise, or wrong elsewhere."""
+        if not self.is_whole_call:
+            return {}
+        parameters = parse_parameters(self.conditions.winner or self.conditions.current_parameters)
+        if not (ms := self.time_of(parameters)):
+            return {}
+        # A winner is chosen over all sizes, and a reference is there to say what is fastest at each.
+        return {} if self.is_reference and ms > NOISE * self.parts[0].times[0] else parameters
+
+    @property
+    def best(self) -> dict[str, int]:
+        if self.confirmed and not self.is_reference:
+            return self.confirmed
+        return {name: value for part in self.parts for name, value in part.parameters(0).items()}
+
+    @property
+    def best_time(self) -> float | None:
+        if self.confirmed and not self.is_reference:
+            return self.time_of(self.confirmed)
+        return round(sum(float(part.times[0]) for part in self.parts), 9) if self.parts else None
+
+    def time_of(self, parameters: Parameters) -> float | None:
+        """None unless every part measured these parameters."""
+        spelled_out = {**parameters, **implied_parameters(self.kernel, parameters)}
+        times = [part.time_of(spelled_out) for part in self.parts]
+        return round(sum(filter(None, times)), 9) if times and all(times) else None
+
+
+def merge(warehouse: Warehouse, run: Run) -> list[Measurement]:
+    merged: list[Measurement] = []
+    groups: dict[tuple[Device, str, int, str], list[Measurement]] = {}
+    for stage in run.stages:
+        key = completed(warehouse, stage.owner), stage.kernel, stage.precision, stage.arguments
+        group = groups.setdefault(key, [])
+        measurement = next((other for other in group if _can_join(stage, other)), None)
+        if measurement is None:
+            measurement = Measurement(run.name, *key, [])
+            group.append(measurement)
+            merged.append(measurement)
+        measurement.stages.append(stage)
+    return sorted(
+        merged, key=lambda measurement: (measurement.device, kernel_key(measurement.kernel), measurement.precision)
+    )
+
+
+def _can_join(stage: Stage, measurement: Measurement) -> bool:
+    """Stages whose parameters only overlap are of different generations of a kernel, and stay apart.
+
+    So do results of `tunescope measure` that differ in their driver, library or winner.
+    """
+    if (stage.conditions.method or measurement.is_whole_call) and stage.conditions != measurement.conditions:
+        return False
+    names = set(stage.parameter_names)
+    return all(
+        names == set(other.parameter_names) or names.isdisjoint(other.parameter_names) for other in measurement.stages
+    )
+
+
+class Tuning(NamedTuple):
+    """One device's part of one run."""
+
+    run: Run
+    device: Device
+    measurements: list[Measurement]
+
+
+def tunings(warehouse: Warehouse, run: Run) -> list[Tuning]:
+    by_device = groupby(merge(warehouse, run), lambda measurement: measurement.device)
+    return [Tuning(run, device, list(measurements)) for device, measurements in by_device]
+
+
+def by_relevance(measurements: Iterable[Measurement], size: Size | None = None) -> list[Measurement]:
+    """Those nearest to a size first. Then whole calls, the tuner's default problem, and the largest that runs."""
+
+    def rank(measurement: Measurement) -> tuple[float, bool, bool, bool, int]:
+        is_unusual = not measurement.is_whole_call and bool(
+            unusual_arguments(*measurement.table, measurement.arguments)
+        )
+        problem = measurement.problem
+        distance = problem.doublings_from(size) if size else 0
+        return distance, not measurement.is_whole_call, is_unusual, measurement.is_never_run, -problem.elements
+
+    return sorted(measurements, key=rank)
+
+
+def by_problem(measurements: Iterable[Measurement]) -> dict[Call, list[Measurement]]:
+    grouped: dict[Call, list[Measurement]] = {}
+    for measurement in measurements:
+        grouped.setdefault(measurement.problem, []).append(measurement)
+    return grouped
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One configuration's time beside the best one's, both from one run and one problem."""
+
+    ms: float
+    best_ms: float
+    run: str
+    problem: Call = field(default_factory=Call)
+
+    @property
+    def slowdown(self) -> float:
+        return self.ms / self.best_ms
+
+    def __str__(self) -> str:
+        return f"{self.ms:.4g} ms, {self.slowdown:.2f}× the best ({self.run}) at {self.problem}"
+
+
+def timing(measurements: Iterable[Measurement], parameters: Parameters) -> Timing | None:
+    """What the first measurement that tried these parameters found."""
+    for measurement in measurements:
+        if measurement.is_timed and (ms := measurement.time_of(parameters)) and measurement.best_time:
+            return Timing(ms, measurement.best_time, measurement.run, measurement.problem)
+    return None
