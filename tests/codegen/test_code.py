@@ -11,8 +11,7 @@ import pytest
 from etl.clblast import strided_batches
 from etl.readers.cpp_tables import read_tables
 from etl.records import Device, format_parameters
-from tests.conftest import answer
-from tests.devices.building import (
+from tests.codegen.building import (
     COMPILED_FORMS,
     FLEET,
     FURY,
@@ -30,6 +29,7 @@ from tests.devices.building import (
     read_back,
     read_back_in_python,
 )
+from tests.conftest import answer
 from tests.samples import table_text
 from tunescope.codegen import FORMS, DeviceOverrides, Override, for_device, for_fleet
 from tunescope.devices.snippets import CURRENT, snippet

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.codegen.building import HERE, compile_in
 from tests.conftest import need
-from tests.devices.building import HERE, compile_in
 
 
 @pytest.fixture(scope="session")

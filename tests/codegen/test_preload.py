@@ -9,8 +9,7 @@ import sys
 import pytest
 
 from etl.records import Device
-from tests.conftest import need
-from tests.devices.building import (
+from tests.codegen.building import (
     FLEET,
     HERE,
     LISTED,
@@ -24,6 +23,7 @@ from tests.devices.building import (
     read_back,
     read_back_in_python,
 )
+from tests.conftest import need
 from tunescope.codegen import DeviceOverrides, Override, for_device, for_fleet
 
 # Tiny tiles, which PoCL compiles soonest. Their unusual work-group shapes show that they were launched.

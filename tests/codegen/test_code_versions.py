@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import need
-from tests.devices.building import (
+from tests.codegen.building import (
     COMPILED_FORMS,
     FURY,
     HOSTILE,
@@ -21,6 +20,7 @@ from tests.devices.building import (
     read_back,
     read_back_in_python,
 )
+from tests.conftest import need
 from tunescope.codegen import FORMS, for_device, for_fleet
 
 RUNNING_FORMS = [*COMPILED_FORMS, "python"]

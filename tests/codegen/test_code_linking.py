@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.devices.building import (
+from tests.codegen.building import (
     FURY,
     LISTED,
     STRICT,
