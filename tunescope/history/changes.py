@@ -88,9 +88,10 @@ def tally(changes: pd.DataFrame) -> str:
 def answer(warehouse: Warehouse, old: str, new: str, filters: Filters, references: References) -> Answer:
     rows = cost.with_change(filters.apply(diff(warehouse, old, new)), references)
     moved = cost.tally_of_changes(rows[rows["device"] == DEFAULT], references, "moved default")
+    has_gemm_fix = catalog.has_gemm_fix(warehouse, new)
     return Answer(
         rows,
-        warnings=risks.summary(rows, catalog.has_gemm_fix(warehouse, new), f"that {new} adds or changes", "after"),
+        warnings=risks.summary(rows, has_gemm_fix, f"of some entries that {new} adds or changes", "after"),
         verdict=" ".join(sentences(f"From {old} to {new}.", tally(rows), moved)),
         notes=references.caveats(rows),
         brief=["change", *KEY_COLUMNS, "difference", *filled(rows, "on_reference")],
