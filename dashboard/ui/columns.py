@@ -4,11 +4,11 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 from dashboard.ui import places
-from dashboard.ui.places import Place, Query
+from dashboard.ui.places import PageAddress, Query
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 
 Row = Mapping[Hashable, Any]
-Lead = Callable[[Row], Place]
+Lead = Callable[[Row], PageAddress]
 
 
 class Look(NamedTuple):
@@ -71,11 +71,11 @@ def owner_of(row: Row) -> Device:
     return Device(*(row[column] for column in DEVICE_COLUMNS))
 
 
-def to_kernel(row: Row) -> Place:
+def to_kernel(row: Row) -> PageAddress:
     return places.to("explore", {"kernel": [row["kernel"]]})
 
 
-def to_owner(row: Row) -> Place:
+def to_owner(row: Row) -> PageAddress:
     """Links a device to its own page, and a default to the entries of the devices in its group."""
     owner = owner_of(row)
     if not owner.is_default:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from dashboard.ui import places
-from dashboard.ui.places import Changes, Place, Query
+from dashboard.ui.places import Changes, PageAddress, Query
 from etl.errors import UnknownNameError
 from etl.wording import excerpt
 from tunescope.core import resolve
@@ -124,13 +124,13 @@ class Link:
             self.uploads.append(upload)
         self.uploads_at_hand.add(upload)
 
-    def here(self, **changes: Sequence[str] | None) -> Place:
-        return Place(self.page, places.changed(current(), changes))
+    def here(self, **changes: Sequence[str] | None) -> PageAddress:
+        return PageAddress(self.page, places.changed(current(), changes))
 
-    def lasting(self) -> Place:
+    def lasting(self) -> PageAddress:
         """Returns a permanent link. It spells out the defaults, and keeps the settings of the page's other views."""
         others = {name: values for name, values in current().items() if name in NAMES - self._used}
-        return Place(self.page, self.pinned | others)
+        return PageAddress(self.page, self.pinned | others)
 
     def read(self, name: str, find: Callable[[str], T | None]) -> list[T]:
         """Parses a parameter's values with `find`. Skips None silently, and skips and reports unknown values."""

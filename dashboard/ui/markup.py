@@ -6,32 +6,32 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from dashboard.ui.places import Place
+from dashboard.ui.places import PageAddress
 from etl.wording import one_line
 
 # Plain text, or a link's text and target.
-Words = str | tuple[str, Place]
+Words = str | tuple[str, PageAddress]
 
 
 class Cell(NamedTuple):
     text: str = ""
     # Classes of page.css.
     look: str = ""
-    to: Place | None = None
+    to: PageAddress | None = None
     hint: str = ""
     # The value that this one replaces.
     replaced: str = ""
     span: int = 1
 
 
-class Line(NamedTuple):
+class HtmlRow(NamedTuple):
     cells: Sequence[Cell]
     look: str = ""
 
 
-class Table(NamedTuple):
+class HtmlTable(NamedTuple):
     header: Sequence[Cell]
-    lines: Sequence[Line]
+    lines: Sequence[HtmlRow]
     look: str = ""
     title: Cell | None = None
 
@@ -44,7 +44,7 @@ def _attributes(**values: str) -> str:
     return "".join(f' {name.strip("_")}="{text(value)}"' for name, value in values.items() if value)
 
 
-def anchor(words: str, place: Place, is_current: bool = False) -> str:
+def anchor(words: str, place: PageAddress, is_current: bool = False) -> str:
     current = ' aria-current="page"' if is_current else ""
     return f'<a class="ts-link" href="{escape(place.href)}"{current}>{text(words)}</a>'
 
@@ -60,7 +60,7 @@ def _cell(tag: str, cell: Cell) -> str:
     return f"<{tag}{attributes}>{content}{replaced}</{tag}>"
 
 
-def _table(table: Table) -> str:
+def _table(table: HtmlTable) -> str:
     header = "".join(_cell("th", cell) for cell in table.header)
     lines = (
         f"<tr{_attributes(class_=line.look)}>{''.join(_cell('td', cell) for cell in line.cells)}</tr>"
@@ -71,7 +71,7 @@ def _table(table: Table) -> str:
     return f"<table{_attributes(class_=table.look)}>{body}</table>"
 
 
-def draw(tables: Iterable[Table], most_pixels: int | None = None) -> None:
+def draw(tables: Iterable[HtmlTable], most_pixels: int | None = None) -> None:
     height = _attributes(style=f"max-height: {most_pixels}px" if most_pixels else "")
     st.html(f'<div class="ts-sheet"{height}>{"".join(map(_table, tables))}</div>')
 

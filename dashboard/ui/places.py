@@ -29,7 +29,7 @@ def changed(query: Query, changes: Changes) -> Query:
     return {name: list(values) for name, values in {**query, **changes}.items() if values is not None}
 
 
-class Place(NamedTuple):
+class PageAddress(NamedTuple):
     page: str
     query: Query
 
@@ -47,34 +47,34 @@ class Place(NamedTuple):
         return ("version", *_FILTERS_OF_PAGE.get(self.page, ()))
 
 
-def remember(place: Place) -> None:
+def remember(place: PageAddress) -> None:
     """Records the visitor's current page and filters, for links to other pages."""
     st.session_state.setdefault(_LEFT, {})[place.page] = place.query
     st.session_state.setdefault(_CARRIED, {}).update({name: place.query.get(name) for name in place.shared_names})
 
 
-def _carried_to(place: Place) -> Changes:
+def _carried_to(place: PageAddress) -> Changes:
     carried = st.session_state.get(_CARRIED, {})
     return {name: carried.get(name) for name in place.shared_names}
 
 
-def to(page: str, settings: Query | None = None) -> Place:
+def to(page: str, settings: Query | None = None) -> PageAddress:
     """A page with these settings, and with the filters in use that they do not replace."""
     own = settings or {}
-    return Place(page, changed({}, _carried_to(Place(page, own))) | own)
+    return PageAddress(page, changed({}, _carried_to(PageAddress(page, own))) | own)
 
 
-def as_left(page: str) -> Place:
+def as_left(page: str) -> PageAddress:
     """A page as the visitor last saw it, with the filters in use now."""
-    last = Place(page, st.session_state.get(_LEFT, {}).get(page, {}))
-    return Place(page, changed(last.query, _carried_to(last)))
+    last = PageAddress(page, st.session_state.get(_LEFT, {}).get(page, {}))
+    return PageAddress(page, changed(last.query, _carried_to(last)))
 
 
-def go(place: Place) -> None:
+def go(place: PageAddress) -> None:
     """Switches to a page at the start of the next run. Use it in a callback."""
     st.session_state[_GOING] = place
 
 
-def destination() -> Place | None:
-    place: Place | None = st.session_state.pop(_GOING, None)
+def destination() -> PageAddress | None:
+    place: PageAddress | None = st.session_state.pop(_GOING, None)
     return place

@@ -9,7 +9,7 @@ import pandas as pd
 from dashboard.ui import columns, markup
 from dashboard.ui.columns import Lead, Row
 from dashboard.ui.link import Link
-from dashboard.ui.markup import Cell, Line, Table
+from dashboard.ui.markup import Cell, HtmlRow, HtmlTable
 from etl.clblast.kernels import describe_kernel, describe_parameter
 from tunescope.core import catalog
 from tunescope.review.effect import UNKNOWN
@@ -64,7 +64,7 @@ class Sheet:
             tables = [self._of_kernel(own, self.parameters, leads) for own in by_kernel.values()]
         else:
             lines = [self._line(row, self._cells(row, leads)) for row in records]
-            tables = [Table(self._header(records), lines)]
+            tables = [HtmlTable(self._header(records), lines)]
         markup.draw(tables, self.most_pixels)
         if len(rows) > most == _ROWS_AT_FIRST:
             markup.sentence(
@@ -87,8 +87,8 @@ class Sheet:
             cells.append(self._heading(column, look.label, "number" if is_number else "", look.help))
         return cells
 
-    def _line(self, row: Row, cells: Sequence[Cell]) -> Line:
-        return Line(cells, "chosen" if self.is_chosen(row) else "")
+    def _line(self, row: Row, cells: Sequence[Cell]) -> HtmlRow:
+        return HtmlRow(cells, "chosen" if self.is_chosen(row) else "")
 
     def _cells(self, row: Row, leads: Mapping[str, Lead]) -> list[Cell]:
         cells = []
@@ -104,7 +104,7 @@ class Sheet:
         texts = [f"{label} {text}" if label else columns.sentence_case(text) for label, text in notes if text]
         return " ".join(f"{text.removesuffix('.')}." for text in texts)
 
-    def _of_kernel(self, rows: Sequence[Row], parameters: Parameters, leads: Mapping[str, Lead]) -> Table:
+    def _of_kernel(self, rows: Sequence[Row], parameters: Parameters, leads: Mapping[str, Lead]) -> HtmlTable:
         kernel = rows[0]["kernel"]
         pairs = [(_values(row[parameters.column]), _values(row.get(parameters.against))) for row in rows]
         names = list(dict.fromkeys(name for pair in pairs for values in pair for name in values))
@@ -118,8 +118,8 @@ class Sheet:
             is_beside = len(names) <= _MOST_BESIDE_NOTES
             lines.append(self._line(row, [*cells, Cell(notes if is_beside else "", "rest")]))
             if notes and not is_beside:
-                lines.append(Line([Cell(), Cell(notes, "faint", span=len(cells))], "note"))
-        return Table([*self._header(rows), *header, Cell(look="rest")], lines, title=title)
+                lines.append(HtmlRow([Cell(), Cell(notes, "faint", span=len(cells))], "note"))
+        return HtmlTable([*self._header(rows), *header, Cell(look="rest")], lines, title=title)
 
 
 def _is_number(value: object) -> bool:

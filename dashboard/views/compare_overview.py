@@ -8,7 +8,7 @@ import streamlit as st
 from dashboard.ui import markup
 from dashboard.ui.columns import Row, sentence_case
 from dashboard.ui.frame import Page
-from dashboard.ui.markup import Cell, Line, Table
+from dashboard.ui.markup import Cell, HtmlRow, HtmlTable
 from dashboard.ui.sheets import value_cell
 from dashboard.ui.text import caption
 from etl.clblast.kernels import describe_kernel, describe_parameter
@@ -38,7 +38,7 @@ def _tile(differences: Row, gap: Row, letters: Letters) -> Cell:
     return Cell(counted, hint=f"{hint} They were not timed.") if differences["differing"] else Cell("same", "faint")
 
 
-def _map(page: Page, answer: Compared, letters: Letters, chosen: TableKey) -> Table:
+def _map(page: Page, answer: Compared, letters: Letters, chosen: TableKey) -> HtmlTable:
     tables, gaps = answer.comparison.tables, answer.cost.gaps
     differences, gap = (
         dict(zip(catalog.table_keys(rows), rows.to_dict("records"), strict=True)) for rows in (tables, gaps)
@@ -53,14 +53,14 @@ def _map(page: Page, answer: Compared, letters: Letters, chosen: TableKey) -> Ta
         return cell._replace(look=look, to=page.link.here(table=[_name(table)]))
 
     lines = [
-        Line([Cell(kernel, hint=describe_kernel(kernel)), *(tile((kernel, precision)) for precision in precisions)])
+        HtmlRow([Cell(kernel, hint=describe_kernel(kernel)), *(tile((kernel, precision)) for precision in precisions)])
         for kernel in kernels
     ]
     header = [Cell(str(precision), "centre", hint=precision_label(precision)) for precision in precisions]
-    return Table([Cell("Precision"), *header], lines, "tight")
+    return HtmlTable([Cell("Precision"), *header], lines, "tight")
 
 
-def _values(answer: Compared, letters: Letters, table: TableKey) -> Table:
+def _values(answer: Compared, letters: Letters, table: TableKey) -> HtmlTable:
     kernel, precision = table
     rows, times = (
         frame[(frame["kernel"] == kernel) & (frame["precision"] == precision)].to_dict("records")
@@ -70,19 +70,19 @@ def _values(answer: Compared, letters: Letters, table: TableKey) -> Table:
     if answer.cost.reference and any(time["reference"] for time in times):
         about = Cell(sentence_case(answer.cost.reference.where), "short", hint=f"At {times[0]['problem']}")
         slowdowns = (value_cell("reference_slowdown", time["reference_slowdown"]) for time in times)
-        lines.append(Line([about, *slowdowns, Cell("times the fastest shipped one", "rest clipped")]))
+        lines.append(HtmlRow([about, *slowdowns, Cell("times the fastest shipped one", "rest clipped")]))
     if any(time["level"] != "device" for time in times):
         sources = (Cell("own" if time["level"] == "device" else f"{time['level']} default", "number") for time in times)
-        lines.append(Line([Cell("Entry"), *sources, Cell()]))
+        lines.append(HtmlRow([Cell("Entry"), *sources, Cell()]))
     for row in sorted(rows, key=lambda row: not row["differs"]):
         look, meaning = (
             "number differs" if row["differs"] else "number faint",
             describe_parameter(kernel, row["parameter"]),
         )
         values = (value_cell("", row[name])._replace(look=look) for name in letters)
-        lines.append(Line([Cell(row["parameter"]), *values, Cell(meaning, "rest clipped", hint=meaning)]))
+        lines.append(HtmlRow([Cell(row["parameter"]), *values, Cell(meaning, "rest clipped", hint=meaning)]))
     header = [Cell(letter, "number letter", hint=name) for name, letter in letters.items()]
-    return Table([Cell(_name(table), "short"), *header, Cell(look="rest")], lines, "tight")
+    return HtmlTable([Cell(_name(table), "short"), *header, Cell(look="rest")], lines, "tight")
 
 
 def show(page: Page, answer: Compared) -> None:

@@ -12,7 +12,7 @@ from dashboard.ui.columns import Row, owner_of, sentence_case
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.markup import Cell, Line, Table
+from dashboard.ui.markup import Cell, HtmlRow, HtmlTable
 from dashboard.ui.sheets import Sheet, value_cell
 from dashboard.ui.text import caption, finding, glossary, lead, method, plain
 from etl import scoring
@@ -136,11 +136,11 @@ def _onwards(row: Row) -> None:
     markup.sentence((words, columns.to_owner(row)), " · ", (f"Explore {row['kernel']}", columns.to_kernel(row)))
 
 
-def _proposal(row: Row, where: str) -> Table:
+def _proposal(row: Row, where: str) -> HtmlTable:
     now, proposed = parse_parameters(row["parameters"]), parse_parameters(row["proposed"])
     times = (value_cell("reference_slowdown", row[column]) for column in ("reference_slowdown", "proposed_slowdown"))
     lines = [
-        Line(
+        HtmlRow(
             [
                 Cell(sentence_case(where), "short"),
                 *times,
@@ -154,8 +154,8 @@ def _proposal(row: Row, where: str) -> Table:
             describe_parameter(row["kernel"], name),
         )
         values = Cell(str(now[name]), "number"), Cell(str(proposed[name]), look)
-        lines.append(Line([Cell(name), *values, Cell(meaning, "rest clipped", hint=meaning)]))
-    return Table([Cell(), Cell("Now", "number"), Cell("Proposed", "number"), Cell(look="rest")], lines, "tight")
+        lines.append(HtmlRow([Cell(name), *values, Cell(meaning, "rest clipped", hint=meaning)]))
+    return HtmlTable([Cell(), Cell("Now", "number"), Cell("Proposed", "number"), Cell(look="rest")], lines, "tight")
 
 
 def _slow(page: Page, filters: Filters, references: References) -> None:

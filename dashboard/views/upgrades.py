@@ -10,7 +10,7 @@ from dashboard.ui.device_picker import about_only, pick_device
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.places import Place
+from dashboard.ui.places import PageAddress
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, lead
 from tunescope.core import catalog
@@ -27,7 +27,7 @@ MOST_CARDS = 40
 _CHANGE = Parameters("after", "before", is_change=True, notes=["warning", "cause", "on_reference"])
 
 
-def to_upgrade(page: Page, row: Row) -> Place:
+def to_upgrade(page: Page, row: Row) -> PageAddress:
     return page.link.here(**about_only(device_query(owner_of(row))), view=["upgrade"], show=None, rows=None)
 
 
