@@ -1,14 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The number of test processes. With JOBS=0, pytest runs the tests in its own process.
+JOBS ?= 2
+# A file's tests stay in one process, so that the fixtures which they share are built once.
+PYTEST := $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile
 
-.PHONY: run test lint bench tvm-table llvm-table
+.PHONY: run quick test lint bench tvm-table llvm-table
 
 run: $(VENV)/installed
 	$(BIN)/streamlit run dashboard/app.py
 
+quick: $(VENV)/installed-dev
+	$(PYTEST) -m "not slow"
+
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -13,11 +13,21 @@ from click.testing import CliRunner
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
+from etl.errors import TunescopeError
 from etl.storage import warehouse as warehouses
 from etl.storage.store import Store
 from tunescope.cli.main import main
+from tunescope.measure.runtime.pool import inquire, list_devices
 
 ROOT = Path(__file__).resolve().parent.parent
+# These fixtures need a browser, an OpenCL driver or a compiler, or load a lot of data.
+SLOW_FIXTURES = {"browser", "history", "pocl", "pocl_icd", "tools"}
+
+
+def pytest_itemcollected(item):
+    """Marks a test as slow if it uses a slow fixture, directly or through another fixture."""
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
 
 
 def need(found, what):
@@ -61,6 +71,23 @@ def history(shared, tmp_path_factory):
     bundle = str(shared / "upstream/clblast-tables.bundle")
     assert CliRunner().invoke(main, ["add", bundle, "--history"], env={"TUNESCOPE_HOME": str(folder)}).exit_code == 0
     return warehouses.current(folder)
+
+
+@pytest.fixture(scope="session")
+def pocl():
+    """The CPU device. Nothing here measures on a developer's graphics card."""
+    try:
+        inquire(None, 0, "version")
+        devices = [info for info in list_devices() if info.device.device_type == "CPU"]
+    except TunescopeError:
+        devices = []
+    return need(devices, "CLBlast and an OpenCL driver for the CPU, such as PoCL")[0]
+
+
+@pytest.fixture(scope="session")
+def pocl_icd():
+    """The file that registers PoCL. A process with this path in OCL_ICD_VENDORS sees no other OpenCL driver."""
+    return str(need(next(Path("/etc/OpenCL/vendors").glob("pocl*.icd"), None), "PoCL, an OpenCL driver"))
 
 
 @pytest.fixture(autouse=True)

@@ -1,15 +1,13 @@
 """`lookup` and `suggest` answer for the driver and the CLBlast that the user has."""
 
 import json
-from ctypes.util import find_library
-from pathlib import Path
 
 import pytest
 
 import tunescope
 from etl.clblast import strided_batches
 from etl.readers.device_reports import read_reports
-from tests.conftest import answer, need, page, refusal, words
+from tests.conftest import answer, page, refusal, words
 from tests.samples import write
 from tests.timings.measured_runs import (
     AXPY,
@@ -170,8 +168,7 @@ def test_a_winner_that_code_leaves_out_is_named(others, tmp_path):
     assert "leaves out the first candidate for Xaxpy 32 at n=4096" in said(rows)
 
 
-def test_with_no_device_the_installed_library_is_asked():
-    need(find_library("clblast") and any(Path("/etc/OpenCL/vendors").glob("*.icd")), "CLBlast and an OpenCL driver")
+def test_with_no_device_the_installed_library_is_asked(pocl):
     ts = tunescope.open()
     rows = ts.lookup(precision=32)
     assert rows["device"][0] in set(ts.measure(list=True)["device"])

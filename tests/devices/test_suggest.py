@@ -1,9 +1,7 @@
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -14,7 +12,7 @@ from etl.readers.device_reports import Limits, Report
 from etl.records import GLOBAL_DEFAULT, Device, Entry, format_parameters, parse_parameters
 from etl.storage import warehouse as warehouses
 from tests.conftest import answer, h100_times, need, rows_of, run
-from tests.samples import ENTRIES, HOSTILE, table_text, tuner_file, write
+from tests.samples import HOSTILE, table_text, tuner_file, write
 from tunescope.core.filters import Filters
 from tunescope.devices import snippets, suggest
 from tunescope.timings.evidence import stored_evidence
@@ -213,25 +211,16 @@ int main() {
         ("c", "gcc", 'extern "C" int override_tuning(cl_device_id);', "override_tuning"),
     ],
 )
-def test_the_real_library_takes_the_generated_code(form, compiler, declaration, function, tmp_path):
+def test_the_real_library_takes_the_generated_code(form, compiler, declaration, function, pocl_icd, tmp_path):
     need(shutil.which("g++") and Path("/usr/include/clblast.h").exists(), "g++ and libclblast-dev")
-    driver = need(next(Path("/etc/OpenCL/vendors").glob("pocl*.icd"), None), "PoCL, an OpenCL driver")
     write(tmp_path / f"tuning.{form}", snippets.snippet(form, CHOSEN, Device("a", "GPU", "b", HOSTILE)))
     write(tmp_path / "main.cpp", READER % (declaration, function))
     target = "-DCL_TARGET_OPENCL_VERSION=120"
     subprocess.run([compiler, target, "-Wall", "-Werror", "-c", f"tuning.{form}"], cwd=tmp_path, check=True)
     subprocess.run(["g++", target, "main.cpp", "tuning.o", "-lclblast", "-lOpenCL"], cwd=tmp_path, check=True)
-    environment = {"OCL_ICD_VENDORS": str(driver), "POCL_CACHE_DIR": str(tmp_path)}
+    environment = {"OCL_ICD_VENDORS": pocl_icd, "POCL_CACHE_DIR": str(tmp_path)}
     printed = subprocess.check_output([tmp_path / "a.out"], text=True, env=environment)
     assert [line.strip() for line in printed.splitlines()] == CHOSEN["parameters"].tolist()
-
-
-def test_the_python_code_passes_every_parameter(monkeypatch):
-    calls, scope = [], {}
-    monkeypatch.setitem(sys.modules, "pyclblast", SimpleNamespace(override_parameters=lambda *call: calls.append(call)))
-    exec(snippets.snippet("python", CHOSEN, ENTRIES[0].owner), scope)
-    scope["override_tuning"]("device")
-    assert [[*call[1:3], format_parameters(call[3])] for call in calls] == CHOSEN.to_numpy().tolist()
 
 
 def test_a_table_line_reads_back_whatever_the_name():

@@ -65,17 +65,16 @@ def sizes_for(routine):
 
 
 @pytest.fixture(scope="session")
-def pocl(tmp_path_factory):
+def pocl_variables(pocl_icd, tmp_path_factory):
     """An environment in which PoCL compiles as little as it can."""
     need(shutil.which("g++") and Path("/usr/include/CL/cl.h").exists(), "g++ and OpenCL's headers")
-    driver = need(next(Path("/etc/OpenCL/vendors").glob("pocl*.icd"), None), "PoCL, an OpenCL driver")
     folder = tmp_path_factory.mktemp("pocl")
     source, preloaded = Path(__file__).with_name("no_binaries.cpp"), folder / "no_binaries.so"
     subprocess.run(["g++", "-shared", "-fPIC", source, "-o", preloaded], check=True)
     return {
         "PATH": os.environ["PATH"],
         "LD_PRELOAD": str(preloaded),
-        "OCL_ICD_VENDORS": str(driver),
+        "OCL_ICD_VENDORS": pocl_icd,
         "POCL_CACHE_DIR": str(folder),
         "POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable",  # compiles several times sooner
         "POCL_WORK_GROUP_METHOD": "loops",
@@ -103,13 +102,13 @@ def routines_seen_wrong(command, environment, parameters, routines):
     [(False, ON_BOTH_VERSIONS), (True, ON_BOTH_VERSIONS + ON_THE_NEWER_VERSION)],
     ids=["before the fix", "after the fix"],
 )
-def test_the_real_library_is_wrong_exactly_where_predicted(has_gemm_fix, cases, pocl):
+def test_the_real_library_is_wrong_exactly_where_predicted(has_gemm_fix, cases, pocl_variables):
     command, predicted, runs = library_command(has_gemm_fix), {}, {}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for values, routines in cases:
             tried = RUN_XGEMM if TRY_EVERY_ROUTINE else routines.split()
             predicted[values] = set(affected_routines("Xgemm", changed(values), has_gemm_fix)) & set(tried)
-            runs[values] = pool.submit(routines_seen_wrong, command, pocl, changed(values), tried)
+            runs[values] = pool.submit(routines_seen_wrong, command, pocl_variables, changed(values), tried)
     assert {values: run.result() for values, run in runs.items()} == predicted
 
 
@@ -123,20 +122,20 @@ def test_the_real_library_is_wrong_exactly_where_predicted(has_gemm_fix, cases, 
         ("Xgemv", "WGS1=48 WGS2=64 WGS3=64", "48x48"),
     ],
 )
-def test_the_real_gemv_is_wrong_in_exactly_the_predicted_forms(kernel, values, size, has_gemm_fix, pocl):
+def test_the_real_gemv_is_wrong_in_exactly_the_predicted_forms(kernel, values, size, has_gemm_fix, pocl_variables):
     parameters = changed(values)
     forms = {f"GEMV:{size}:{layout}:{letter}": (layout, letter) for layout in ("row", "column") for letter in "NT"}
     predicted = {call for call, form in forms.items() if affected_routines(kernel, parameters, has_gemm_fix, [form])}
-    assert calls_seen_wrong(library_command(has_gemm_fix), pocl, parameters, list(forms)) == predicted
+    assert calls_seen_wrong(library_command(has_gemm_fix), pocl_variables, parameters, list(forms)) == predicted
 
 
 @pytest.mark.parametrize("has_gemm_fix", [False, True])
-def test_a_change_breaks_a_real_strided_batch_exactly_where_predicted(has_gemm_fix, pocl):
+def test_a_change_breaks_a_real_strided_batch_exactly_where_predicted(has_gemm_fix, pocl_variables):
     calls = [f"SCATTERED:{size}:{placement}" for size in ("8x8x8", "12x12x12") for placement in ("shared", "offset")]
 
     @cache
     def wrong_with(values):
-        return calls_seen_wrong(library_command(has_gemm_fix), pocl, changed(values), calls)
+        return calls_seen_wrong(library_command(has_gemm_fix), pocl_variables, changed(values), calls)
 
     small_tiles, large_tiles = "GEMMK=0 XGEMM_MIN_INDIRECT_SIZE=1", "GEMMK=0 XGEMM_MIN_INDIRECT_SIZE=1 NWG=8"
     direct = "GEMMK=0 XGEMM_MIN_INDIRECT_SIZE=64"
@@ -147,11 +146,11 @@ def test_a_change_breaks_a_real_strided_batch_exactly_where_predicted(has_gemm_f
             assert bool(wrong_with(new) - wrong_with(old)) == predicted
 
 
-def test_the_search_for_faults_finds_the_known_one_and_no_other(pocl):
+def test_the_search_for_faults_finds_the_known_one_and_no_other(pocl_variables):
     safe, risky = "VW2=1 WGS2=16 WPT2=1", "VW2=1 WGS2=16 WPT2=4"
     job = json.dumps(["XgemvFast", "GEMV", 32, [safe, risky], list(range(1, 80, 2))])
     command = [sys.executable, "-m", "benchmarks.wrong_results", library_command(has_gemm_fix=False)[-1], "--job", job]
-    lines = map(json.loads, subprocess.check_output(command, env=pocl, cwd=ROOT, timeout=900).splitlines())
+    lines = map(json.loads, subprocess.check_output(command, env=pocl_variables, cwd=ROOT, timeout=900).splitlines())
     causes = {line["parameters"]: {failure["cause"] for failure in line["failures"]} for line in lines}
     assert (causes[safe], causes[risky]) == (set(), {"known rule"})
 

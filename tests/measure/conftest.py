@@ -4,27 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from etl.errors import TunescopeError
 from tests.conftest import need
 from tunescope.core import catalog
 from tunescope.measure.request import MEASURABLE
-from tunescope.measure.runtime.pool import inquire, list_devices
+from tunescope.measure.runtime.pool import inquire
 
 
 @pytest.fixture(scope="session")
 def tables(warehouse):
     return catalog.tables(warehouse, "1.7.0")
-
-
-@pytest.fixture(scope="session")
-def pocl():
-    """The CPU device. Nothing here measures on a developer's graphics card."""
-    try:
-        inquire(None, 0, "version")
-        devices = [info for info in list_devices() if info.device.device_type == "CPU"]
-    except TunescopeError:
-        devices = []
-    return need(devices, "CLBlast and an OpenCL driver for the CPU, such as PoCL")[0]
 
 
 @pytest.fixture(scope="session")
