@@ -1,1 +1,1 @@
-"""From what a user points at to sources that the store can keep."""
+"""Turns the files, folders and repositories that a user names into sources that the store can keep."""

@@ -24,11 +24,13 @@ _ENDINGS = re.compile(r"(\.(hpp|cc|py|whl|csv|tsv|txt|log|json|zip|7z|tar|tgz|gz
 
 
 def default_name(file_name: str) -> str:
+    """Returns the name for a source from this file: its name without extensions, or a CLBlast release's number."""
     name = _ENDINGS.sub("", file_name)
     return re.sub(r"^clblast[-_ ]v?(?=\d+\.\d+\.\d+$)", "", name, flags=re.IGNORECASE) or "added"
 
 
 def members_of(path: Path) -> list[Member]:
+    """Returns every file at `path`, with folders and archives unpacked."""
     if not path.exists():
         raise InputError(str(path), "no such file or folder")
     return list(Unpacker().path(path))
@@ -39,6 +41,7 @@ def _is_one_file(path: Path, members: Sequence[Member]) -> bool:
 
 
 def _nothing_in(path: Path, members: Sequence[Member], run: Run) -> InputError:
+    """Returns the error that explains why a path has nothing that Tunescope can read."""
     if not _is_one_file(path, members):
         return InputError(str(path), f"holds no CLBlast tables and no timings ({run_files.why_empty(run)})")
     (member,) = members
@@ -51,23 +54,26 @@ def _nothing_in(path: Path, members: Sequence[Member], run: Run) -> InputError:
     return InputError(str(path), "holds no CLBlast table, no CSV header of entries, no timings and no TVM tags", 1)
 
 
-def _place(path: Path, members: Sequence[Member]) -> Path:
-    """A folder or an archive stands for itself. Loose files of one folder, as a shell's * gives them, share a place."""
+def _group_key(path: Path, members: Sequence[Member]) -> Path:
+    """Returns the key by which paths are grouped into runs.
+
+    A folder or an archive is a group by itself. Loose files in one folder, as a shell's * lists them, share a key.
+    """
     return path.absolute().parent / "*" if _is_one_file(path, members) else path
 
 
 def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Reporter, device: Device | None = None) -> list[Run]:
-    """A run per folder or archive, and one for the loose files of each folder.
+    """Returns one run for each folder or archive, and one for the loose files of each folder.
 
-    `found` has each path with the files in it. `device` is for a tuner's console output that names none.
+    `found` pairs each path with the files in it. `device` is used for console output that names no device.
     """
     groups: dict[Path, list[tuple[Path, list[Member]]]] = {}
     for path, members in found:
-        groups.setdefault(_place(path, members), []).append((path, members))
+        groups.setdefault(_group_key(path, members), []).append((path, members))
     grouped = []
-    for place, group in groups.items():
+    for key, group in groups.items():
         first_path, first_members = group[0]
-        named_after = place.parent if len(group) > 1 and place.name == "*" else first_path
+        named_after = key.parent if len(group) > 1 and key.name == "*" else first_path
         all_members = [member for _, members in group for member in members]
         run = run_files.read_run(default_name(named_after.resolve().name), all_members, device)
         if not run.stages:
@@ -81,6 +87,7 @@ def group_runs(found: Sequence[tuple[Path, list[Member]]], report: Reporter, dev
 
 
 def _as_one(versions: list[Source], name: str) -> Source:
+    """Merges the versions into one version called `name`."""
     if len(versions) == 1:
         return replace(versions[0], name=name)
     parts = [(source.name, [Entry(**row) for row in source.rows.to_pylist()]) for source in versions]
@@ -91,7 +98,7 @@ def _as_one(versions: list[Source], name: str) -> Source:
 
 
 def _part_to_read(path: Path) -> Path:
-    """Of a CLBlast or TVM checkout, only the tables or the tag file."""
+    """Returns the table folder of a CLBlast checkout, the tag file of a TVM checkout, or else `path` itself."""
     parts = (path / part for part in (TABLE_FOLDER, *(f"python/{file}" for file in TAG_FILES), *TAG_FILES))
     return next((part for part in parts if path.is_dir() and part.exists()), path)
 
@@ -110,14 +117,17 @@ def _tags(members: Sequence[Member], origin: str) -> list[Source]:
 def _tables_or_tags(path: Path, members: Sequence[Member], report: Reporter) -> list[Source]:
     origin = path.resolve().name
     versions = [
-        Source("version", own_name or default_name(origin), to_rows("version", entries), {"origin": origin})
-        for own_name, entries in read_versions(members, report)
+        Source("version", name_in_file or default_name(origin), to_rows("version", entries), {"origin": origin})
+        for name_in_file, entries in read_versions(members, report)
     ]
     return versions or _tags(members, origin)
 
 
 def _is_part_of_a_run(path: Path, members: Sequence[Member]) -> bool:
-    """For a path with timings in it or beside it. A CSV there is most likely a summary of those timings."""
+    """Returns whether a path that holds timings, or lies next to timings, should be read as part of their run.
+
+    A CSV there is most likely a summary of the timings, unless it is given by itself and has all columns of an export.
+    """
     if table_files(members) or _tags(members, path.name):
         return False
     return not (_is_one_file(path, members) and has_all_columns(preview(members[0].data)))
@@ -126,29 +136,31 @@ def _is_part_of_a_run(path: Path, members: Sequence[Member]) -> bool:
 def read_sources(
     paths: Sequence[Path], name: str | None, report: Reporter, device: Device | None = None
 ) -> list[Source]:
-    """Each path under a name of its own, or all of them as one source called `name`.
+    """Reads the paths as sources named after their files or folders, or as one source if `name` is given.
 
-    `device` is for a tuner's console output that names none.
+    `device` is used for a tuner's console output that names no device.
     """
     given = []
     for path in paths:
         report(f"Reading {path}")
         given.append((path, members_of(_part_to_read(path))))
-    places_with_timings = {_place(path, members) for path, members in given if any(map(run_files.has_timings, members))}
+    groups_with_timings = {
+        _group_key(path, members) for path, members in given if any(map(run_files.has_timings, members))
+    }
     sources: list[Source] = []
     timing_files: list[tuple[Path, list[Member]]] = []
     for path, members in given:
-        if _place(path, members) in places_with_timings and _is_part_of_a_run(path, members):
+        if _group_key(path, members) in groups_with_timings and _is_part_of_a_run(path, members):
             timing_files.append((path, members))
-        elif own_sources := _tables_or_tags(path, members, report):
-            sources += own_sources
+        elif found := _tables_or_tags(path, members, report):
+            sources += found
         else:
             timing_files.append((path, members))
     measured = group_runs(timing_files, report, device)
     if name is None:
         return sources + [run_files.to_source(run) for run in measured]
     if (sources and measured) or (len(sources) > 1 and any(source.kind != "version" for source in sources)):
-        raise TunescopeError("--as names one version, one run or one tag file, and these do not make one.")
+        raise TunescopeError("--as names one version, one run or one tag file. Add these files separately.")
     if sources:
         return [_as_one(sources, name)]
     return [run_files.to_source(run_files.joined(name, measured))]

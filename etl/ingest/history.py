@@ -1,4 +1,4 @@
-"""A version for each release, and for each first-parent commit that changed a table."""
+"""Reads a git history as versions: one for each release, and one for each first-parent commit that changed a table."""
 
 from collections.abc import Callable, Container, Iterator
 from pathlib import PurePosixPath
@@ -21,14 +21,16 @@ UPSTREAM = "https://github.com/CNugteren/CLBlast.git"
 FIRST_RELEASE = "1.1.0"
 SHORT_ID = 7
 
-# Is told how many of how many new versions are read: first 0, then after each one.
+# A callback that receives (versions read, new versions in all). It is called with 0 first, then after each version.
 Progress = Callable[[int, int], None]
 
 
 class _Step(NamedTuple):
+    """A release or a commit that is to be loaded as a version."""
+
     name: str
     commit: git.Commit
-    # The last release before it, and its place in the line of commits.
+    # The latest release at this commit, and the commit's index in the first-parent history.
     follows: str
     depth: int
 
@@ -36,17 +38,18 @@ class _Step(NamedTuple):
 class _File(NamedTuple):
     text: str
     rows: pa.Table
-    # One entry of each table in it, which is enough to see a table that two files hold.
+    # One entry from each table in the file, which is enough to detect a table that two files define.
     samples: list[Entry]
 
 
 def history_name(source: str) -> str:
+    """Returns the default name of the history at a path or URL, such as `CLBlast-history`."""
     stem = PurePosixPath(git.without_password(source).rstrip("/").replace(":", "/")).name
     return f"{stem.removesuffix('.git').removesuffix('.bundle') or 'git'}-history"
 
 
 def _steps(repository: git.Repository) -> tuple[list[_Step], int]:
-    """What to load, and how many states are older than the first release that is read."""
+    """Returns the releases and commits to load, and the number left out because they predate FIRST_RELEASE."""
     tags = {name.removeprefix("v"): commit for name, commit in repository.tags().items()}
     releases = {
         name: tags[name] for name in sorted(filter(release_number, tags), key=lambda name: release_number(name) or ())
@@ -83,14 +86,17 @@ def _read(path: str, data: bytes) -> _File | None:
 
 
 def _rows(repository: git.Repository, commit: str, files: dict[tuple[str, str], _File | None]) -> pa.Table | None:
-    """A commit's entries. Most of its files are those of the commit before, and `files` has them already."""
+    """Returns a commit's entries, or None if it has no tables.
+
+    `files` caches parsed files by (path, blob id), since most files do not change from one commit to the next.
+    """
     listed = [(path, blob) for path, blob in repository.files(commit, TABLE_FOLDER).items() if path.endswith(".hpp")]
     new = [key for key in listed if key not in files]
     contents = repository.blobs([blob for _, blob in new])
     for path, blob in new:
         files[path, blob] = _read(path, contents[blob])
     tables = [(path, file) for path, blob in listed if (file := files[path, blob])]
-    merge_tables((path, file.samples) for path, file in tables)
+    merge_tables((path, file.samples) for path, file in tables)  # raises if two files define the same table
     return pa.concat_tables(file.rows for _, file in tables) if tables else None
 
 
@@ -109,7 +115,7 @@ def _version(step: _Step, rows: pa.Table, origin: str) -> Source:
 def read_history(
     source: str, name: str, known: Container[tuple[str, str]], report: Reporter, progress: Progress | None = None
 ) -> Iterator[Source]:
-    """The versions whose (name, commit) is not `known`, then the history itself: the text of their table files."""
+    """Yields each version whose (name, commit) is not in `known`, then a source with the text of the table files."""
     files: dict[tuple[str, str], _File | None] = {}
     with git.repository(source) as repository:
         steps, too_old = _steps(repository)

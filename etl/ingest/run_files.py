@@ -1,4 +1,4 @@
-"""Runs, from files of timings. A stray or broken file is named with its reason while the rest loads."""
+"""Reads files of timings as runs. A stray or broken file is skipped with a reason, and the rest still loads."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -32,26 +32,28 @@ _AS_THEY_ARE = [name for name in Stage._fields if name not in ("configurations",
 
 @dataclass
 class Run:
+    """The timings read from one folder, one archive or one group of loose files."""
+
     name: str
     stages: list[Stage] = field(default_factory=list)
     # Each file that gave no timings, and why.
     skipped: list[tuple[str, str]] = field(default_factory=list)
-    # For each device that has console output, the first stage's choice of an OpenCL device. It is not stored.
+    # For each device with console output, the -platform and -device options of its first stage. They are not stored.
     choices: dict[Device, Choice] = field(default_factory=dict)
 
     def note_choice(self, device: Device, choice: Choice) -> None:
-        """Refuses console output of two devices under one name."""
+        """Records the OpenCL device that a log ran on. Raises InputError if an earlier log of `device` used another."""
         require_one_device([self.choices.setdefault(device, choice), choice])
 
     @property
     def notes(self) -> list[str]:
-        """What `tunescope measure` said beside its result."""
+        """Returns the notes that `tunescope measure` wrote into its result file."""
         remarks = dict.fromkeys(remark for stage in self.stages for remark in stage.remarks)
         return [remark.removeprefix(NOTE) for remark in remarks if remark.startswith(NOTE)]
 
     @property
     def warnings(self) -> list[str]:
-        """What is missing from the files that did give timings, and what may not belong together."""
+        """Returns warnings about incomplete files, and about folders that probably hold separate runs."""
         losses = list(dict.fromkeys(f"{stage.file} {loss}" for stage in self.stages for loss in _losses(stage)))
         if folders := _repeating_folders(self.stages):
             merged = (
@@ -62,7 +64,7 @@ class Run:
 
 
 def _losses(stage: Stage) -> list[str]:
-    """Other remarks on a JSON file matter only to the merge script."""
+    """Returns the remarks that mean lost timings. The others matter only to CLBlast's merge script."""
     if CONSOLE in stage.remarks:
         return [remark for remark in stage.remarks if remark != CONSOLE]
     return [remark for remark in stage.remarks if remark == UNFINISHED]
@@ -73,7 +75,7 @@ def _folder(file: str) -> str:
 
 
 def _repeating_folders(stages: Iterable[Stage]) -> list[str]:
-    """The folders with a stage that another has too, for the same device and problem: each is a run of its own."""
+    """Returns the folders that time the same stage, device and problem as another folder, and so are separate runs."""
     folders: dict[tuple[object, ...], set[str]] = {}
     for stage in stages:
         folders.setdefault((stage.owner, stage.stage, stage.precision, stage.arguments), set()).add(_folder(stage.file))
@@ -81,7 +83,10 @@ def _repeating_folders(stages: Iterable[Stage]) -> list[str]:
 
 
 def _without_shared_folders(members: Sequence[Member]) -> list[Member]:
-    """So that a run never holds a path of this machine, or a name that is not UTF-8 and so cannot be stored."""
+    """Removes the common leading folders from the file names, and replaces characters that are not valid UTF-8.
+
+    A stored run then reveals no local path, and has no name that Parquet cannot store.
+    """
     levels = zip(*(_folder(member.name).split("/") for member in members), strict=False)
     folder = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
     return [
@@ -95,13 +100,13 @@ def _is_log(member: Member) -> bool:
 
 
 def has_timings(member: Member) -> bool:
-    """A quick look at its start. Only `read_run` finds out whether they can be read."""
+    """Returns whether the start of a file looks like timings. Only `read_run` finds out whether they can be read."""
     start = preview(member.data)
     return (is_json(start) and has_timing_fields(start)) or _is_log(member)
 
 
 def _log(member: Member, device: Device | None) -> Log:
-    """For the device that the log names, else for the given one, else for UNNAMED."""
+    """Reads a tuner's console output. Its device is the one that it names, or else `device`, or else UNNAMED."""
     text = decode(member.data, member.name)
     log = read_log(text, member.name)
     if device and log.stages[0].device == UNNAMED.device:
@@ -142,7 +147,11 @@ def _what_was_timed(stage: Stage, device: str) -> tuple[object, ...]:
 
 
 def read_run(name: str, members: Sequence[Member], device: Device | None = None) -> Run:
-    """`device` is for console output that names none. If such output is all there is, it must be given."""
+    """Reads the files as one run.
+
+    `device` is used for console output that names no device. Raises DeviceNeededError if there is only such output and
+    `device` is not given.
+    """
     run = Run(name)
     logs: list[tuple[str, Log]] = []
     for member in _without_shared_folders(members):
@@ -153,7 +162,7 @@ def read_run(name: str, members: Sequence[Member], device: Device | None = None)
                 run.stages += _json_stages(member)
         except InputError as error:
             run.skipped.append((member.name, f"line {error.line}: {error.cause}" if error.line else error.cause))
-    # Where a JSON file holds the same stage, the console's rounded times would beat the exact ones.
+    # Prefer a stage's JSON file to its console output, whose rounded times could look faster than the exact ones.
     written = {_what_was_timed(stage, owner) for stage in run.stages for owner in (stage.device, UNNAMED.device)}
     unnamed_files = []
     for file, log in logs:
@@ -173,10 +182,12 @@ def read_run(name: str, members: Sequence[Member], device: Device | None = None)
 
 
 def why_empty(run: Run) -> str:
+    """Returns the reasons why a run has no timings, as text for an error message."""
     return listing([f"{file}: {cause}" for file, cause in run.skipped], 5, "; ") or "there are no files"
 
 
 def joined(name: str, runs: Iterable[Run]) -> Run:
+    """Merges several runs into one run called `name`."""
     combined = Run(name)
     for run in runs:
         combined.stages += run.stages
@@ -187,7 +198,10 @@ def joined(name: str, runs: Iterable[Run]) -> Run:
 
 
 def separated(run: Run) -> list[Run]:
-    """A run for each folder with timings, if any two repeat each other. Other folders' stray files go to the first."""
+    """Splits a run into one run per folder, if two of its folders time the same stage.
+
+    Skipped files from folders without timings are listed with the first run.
+    """
     if not _repeating_folders(run.stages):
         return [run]
     parts: dict[str, Run] = {}
@@ -202,6 +216,7 @@ def separated(run: Run) -> list[Run]:
 
 
 def to_source(run: Run) -> Source:
+    """Converts a run to the form that the store keeps, with one row per stage."""
     stages, schema = run.stages, SCHEMAS["run"]
     offsets = pa.array(np.cumsum([0, *(len(stage.times_ms) for stage in stages)]), pa.int32())
     configurations = pa.concat_arrays([stage.configurations for stage in stages])
@@ -214,7 +229,7 @@ def to_source(run: Run) -> Source:
 
 
 def stages_of(rows: pa.Table) -> list[Stage]:
-    """The inverse of `to_source`. The configurations are not copied."""
+    """Converts a stored run's rows back to stages, without copying the configurations."""
     plain = rows.select(_AS_THEY_ARE).to_pylist()
     conditions = rows.select(Conditions._fields).to_pylist()
     return [

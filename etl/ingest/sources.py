@@ -1,4 +1,4 @@
-"""A source: named rows of one kind, in the shape that the store keeps and the warehouse loads."""
+"""Defines a source: a named version, history, tag file or run, in the form that the store and the warehouse use."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -43,11 +43,12 @@ class Source:
     name: str
     rows: pa.Table
     details: dict[str, Any] = field(default_factory=dict)
-    # For a run whose results were left in the store: its file there. Its rows then have no `RESULT_COLUMNS`.
+    # Set if a run was read without its results: the path of its file in the store. `RESULT_COLUMNS` are then NULL.
     stored_in: str | None = None
 
     @property
     def size(self) -> str:
+        """Returns the size in words, such as "12 timings"."""
         if self.kind == "run":
             return count(sum(map(len, self.rows["times_ms"])), "timing")
         if self.kind == "tags":
@@ -55,7 +56,11 @@ class Source:
         return count(self.rows.num_rows, "entry", "entries")
 
     def same_content(self, other: "Source") -> bool:
-        """A run that format 1 stored is the same as one read from the same files today."""
+        """Returns whether both sources have the same rows, in any order.
+
+        Remarks and the columns added in format 2 are ignored, so that a run stored in format 1 equals the same files
+        read today.
+        """
         if self.kind != other.kind or self.rows.num_rows != other.rows.num_rows:
             return False
         columns = [name for name in self.rows.column_names if name not in (*_RUN_COLUMNS_OF_FORMAT_2, "remarks")]
@@ -64,7 +69,7 @@ class Source:
 
 
 def to_rows(kind: str, records: Iterable[Sequence[object]]) -> pa.Table:
-    """Records, whose fields are in the order of the kind's schema, as a table."""
+    """Returns the records as an Arrow table. Their fields must be in the order of `SCHEMAS[kind]`."""
     schema = SCHEMAS[kind]
     columns = list(zip(*records, strict=True)) or [() for _ in schema]
     return pa.table(

@@ -1,4 +1,4 @@
-"""Runs, from the names and contents of uploaded files."""
+"""Reads files that were uploaded to the dashboard as runs."""
 
 import io
 from collections.abc import Sequence
@@ -12,7 +12,10 @@ _UPLOAD = "upload"
 
 
 def read_uploads(files: Sequence[tuple[str, bytes]], device: Device | None = None) -> list[Run]:
-    """Each archive is a run, or one for each folder where these repeat each other. The loose files together are one."""
+    """Returns one run for each archive, and one for all loose files together.
+
+    An archive whose folders time the same stages is split into one run per folder.
+    """
     unpacker = Unpacker()
     groups: dict[str, list[Member]] = {}
     for file, content in files:

@@ -1,4 +1,4 @@
-"""Versions, from table files or CSV exports. One bad file refuses the whole source."""
+"""Reads versions from C++ table files or CSV exports. If one file is bad, the whole source is refused."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
@@ -18,20 +18,24 @@ _HEADERS = (".hpp", ".h", ".hh", ".hxx")
 
 
 def text_of(member: Member) -> str:
+    """Decodes a file. Raises LimitError if it is larger than a table file may be."""
     if len(member.data) > limits.TABLE_FILE_BYTES:
         raise LimitError(member.name, f"is beyond the limit of {limits.TABLE_FILE_BYTES // limits.MB} MB for tables")
     return decode(member.data, member.name)
 
 
 def is_table_file(member: Member) -> bool:
-    """A file named like a table counts as one, so that one cut off early is an error and not passed over."""
+    """Returns whether a file holds a table or is named like one.
+
+    The name is enough, so that a truncated table file is reported and not silently skipped.
+    """
     if PurePosixPath(member.name).name == "apple_cpu_fallback.hpp":
         return False
     return bool(table_at(member.name)) or has_table(preview(member.data))
 
 
 def merge_tables(files: Iterable[tuple[str, Sequence[Entry]]]) -> list[Entry]:
-    """The entries of several files, of which no two may hold the same table."""
+    """Returns the entries of all files. Raises InputError if two files hold the same table."""
     file_of_table: dict[TableKey, str] = {}
     merged: list[Entry] = []
     for file, entries in files:
@@ -52,25 +56,32 @@ def _warn_of_gaps(entries: Sequence[Entry], report: Reporter) -> None:
 
 
 def _in_checkout(members: Sequence[Member]) -> list[Member]:
-    """In a checkout only one folder counts: tests and build output hold tables of their own."""
+    """Returns the files in a CLBlast checkout's table folder.
+
+    Tests and build output hold other tables, to be ignored.
+    """
     return [member for member in members if f"/{TABLE_FOLDER}/" in f"/{member.name}"]
 
 
 def table_files(members: Sequence[Member]) -> list[Member]:
-    # Backups and the leftovers of a merge lie beside a table under its name with another ending.
+    """Returns the files that should be parsed as tables."""
+    # Prefer headers, since backups and merge leftovers (.bak, .orig) repeat a table under another extension.
     headers = [member for member in _in_checkout(members) or members if member.name.lower().endswith(_HEADERS)]
     return [member for member in headers or members if is_table_file(member)]
 
 
 def _refuse_unreadable(members: Sequence[Member]) -> None:
-    """A file that could not be read may have held a table, unless it lies outside a checkout's table folder."""
+    """Raises the error of an unreadable file, which may have held a table.
+
+    In a checkout, only the table folder counts.
+    """
     for member in _in_checkout(members) or members:
         if member.error and not isinstance(member.error, ForeignFileError):
             raise member.error
 
 
 def read_versions(members: Sequence[Member], report: Reporter) -> list[tuple[str, list[Entry]]]:
-    """Each version among the files, with its name if a file gives one."""
+    """Returns (name, entries) for each version in the files. The name is empty unless a CSV file gives one."""
     tables = table_files(members)
     used = tables or [member for member in members if is_entries_csv(preview(member.data))]
     if not used:

@@ -1,4 +1,4 @@
-"""The rows of a CSV file with a header, also after a spreadsheet has saved it again."""
+"""Reads the rows of a CSV file with a header, including one that a spreadsheet has saved again."""
 
 import csv
 import io
@@ -20,12 +20,12 @@ _GUARD = re.compile(f"^'(?={FORMULA})")
 class Header(NamedTuple):
     lines_above: int
     delimiter: str
-    # Without case, spaces or punctuation.
+    # The column titles, normalized by `fold`: in lower case, without spaces or punctuation.
     titles: set[str]
 
 
 def find_header(text: str, is_header: Callable[[set[str]], bool]) -> Header | None:
-    """The first line whose folded cells pass the test, with the delimiter that makes the most cells of it."""
+    """Returns the first line whose normalized titles satisfy `is_header`, trying its most frequent delimiter first."""
     for index, line in enumerate(text.split("\n", _HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES]):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
             titles = {fold(cell) for cell in line[:10_000].split(delimiter)}
@@ -37,7 +37,10 @@ def find_header(text: str, is_header: Callable[[set[str]], bool]) -> Header | No
 def read_rows(
     text: str, file: str, header: Header, columns: Mapping[str, str], required: Sequence[str]
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each data row's line number and known cells. `columns` gives the column that each folded title means."""
+    """Yields (line number, cells by column) for each data row.
+
+    `columns` maps normalized titles to column names. Columns that it does not list are ignored.
+    """
     skipped, delimiter = header.lines_above, header.delimiter
     body = text.split("\n", skipped)[-1]
     # Spaces before a device name are part of it, unless the header shows that every cell is padded.
@@ -53,7 +56,7 @@ def read_rows(
             raise InputError(file, "names one of its columns twice", skipped + 1)
         lines_read = reader.line_num
         for cells in reader:
-            # A quoted cell may hold line breaks, and a row is known by its first line.
+            # A quoted cell may span lines. Errors name the row's first line.
             line, lines_read = skipped + lines_read + 1, reader.line_num
             if cells == titles or not "".join(cells).strip():
                 continue

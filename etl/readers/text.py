@@ -1,4 +1,4 @@
-"""Bytes to text, however an editor, a shell or a spreadsheet saved them."""
+"""Decodes files to text, in whichever encoding an editor, a shell or a spreadsheet saved them."""
 
 import io
 import re
@@ -14,12 +14,15 @@ _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 
 
 def encoding_of(data: bytes) -> str:
-    """chardet names no encoding for text with many control characters, such as a coloured log."""
+    """Detects the encoding. Falls back to UTF-8, since chardet gives up on text with many control characters."""
     return chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"] or "utf-8"
 
 
 def _tidied(text: str) -> str:
-    """Undoes what a copy through Windows, a web page or a chat does. Every line keeps its number."""
+    """Normalizes line endings and non-breaking spaces, and removes a Markdown code fence.
+
+    Line numbers do not change.
+    """
     text = re.sub(r"(?<!\r)\r++\n|\r", "\n", text) if "\r" in text else text
     if text.startswith("```"):
         text = re.sub(r"\A```\w*|^```\s*\Z", "", text, flags=re.MULTILINE)
@@ -27,13 +30,13 @@ def _tidied(text: str) -> str:
 
 
 def preview(data: bytes, size: int = 65536) -> str:
-    """The start of a file as text, for telling what it is. Never fails."""
+    """Returns the start of a file as text, for detecting its format. Invalid bytes are replaced, so it never fails."""
     start = data[:size]
     return _tidied(start.decode(encoding_of(start), errors="replace"))
 
 
 def decode(data: bytes, file: str, encoding: str = "") -> str:
-    """The text of a file, with `\\n` ending its lines."""
+    """Returns the text of a file, with `\\n` line endings. Raises InputError if it is not text."""
     encoding = encoding or encoding_of(data)
     try:
         text = data.decode(encoding)
@@ -46,7 +49,7 @@ def decode(data: bytes, file: str, encoding: str = "") -> str:
 
 
 def pasted(data: bytes, file: str) -> str:
-    """The text of a patch or a device report."""
+    """Returns the text of a patch or a device report. Refuses archives, workbooks and files over the size limit."""
     if len(data) > limits.TEXT_BYTES:
         raise LimitError(file, f"is beyond the limit of {limits.TEXT_BYTES // limits.MB} MB for text")
     if is_workbook(io.BytesIO(data)):
@@ -61,5 +64,6 @@ def line_at(text: str, position: int) -> int:
 
 
 def refuse_conflicts(text: str, file: str) -> None:
+    """Raises InputError if the text has git's merge conflict markers."""
     if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT.search(text)):
         raise InputError(file, "has an unresolved merge conflict", line_at(text, marker.start()))

@@ -1,10 +1,10 @@
--- What the documented relations are made from. etl/streams.py says why two of these are streams.
+-- The documented relations are built from these. etl/storage/streams.py explains why two of them are streams.
 CREATE SCHEMA internal;
 
 CREATE VIEW internal.stored_stages AS FROM streamed_stages;
 CREATE VIEW internal.scores AS FROM streamed_scores;
 
--- A run's results are in its file in the store, or else in known_stages.
+-- An added run's results are in the file that stored_in names. A shipped run's results are in known_stages.
 CREATE TABLE internal.runs AS
 SELECT
     name AS run,

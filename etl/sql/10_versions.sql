@@ -1,4 +1,4 @@
--- One row is one state of all tables.
+-- One row is one version: a snapshot of all of CLBlast's tables.
 CREATE TABLE versions AS
 WITH described AS (
     SELECT
@@ -21,7 +21,7 @@ WITH described AS (
     WHERE raw_sources.kind = 'version'
 ),
 
--- A commit stands after the release that it follows; anything else added stands last.
+-- A commit sorts after the release that precedes it. Other added versions sort last.
 placed AS (
     SELECT
         *,
@@ -42,13 +42,13 @@ SELECT
 FROM placed
 ORDER BY position;
 
-COMMENT ON TABLE versions IS 'One row per version: one state of all of CLBlast''s tables. Key: version.';
+COMMENT ON TABLE versions IS 'One row per version: a snapshot of all of CLBlast''s tables. Key: version.';
 COMMENT ON COLUMN versions.version IS 'Its name; unique.';
 COMMENT ON COLUMN versions.kind IS 'release (named like 1.7.0), commit, or added.';
-COMMENT ON COLUMN versions.position IS 'Its place in time, from 1. Other added versions come last.';
+COMMENT ON COLUMN versions.position IS 'Its chronological position, from 1. Versions of the kind added come last.';
 COMMENT ON COLUMN versions.entries IS 'How many entries it has.';
 COMMENT ON COLUMN versions.is_shipped IS 'Whether it comes with Tunescope.';
-COMMENT ON COLUMN versions.date IS 'The date of its commit; only with history loaded.';
-COMMENT ON COLUMN versions.subject IS 'The subject of its commit; only with history loaded.';
-COMMENT ON COLUMN versions.commit_id IS 'The id of its commit; only with history loaded.';
+COMMENT ON COLUMN versions.date IS 'The date of its commit; NULL unless a git history is loaded.';
+COMMENT ON COLUMN versions.subject IS 'The subject of its commit; NULL unless a git history is loaded.';
+COMMENT ON COLUMN versions.commit_id IS 'The id of its commit; NULL unless a git history is loaded.';
 COMMENT ON COLUMN versions.origin IS 'The name of the file or folder that it was added from.';

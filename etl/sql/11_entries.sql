@@ -25,7 +25,7 @@ COMMENT ON COLUMN entries.precision IS '16, 32, 64, 3232 (complex single) or 646
 COMMENT ON COLUMN entries.vendor IS '"default" for the global default.';
 COMMENT ON COLUMN entries.device_type IS 'GPU, CPU, accelerator, or "default" for the global default.';
 COMMENT ON COLUMN entries.architecture IS '"default" where the driver reports none, and for a vendor''s default.';
-COMMENT ON COLUMN entries.device IS 'The name, cut to 50 characters; "default" for a default. Not unique by itself.';
+COMMENT ON COLUMN entries.device IS 'The device''s name, cut to 50 characters; "default" for a default. Two devices can have the same name.';
 COMMENT ON COLUMN entries.parameters IS 'NAME=value pairs, sorted by name.';
-COMMENT ON COLUMN entries.level IS 'device, or the reach of a default: architecture, vendor or global.';
-COMMENT ON COLUMN entries.is_default IS 'Whether it is a default.';
+COMMENT ON COLUMN entries.level IS 'device for a device''s entry. For a default, what it covers: architecture, vendor or global.';
+COMMENT ON COLUMN entries.is_default IS 'Whether it is a default, which CLBlast uses for devices without an entry.';

@@ -8,4 +8,4 @@ COMMENT ON COLUMN parameters.kernel IS 'As in entries.';
 COMMENT ON COLUMN parameters.kernel_purpose IS 'What the kernel does.';
 COMMENT ON COLUMN parameters.parameter IS 'Its name. Some names mean different things in different kernels.';
 COMMENT ON COLUMN parameters.meaning IS 'What it sets.';
-COMMENT ON COLUMN parameters.is_switch IS 'Whether it is 0 or 1, and not a size.';
+COMMENT ON COLUMN parameters.is_switch IS 'Whether it is an on/off switch (0 or 1) rather than a size.';

@@ -9,7 +9,7 @@ WITH pairs AS NOT MATERIALIZED (
     JOIN versions AS later ON earlier.position < later.position
 ),
 
--- Two halves and no full join, so that a filter on the versions reaches the entries.
+-- A union is used instead of a full join, so that DuckDB can push a filter on the versions down to the entries.
 sides AS (
     SELECT pairs.*, new_entries.* EXCLUDE (parameters), old_entries.parameters AS before, new_entries.parameters AS after
     FROM pairs

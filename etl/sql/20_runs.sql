@@ -15,6 +15,6 @@ GROUP BY ALL;
 
 COMMENT ON VIEW runs IS 'One row per run and device that it timed. Key: run, vendor, device_type, architecture, device.';
 COMMENT ON COLUMN runs.stages IS 'How many stages it has.';
-COMMENT ON COLUMN runs.driver IS 'The OpenCL platform''s or driver''s version; NULL where no file says.';
-COMMENT ON COLUMN runs.library_version IS 'The version of CLBlast; NULL where no file says.';
-COMMENT ON COLUMN runs.date IS 'The day on which it began; NULL where no file says.';
+COMMENT ON COLUMN runs.driver IS 'The version of the OpenCL platform or driver; NULL if no file gives it.';
+COMMENT ON COLUMN runs.library_version IS 'The version of CLBlast; NULL if no file gives it.';
+COMMENT ON COLUMN runs.date IS 'The day on which the run began; NULL if no file gives it.';

@@ -39,9 +39,9 @@ SELECT
 FROM results;
 
 COMMENT ON VIEW timings IS 'One row per measured configuration; the other columns are those of stages. Key: run, stage_number, result_number.';
-COMMENT ON COLUMN timings.parameters IS 'Spelled as in entries. An Xdot stage has only its half.';
-COMMENT ON COLUMN timings.time_ms IS 'NULL for a failure and for a tuner''s GemmRoutine. 0 is below the resolution, and no winner.';
-COMMENT ON COLUMN timings.score IS 'What a tuner''s GemmRoutine has in place of a time; lower is better.';
+COMMENT ON COLUMN timings.parameters IS 'NAME=value pairs, as in entries. Each of Xdot''s two stages has only one of its two parameters.';
+COMMENT ON COLUMN timings.time_ms IS 'NULL for a failure and for a tuner''s GemmRoutine. 0 means too short to measure, and never counts as the best time.';
+COMMENT ON COLUMN timings.score IS 'The GemmRoutine tuner reports this score instead of a time; lower is better.';
 COMMENT ON COLUMN timings.spread IS '(slowest - fastest) / median over its repeats; NULL where the file does not say.';
 COMMENT ON COLUMN timings.failure IS 'Why it failed; NULL if it did not, or the file does not say.';
-COMMENT ON COLUMN timings.result_number IS 'Its place in the stage, from 1.';
+COMMENT ON COLUMN timings.result_number IS 'Its position in the stage, from 1.';

@@ -6,7 +6,7 @@ WITH least_times AS (
     WHERE kernel != 'GemmRoutine' OR method IS NOT NULL
 ),
 
--- Stages with the same parameters compete.
+-- Take the fastest result among all stages that tune the same parameters.
 parts AS (
     SELECT
         run, vendor, device_type, architecture, device, kernel, precision, arguments,
@@ -18,7 +18,8 @@ parts AS (
     GROUP BY ALL
 ),
 
--- Parts with no parameter in common, as Xdot's two, add up. Parts that overlap stay apart.
+-- Parts that tune different parameters, such as Xdot's two stages, are joined and their times added. Parts that share a
+-- parameter stay separate rows.
 joinable AS (
     SELECT
         * EXCLUDE (configuration, parameter_names),
@@ -45,6 +46,6 @@ SELECT
 FROM measurements;
 
 COMMENT ON VIEW best_timings IS 'One row per run, device, table and problem, with its fastest configuration; the other columns are those of stages. Key: run, vendor, device_type, architecture, device, kernel, precision, arguments, parameter_names.';
-COMMENT ON COLUMN best_timings.best_ms IS 'The least time above 0. Xdot''s two stages add up. A tuner''s GemmRoutine has no times, and so no row.';
-COMMENT ON COLUMN best_timings.best_parameters IS 'Spelled as in entries.';
-COMMENT ON COLUMN best_timings.parameter_names IS 'Tells two generations of a kernel apart, where one run has both.';
+COMMENT ON COLUMN best_timings.best_ms IS 'The shortest time above 0; for Xdot, the sum of its two stages. A tuner''s GemmRoutine has no times, and so no row.';
+COMMENT ON COLUMN best_timings.best_parameters IS 'NAME=value pairs, as in entries.';
+COMMENT ON COLUMN best_timings.parameter_names IS 'Distinguishes the rows if one run timed two revisions of a kernel with different parameters.';

@@ -7,7 +7,7 @@ COMMENT ON TABLE nvptx_features IS 'One row per LLVM NVPTX target. Join on archi
 COMMENT ON COLUMN nvptx_features.has_fp16 IS 'Native half-precision arithmetic; found by compiling.';
 COMMENT ON COLUMN nvptx_features.has_bf16 IS 'Native bfloat16 arithmetic; found by compiling.';
 COMMENT ON COLUMN nvptx_features.has_f64_atomics IS 'A double-precision atomic add; found by compiling.';
-COMMENT ON COLUMN nvptx_features.has_image_handles IS 'CUDA driver interface only. Not probed: from LLVM''s NVPTXSubtarget.cpp of 2023.';
+COMMENT ON COLUMN nvptx_features.has_image_handles IS 'Applies only to the CUDA driver interface. Taken from LLVM''s NVPTXSubtarget.cpp of 2023, not found by compiling.';
 COMMENT ON COLUMN nvptx_features.min_ptx IS 'The least PTX version that LLVM emits for it.';
 COMMENT ON COLUMN nvptx_features.is_default_target IS 'Whether this LLVM picks it when none is named.';
 COMMENT ON COLUMN nvptx_features.source IS 'The LLVM version that was probed.';

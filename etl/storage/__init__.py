@@ -1,1 +1,1 @@
-"""The store of what users added, the warehouse that is built from it, and adding and removing."""
+"""Stores the sources that users add, and builds the DuckDB warehouse from them and from the shipped data."""

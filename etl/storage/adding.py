@@ -1,4 +1,4 @@
-"""Adding and removing sources: the rules for names, over the store and what ships."""
+"""Adds and removes sources, and resolves name conflicts among stored and shipped sources."""
 
 import itertools
 from collections.abc import Sequence
@@ -23,11 +23,14 @@ _QUOTED_NAME_BYTES = 230
 
 @dataclass(frozen=True)
 class Outcome:
+    """The sources that `add` stored, and those that it skipped because they were already there."""
+
     added: list[Source]
     already_there: list[Source]
 
 
 def check_name(name: str) -> None:
+    """Raises TunescopeError if `name` cannot be the name of a source."""
     if not name.strip() or name != name.strip() or not name.isprintable():
         raise TunescopeError(f"{excerpt(name)} cannot be a name: use --as with visible characters.")
     if len(name) > limits.NAME_CHARACTERS or len(quote(name, safe="")) > _QUOTED_NAME_BYTES:
@@ -35,7 +38,10 @@ def check_name(name: str) -> None:
 
 
 def is_unfinished(source: Source) -> bool:
-    """Whether it is a run of `tunescope measure` that was interrupted. Older releases marked that in the details."""
+    """Returns whether a source is an interrupted run of `tunescope measure`.
+
+    Older releases of Tunescope marked this in the details, not in the remarks.
+    """
     if source.kind != "run":
         return False
     remarks = pc.list_flatten(source.rows["remarks"]).to_pylist()
@@ -43,12 +49,12 @@ def is_unfinished(source: Source) -> bool:
 
 
 def _is_same(old: Source, new: Source) -> bool:
-    """A resumed run can finish without another trial, so equal times do not make it the same run."""
+    """Compares the content and the finished state, since a resumed run can finish without any new timings."""
     return old.same_content(new) and is_unfinished(old) == is_unfinished(new)
 
 
 def _substitute_names(store: Store) -> dict[str, str]:
-    """A free name for each stored source whose own name a later Tunescope ships with other content."""
+    """Maps each stored name that now clashes with a different shipped source to an unused name."""
     shipped = {source.name: source for source in shipped_sources()}
     taken, substitutes = {*shipped, *store.names()}, {}
     for source in store.read(shipped).sources:
@@ -59,7 +65,10 @@ def _substitute_names(store: Store) -> dict[str, str]:
 
 
 def beside_shipped(store: Store, contents: Contents) -> Contents:
-    """Renames the stored sources that would hide a shipped one, and tells the user. The store itself is not changed."""
+    """Renames the stored sources that would hide a shipped one, and adds a notice for each.
+
+    The store is not changed.
+    """
     substitutes = _substitute_names(store)
     notices = [
         f"Tunescope now ships a source named '{name}', so the one that you added is called '{substitute}'. "
@@ -71,7 +80,11 @@ def beside_shipped(store: Store, contents: Contents) -> Contents:
 
 
 def add(store: Store, sources: Sequence[Source], *, overwrite: bool = False) -> Outcome:
-    """Keeps all of the sources, or none. A name in use is an error, unless its content is the same."""
+    """Stores all of the sources or none.
+
+    A source that is already there with the same content is skipped. Other content under a used name is an error, unless
+    `overwrite` is set. A shipped source is never overwritten.
+    """
     names = [source.name for source in sources]
     for name in names:
         check_name(name)
@@ -102,13 +115,13 @@ def add(store: Store, sources: Sequence[Source], *, overwrite: bool = False) -> 
 
 
 def loaded_commits(store: Store) -> set[tuple[str, str]]:
-    """The name and commit of each version that came from a history."""
+    """Returns the name and commit id of each version that was loaded from a git history."""
     versions = [source for source in store.outline().sources if "commit" in source.details]
     return {(source.details.get("tag", source.name), source.details["commit"]) for source in versions}
 
 
 def add_history(store: Store, sources: Sequence[Source], report: Reporter) -> list[Source]:
-    """Keeps a history's new versions, all or none, and returns them. The last source is the history itself."""
+    """Stores all of a history's new versions or none, and returns them. The last source must be the history itself."""
     *versions, history = sources
     check_name(history.name)
     with store.changing():
@@ -126,7 +139,8 @@ def add_history(store: Store, sources: Sequence[Source], report: Reporter) -> li
                 report(f"Warning: '{version.name}' is already there with other content; this one is kept as {name}.")
                 version = replace(version, name=name, details=version.details | {"tag": version.name})
                 old = present.get(name)
-            # A shipped release gains its date and subject. What a user added by hand stays theirs.
+            # A shipped release is stored again, to gain its date and subject. A version that the user added is kept as
+            # it is.
             if not old or not old.details:
                 added.append(version)
         if added:
@@ -135,10 +149,10 @@ def add_history(store: Store, sources: Sequence[Source], report: Reporter) -> li
 
 
 def remove(store: Store, name: str) -> None:
-    """Drops a source; a history takes its versions with it."""
+    """Removes a source. Removing a history also removes the versions that were loaded from it."""
     with store.changing():
         names = store.names()
-        name = next((own for own, substitute in _substitute_names(store).items() if substitute == name), name)
+        name = next((stored for stored, substitute in _substitute_names(store).items() if substitute == name), name)
         shipped = next((source for source in shipped_sources() if source.name == name), None)
         if shipped and (name not in names or any(map(shipped.same_content, store.read([name]).sources))):
             raise TunescopeError(f"'{name}' ships with Tunescope and cannot be removed.")

@@ -14,7 +14,7 @@ from etl.storage import streams
 from etl.storage.shipped import nvptx_features, shipped_sources
 from etl.storage.store import Contents
 
-# The file then opens in the DuckDB 1.x that a notebook may have.
+# Write an older storage format, so that the file opens in DuckDB 1.2 and later.
 WRITING: dict[str, Any] = {"storage_compatibility_version": "v1.2.0"}
 
 
@@ -31,6 +31,7 @@ def _rows_of(kind: str, sources: list[Source]) -> pa.Table:
 
 
 def _staging(stored: Contents) -> dict[str, pa.Table]:
+    """Returns the input tables that the scripts in etl/sql read, by name."""
     shipped = {source.name: source for source in shipped_sources()}
     # A stored source under a shipped name has the same content, and may add a date and a subject to it.
     sources = list((shipped | {source.name: source for source in stored.sources}).values())
@@ -66,7 +67,7 @@ def _staging(stored: Contents) -> dict[str, pa.Table]:
 
 
 def build(file: Path, stored: Contents) -> None:
-    """Runs every file of etl/sql, in the order of their names, into a new database."""
+    """Creates the database `file` by running the scripts in etl/sql, in the order of their names."""
     with duckdb.connect(file, config=WRITING) as connection:
         connection.execute("SET enable_progress_bar = false")  # in a notebook, DuckDB would draw one on stdout
         for name, rows in _staging(stored).items():

@@ -1,4 +1,4 @@
-"""The sources that come with Tunescope, in data/."""
+"""Reads the sources that come with Tunescope from data/."""
 
 from functools import cache
 

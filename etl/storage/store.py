@@ -1,7 +1,7 @@
-"""What users added: one immutable Parquet file per source.
+"""Keeps the sources that users added, as one immutable Parquet file each.
 
-The files of one `add` are written to a hidden folder, which one rename then makes part of the store.
-So a load is there whole or not at all, wherever it is interrupted.
+The files of one `add` are written to a hidden folder, which is then renamed into the store. An interrupted `add`
+therefore stores either everything or nothing.
 """
 
 import shutil
@@ -23,6 +23,8 @@ __all__ = ["FORMAT", "Contents", "Store"]
 
 @dataclass(frozen=True)
 class Contents:
+    """The sources that were read, and a message for each one that was left out or renamed."""
+
     sources: list[Source]
     problems: list[str]
 
@@ -33,7 +35,7 @@ class Store:
         self.folder = home / "sources"
 
     def files(self) -> list[Path]:
-        """The stored files, oldest first."""
+        """Returns the stored files, oldest first."""
         try:
             return sorted(self.folder.glob("[0-9]*/*.parquet"))
         except FileNotFoundError:  # a folder was removed while we listed it
@@ -52,14 +54,14 @@ class Store:
         return contents
 
     def read(self, names: Container[str] | None = None) -> Contents:
-        """Every source, or the named ones, and a message for each file that cannot be read.
-
-        Of two with one name, the later counts.
-        """
+        """Reads all sources, or only the named ones. If two files have the same source name, the later one is used."""
         return self._read([file for file in self.files() if names is None or name_in(file) in names], stored_file.read)
 
     def outline(self, to_check: Container[Path] = ()) -> Contents:
-        """As `read`, but each run's results stay in its file. Those `to_check` are read through once, for damage."""
+        """Reads all sources, but without the results of runs.
+
+        The runs whose files are in `to_check` are also scanned in full, to detect damage.
+        """
 
         def read(file: Path) -> Source:
             source = stored_file.read(file, with_results=False)
@@ -72,7 +74,7 @@ class Store:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Keeps other writers out. `put` and `delete` run inside it."""
+        """Locks the store against other writers. Call `put` and `delete` inside this context."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.home / "store.lock"):
@@ -84,7 +86,7 @@ class Store:
             ) from error
 
     def put(self, sources: Sequence[Source]) -> None:
-        """Stores all of the sources or none, in place of any with the same names."""
+        """Stores all of the sources or none, replacing any with the same names."""
         names = {source.name for source in sources}
         replaced = [file for file in self.files() if name_in(file) in names]
         staging = self.folder / ".adding"
@@ -107,5 +109,5 @@ class Store:
     def _unlink(files: list[Path]) -> None:
         for file in files:
             file.unlink()
-            with suppress(OSError):  # the folder goes with its last file
+            with suppress(OSError):  # rmdir succeeds only once the folder is empty
                 file.parent.rmdir()

@@ -1,4 +1,4 @@
-"""One source as one Parquet file. A run can be huge, so it is also read in parts."""
+"""Writes and reads one source as one Parquet file. A run can be huge, so it can also be read in parts."""
 
 import json
 import os
@@ -20,16 +20,20 @@ from etl.memory import raise_if_out_of_memory
 
 FORMAT = 2
 _KEY = b"tunescope"
-# About this many results of a run are written, and so read, at a time.
+# A Parquet row group holds about this many results of a run.
 _RESULTS_PER_PART = 50_000
 
 
 def name_in(file: Path) -> str:
-    """A source's name is also in its file name, so that a damaged file can still be named and removed."""
+    """Returns the source name that is part of a file's name.
+
+    This works for a damaged file too, so it can be removed.
+    """
     return unquote(file.stem.partition("-")[2])
 
 
 def _parts(source: Source) -> Iterator[pa.Table]:
+    """Yields a source's rows, split into the row groups to write."""
     start = results = 0
     lengths = pc.list_value_length(source.rows["times_ms"]).to_pylist() if source.kind == "run" else []
     for row, length in enumerate(lengths):
@@ -53,7 +57,7 @@ def write(source: Source, file: Path) -> None:
 
 @contextmanager
 def _opened(file: Path) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
-    """The file and its header. Whatever goes wrong while it is read becomes a StoreError."""
+    """Opens a file and yields it with its header. Errors while it is being read are raised as StoreError."""
     place = f"'{name_in(file)}' (sources/{file.parent.name}/{file.name} in TUNESCOPE_HOME)"
     try:
         with pq.ParquetFile(file, page_checksum_verification=True, buffer_size=1 << 20, pre_buffer=False) as parquet:
@@ -66,13 +70,13 @@ def _opened(file: Path) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
     except PermissionError:
         raise StoreError(f"{place} is left out: this user may not read it.") from None
     except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
-        if isinstance(error, OSError | pa.ArrowException):  # the others may quote the file
+        if isinstance(error, OSError | pa.ArrowException):  # other errors may quote the file's content
             raise_if_out_of_memory(error)
         raise StoreError(f"{place} is damaged and is left out. Remove it and add it again.") from None
 
 
-def _in_todays_format(rows: pa.Table, kind: str) -> pa.Table:
-    """Columns that an older format lacks, or that were not read, are NULL."""
+def _in_current_schema(rows: pa.Table, kind: str) -> pa.Table:
+    """Returns the rows in the current schema. Columns that an older format lacks, or that were not read, are NULL."""
     schema = SCHEMAS[kind]
     columns = [
         rows[field.name] if field.name in rows.column_names else pa.nulls(rows.num_rows, field.type) for field in schema
@@ -81,17 +85,17 @@ def _in_todays_format(rows: pa.Table, kind: str) -> pa.Table:
 
 
 def read(file: Path, *, with_results: bool = True) -> Source:
-    """Without results, a run has only what describes its stages, and names the file that has the rest."""
+    """Reads a source. If `with_results` is false, a run's results are left out and `stored_in` names their file."""
     with _opened(file) as (parquet, header):
         is_whole = with_results or header["kind"] != "run"
         columns = [name for name in parquet.schema_arrow.names if is_whole or name not in RESULT_COLUMNS]
-        rows = _in_todays_format(parquet.read(columns), header["kind"])
+        rows = _in_current_schema(parquet.read(columns), header["kind"])
         stored_in = None if is_whole else f"{file.parent.name}/{file.name}"
         return Source(header["kind"], header["name"], rows, header["details"], stored_in)
 
 
 def stages_in_parts(file: Path) -> Iterator[pa.Table]:
-    """All of a run's stages, a few at a time."""
+    """Yields all of a run's stages, a few at a time."""
     with _opened(file) as (parquet, _):
         for number in range(parquet.num_row_groups):
             group = parquet.metadata.row_group(number)
@@ -99,18 +103,21 @@ def stages_in_parts(file: Path) -> Iterator[pa.Table]:
             results = max(group.column(column).num_values for column in range(group.num_columns))
             stages = max(1, group.num_rows * 2 * _RESULTS_PER_PART // max(results, 1))
             for batch in parquet.iter_batches(min(stages, group.num_rows), [number], use_threads=False):
-                yield _in_todays_format(pa.Table.from_batches([batch]), "run")
+                yield _in_current_schema(pa.Table.from_batches([batch]), "run")
 
 
 @lru_cache(maxsize=4)
 def _group(file: Path, modified: int, number: int) -> pa.Table:
-    """Kept, since the stages of one device lie together, and are asked for table by table."""
+    """Reads one row group. It is cached because callers ask for a device's adjacent stages one table at a time.
+
+    `modified` is there only as part of the cache key.
+    """
     with _opened(file) as (parquet, _):
-        return _in_todays_format(parquet.read_row_group(number), "run")
+        return _in_current_schema(parquet.read_row_group(number), "run")
 
 
 def stages_at(file: Path, rows: Sequence[int]) -> pa.Table:
-    """Some of a run's stages, by their rows in ascending order. Only the groups that hold them are read."""
+    """Returns the stages at these ascending row numbers, reading only the row groups that hold them."""
     with _opened(file) as (parquet, _):
         modified = file.stat().st_mtime_ns
         sizes = [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]

@@ -1,7 +1,8 @@
-"""The rows that the warehouse does not copy, but reads or works out when a query asks for them.
+"""Supplies the rows that the warehouse reads or computes only when a query needs them.
 
-Stored timings stay in the store, so that millions of them cost nothing until they are wanted. Outlier scores would
-slow every build. The views in the schema `internal` read both from streams, which each connection is given.
+Stored timings stay in their Parquet files, so that millions of them cost nothing until they are queried. Outlier scores
+are computed on demand, because they would slow every build. The views in the schema `internal` read both from Arrow
+streams that are registered on each cursor.
 """
 
 from collections.abc import Callable, Iterator
@@ -37,7 +38,7 @@ VIEWS = ("internal.stored_stages", "internal.scores")
 
 
 def stage_rows(run: str, rows: pa.Table, first_number: int = 1) -> pa.Table:
-    """Stages as the warehouse shows them: numbered within their run, and each with its problem."""
+    """Adds the warehouse's columns to a run's stages: the run's name, the stage's number and the problem it timed."""
     added = [
         {"run": run, "stage_number": number, "problem": str(problem)}
         | {name: value or None for name, value in problem._asdict().items()}
@@ -69,7 +70,7 @@ def _scores(cursor: duckdb.DuckDBPyConnection, database: str, _: Path) -> Iterat
 
 
 class _Stream:
-    """Rows that DuckDB can scan any number of times. None is made until it does."""
+    """An Arrow stream that DuckDB can scan any number of times. Its rows are produced only during a scan."""
 
     def __init__(self, schema: pa.Schema, parts: Callable[[], Iterator[pa.Table]]) -> None:
         self.schema, self.parts = schema, parts
@@ -86,7 +87,7 @@ class _Stream:
 def cursor_of(
     connection: duckdb.DuckDBPyConnection, database: str, folder: Path
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A cursor that can query every relation of the warehouse `database`. `folder` is the store's."""
+    """Yields a cursor that can query every relation of the warehouse `database`. `folder` is the store's folder."""
     failures: list[StoreError] = []
 
     def parts(read: Callable[[duckdb.DuckDBPyConnection, str, Path], Iterator[pa.Table]]) -> Iterator[pa.Table]:
@@ -96,7 +97,7 @@ def cursor_of(
             failures.append(error)
             raise
 
-    with connection.cursor() as cursor:  # threads that share a connection get each other's rows
+    with connection.cursor() as cursor:  # threads that shared a cursor would read each other's rows
         cursor.execute(f"USE {database}")
         cursor.register("streamed_stages", _Stream(STAGES, lambda: parts(_stages)))
         cursor.register("streamed_scores", _Stream(SCORES, lambda: parts(_scores)))

@@ -1,4 +1,4 @@
-"""The current warehouse: built when its inputs change, swapped in, and safe to share between threads."""
+"""Opens the DuckDB warehouse, and rebuilds it when its inputs change. It is safe to share between threads."""
 
 import atexit
 import hashlib
@@ -34,6 +34,7 @@ _NAME = "tunescope"
 
 @cache
 def _product_digest() -> str:
+    """Returns a hash of everything but the store that a build depends on: DuckDB's version, this code and data/."""
     digest = hashlib.sha256(duckdb.__version__.encode())
     for folder, pattern in ((paths.SQL.parent, "*.py"), (paths.SQL, "*.sql"), (paths.DATA, "*.*")):
         for file in sorted(folder.rglob(pattern)):
@@ -42,6 +43,7 @@ def _product_digest() -> str:
 
 
 def _stamp(file: Path) -> tuple[str, int, int] | None:
+    """Returns a file's name, size and modification time, or None if they cannot be read."""
     try:
         status = file.stat()
     except OSError:
@@ -65,7 +67,7 @@ def _spare_folder() -> Path:
 
 
 def _attach(file: Path) -> duckdb.DuckDBPyConnection:
-    # A fresh instance: connecting by path would return a replaced file's old data.
+    # Attach to a new in-memory instance. DuckDB caches connections by path, and would show a replaced file's old data.
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute(f"ATTACH {sql_literal(str(file))} AS {_NAME} (READ_ONLY)")
     return connection
@@ -77,16 +79,16 @@ class Location(NamedTuple):
     home: Path
     fingerprint: str
     file: Path
-    # Tells a file from the one that it was built again in place of.
+    # Changes when the file is rebuilt under the same name.
     stamp: tuple[str, int, int] | None
 
 
 class UnreadableError(StoreError):
-    """The file of an `attached` warehouse is gone or damaged. Its owner can `repair` it."""
+    """The file of an `attached` warehouse is missing or damaged. The process that built it can `repair` it."""
 
 
 class Warehouse:
-    """One state of the data. It never changes, so answers can be kept for as long as it lives."""
+    """A snapshot of the data. It never changes, so results computed from it can be cached for its lifetime."""
 
     def __init__(self, store: Store, fingerprint: str) -> None:
         self.store, self.fingerprint = store, fingerprint
@@ -117,30 +119,33 @@ class Warehouse:
         with FileLock(folder / "build.lock"):
             if not rebuild and self._try_attach():  # another process built it while we waited
                 return
-            aside = folder / "building.duckdb"
+            temporary_file = folder / "building.duckdb"
             try:
                 self._delete(folder, "building.*")
-                self._build(aside)
-                aside.replace(self.file)
+                self._build(temporary_file)
+                temporary_file.replace(self.file)
             finally:
                 self._delete(folder, "building.*")
             self._connection = _attach(self.file)
             self._delete(folder, "warehouse-*")
 
     def _build(self, file: Path) -> None:
-        """Reading a large run through for damage is slow, so the files that have passed are noted."""
+        """Builds the database.
+
+        Scanning a large run for damage is slow, so files that passed are listed in checked.txt.
+        """
         record = file.with_name("checked.txt")
         passed = set(record.read_text(errors="replace").split()) if record.exists() else set()
         digests = {stored: _digest(stored.parent.name, _stamp(stored)) for stored in self.store.files()}
         contents = self.store.outline({stored for stored, digest in digests.items() if digest not in passed})
         build(file, adding.beside_shipped(self.store, contents))
-        sound = {self.store.folder / source.stored_in for source in contents.sources if source.stored_in}
-        record.write_text("\n".join(digest for stored, digest in digests.items() if stored in sound))
+        undamaged = {self.store.folder / source.stored_in for source in contents.sources if source.stored_in}
+        record.write_text("\n".join(digest for stored, digest in digests.items() if stored in undamaged))
 
     def _delete(self, folder: Path, pattern: str) -> None:
         for file in folder.glob(pattern):
             if file != self.file:
-                with suppress(OSError):  # Windows keeps a file that a reader has open
+                with suppress(OSError):  # Windows cannot delete a file that is open
                     file.unlink()
 
     def _try_attach(self) -> bool:
@@ -156,7 +161,10 @@ class Warehouse:
         return Location(self.store.home, self.fingerprint, self.file, self.stamp)
 
     def repair(self) -> bool:
-        """For readers of the file itself: builds it again if it is gone or damaged, and says whether it was."""
+        """Rebuilds the file if it is missing or damaged, and returns whether it did.
+
+        This is for code that reads the file directly. `query` and `arrow` rebuild it by themselves.
+        """
         try:
             with _attach(self.file) as connection, streams.cursor_of(connection, _NAME, self.store.folder) as cursor:
                 cursor.execute(f"COPY FROM DATABASE {_NAME} TO memory")
@@ -170,7 +178,7 @@ class Warehouse:
         return streams.cursor_of(self._connection, _NAME, self.store.folder)
 
     def copy_to(self, file: Path) -> None:
-        """Writes a database that stands alone: what this one streams, it holds."""
+        """Writes a self-contained copy of the database, in which the streamed views are ordinary tables."""
         self.repair()
         shutil.copyfile(self.file, file)
         with duckdb.connect(file, config=WRITING) as copy, self.cursor() as cursor:
@@ -185,15 +193,17 @@ class Warehouse:
             return cursor.sql(sql, params=arguments).to_arrow_table()
 
     def query(self, sql: str, *arguments: object, **frames: pd.DataFrame) -> pd.DataFrame:
+        """Runs SQL and returns a DataFrame. `arguments` fill its placeholders, and `frames` can be queried by name."""
         rows: pd.DataFrame = self.arrow(sql, *arguments, **frames).to_pandas()
         return rows
 
     def arrow(self, sql: str, *arguments: object, **frames: pd.DataFrame) -> pa.Table:
+        """Runs SQL like `query`, but returns an Arrow table. A damaged warehouse is rebuilt and queried again."""
         try:
             return self._run(sql, arguments, frames)
         except (duckdb.ProgrammingError, duckdb.DataError):
             raise
-        except duckdb.Error as error:  # a failed checksum has no class of its own
+        except duckdb.Error as error:  # DuckDB has no specific exception for a failed checksum
             raise_if_out_of_memory(error)
             _log.warning("The warehouse is damaged; building it again.")
             self._open(rebuild=True)
@@ -212,35 +222,38 @@ class _Attached(Warehouse):
 
 @lru_cache(1)
 def attached(location: Location) -> Warehouse:
-    """Another process's warehouse, for a worker, which may not write."""
+    """Opens another process's warehouse without ever rebuilding it. This is for workers, which may not write files."""
     return _Attached(location)
 
 
 _lock = threading.Lock()
-# By home: a program may have several open.
+# The open warehouses by home folder, since one program may use several.
 _open: LRUCache[Path, Warehouse] = LRUCache(4)
 
 
 def current(home: Path | None = None) -> Warehouse:
-    """The warehouse for what is stored now. Cheap to call when nothing has changed."""
+    """Returns the warehouse for what is stored now. The call is cheap when nothing has changed."""
     store = Store(home or paths.home())
     with _lock:
         fingerprint, old = _fingerprint(store), _open.get(store.home)
         if not old or old.fingerprint != fingerprint or old.stamp != _stamp(old.file):
             _open[store.home] = Warehouse(store, fingerprint)
-            if old:  # its answers refer to it, and would keep it until Python next looks for cycles
+            if old:  # its cached results refer to it, and would keep it alive until the next garbage collection
                 old.answers.clear()
         return _open[store.home]
 
 
 def last_opened() -> Warehouse | None:
-    """What a server can still show when `current` fails."""
+    """Returns the warehouse that was opened last, which a server can still show when `current` fails."""
     with _lock:
         return _open.get(paths.home())
 
 
 def remembered(size: int) -> Callable[[Callable[Concatenate[Warehouse, P], R]], Callable[Concatenate[Warehouse, P], R]]:
-    """Keeps a function's last `size` answers with the warehouse. They are shared: callers must not change them."""
+    """Returns a decorator that caches a function's last `size` results for each warehouse.
+
+    The results are shared, so callers must not modify them.
+    """
 
     def decorate(function: Callable[Concatenate[Warehouse, P], R]) -> Callable[Concatenate[Warehouse, P], R]:
         @wraps(function)

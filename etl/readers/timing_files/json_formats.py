@@ -1,4 +1,4 @@
-"""Timings as JSON: tuner files, CLBlast's raw database, and Kernel Tuner caches."""
+"""Reads timings from JSON: tuner files, CLBlast's raw database, Kernel Tuner caches and result files."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from etl.readers.timing_files.stage import FAILED_FROM_MS, PRECISION, Conditions
 from etl.readers.timing_files.timing_json import NOT_TIMINGS, Result, no_collection, parse
 from etl.wording import excerpt
 
-# What a file's form means for upstream's merge script.
+# Remarks on a file that CLBlast's merge script, which turns tuner files into tables, cannot use as it is.
 NO_BEST = "lacks the best_* fields (unfinished, or from before 1.3.0), on which the merge script crashes"
 NO_NAMES = "lacks the clblast_device_* fields (from before 1.1.0), on which the merge script crashes"
 NUMBERS = "has numbers where the merge script expects strings"
@@ -35,7 +35,10 @@ _DEVICE_FIELDS = {f"clblast_device_{name}" for name in ("vendor", "type", "archi
 
 
 def _merge_remarks(document: dict[str, Any], stage: Stage) -> Iterator[str]:
-    """What the merge script would trip over in a tuner's file, which only the file as written shows."""
+    """Yields a remark for each fault in a tuner file that would break CLBlast's merge script.
+
+    This needs the original document, because `Stage` has these faults corrected.
+    """
     if stage.stage == SINGLE_SIZE_STAGE:
         yield SINGLE_SIZE
         return
@@ -44,7 +47,8 @@ def _merge_remarks(document: dict[str, Any], stage: Stage) -> Iterator[str]:
         yield NO_BEST
     if _DEVICE_FIELDS - document.keys():
         yield NO_NAMES
-    # The script joins these into keys. It only carries the others along, the clock for one.
+    # The script concatenates these fields into keys, so they must be strings. Others, such as the clock, may be
+    # numbers.
     key_fields = [name for name in document if name in ("precision", *_DEVICE_FIELDS) or name.startswith("arg_")]
     if not all(isinstance(document[name], str) for name in key_fields):
         yield NUMBERS
@@ -94,6 +98,9 @@ def _database_stages(document: dict[str, Any]) -> Iterator[Stage]:
 
 
 def _spread(repeats: object) -> float | None:
+    """Returns (slowest - fastest) / median of the repeated times, or None unless there are two or more and all are
+    valid.
+    """
     if not isinstance(repeats, list) or len(repeats) < 2:
         return None
     times = [time_of(repeat) for repeat in repeats]
@@ -127,7 +134,7 @@ def _cache_stages(document: dict[str, Any]) -> Iterator[Stage]:
         )
 
 
-# Each format by a field that only it has.
+# Maps a field that only one format has to the reader of that format.
 _FORMATS = {
     "sections": _database_stages,
     "tune_params_keys": _cache_stages,
@@ -143,6 +150,7 @@ def _cause(error: Exception) -> str:
 
 
 def read_timings(text: str, file: str) -> list[Stage]:
+    """Returns the stages in a JSON file of any supported format. Raises InputError if it has none or is malformed."""
     refuse_conflicts(text, file)
     with no_collection():
         document, remarks = parse(text, file)
@@ -151,7 +159,8 @@ def read_timings(text: str, file: str) -> list[Stage]:
             raise InputError(file, NOT_TIMINGS)
         try:
             stages = [stage._replace(file=file, remarks=remarks + stage.remarks) for stage in reader(document)]
-            for stage in stages:  # JSON can spell half of a character, which cannot be stored
+            # JSON can hold a lone surrogate, which cannot be stored. Encoding it raises a ValueError.
+            for stage in stages:
                 "".join([*stage.owner, stage.kernel, stage.stage, stage.arguments, *stage.conditions]).encode()
         except (ValueError, KeyError, IndexError, TypeError, AttributeError) as error:
             raise InputError(file, _cause(error)) from None

@@ -1,4 +1,4 @@
-"""The result file of `tunescope measure`: times of whole routine calls, with the winners that were confirmed."""
+"""Reads the result file of `tunescope measure`, which has times of whole routine calls and the confirmed winners."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from etl.wording import excerpt, one_line
 
 # The key that marks such a file. Its value is the number of the format.
 MARK, FORMAT = "tunescope_run", 1
-# The name of every such stage, and the values of `Conditions.method`.
+# The name of every stage from a result file, and the values of `Conditions.method`.
 STAGE = "measured"
 SEARCH, ALL_SHIPPED = "search", "all"
 WHOLE_CALLS = "is a result of `tunescope measure`, which the merge script does not read"
@@ -63,7 +63,7 @@ def _parameters(record: object, name: str) -> str:
 
 
 def _trials(measurement: object, names: list[str]) -> dict[str, _Trial]:
-    """By their parameters. The time of a failure is NaN."""
+    """Returns a measurement's trials, keyed by their parameters. A failed trial has the time NaN."""
     trials: dict[str, _Trial] = {}
     for number, trial in enumerate(_field(measurement, "trials", list), 1):
         try:
@@ -99,7 +99,8 @@ def _stage(measurement: Any, device: Device, conditions: Conditions) -> Stage:
     winner = "" if verdict.get("winner") is None else _parameters(verdict, "winner")
     if winner and (winner not in trials or trials[winner].failure is not None):
         raise ValueError("its winner is not among the trials that worked")
-    # These two were timed again, in turns. Those are the better times, and the ones that the user was shown.
+    # The current parameters and the winner were timed again, alternately. Prefer those times: they are more accurate,
+    # and they are what the user saw.
     for parameters, name in ((current, "current_ms"), (winner, "best_ms")):
         ms = _number(verdict, name)
         if ms and parameters in trials and trials[parameters].failure is None:
@@ -124,19 +125,19 @@ def _stage(measurement: Any, device: Device, conditions: Conditions) -> Stage:
 
 
 def _notes(document: dict[str, Any]) -> list[str]:
-    """What `measure` said beside its result, such as which kernels it did not reach."""
+    """Returns the notes that `measure` wrote into the file, such as which kernels it had no time for."""
     notes = _field(document, "notes", list) if "notes" in document else []
     return [one_line(str(note)[:_NOTE_CHARACTERS]).encode(errors="replace").decode() for note in notes[:_MOST_NOTES]]
 
 
 def measured_stages(document: dict[str, Any]) -> Iterator[Stage]:
-    """A stage per kernel, precision and problem. Raises ValueError with the place and the cause."""
+    """Yields a stage for each kernel, precision and problem. Raises ValueError with the place and cause of a fault."""
     if _field(document, MARK, int) != FORMAT:
         raise ValueError("it was written by another version of Tunescope. Upgrade Tunescope to read it")
     device = Device(*(_field(document, name, str) for name in Device._fields))
     if not device.device.strip():
         raise ValueError("it names no device")
-    # The last field: a file that was cut off lacks it.
+    # This field is written last, so a truncated file lacks it.
     is_complete = _field(document, "complete", bool)
     conditions = Conditions(
         driver=_field(document, "driver", str),

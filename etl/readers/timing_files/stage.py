@@ -1,4 +1,7 @@
-"""One tuner stage, checked and in one spelling, whichever format it came in."""
+"""Validates and normalizes a stage, whichever file format it came from.
+
+A stage is one pass of a tuner: the configurations that it timed for one kernel, precision and problem.
+"""
 
 import re
 from collections.abc import Sequence
@@ -20,26 +23,27 @@ from etl.records import Device
 from etl.wording import excerpt
 
 PRECISION = "PRECISION"
-# A failure is written as the largest float, or as 1e20.
+# Tuners write a failure as the largest float or as 1e20, so any time from this value up is a failure.
 FAILED_FROM_MS = 1e15
 _NUMBER = re.compile(r"(?<!\d)\d++\.\d++")
 
 
 class Conditions(NamedTuple):
-    """What a run was made with. Each is empty where its file does not say."""
+    """How a stage was measured. A field is empty if the file does not give it."""
 
     driver: str = ""
     library_version: str = ""
-    # As 2026-12-25.
+    # An ISO date, such as 2026-12-25.
     date: str = ""
-    # Only `tunescope measure` gives these: "search" or "all", what the device got, and what was confirmed as faster.
+    # Only `tunescope measure` sets these three: its method ("search" or "all"), the parameters that CLBlast used for
+    # the device, and the parameters that were confirmed as faster.
     method: str = ""
     current_parameters: str = ""
     winner: str = ""
 
 
 class Stage(NamedTuple):
-    """The results of one tuner stage. An empty vendor, type or architecture is one that the file does not give."""
+    """The results of one tuner stage. The vendor, type or architecture is empty if the file does not give it."""
 
     vendor: str
     device_type: str
@@ -70,7 +74,7 @@ class Stage(NamedTuple):
 
 
 def time_of(value: object) -> float:
-    """A time may be a number in quotes. A failure may be a word, or null."""
+    """Converts a JSON value, which may be a number in quotes, to a time. Returns NaN for anything but a number."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return nan
     try:
@@ -83,13 +87,16 @@ def _times(values: Sequence[object]) -> NDArray[np.float64]:
     types = set(map(type, values))
     if types == {list}:
         raise ValueError("a time is a list, not a number")
-    # Nearly every file has plain numbers only, which need no look at each of its many results.
+    # Nearly every file has only floats, which NumPy converts much faster than `time_of` does.
     times = np.array(values if types == {float} else [time_of(value) for value in values], dtype=np.float64)
     return np.where((times >= 0) & (times < FAILED_FROM_MS), times, np.nan)
 
 
 def _failures(values: Sequence[object], times: NDArray[np.float64]) -> list[str | None] | None:
-    """The words that stand in place of times, or None if there are none."""
+    """Returns, per result, the error text that the file has in place of a time.
+
+    Returns None if there is no such text.
+    """
     failures: list[str | None] = [None] * len(values)
     for index in np.flatnonzero(np.isnan(times)).tolist():
         if isinstance(word := values[index], str):
@@ -98,7 +105,10 @@ def _failures(values: Sequence[object], times: NDArray[np.float64]) -> list[str 
 
 
 def _configurations(kernel: str, names: Sequence[str], values: Sequence[str]) -> tuple[list[str], pa.Array]:
-    """Checks the values, and puts them in the order of the sorted names, with what old files leave implied."""
+    """Returns the sorted parameter names, and each result's validated values in that order.
+
+    Parameters that old tuner files omit are filled in.
+    """
     if not names or not all(isinstance(name, str) and name.isascii() and name.isidentifier() for name in names):
         raise ValueError(f"{excerpt(str(list(names)))} are not parameter names")
     array = pa.array(values, pa.string())
@@ -124,6 +134,8 @@ def _precision(value: object) -> int:
 
 
 def _device(header: dict[str, Any]) -> Device:
+    """Returns the device that a file's header describes, spelled as CLBlast's tables spell it."""
+
     def text(*keys: str) -> str:
         return next((str(header[key]) for key in keys if header.get(key) is not None), "")
 
@@ -148,7 +160,7 @@ def _device(header: dict[str, Any]) -> Device:
 
 
 def _arguments(header: dict[str, Any]) -> str:
-    """One spelling for what tuners write as 2.00 or 2.000000."""
+    """Returns the `arg_*` fields as sorted name=value pairs, with numbers such as 2.00 and 2.000000 spelled alike."""
     keys = sorted(key for key in header if key.startswith("arg_"))
     given = {key.removeprefix("arg_"): "".join(str(header[key]).split()) for key in keys}
     return " ".join(
@@ -166,6 +178,11 @@ def _kernel(family: str, launched: str) -> str:
 def make_stage(
     header: dict[str, Any], launched: str, names: Sequence[str], values: Sequence[str], times: Sequence[object]
 ) -> Stage:
+    """Builds a stage from the fields of a tuner file. Raises ValueError if one of them is invalid.
+
+    `launched` is the name of the OpenCL kernel that was timed. `values` has one comma-separated string per result, in
+    the order of `names`.
+    """
     family = header["kernel_family"]
     if not isinstance(family, str) or not family.strip():
         raise ValueError("it names no kernel family")

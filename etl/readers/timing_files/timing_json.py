@@ -1,4 +1,4 @@
-"""JSON as tuners leave it: huge, with unescaped strings, or unfinished."""
+"""Parses the JSON that tuners write, which may be huge, have unescaped strings or be unfinished."""
 
 import gc
 import json
@@ -15,10 +15,11 @@ _TEXT_LINE = re.compile(r'^(?P<key>[ \t]*+"\w++": )"(?P<text>.*)"(?P<end>[ \t]*+
 _NOT_A_NUMBER = re.compile(r'("time":\s*)-?(?:nan|inf|1\.#)[\w()#]*', re.IGNORECASE)
 _TIMING_FIELD = re.compile(r'"(?:kernel_family|sections|tune_params_keys|tunescope_run)"\s*+:|"cache"\s*+:\s*+\{')
 
-# Objects, or two numbers of a list. One number in brackets may be a log's time stamp.
+# Matches the start of a JSON object, or of a list of objects or numbers. Two numbers are required, because one number
+# in brackets may be a log's time stamp.
 _START_OF_RECORDS = re.compile(r'\ufeff?\s*+(?:(?:\[\s*+)*+\{\s*+["}]|(?:\[\s*+)++(?:-?[\d.]++[\s\]]*+,[\s\[]*+){2})')
 
-# A file is told by this many bytes or characters. Timings of every format have one of their fields far earlier.
+# A file's format is detected from this many bytes or characters. Every format has a telltale field far earlier.
 START = 1 << 20
 NOT_TIMINGS = "is JSON, but not a tuner file, a Kernel Tuner cache or CLBlast's database"
 UNESCAPED = "is not valid JSON (an unescaped string, or a time that is no number), so the merge script skips it"
@@ -26,6 +27,8 @@ UNFINISHED = "is unfinished: the tuner was interrupted"
 
 
 class Result(NamedTuple):
+    """One timed configuration from a tuner file. `values` is comma-separated, in the order of `names`."""
+
     kernel: str
     names: tuple[str, ...]
     values: str
@@ -49,7 +52,7 @@ def _compact(item: dict[str, Any]) -> object:
 
 
 def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
-    """The text, then what it may have been meant as."""
+    """Yields (text, remarks): first the text as it is, then each attempt to repair it."""
     yield text, []
     escaped = _TEXT_LINE.sub(
         lambda line: line["key"] + json.dumps(line["text"], ensure_ascii=False) + line["end"], text
@@ -65,7 +68,7 @@ def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def parse(text: str, file: str) -> tuple[Any, list[str]]:
-    """The document, with each result as a `Result`, and a remark for each repair that it needed."""
+    """Returns the document, with each result as a `Result`, and a remark for each repair that it needed."""
     if len(text) > START and not has_timing_fields(text[:START]):
         raise ForeignFileError(file, NOT_TIMINGS)
     first_error: json.JSONDecodeError | None = None
@@ -88,7 +91,10 @@ def parse(text: str, file: str) -> tuple[Any, list[str]]:
 
 @contextmanager
 def no_collection() -> Iterator[None]:
-    """Millions of new lists hold no cycles, and searching them for some doubles the time."""
+    """Pauses the garbage collector.
+
+    Parsing creates millions of lists, and checking them for cycles doubles its time.
+    """
     if not gc.isenabled():  # whoever turned it off also turns it on again
         yield
         return
@@ -100,15 +106,16 @@ def no_collection() -> Iterator[None]:
 
 
 def has_timing_fields(start: str) -> bool:
-    """Whether the start of a text has the fields of timings, without parsing what may be a huge file."""
+    """Returns whether the text has a field that marks a timing format, without parsing it."""
     return _TIMING_FIELD.search(start) is not None
 
 
 def is_foreign_json(data: bytes) -> bool:
-    """Whether a file is large, and starts as JSON of something else. Parsed, it may take thirty times its size."""
+    """Returns whether a file is large JSON without timings. Parsing it could take thirty times its size in memory."""
     start = data[:START].decode(errors="replace") if len(data) > START else ""
     return _START_OF_RECORDS.match(start) is not None and not has_timing_fields(start)
 
 
 def is_json(text: str) -> bool:
+    """Returns whether the text starts like a JSON object or list."""
     return re.match(r'\s*(\{|\[\s*[\]\[{"\d])', text) is not None

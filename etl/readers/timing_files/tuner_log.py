@@ -1,4 +1,4 @@
-"""The tuners' console output as timings, which is all that a hung tuner leaves."""
+"""Reads timings from a tuner's console output, which is all that remains when a tuner hangs."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,13 +29,14 @@ _OPTION = re.compile(r"(?<!\S)-(?P<name>[a-z]\w*+) (?P<value>-?\d\S*+)(?P<is_def
 _WRITTEN = re.compile(r"results to 'clblast_(?P<family>\w{1,40})_(?P<precision>\d{2,4})\.json'")
 _BEST_PRECISION = re.compile(r"\bPRECISION[= ](\d{2,4})\b")
 _CONFIGURATIONS = re.compile(r"Found (\d{1,9}) configuration")
-# The options that a tuner file records, by the names that it gives them.
+# Maps each command-line option that a tuner file records to its name in that file.
 _ARGUMENTS = {name: name for name in ("m", "n", "k", "alpha", "beta", "channels", "height", "width", "num_kernels")} | {
     "kernelh": "kernel_h",
     "kernelw": "kernel_w",
     "batch_num": "batch_count",
 }
-# Each exhaustive stage: the most configurations that it can have, and the sampled stage with the same parameters.
+# The GEMM tuners first try a small space exhaustively, then sample a large one with the same parameter names. This maps
+# each exhaustive stage to its largest number of configurations and to the name of the sampled stage.
 _SAMPLED_STAGES = {
     "xgemm_1": (1458, "xgemm_2"),
     "xgemm_11": (6561, "xgemm_12"),
@@ -51,7 +52,7 @@ class _Section(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """Which of its machine's OpenCL devices a stage was told to run on."""
+    """The -platform and -device options that a stage ran with, and where the log shows them."""
 
     flags: str
     file: str
@@ -60,12 +61,12 @@ class Choice(NamedTuple):
 
 class Log(NamedTuple):
     stages: list[Stage]
-    # For each stage that lists its options.
+    # One for each stage that lists its options.
     choices: list[Choice]
 
 
 def is_tuner_log(text: str) -> bool:
-    """Whether the start of a text is the console output of a tuner."""
+    """Returns whether a text starts like the console output of a tuner."""
     if text.lstrip().startswith("{"):
         return False
     start = "\n".join(line for section in _sections(text[:_PREVIEW_CHARACTERS]) for line in section.lines)
@@ -74,6 +75,7 @@ def is_tuner_log(text: str) -> bool:
 
 
 def _sections(text: str) -> Iterator[_Section]:
+    """Splits console output into one section per stage."""
     # A verbose build logs in the middle of a row.
     text = re.sub(r"\[DEBUG\].*", "", text)
     section, has_parameters = _Section(1, []), False
@@ -88,6 +90,7 @@ def _sections(text: str) -> Iterator[_Section]:
 
 
 def _kernel(table: ResultTable, options: dict[str, re.Match[str]]) -> str | None:
+    """Returns the kernel that a table of results belongs to, judging by its parameter names, or None."""
     names = set(table.names)
     if names in ({"WGS1"}, {"WGS2"}):
         return "Xdot"
@@ -105,7 +108,7 @@ def _first_value(table: ResultTable, name: str) -> str | None:
 
 
 def _family(kernel: str, table: ResultTable, options: dict[str, re.Match[str]], text: str) -> str:
-    """The stage's name, for a log that ends before the tuner says which file it writes."""
+    """Infers the stage's name, for a log that ends before the tuner prints the name of its output file."""
     if kernel == "Xdot":
         return "xdot_1" if "WGS1" in table.names else "xdot_2"
     family = "xgemm_11" if _first_value(table, VARIANT) == "1" else TUNERS[kernel].stages[0]
@@ -169,7 +172,7 @@ def _stage(section: _Section, device: Device) -> Stage | None:
 
 
 def _options(text: str) -> dict[str, re.Match[str]]:
-    """The list of options. A command line, before or after it, may belong to another stage."""
+    """Returns the options that the tuner lists, by name. Command lines are ignored, as they may be another stage's."""
     after_heading = text.partition(_OPTIONS_HEADING)[2]
     listed = re.split(r"[*|]|clblast_tuner_", after_heading, maxsplit=1)[0]
     return {option["name"]: option for option in _OPTION.finditer(listed)}
@@ -184,16 +187,16 @@ def _device_flags(section: _Section) -> str:
 
 
 def require_one_device(choices: Sequence[Choice]) -> None:
-    """For stages that would be taken as one device's."""
+    """Raises InputError unless all stages ran with the same -platform and -device options."""
     if other := next((choice for choice in choices if choice.flags != choices[0].flags), None):
         first = choices[0]
         where = f"line {first.line}" if first.file == other.file else f"line {first.line} of {first.file}"
-        cause = f"this stage ran with {excerpt(other.flags)}, and that at {where} with {excerpt(first.flags)}"
+        cause = f"this stage ran with {excerpt(other.flags)}, but the stage at {where} with {excerpt(first.flags)}"
         raise InputError(other.file, f"{cause}. {_KEEP_APART}", other.line)
 
 
 def _require_one_name(text: str, file: str) -> None:
-    """Logs of two machines, one after the other, may have the same options and differ only in the name."""
+    """Raises InputError if the stages name different devices. Logs from two machines may have identical options."""
     first, line = None, 1
     for part in text.split(_OPTIONS_HEADING):
         if (name := _logged_device(part, file).device) != UNNAMED.device:
@@ -205,7 +208,10 @@ def _require_one_name(text: str, file: str) -> None:
 
 
 def _logged_device(text: str, file: str) -> Device:
-    """The device of a verbose build's log, an old tuner's, or one with a report pasted beside it."""
+    """Returns the device that a log names, or UNNAMED.
+
+    Only verbose builds and old tuners print the device, but a user may also have pasted a device report into the log.
+    """
     try:
         reports = read_reports(text, file)
     except InputError:
@@ -219,6 +225,7 @@ def _logged_device(text: str, file: str) -> Device:
 
 
 def _no_timings(text: str) -> str:
+    """Returns the message that explains why a log has no timings."""
     if "Unsupported precision" in text:
         return "has no timings, because the device lacks this precision. Tune another one."
     if "Testing reference" in text:
@@ -231,7 +238,10 @@ def read_tuner_log(text: str, file: str, device: Device | None = None) -> list[S
 
 
 def read_log(text: str, file: str, device: Device | None = None) -> Log:
-    """The stages that have results, for the given device, else the one that the log names, else UNNAMED."""
+    """Reads the stages that have results.
+
+    Their device is `device`, or else the one that the log names, or else UNNAMED.
+    """
     device = device or _logged_device(text, file)
     if device == UNNAMED:
         _require_one_name(text, file)

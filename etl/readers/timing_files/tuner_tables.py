@@ -1,4 +1,4 @@
-"""The tables of results that CLBlast's tuners print, in each of their layouts."""
+"""Parses the tables of results that CLBlast's tuners print, in all of their layouts."""
 
 import re
 from itertools import pairwise
@@ -7,13 +7,13 @@ from typing import NamedTuple
 from etl.clblast.kernels import THRESHOLD
 from etl.wording import count, excerpt, listing
 
-# Since 1.3.0: the values stand in the order of the line that names the parameters.
+# Since 1.3.0, one line names the parameters, and each row lists its values in that order.
 _PARAMETERS = re.compile(r"Parameters explored:((?:\s++[A-Z][A-Z0-9_]*+\b)++)")
 ROW = re.compile(r"\| *+(?P<id>\d{1,9}) *+\| *+\d{1,9} *+\|(?P<values>[\d ]++)\|")
 _OUTCOME = re.compile(r"(?P<passed>results *+match)|skipping|invalid *+config|L2 *+error|error *+code|error: *+-?\d")
-# The time to compile, in the cell before, has no decimals.
+# Requiring decimals excludes the compile time in the previous cell, which has none.
 _TIME = re.compile(r"(?<![\d.])(\d{1,40}\.\d\d) *+ms *+\|")
-# Before 1.3.0 the parameters come by name, and only once the stage is complete.
+# Before 1.3.0, each row names its parameters, and the rows are printed only once the stage is complete.
 OLD_ROW = re.compile(r"\[ *+RESULT *+\] *+\w++; *+(?P<time>[\d.]{1,40}) ms;(?P<settings>(?: *+\w++ \d++;)++)")
 _SCORE_ROW = re.compile(r"\| *+(\d{1,9}) \|\|[ \d.|inf]{1,80}\|\| *+(\d{1,9}\.\d{3}) \|")
 _BLOCK_SIZE_ROW = re.compile(r"\| *+(\d{1,2}) \| *+(?:(\d{1,40}\.\d\d) ms|error -?\d++) *+\|")
@@ -27,7 +27,7 @@ class ResultTable(NamedTuple):
 
 
 def _missing_rows(ids: list[int]) -> list[str]:
-    """A tuner numbers its rows from 1, so a gap shows rows that were cut out or cannot be read."""
+    """Returns a remark if rows are missing. A tuner numbers its rows from 1, so a gap shows that some were lost."""
     missing = max(ids) - len(set(ids) - {0})
     if not missing:
         return []
@@ -80,7 +80,7 @@ def _old_table(text: str) -> ResultTable:
 
 
 def read_table(lines: list[str]) -> ResultTable | None:
-    """The results in the output of one stage. Raises ValueError for results that cannot be read."""
+    """Returns the results in one stage's output, or None if it has none. Raises ValueError if they are malformed."""
     text = "".join(lines)
     if ROW.search(text):
         return _kernel_table(lines)
@@ -88,7 +88,7 @@ def read_table(lines: list[str]) -> ResultTable | None:
         return _old_table(text)
     if scores := _SCORE_ROW.findall(text):
         return ResultTable([THRESHOLD], [([size], float(score)) for size, score in scores])
-    # The GEMM routine's tuner prints the same table on its way to the scores, with sizes from 64 up.
+    # The GEMM routine's tuner prints a table in the same layout before its scores, but its sizes start at 64.
     rows = _BLOCK_SIZE_ROW.findall(text)
     if rows and all(int(size) < 64 for size, _ in rows):
         return ResultTable(["TRSV_BLOCK_SIZE"], [([size], float(time) if time else None) for size, time in rows])
