@@ -1,4 +1,4 @@
-"""Gets data in: readers, what CLBlast means, the store and the warehouse."""
+"""Loads the data: file readers, a model of CLBlast's behaviour, the store of added sources and the warehouse."""
 
 from etl.old_paths import keep_old_paths
 

@@ -11,7 +11,7 @@ class TunescopeError(Exception):
     """A request that cannot be met; the message says why."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For the way back from a worker. Python's own way would give the finished message to `__init__`."""
+        """Pickles the error so that a worker can return it. By default, `__init__` would format the message twice."""
         return _restored, (type(self), *self.args), vars(self)
 
 
@@ -24,15 +24,15 @@ class InputError(TunescopeError):
 
 
 class LimitError(InputError):
-    """Input beyond one of the stated limits. It ends the whole load, not one file of it."""
+    """The input exceeds a documented limit. This stops the whole load, where other errors may only skip one file."""
 
 
 class ForeignFileError(InputError):
-    """A file whose start shows that it holds nothing for Tunescope, so that the rest is not read."""
+    """The start of a file shows that it has nothing for Tunescope, so the rest is not read."""
 
 
 class WorkbookError(ForeignFileError):
-    """A spreadsheet's own file format, which is not read."""
+    """The file is an Excel or OpenDocument workbook, which Tunescope does not read."""
 
     def __init__(self, file: str) -> None:
         super().__init__(
@@ -45,7 +45,7 @@ class StoreError(TunescopeError):
 
 
 class QueryError(TunescopeError):
-    """Typed SQL that is wrong, not allowed, or beyond a limit."""
+    """A user's SQL query is invalid, is not allowed, or exceeds a limit."""
 
 
 class UnknownNameError(TunescopeError):

@@ -13,6 +13,6 @@ SQL = _PACKAGE / "sql"
 
 
 def home() -> Path:
-    """The folder for what a user adds, and for the warehouse."""
+    """Returns the folder that holds the sources that a user added, and the warehouse."""
     chosen = os.environ.get("TUNESCOPE_HOME")
     return Path(chosen).expanduser().absolute() if chosen else user_data_path("tunescope", appauthor=False)

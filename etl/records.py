@@ -12,7 +12,7 @@ TableKey = tuple[str, int]
 
 
 class Device(NamedTuple):
-    """A device, or a default when `device` is "default"."""
+    """The four strings that identify a device in a table. If `device` is "default", they identify a default entry."""
 
     vendor: str
     device_type: str
@@ -21,6 +21,10 @@ class Device(NamedTuple):
 
     @property
     def level(self) -> str:
+        """Returns "device" for a device.
+
+        For a default, returns what it covers: "architecture", "vendor" or "global".
+        """
         if self.device != DEFAULT:
             return "device"
         if self.architecture != DEFAULT:
@@ -33,7 +37,7 @@ class Device(NamedTuple):
 
     @property
     def group(self) -> "Device":
-        """The default of its architecture, which also stands for all devices of that architecture."""
+        """Returns the default for this device's architecture, which also serves as the key of that group of devices."""
         return self._replace(device=DEFAULT)
 
     def same_vendor_and_type(self, other: "Device") -> bool:
@@ -41,7 +45,7 @@ class Device(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One line of a table."""
+    """One line of a table: the parameters for one device or default, in one kernel and precision."""
 
     kernel: str
     precision: int
@@ -61,7 +65,7 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> tuple[str, int, str, str, str, str]:
-        """What tells it from the other entries of its version: the values of `KEY_COLUMNS`."""
+        """Returns the values of `KEY_COLUMNS`, which identify the entry within its version."""
         return self.kernel, self.precision, self.vendor, self.device_type, self.architecture, self.device
 
 
@@ -72,10 +76,10 @@ KEY_COLUMNS = ["kernel", "precision", *DEVICE_COLUMNS]
 
 
 def format_parameters(parameters: Parameters) -> str:
-    """The one spelling of a parameter set: `KWG=32 KWI=2`, sorted by name."""
+    """Returns parameters in their canonical form, sorted by name: `KWG=32 KWI=2`."""
     return " ".join(f"{name}={parameters[name]}" for name in sorted(parameters))
 
 
 def parse_parameters(text: str) -> dict[str, int]:
-    """The inverse of `format_parameters`, for text that has passed a reader."""
+    """Parses the output of `format_parameters`. It does no validation, so use it only on text that was checked."""
     return {name: int(value) for name, _, value in (pair.partition("=") for pair in text.split())}

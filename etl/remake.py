@@ -18,11 +18,11 @@ NVPTX_COLUMNS = (
     *("target", "architecture", "has_fp16", "has_bf16", "has_f64_atomics", "has_image_handles"),
     *("min_ptx", "is_default_target", "source"),
 )
-# No operation shows this. NVPTXSubtarget::hasImageHandles (LLVM 250f2bb2c6, 2023) grants it from
-# sm_30 on, and only under the CUDA driver interface.
+# Image handles cannot be detected by compiling. NVPTXSubtarget::hasImageHandles (LLVM 250f2bb2c6, 2023) allows them
+# from sm_30 on, and only under the CUDA driver interface.
 _IMAGE_HANDLES_FROM = 30
 
-# LLVM lists its targets only on stderr, and ends the process on some errors, so it runs in a child.
+# The probe runs in a child process, because LLVM lists its targets only on stderr and exits on some errors.
 _PROBE = """
 import json, sys
 import llvmlite, llvmlite.binding as llvm
@@ -43,7 +43,7 @@ define double @atomic(ptr addrspace(1) %p, double %b) {
   %r = atomicrmw fadd ptr addrspace(1) %p, double %b monotonic  ret double %r
 }
 """
-# The instruction that shows each is native. sm_80 adds bfloats with a fused multiply-add.
+# For each operation, the instruction that shows native support. sm_80 adds bfloats with a fused multiply-add.
 _NATIVE = (r"\b(add|fma)\.rn\.f16\b", r"\b(add|fma)\.rn\.bf16\b", r"\batom\.\S*add\.f64\b")
 
 
@@ -57,7 +57,7 @@ def _probe(targets: Sequence[str]) -> tuple[str, dict[str, str], str]:
 
 
 def nvptx_rows(targets: Sequence[str] = ()) -> list[tuple[object, ...]]:
-    """What LLVM does with three operations on each target; by default, on all that it knows."""
+    """Returns the rows of nvptx-features.csv, by compiling three operations for each target (by default, all)."""
     if not targets:
         _, _, help_text = _probe([])
         targets = sorted(set(re.findall(r"\bsm_\d+[a-z]?\b", help_text)), key=natural_key)
@@ -75,6 +75,7 @@ def nvptx_rows(targets: Sequence[str] = ()) -> list[tuple[object, ...]]:
 
 
 def tvm_rows(wheel: Path) -> list[tuple[object, ...]]:
+    """Returns the rows of tvm-tags.csv, read from an `apache-tvm` wheel."""
     with zipfile.ZipFile(wheel) as archive:
         name = next((name for name in TAG_FILES if name in archive.namelist()), None)
         if not name:

@@ -1,4 +1,4 @@
-"""The outlier score of every entry in one table. docs/outliers.md explains the method."""
+"""Computes the outlier score of every entry in one table. docs/outliers.md explains the method."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,23 +16,23 @@ from etl.clblast.table import Rows, Table
 from etl.records import GLOBAL_DEFAULT, LEVELS, Device
 
 LEAST_PEERS = 4
-# The share of values ignored at each end of a range, so that other odd entries cannot hide one.
+# The fraction of values ignored at each end of a range, so that outliers cannot hide one another.
 PEER_TRIM, TABLE_TRIM = 0.25, 0.025
-# A default on the other Xgemm kernel than all of its devices scores this; than half of them, half of it.
+# Xgemm has two variants (GEMMK). A default scores this much times the fraction of its devices that use the other one.
 VARIANT_SCORE = 6.0
-# The least score of an outlier.
+# The lowest score that counts as an outlier, for each sensitivity.
 SENSITIVITIES = {"low": 4.0, "normal": 3.0, "high": 2.0}
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Entries that share their peers. The arrays have a row per entry and a column per size, in log2."""
+    """The scores of entries with the same peers. The arrays are in log2, with a row per entry and a column per size."""
 
     rows: Rows
-    # The default whose devices are the peers, and all of those devices; an entry is never its own peer.
+    # The peer group, as its default and the rows of its devices. An entry is not compared with itself.
     group: Device
     members: Rows
-    # What the entries were measured from: the group's default, or else the peers' median.
+    # Whether `reference` is the group's default. If not, it is the peers' median.
     from_default: bool
     reference: Floats
     low: Floats
@@ -41,12 +41,12 @@ class Scores:
 
     @property
     def scores(self) -> Floats:
-        """Each entry scores as its farthest size does."""
+        """Returns each entry's score, which is the largest excess among its sizes."""
         return np.asarray(self.excess.max(axis=1).round(2))
 
 
 def sizes(table: Table) -> tuple[list[str], Floats]:
-    """The scored quantities: every size, and the work-group size where two parameters make it."""
+    """Returns the names and log2 values of what is scored: each size parameter, and a two-parameter work-group size."""
     columns = {name: table.values[:, place] for place, name in enumerate(table.names) if name not in SWITCHES}
     shape = WORK_GROUP_SHAPES.get(table.kernel, ())
     if len(set(shape)) > 1 and set(shape) <= columns.keys():
@@ -55,11 +55,15 @@ def sizes(table: Table) -> tuple[list[str], Floats]:
 
 
 def variants(table: Table) -> NDArray[np.int64]:
+    """Returns each entry's GEMMK, or zeros if the table has no such parameter."""
     return table.values[:, table.names.index(VARIANT)] if VARIANT in table.names else np.zeros(len(table.entries), int)
 
 
 def _range(values: Floats, ranked: Floats, trim: float, among: bool) -> tuple[Floats, Floats]:
-    """The trimmed range of sorted peers. Where `values` are among them, each is left out of its own range."""
+    """Returns the low and high ends of the sorted peers in `ranked`, ignoring the fraction `trim` at each end.
+
+    `among` says that `values` are peers too. Each value is then left out when its own range is computed.
+    """
     peers = len(ranked) - 1 if among else len(ranked)
     cut = int(peers * trim)
     low, high = ranked[cut], ranked[-1 - cut]
@@ -69,18 +73,21 @@ def _range(values: Floats, ranked: Floats, trim: float, among: bool) -> tuple[Fl
 
 
 def _beyond(values: Floats, low: Floats, high: Floats, reference: Floats) -> Floats:
-    """How much farther from the reference a value lies than a range reaches on that side."""
+    """Returns how far each value lies outside the range, after widening the range to include the reference."""
     outside = np.maximum(values - np.maximum(high, reference), np.minimum(low, reference) - values)
     return np.asarray(np.maximum(outside, 0))
 
 
 def _assign_groups(table: Table, level: str, members: dict[Device, Rows]) -> dict[tuple[Device, bool], list[int]]:
-    """Each entry's peers: the narrowest group, from `level` up, with enough other devices."""
+    """Returns the rows to score, keyed by (peer group, whether the rows are devices).
+
+    A device's peer group is the narrowest one, from `level` up, that has enough other devices.
+    """
     allowed = LEVELS[LEVELS.index(level) :]
     large = {group for group, rows in members.items() if group.level in allowed and len(rows) > LEAST_PEERS}
     groups: dict[tuple[Device, bool], list[int]] = {}
     for row, owner in enumerate(table.entries):
-        if owner.is_default:  # a default is only ever held against the devices that it stands for
+        if owner.is_default:  # a default is compared only with the devices that it covers
             if len(members.get(owner, ())) >= LEAST_PEERS:
                 groups[owner, False] = [row]
         elif group := next(filter(large.__contains__, defaults_above(owner)), None):
@@ -89,7 +96,7 @@ def _assign_groups(table: Table, level: str, members: dict[Device, Rows]) -> dic
 
 
 def score_table(table: Table, level: str) -> Iterator[Scores]:
-    """Scores for every entry that has enough peers. Peers always run the same Xgemm kernel as the entry."""
+    """Yields scores for all entries that have enough peers. Only entries with the same GEMMK are peers."""
     _, values = sizes(table)
     variant = variants(table)
     for kind in np.unique(variant) if values.size else ():
@@ -99,20 +106,20 @@ def score_table(table: Table, level: str) -> Iterator[Scores]:
             rows = np.array([row for row in listed if variant[row] == kind], dtype=np.intp)
             if not len(rows):
                 continue
-            own, peers = values[rows], np.sort(values[members[group]], axis=0)
+            entry_values, peers = values[rows], np.sort(values[members[group]], axis=0)
             from_default = is_device and group in table.row_of and variant[table.row_of[group]] == kind
             if from_default:
-                reference = np.broadcast_to(values[table.row_of[group]], own.shape)
+                reference = np.broadcast_to(values[table.row_of[group]], entry_values.shape)
             else:
-                reference = np.minimum(*_range(own, peers, 0.5, is_device))
-            low, high = _range(own, peers, PEER_TRIM, is_device)
-            widest = _range(own, everyone, TABLE_TRIM, is_device)
-            excess = _beyond(own, low, high, reference) + _beyond(own, *widest, reference)
+                reference = np.minimum(*_range(entry_values, peers, 0.5, is_device))
+            low, high = _range(entry_values, peers, PEER_TRIM, is_device)
+            widest = _range(entry_values, everyone, TABLE_TRIM, is_device)
+            excess = _beyond(entry_values, low, high, reference) + _beyond(entry_values, *widest, reference)
             yield Scores(rows, group, members[group], bool(from_default), reference, low, high, excess)
 
 
 def minority_defaults(table: Table) -> Iterator[tuple[Device, Rows, int]]:
-    """Defaults that run the other Xgemm kernel than most of their devices, those devices, and how many agree."""
+    """Yields (default, its devices' rows, how many share its GEMMK) for each default whose GEMMK is in the minority."""
     variant = variants(table)
     for default, rows in table.members.items():
         if default in table.row_of and len(rows) >= LEAST_PEERS:
@@ -127,15 +134,15 @@ def variant_score(agreeing: int, devices: int) -> float:
 
 class Score(NamedTuple):
     score: float
-    # What stands out most; None where nothing does.
+    # The parameter that stands out most, or None if the score is 0.
     parameter: str | None
-    # The level of the default whose devices are the peers.
+    # The level of the peer group: "architecture", "vendor" or "global".
     against: str
     peers: int
 
 
 def entry_scores(table: Table, level: str) -> dict[Device, Score]:
-    """The score of every entry that has enough peers."""
+    """Returns the score of every entry that has enough peers."""
     owners, (names, _) = list(table.entries), sizes(table)
     scored = {}
     for group in score_table(table, level):

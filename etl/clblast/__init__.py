@@ -1,1 +1,1 @@
-"""What CLBlast means: its names, kernels, lookup and tuner rules."""
+"""Models CLBlast: its names and kernels, how it looks up parameters, and how its tuners work."""

@@ -1,4 +1,4 @@
-"""How far apart two parameter sets are, in steps: a doubling of a size, or a flip of a switch."""
+"""Measures the distance between parameter sets in steps. One step doubles or halves a size, or flips a switch."""
 
 from collections.abc import Sequence
 
@@ -11,14 +11,14 @@ Floats = NDArray[np.float64]
 
 
 def log_scale(values: ArrayLike) -> Floats:
-    """Base-2 logarithms, with 0 one step below 1. That makes the flip of a switch one step too."""
+    """Returns base-2 logarithms, with 0 mapped to -1 so that flipping a switch between 0 and 1 is one step."""
     return np.log2(np.maximum(np.asarray(values, dtype=np.float64), 0.5))
 
 
 def steps(names: Sequence[str], one: ArrayLike, other: ArrayLike) -> Floats:
-    """The steps per parameter, along the last axis. The other axes broadcast.
+    """Returns the steps between two sets for each parameter. Parameters are on the last axis; other axes broadcast.
 
-    Across the two Xgemm kernels, a parameter that does not mean the same in both counts as one step.
+    If the sets use different Xgemm variants (GEMMK), each parameter whose meaning differs counts as one step.
     """
     apart: Floats = np.abs(log_scale(one) - log_scale(other))
     if VARIANT not in names:
@@ -28,5 +28,5 @@ def steps(names: Sequence[str], one: ArrayLike, other: ArrayLike) -> Floats:
 
 
 def distance(names: Sequence[str], one: ArrayLike, other: ArrayLike) -> Floats:
-    """The mean steps per parameter, so that a kernel with many parameters does not outweigh the others."""
+    """Returns the mean steps per parameter, so that a kernel with many parameters does not outweigh the others."""
     return np.asarray(steps(names, one, other).mean(axis=-1))

@@ -1,4 +1,4 @@
-"""What each kernel and parameter is for. Unknown ones work everywhere and only lack a description."""
+"""Describes what each kernel and parameter is for. Kernels that are not listed still load, without descriptions."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from etl.clblast.names import fold
 class Kernel(NamedTuple):
     purpose: str
     parameters: dict[str, str]
-    # The parameters that are on or off. Every other is a size.
+    # The parameters that are on/off switches. All others are sizes.
     switches: tuple[str, ...] = ()
 
 
@@ -26,7 +26,7 @@ _DIRECT = {
 }
 _DIRECT_SWITCHES = ("PADA", "PADB")
 
-# In order of how much they matter to most users, which is the order that pages list them in.
+# Pages list the kernels in this order, which puts first those that matter to most users.
 KERNELS = {
     "Xgemm": Kernel(
         "Matrix multiplication for large sizes, on padded and transposed copies.",
@@ -138,10 +138,10 @@ KERNELS = {
     ),
 }
 
-# A switch between two kernels.
+# The parameter that selects one of Xgemm's two implementations, called variants.
 VARIANT = "GEMMK"
 SWITCHES = frozenset(name for kernel in KERNELS.values() for name in kernel.switches)
-# These mean the same in both Xgemm kernels; the others do not compare across them.
+# These parameters mean the same in both variants. The others cannot be compared between variants.
 SHARED_BY_VARIANTS = frozenset({"MWG", "NWG", "MDIMC", "NDIMC", "VWM", "VWN"})
 
 # The size at which GEMM changes kernels, and the table that holds it.
@@ -157,11 +157,12 @@ _POSITIONS = {name: position for position, name in enumerate(KERNELS)}
 
 
 def kernel_name(text: str) -> str:
-    """A kernel in the tables' spelling; an unknown one as it is."""
+    """Returns a kernel's name as the tables spell it. An unknown name is returned unchanged."""
     return _BY_FOLDED_NAME.get(fold(text), text)
 
 
 def kernel_key(kernel: str) -> tuple[int, str]:
+    """Returns a sort key that orders kernels as `KERNELS` does, with unknown ones last."""
     return _POSITIONS.get(kernel, len(_POSITIONS)), kernel
 
 

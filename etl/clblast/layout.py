@@ -1,4 +1,4 @@
-"""How CLBlast's generator lays a table out in its file."""
+"""Reproduces the file names and C++ lines that CLBlast's table generator writes."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ _FILE_NAME = re.compile(rf"(?:^|/)(\w+)_({'|'.join(map(str, PRECISIONS))})\.hpp$
 
 
 def c_string(text: str) -> str:
-    """A C literal. Octal escapes keep quotes, line breaks and trigraphs from meaning anything."""
+    """Returns text as a C string literal. Quotes, line breaks, trigraphs and non-ASCII bytes are escaped in octal."""
     escaped = re.sub(rb'[^ -~]|["\\?]', lambda byte: b"\\%03o" % byte[0][0], text.encode(errors="replace"))
     return f'"{escaped.decode()}"'
 
@@ -27,7 +27,7 @@ def table_path(kernel: str, precision: int) -> str:
 
 
 def table_at(path: str) -> tuple[str, int] | None:
-    """The kernel and precision that a file's name stands for."""
+    """Returns the kernel and precision of a table file, judging by its name, or None for any other name."""
     match = _FILE_NAME.search(path)
     return (kernel_name(match[1].title().replace("_", "")), int(match[2])) if match else None
 
@@ -44,7 +44,7 @@ def entry_line(device: str, parameters: Parameters) -> str:
 
 
 def body_lines(entries: Mapping[Device, str]) -> Iterator[tuple[str, Device]]:
-    """The lines between a table's head and its end, each with the entry that it belongs to or stands next to."""
+    """Yields (line, device) for each line of a table's body. A heading or bracket is paired with the adjacent entry."""
     for (vendor, device_type), of_vendor in groupby(sorted(entries), attrgetter("vendor", "device_type")):
         owners = list(of_vendor)
         yield (
@@ -62,5 +62,8 @@ def body_lines(entries: Mapping[Device, str]) -> Iterator[tuple[str, Device]]:
 
 
 def numbered_as_in_file(entries: Mapping[Device, str]) -> list[str]:
-    """The body at about its place in the file, for a diff. No entry has the head as its context."""
+    """Returns a table's body after blank lines that stand in for the file's header.
+
+    A diff of two such lists has about the real line numbers, and its context never reaches the blank lines.
+    """
     return [*[""] * HEAD_LINES, *(line for line, _ in body_lines(entries))]

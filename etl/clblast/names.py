@@ -1,4 +1,4 @@
-"""How CLBlast spells precisions, device types, vendors and architectures, and how people do."""
+"""Converts between CLBlast's and people's spellings of precisions, device types, vendors and architectures."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from etl.records import DEFAULT, Device
 
 NAME_LENGTH = 50
-# Stands for the version of a library whose file name does not give one.
+# The version reported for a CLBlast library whose file name has no version number.
 UNKNOWN_VERSION = "unknown"
 
 
@@ -26,7 +26,7 @@ PRECISIONS = {
     3232: Precision("complex single", "kComplexSingle", 8, ("complex64", "c")),
     6464: Precision("complex double", "kComplexDouble", 16, ("complex128", "z")),
 }
-# The OpenCL extension that a precision needs. Every driver has the others.
+# The OpenCL extension that each precision needs. The precisions not listed need none.
 PRECISION_EXTENSIONS = {16: "cl_khr_fp16", 64: "cl_khr_fp64", 6464: "cl_khr_fp64"}
 DOUBLE_PRECISIONS = frozenset({64, 6464})
 TYPE_CONSTANTS = {
@@ -42,10 +42,11 @@ VENDOR_RENAMES = {
     "NVIDIA Corporation": "NVIDIA",
 }
 ARCHITECTURE_RENAMES = {"gfx803": "Fiji", "gfx900": "Vega"}
-# PoCL's prefix, which the library takes out of a device's name, once.
+# CLBlast removes the first occurrence of this PoCL prefix from a device's name.
 DROPPED_FROM_NAME = "pthread-"
 
-# PoCL puts its driver and the CPU's generation first. Mesa appends the chip and its own versions, and Intel a PCI id.
+# PoCL prefixes a name with its driver and the CPU's generation. Mesa appends the chip and its own versions, and Intel's
+# driver appends a PCI id.
 _POCL_PREFIX = re.compile(r"^(?:pthread|cpu|basic)-(?:[a-z0-9_]+-)*|^(?:[a-z0-9_]+-)+(?=Intel|AMD|\d+th Gen)")
 _SUFFIX = re.compile(
     r"\((?:radeonsi|[^()]*\b(?:DRM|LLVM|GT\d)|(?:polaris|navi|vega)\d).*| @( [\d.]*\s*G?H?z?)?$"
@@ -58,12 +59,12 @@ _MAKER = re.compile(r"^\W*(?:(?:mesa|nvidia|amd|ati|qualcomm)\b\W*)+", re.IGNORE
 
 
 def fold(text: str) -> str:
-    """Text without case, spaces or punctuation: `gemm_routine` and `GemmRoutine` fold alike."""
+    """Lowercases text and removes spaces and punctuation, so that `gemm_routine` and `GemmRoutine` become equal."""
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
 def find_precision(text: str) -> int | None:
-    """The precision that `32`, `fp32`, `single` or a spreadsheet's `3,232.0` means."""
+    """Returns the precision that text such as `32`, `fp32`, `single` or a spreadsheet's `3,232.0` means, or None."""
     if re.fullmatch(r"[0-9]\.[0-9]{1,9}E\+0[13]", text.strip(), re.IGNORECASE):
         text = f"{float(text):g}"
     wanted = fold(re.sub(r"[.,]0+$", "", text.strip()))
@@ -78,18 +79,18 @@ def precision_label(precision: int) -> str:
 
 
 def device_type(text: str) -> str:
-    """A device type in the tables' letter case; an unknown one as it is."""
+    """Returns a device type as the tables spell it. An unknown type is returned unchanged."""
     return next((known for known in TYPE_CONSTANTS.values() if fold(known) == fold(text)), text)
 
 
 def sm_architecture(target: str) -> str | None:
-    """CLBlast's name for a CUDA target: `sm_90a` is SM9.0 and `sm_120` is SM12.0."""
+    """Returns CLBlast's name for a CUDA target, or None: `sm_90a` is SM9.0 and `sm_120` is SM12.0."""
     match = re.fullmatch(r"sm_?(\d+)\.?(\d)[a-z]?", target.strip(), re.IGNORECASE)
     return f"SM{match[1]}.{match[2]}" if match else None
 
 
 def typed_architecture(text: str) -> str:
-    """An architecture as the library spells it, from how people do: `12.0` and `sm_120` are SM12.0."""
+    """Converts an architecture that a user typed to CLBlast's spelling: `12.0` and `sm_120` become SM12.0."""
     text = text.strip()
     if re.fullmatch(r"[0-9]{1,2}\.[0-9]", text):
         return f"SM{text}"
@@ -99,7 +100,7 @@ def typed_architecture(text: str) -> str:
 
 
 def base_architecture(architecture: str) -> str:
-    """An architecture without the feature suffix that AMD drivers vary: `gfx906:xnack-` is gfx906."""
+    """Removes the feature suffix that differs among AMD drivers: `gfx906:xnack-` becomes gfx906."""
     match = re.match(r"gfx[0-9a-f]+", architecture)
     return ARCHITECTURE_RENAMES.get(match[0], match[0]) if match else architecture
 
@@ -109,12 +110,12 @@ def without_trademarks(name: str) -> str:
 
 
 def without_driver_marks(name: str) -> str:
-    """A device name without what PoCL, Mesa and Intel's driver add to it, and without trademark signs."""
+    """Removes trademark signs from a device name, and the text that PoCL, Mesa and Intel's driver add to it."""
     return without_trademarks(_SUFFIX.sub("", _POCL_PREFIX.sub("", name[:300].strip())))
 
 
 def driver_marks(name: str) -> tuple[bool, bool]:
-    """Whether a device name has PoCL's prefix, and whether it has Mesa's suffix."""
+    """Returns whether a device name has PoCL's prefix, and whether it has Mesa's suffix."""
     name = name[:300].strip()
     suffix = _SUFFIX.search(name)
     return bool(_POCL_PREFIX.match(name)), bool(suffix and suffix[0].startswith("("))
@@ -122,7 +123,7 @@ def driver_marks(name: str) -> tuple[bool, bool]:
 
 @lru_cache(maxsize=65536)
 def product_key(name: str) -> str:
-    """What stays of a device name across drivers. Equal keys mean one product; nothing is fuzzy."""
+    """Returns the part of a device name that is the same under every driver. Keys are compared exactly."""
     return fold(_MAKER.sub("", without_driver_marks(name)))
 
 
@@ -134,12 +135,12 @@ def by_product_key(devices: Iterable[Device]) -> dict[str, list[Device]]:
 
 
 def is_family_name(name: str) -> bool:
-    """Whether many products share this name, so that only the architecture tells them apart."""
+    """Returns whether many products share this name, so that only the architecture distinguishes them."""
     return _FAMILY.fullmatch(product_key(name)) is not None
 
 
 def same_product(one: Device, other: Device) -> bool:
-    """Whether two devices are one product, as two drivers might report it."""
+    """Returns whether two devices are the same product, possibly as reported by different drivers."""
     key = product_key(one.device)
     if not key or key != product_key(other.device):
         return False
@@ -152,7 +153,7 @@ def same_product(one: Device, other: Device) -> bool:
 
 @lru_cache(maxsize=65536)
 def natural_key(text: str) -> tuple[bool, tuple[tuple[str, int], ...], str]:
-    """Sorts by number within text (SM12.0 after SM8.9, gfx90c after gfx906), with `default` last."""
+    """Returns a key that sorts numbers by value (SM12.0 after SM8.9, gfx90c after gfx906), with `default` last."""
     if gfx := re.match(r"gfx([0-9a-f]{1,8})", text):
         return False, (("gfx", int(gfx[1], 16)),), text
     parts = re.findall(r"(\D*)(\d{0,18})", text.casefold())
@@ -160,5 +161,5 @@ def natural_key(text: str) -> tuple[bool, tuple[tuple[str, int], ...], str]:
 
 
 def release_number(name: str) -> tuple[int, ...] | None:
-    """The number of a version named like a release, such as 1.7.0."""
+    """Returns (1, 7, 0) for a name such as 1.7.0, and None for a name that is not a release number."""
     return tuple(map(int, name.split("."))) if re.fullmatch(r"[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}", name) else None

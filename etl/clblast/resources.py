@@ -1,4 +1,4 @@
-"""What a parameter set asks of a device: threads per work-group and local memory."""
+"""Computes the device resources that a parameter set needs: threads per work-group and local memory."""
 
 from collections.abc import Callable
 
@@ -46,7 +46,7 @@ _LOCAL_VALUES: dict[str, _Formula] = {
 
 
 def work_group_shape(kernel: str, parameters: Parameters) -> tuple[int, ...] | None:
-    """Threads per work-group in each dimension; None where that is unknown or no kernel runs."""
+    """Returns the threads per work-group in each dimension, or None if that is unknown or the table has no kernel."""
     try:
         if kernel == "Xdot":  # two kernels run in turn, and the larger one counts
             return (max(parameters["WGS1"], parameters["WGS2"]),)
@@ -56,7 +56,7 @@ def work_group_shape(kernel: str, parameters: Parameters) -> tuple[int, ...] | N
 
 
 def local_memory_bytes(kernel: str, precision: int, parameters: Parameters) -> int | None:
-    """Local memory per work-group, by the tuner's own formula; None where it has none."""
+    """Returns the local memory per work-group by the formula of CLBlast's tuner, or None if no formula applies."""
     try:
         return _LOCAL_VALUES[kernel](parameters) * PRECISIONS[precision].value_bytes
     except KeyError:

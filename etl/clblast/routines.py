@@ -26,11 +26,14 @@ _PRECISION_LETTERS = {"H": 16, "S": 32, "D": 64, "C": 3232, "Z": 6464}
 
 
 def find_routine(typed: str) -> tuple[str, int | None] | None:
-    """The routine that a name means, and the precision if it has a letter for one: `sgemm` is GEMM in 32."""
+    """Returns (routine, precision) for a name, or None if it is unknown.
+
+    `sgemm` gives ("GEMM", 32). A name without a precision letter, such as `gemm`, gives the precision None.
+    """
     name = re.sub(r"[\W_]+", "", typed).upper()
     if name in ROUTINES:
         return name, None
-    # Besides SGEMM: the index routines, as ISAMAX, and the real norms of complex vectors, as SCNRM2 and DZASUM.
+    # Besides names like SGEMM, match index routines such as ISAMAX, and norms of complex vectors such as SCNRM2.
     lettered = re.fullmatch(r"I?([HSDCZ])(A?M(?:AX|IN))|(?:S(?=C)|D(?=Z))([CZ])(NRM2|A?SUM)|([HSDCZX])(\w+)", name)
     letter, routine = filter(None, lettered.groups()) if lettered else ("", "")
     return (routine, _PRECISION_LETTERS.get(letter)) if routine in ROUTINES else None

@@ -1,4 +1,4 @@
-"""One of CLBlast's tables, as numbers."""
+"""Holds one of CLBlast's tables in memory, with its parameters as a NumPy array."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Table:
 
     @cached_property
     def values(self) -> NDArray[np.int64]:
-        """A row per entry, a column per name."""
+        """Returns the parameter values, with a row per entry and a column per parameter."""
         parsed = {text: list(parse_parameters(text).values()) for text in set(self.entries.values())}
         return np.array([parsed[text] for text in self.entries.values()], dtype=np.int64)
 
@@ -41,7 +41,7 @@ class Table:
 
     @cached_property
     def members(self) -> dict[Device, Rows]:
-        """The rows of the devices that each default stands for, whether or not the table has that default."""
+        """Maps each default to the rows of the devices that it covers, even if the table lacks that default."""
         members: dict[Device, list[int]] = {}
         for row, owner in enumerate(self.entries):
             if not owner.is_default:

@@ -11,7 +11,7 @@ from etl.records import Parameters
 class Tuner(NamedTuple):
     program: str
     stages: tuple[str, ...]
-    # Besides alpha and beta, which are 2 (2+0.5i in complex precisions) wherever they occur.
+    # The default arguments, except alpha and beta, which are always 2 (2+0.5i in complex precisions).
     arguments: dict[str, int]
 
 
@@ -40,20 +40,20 @@ TUNERS = {
     "Invert": Tuner("invert", ("invert",), {"m": 64, "n": 128, "k": 16}),
     "TrsvRoutine": Tuner("routine_xtrsv", ("trsv_routine",), {"n": 1024}),
 }
-# Its results are scores of a switching point, not times.
+# This table's tuner reports a score for each candidate threshold, instead of a time.
 SCORED_KERNEL = THRESHOLD_KERNEL
-# What that kernel's tuner writes when it is given -m, -n and -k: the times of both GEMM kernels at that size.
+# The stage that the GemmRoutine tuner writes when given -m, -n and -k. It times both GEMM kernels at that size.
 SINGLE_SIZE_STAGE = "gemm_routine_single_size"
 # The tuners accept these precisions, and then write nothing.
 _TABLES_WITHOUT_TUNER = {("TrsvRoutine", 16), ("Xconvgemm", 3232), ("Xconvgemm", 6464)}
 # The OpenCL functions whose names do not start with that of their table.
 _FUNCTIONS = {"Pad": "CopyPadMatrix", "Padtranspose": "TransposePadMatrix", "Invert": "TripleMatMul"}
-# Work-group size, work per thread and vector width are called so far beyond CLBlast.
+# Many other projects also use these names for work-group size, work per thread and vector width.
 _COMMON_PARAMETERS = ("WGS", "WPT", "VW")
 
 
 def family_of(stage: str) -> str:
-    """The merge script drops a stage's number: xgemm_1 and xgemm_12 are both xgemm."""
+    """Returns a stage's name without its number, as CLBlast's merge script does: xgemm_12 becomes xgemm."""
     return re.sub(r"_\d+", "", stage)
 
 
@@ -68,7 +68,7 @@ def tuner_command(kernel: str, precision: int) -> str:
 
 
 def unusual_arguments(kernel: str, precision: int, arguments: str) -> list[str]:
-    """The arguments of a stage that are not its tuner's defaults, each with the default."""
+    """Describes each argument of a stage that differs from its tuner's default, such as "m=512 (default 1024)"."""
     scalar = "2+0.5i" if precision in (3232, 6464) else "2"
     defaults: dict[str, object] = {"alpha": scalar, "beta": scalar}
     if kernel in TUNERS:
@@ -83,7 +83,7 @@ def unusual_arguments(kernel: str, precision: int, arguments: str) -> list[str]:
 
 
 def missing_arguments(kernel: str, arguments: str) -> list[str]:
-    """The sizes that the kernel's tuner records, and a stage does not."""
+    """Returns the names of the sizes that the kernel's tuner normally records but `arguments` lacks."""
     return [name for name in TUNERS[kernel].arguments if name not in _values(arguments)]
 
 
@@ -92,12 +92,12 @@ def _values(arguments: str) -> dict[str, str]:
 
 
 def tuned_kernel(function: str, parameters: Set[str]) -> str | None:
-    """The CLBlast kernel that another tuner timed, given the name of the OpenCL function and of its parameters."""
+    """Returns the CLBlast kernel that matches another tuner's OpenCL function and parameter names, or None."""
     candidates = [name for name, kernel in KERNELS.items() if parameters <= kernel.parameters.keys()]
     for name in candidates:
         if function.lower().startswith((name.lower(), _FUNCTIONS.get(name, name).lower())):
             return name
-    # Under another name, only a whole set of parameters that no other project would choose gives it away.
+    # If the function's name does not match, require all of a kernel's parameters, and not only generic ones.
     if all(name.startswith(_COMMON_PARAMETERS) for name in parameters):
         return None
     for name in candidates:
@@ -107,6 +107,6 @@ def tuned_kernel(function: str, parameters: Set[str]) -> str | None:
 
 
 def implied_parameters(kernel: str, parameters: Parameters) -> dict[str, int]:
-    """What Xgemm parameters from before 1.4.0 leave unsaid."""
+    """Returns the values of GEMMK and KREG if they are missing, as they are in Xgemm parameters from before 1.4.0."""
     implied = {VARIANT: 0, "KREG": 1} if kernel == "Xgemm" else {}
     return {name: value for name, value in implied.items() if name not in parameters}

@@ -1,1 +1,1 @@
-"""What is known of devices apart from the tables: product names, architectures and their generations."""
+"""Facts about devices that do not come from CLBlast's tables: product names, architectures and release years."""

@@ -1,4 +1,4 @@
-"""The makers' names for families of architectures, and their order in time."""
+"""Gives the marketing name and the approximate release year of each GPU architecture."""
 
 import re
 from functools import lru_cache
@@ -25,7 +25,7 @@ _FAMILIES = {
     r"gfx120\d": "RDNA 4",
 }
 
-# About when each came out. The fraction orders a year, and keeps the chips of one family together.
+# Approximate release years. The fraction orders chips within a year, and keeps those of one family together.
 AMD_CODE_NAMES = {
     "Cypress": 2009.7,
     "Juniper": 2009.8,
@@ -106,7 +106,7 @@ _YEARS_PER_GENERATION = 2
 
 @lru_cache(maxsize=4096)
 def family(architecture: str) -> str:
-    """Empty where it is not known."""
+    """Returns an architecture's marketing name, such as Ampere, or "" if it is unknown."""
     return next((name for pattern, name in _FAMILIES.items() if re.match(rf"{pattern}\b", architecture)), "")
 
 
@@ -115,7 +115,10 @@ def architecture_label(architecture: str) -> str:
 
 
 def _year(number: int, years: dict[int, float], generation_size: int) -> float | None:
-    """Just after the nearest lower number that is known; past the last, a steady pace of generations."""
+    """Estimates the release year of an architecture number as shortly after that of the nearest lower known number.
+
+    Beyond the last known number, each further generation adds two years.
+    """
     known = max((other for other in years if other <= number), default=None)
     if known is None:
         return None
@@ -127,7 +130,7 @@ def _year(number: int, years: dict[int, float], generation_size: int) -> float |
 
 @lru_cache(maxsize=4096)
 def generation(architecture: str) -> float | None:
-    """Roughly the year in which an architecture came out, to order it and find its neighbours. None if unknown."""
+    """Returns an architecture's approximate release year, for sorting and finding neighbours, or None if unknown."""
     if sm := re.fullmatch(r"SM([0-9]{1,2})\.([0-9])", architecture):
         return _year(int(sm[1] + sm[2]), _SM_YEARS, generation_size=10)
     if gfx := re.match(r"gfx([0-9]{1,2}[0-9a-f]{2})\b", architecture):
@@ -144,10 +147,10 @@ def years_apart(architecture: str, other: str) -> float | None:
 
 
 def has_fast_double(architecture: str) -> bool:
-    """Whether it is a data-centre chip, on which double precision runs at about half the speed of single."""
+    """Returns whether this is a data-centre chip, whose double precision runs at about half the speed of single."""
     return bool(re.match(r"(SM(6|7|8|9|10)\.0|gfx(908|90a|94\d|950))\b", architecture))
 
 
 def _gfx_number(digits: str) -> int:
-    """The major version is decimal; the minor version and the stepping are a hexadecimal digit each."""
+    """Converts the digits after "gfx" to a sortable number. The last two are hexadecimal, and the rest decimal."""
     return int(digits[:-2]) * 256 + int(digits[-2:], 16)

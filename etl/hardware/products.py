@@ -1,4 +1,4 @@
-"""What a device's name, and its OpenCL platform's, say of it when no table lists it."""
+"""Infers the vendor, type and architecture of an unlisted device from its name and its OpenCL platform's name."""
 
 import csv
 import re
@@ -13,12 +13,12 @@ from etl.records import DEFAULT
 
 
 class Guess(NamedTuple):
-    """The strings that CLBlast would search for. Each is empty where the name does not settle it."""
+    """The strings that CLBlast would search for. A string is empty if it cannot be inferred."""
 
     vendor: str = ""
     device_type: str = ""
     architecture: str = ""
-    # Where the architecture is open but must be one of a few.
+    # The candidates, if the architecture is unknown but must be one of a few.
     possible_architectures: tuple[str, ...] = ()
     source: str = ""
 
@@ -34,7 +34,8 @@ _FROM_DRIVER = "the driver, which reports no architecture"
 _WITH_ARCHITECTURES = ("NVIDIA", "AMD", "QUALCOMM")
 _MOST_WORDS_IN_A_MODEL = 4
 
-# All patterns but _GFX read the output of `_words`. None has an open repeat that could be retried, so all are linear.
+# All patterns except _GFX are matched against the output of `_words`. None can backtrack over an unbounded repeat, so
+# all run in linear time.
 _GFX = re.compile(r"\bgfx[0-9]{2,3}[0-9a-f]\b(?:[:+](?:sramecc|sram-ecc|xnack)[+-]?){0,2}")
 _ADRENO = re.compile(r"(?:\bopencl c (?P<major>\d) (?P<minor>\d) )?\badreno (?:gpu )?(?P<model>\d{3}l?)\b")
 _RUN_TOGETHER = re.compile(
@@ -59,11 +60,11 @@ _GPU_BRANDS = {
         r"|u?hd graphics|uhd \d{3}|intel (?:arc|iris|u?hd|data center gpu))\b"
     ),
 }
-# GPUs of makers that no table has. Their drivers spell the vendor in ways that the name does not show.
+# GPUs from makers that are in no table. The name does not show how their drivers spell the vendor.
 _OTHER_GPU = re.compile(r"\b(?:xclipse|videocore|v3d \d|moore threads|vivante|maleoon)\b")
-# Makers of more than GPUs.
+# These companies also make CPUs, so their name alone does not mean a GPU.
 _MAKERS = {"amd": "AMD", "ati": "AMD", "intel": "Intel", "qualcomm": "QUALCOMM"}
-# A platform's name, how it begins, for drivers that serve one vendor.
+# Maps the start of a platform's name to a vendor and device type, for drivers that support only one vendor.
 _PLATFORMS = {
     "nvidia cuda": ("NVIDIA", "GPU"),
     "amd accelerated": ("AMD", "GPU"),
@@ -75,11 +76,13 @@ _PLATFORMS = {
     "qualcomm": ("QUALCOMM", "GPU"),
     "powervr": ("Imagination Technologies", "GPU"),
 }
-# What may stand beside a model without a brand, as in "A100-SXM4-80GB". Any other word makes it mere text.
+# The words allowed next to a model that has no brand, as in "A100-SXM4-80GB". Any other word means that the text is not
+# a device name.
 _FILLER = re.compile(
     r"ti|super|xtx?|gre|laptop|mobile|gpu|graphics|pro|max|ultra|q|x|nx|nano|agx|pcie|nvl|gb|sxm\d?|hbm\de?|\d{1,3}gb?"
 )
-# How the drivers start these names. A number that ends in 00 is an NVIDIA workstation card's.
+# Maps the prefix that drivers report to the short names it applies to. NVIDIA's model numbers that end in 00 are
+# workstation cards, and are excluded.
 _CONSUMER_CARDS = {
     "NVIDIA GeForce": re.compile(r"(?:nvidia )?([rg]tx \d{1,2}[1-9]0(?: ti)?(?: super)?)"),
     "AMD Radeon": re.compile(r"(?:amd )?(rx \d{4}(?: xtx?| gre)?)"),
@@ -87,14 +90,14 @@ _CONSUMER_CARDS = {
 
 
 def _words(text: str) -> str:
-    """Lower-case words with single spaces between: `GeForce(R) RTX4070Ti` is `geforce rtx 4070 ti`."""
+    """Returns lower-case words separated by single spaces: `GeForce(R) RTX4070Ti` becomes `geforce rtx 4070 ti`."""
     text = re.sub(r"\((?:tm|r)\)", " ", text.lower())
     return " ".join(re.findall(r"[^\W_]+", _RUN_TOGETHER.sub(r"\g<0> ", text)))
 
 
 @cache
 def _models() -> dict[str, _Model]:
-    """By their words, with each series that a model may be named in."""
+    """Returns the known models, keyed by the `_words` of "series model" for each series name that a model has."""
     models = {}
     with (DATA / "product-families.csv").open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
@@ -105,7 +108,7 @@ def _models() -> dict[str, _Model]:
 
 
 def _read_models(words: str) -> Iterator[_Model | str]:
-    """From left to right, the longest model that starts at each word, or else that word."""
+    """Scans the words from left to right, and yields the longest model that starts at a word, or else that word."""
     pieces, start = words.split(), 0
     while start < len(pieces):
         for length in range(_MOST_WORDS_IN_A_MODEL, 0, -1):
@@ -123,12 +126,12 @@ def _maker(words: str) -> str:
 
 
 def _platform_device(platform: str) -> tuple[str, str]:
-    """The vendor and the type of device that a platform implies."""
+    """Returns the vendor and the device type that a platform implies. Either may be empty."""
     return next((device for start, device in _PLATFORMS.items() if platform.startswith(start)), ("", ""))
 
 
 def _gpu_vendor(words: str) -> str:
-    """Empty if the words name no GPU, or those of several makers."""
+    """Returns the vendor of the GPU that the words name, or "" if they name none or GPUs of several vendors."""
     vendors = {vendor for vendor, brand in _GPU_BRANDS.items() if brand.search(words)}
     maker = _maker(words)
     if not vendors and maker == "Intel" and "graphics" in words.split():
@@ -144,7 +147,7 @@ def _gpu_vendor(words: str) -> str:
 
 
 def _adreno_architecture(words: str) -> str:
-    """The driver's OpenCL C version string, which goes with the series."""
+    """Returns an Adreno's OpenCL C version string, which CLBlast uses as its architecture, or "" if unknown."""
     match = _ADRENO.search(words)
     if not match:
         return ""
@@ -160,7 +163,7 @@ def _adreno_architecture(words: str) -> str:
 
 
 def _on_makers_driver(vendor: str, words: str, platform: str) -> Guess:
-    """A GPU as its maker's own driver reports it."""
+    """Returns the strings that the vendor's own driver would report for a GPU."""
     if vendor not in _WITH_ARCHITECTURES:
         return Guess(vendor, "GPU", DEFAULT, source=_FROM_NAME)
     if vendor == "QUALCOMM":
@@ -176,7 +179,7 @@ def _on_makers_driver(vendor: str, words: str, platform: str) -> Guess:
 
 
 def _amd_architecture(name: str) -> str:
-    """AMD's driver gives the architecture as the OpenCL device name, so people take it for the name."""
+    """Returns the AMD architecture in a name, or "". AMD's driver reports it as the device name, so people type it."""
     if gfx := _GFX.search(name.lower()):
         return ARCHITECTURE_RENAMES.get(gfx[0], gfx[0])
     code_name = name.strip().capitalize()
@@ -184,7 +187,10 @@ def _amd_architecture(name: str) -> str:
 
 
 def _cpu(words: str, platform: str) -> Guess | None:
-    """None if the device is no CPU. Its vendor is the runtime's choice, not always the maker."""
+    """Returns the guess for a CPU, or None if the device is not one.
+
+    The vendor string depends on the OpenCL runtime.
+    """
     maker = "AMD" if _AMD_CPU.search(words) else "Intel" if _INTEL_CPU.search(words) else _maker(words)
     on_intel_runtime = platform.startswith("intel") and "graphics" not in platform
     on_pocl = bool(_POCL_CPU.search(words))
@@ -192,7 +198,7 @@ def _cpu(words: str, platform: str) -> Guess | None:
     if not (on_pocl or is_named_as_cpu or (on_intel_runtime and maker == "AMD")):
         return None
     if on_pocl and not (maker or platform or re.fullmatch(r"cpu|pthread( .*)?|\w+ (cortex|neoverse|apple).*", words)):
-        return None  # "basic question"
+        return None  # ordinary text that starts like a PoCL name, such as "basic question"
     if on_intel_runtime and maker != "Intel":
         return Guess("Intel", "CPU", DEFAULT, source=_FROM_PLATFORM)
     if maker == "Intel":
@@ -203,7 +209,7 @@ def _cpu(words: str, platform: str) -> Guess | None:
 
 
 def _gpu(name: str, words: str, platform: str) -> Guess:
-    """Also whatever is not known to be anything else."""
+    """Returns the guess for a GPU, or for any device that was not recognized as another type."""
     if architecture := _amd_architecture(name):
         return Guess("AMD", "GPU", architecture, source=_FROM_NAME)
     if vendor := _gpu_vendor(words):
@@ -220,7 +226,7 @@ def _gpu(name: str, words: str, platform: str) -> Guess:
 
 
 def full_name(typed: str) -> str:
-    """A consumer card's name as today's drivers give it, from a short one such as `rtx4070`. Any other as it is."""
+    """Expands a consumer card's short name, such as `rtx4070`, to the driver's name. Other names are unchanged."""
     words = _words(typed)
     for start, model in _CONSUMER_CARDS.items():
         if (match := model.fullmatch(words)) and guess(typed).architecture:
@@ -229,7 +235,10 @@ def full_name(typed: str) -> str:
 
 
 def guess(name: str, platform: str = "") -> Guess:
-    """Takes the maker's own driver unless the name or the platform shows another. Empty for what is no device."""
+    """Infers what a device's driver would report. Returns an empty Guess if the name does not look like a device.
+
+    The vendor's own driver is assumed, unless the name or the platform shows another.
+    """
     words, platform = _words(name), _words(platform)
     if not words:
         return Guess()
@@ -237,11 +246,11 @@ def guess(name: str, platform: str = "") -> Guess:
         return Guess("Mesa", "CPU", DEFAULT, source=_FROM_NAME)
     if _INTEL_ACCELERATOR.search(words):
         return Guess("Intel", "accelerator", DEFAULT, source=_FROM_NAME)
-    # Before CPUs: Mesa names some integrated GPUs after their processor.
+    # Check this before CPUs, because Mesa names some integrated GPUs after their processor.
     if _MESA_GPU.search(words) or platform.startswith(("rusticl", "clover")):
         vendor = "AMD" if "radeonsi" in words else _gpu(name, words, platform).vendor or _maker(words)
         if vendor:
-            # Mesa spells these two otherwise than their own drivers do.
+            # Mesa spells these two vendors differently from their own drivers, so leave the vendor unknown.
             return Guess("" if vendor in ("ARM", "QUALCOMM") else vendor, "GPU", DEFAULT, source=_FROM_DRIVER)
     if cpu := _cpu(words, platform):
         return cpu
@@ -251,7 +260,7 @@ def guess(name: str, platform: str = "") -> Guess:
     driver, _, _ = platform.partition(" ")
     if driver == "apple" or words.endswith("compute engine"):
         return Guess(gpu.vendor, "GPU", DEFAULT, source=_FROM_DRIVER)
-    if driver == "clvk":  # reports two type bits, which match no type
+    if driver == "clvk":  # it reports two device types at once, which CLBlast reads as "default"
         return Guess(gpu.vendor, DEFAULT, DEFAULT, source=_FROM_DRIVER)
     if driver == "openclon12":
         return Guess("Microsoft", "GPU", DEFAULT, source=_FROM_DRIVER)

@@ -1,4 +1,4 @@
-"""When a typed name is short for a device's, and when it is another product's."""
+"""Decides whether a name that a user typed is short for a device's name, or means a different product."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from etl.clblast.names import without_driver_marks
 
 _WORD = re.compile(r"[^\W_]+")
 _MAKERS = {"nvidia", "amd", "ati", "intel", "qualcomm", "arm", "apple", "mesa"}
-# Words that no two products differ by.
+# Words that never distinguish two products.
 _FILLER = _MAKERS | {
     "gpu",
     "cpu",
@@ -23,8 +23,8 @@ _FILLER = _MAKERS | {
     "controller",
 }
 _FILLER |= {"rtx", "gtx", "rx", "arc", "core", "pascal"}
-# The memory and the form of a board, and the core count and revision of a Mali. A driver's name has them, and people
-# leave them out.
+# A board's memory size and form factor, and a Mali's core count and revision. Drivers report these, but people leave
+# them out.
 _BOARD = re.compile(r"\d+gb|hbm\d\w?|pcie|sxm\d|mc\d+|r\d+p\d+")
 _CPU_EXTRAS = re.compile(r" \w{1,12}-Core Processor.*| with Radeon .*|^\d+th Gen ")
 
@@ -42,21 +42,23 @@ def _words(name: str) -> tuple[_Word, ...]:
 
 
 def maker_in(name: str) -> str:
-    """The maker that a name starts with, in lower case; empty if none."""
+    """Returns the maker that a name starts with, in lower case, or ""."""
     words = _words(name)
     return words[0].text if words and words[0].text in _MAKERS else ""
 
 
 def is_short_for(typed: str, name: str, *, without_board: bool = False) -> bool:
-    """Whether `typed` is `name` with only its start and filler left out: `3080 ti`, but not `3080`, for the 3080 Ti.
+    """Returns whether `typed` is `name` without some leading words and filler words.
 
-    Case and spaces do not count. With `without_board`, a board's memory and form may be left out too.
+    For the RTX 3080 Ti, `3080 ti` matches but `3080` does not. Case and spaces are ignored. With `without_board`, the
+    board's memory size and form factor may be left out too.
     """
     given = [word for word in _words(typed) if word.text not in _MAKERS]
     if all(word.is_filler or word.is_board for word in given):
         return False
     letters = "".join(word.text for word in given)
-    # How many of the letters the words so far can account for. 0 stays, as any start may be left out.
+    # The lengths of the prefixes of `letters` that the words so far can spell. 0 always remains, since any leading
+    # words may be left out.
     reached = {0}
     for word in _words(name):
         matched = {count + len(word.text) for count in reached if letters.startswith(word.text, count)}
@@ -66,9 +68,9 @@ def is_short_for(typed: str, name: str, *, without_board: bool = False) -> bool:
 
 
 def meant_by(typed: str, names: Iterable[str]) -> list[str]:
-    """The names that `typed` is short for; of those, only the closest fits."""
+    """Returns the names that `typed` is short for, keeping only the closest matches."""
     maker = maker_in(typed)
-    # Only a driver gives a Mali's revision, and then the name is whole.
+    # A name with a Mali's revision was copied from a driver, so nothing was left out of it.
     is_whole = bool(re.search(r"\br\d+p\d+\b", typed))
     fitting = [name for name in names if is_short_for(typed, name, without_board=not is_whole)]
     fitting = [name for name in fitting if not maker or maker_in(name) in ("", maker)]
@@ -77,7 +79,10 @@ def meant_by(typed: str, names: Iterable[str]) -> list[str]:
 
 
 def shares_model(typed: str, name: str) -> bool:
-    """Whether two names have a model's number in common, or one holds the other: a reason to ask "did you mean"."""
-    given, own = ({word.text for word in _words(text) if not word.is_filler} for text in (typed, name))
+    """Returns whether `name` is worth offering as "did you mean".
+
+    It is if it has every model number in `typed`, or every significant word if `typed` has no number.
+    """
+    given, in_name = ({word.text for word in _words(text) if not word.is_filler} for text in (typed, name))
     numbers = {word for word in given if any(map(str.isdigit, word)) and not _BOARD.fullmatch(word)}
-    return bool(given) and (numbers <= own if numbers else given <= own)
+    return bool(given) and (numbers <= in_name if numbers else given <= in_name)

@@ -1,1 +1,1 @@
-"""One module per input format: bytes or text in, typed records out."""
+"""Readers that turn bytes or text into typed records, with one module for each input format."""

@@ -1,4 +1,4 @@
-"""The files inside a folder or an archive. Archives are unpacked in memory: nothing is written."""
+"""Reads the files in a folder or an archive. Archives are unpacked in memory, so nothing is written to disk."""
 
 import bz2
 import gzip
@@ -53,7 +53,7 @@ def _unreadable(name: str, cause: str | None) -> Member:
     return Member(name, b"", InputError(name, f"cannot be read: {cause}"))
 
 
-def _is_litter(name: str) -> bool:
+def _is_ignored(name: str) -> bool:
     parts = name.replace("\\", "/").split("/")
     return "__MACOSX" in parts or ".git" in parts or parts[-1].startswith("._") or parts[-1] == ".DS_Store"
 
@@ -67,21 +67,21 @@ def is_archive(head: bytes) -> bool:
 
 
 def is_workbook(stream: IO[bytes]) -> bool:
-    """Excel and LibreOffice save a zip archive, which is one file to the user."""
+    """Returns whether a file is a spreadsheet workbook. Most are zip archives, which should not be unpacked."""
     head = stream.read(512)
     try:
         if not head.startswith(_ZIP):
             return head.startswith(_OLD_OFFICE)
         with zipfile.ZipFile(stream) as archive:
             return _OPEN_DOCUMENT_SHEET in head or any(name.startswith("xl/workbook.") for name in archive.namelist())
-    except _DAMAGE:  # unpacking it says what is wrong
+    except _DAMAGE:  # the damage is reported when the file is unpacked
         return False
     finally:
         stream.seek(0)
 
 
 def _foreign_start(stream: IO[bytes]) -> bytes | None:
-    """The start of a file, if that shows that the rest is not worth reading. Otherwise the stream is rewound."""
+    """Returns a file's start if it is large JSON without timings. Otherwise rewinds the stream and returns None."""
     start = stream.read(START + 1)
     if is_foreign_json(start):
         return start
@@ -90,7 +90,10 @@ def _foreign_start(stream: IO[bytes]) -> bytes | None:
 
 
 def _content(stream: IO[bytes], size: int) -> bytes:
-    """A file in an archive, or just its start if it is foreign. It is not rewound: gzip would start all over."""
+    """Reads a file in an archive, or only its start if it is large JSON without timings.
+
+    The stream is never rewound, because gzip would then decompress the archive again from the beginning.
+    """
     start = stream.read(min(size, START) + 1)
     if size <= START or is_foreign_json(start):
         return start
@@ -101,12 +104,13 @@ def _content(stream: IO[bytes], size: int) -> bytes:
 
 
 class Unpacker:
-    """Walks one source, within one budget of files and bytes."""
+    """Reads the files of one source, and enforces the limits on their total number and size."""
 
     def __init__(self) -> None:
         self.files = self.size = 0
 
     def spend(self, name: str, size: int, files: int = 1) -> None:
+        """Counts files and bytes towards the limits. Raises LimitError once a limit is exceeded."""
         self.files += files
         self.size += size
         if self.files > limits.UNPACKED_FILES:
@@ -115,14 +119,14 @@ class Unpacker:
             raise LimitError(name, f"is larger than the limit of {limits.UNPACKED_BYTES // limits.MB:,} MB, unpacked")
 
     def path(self, path: Path) -> Iterator[Member]:
-        """A file, or the files below a folder."""
+        """Yields the file at `path`, or all files below it if it is a folder. Archives are unpacked."""
         if not path.is_dir():
             yield from self._file(path)
             return
         unreadable: list[OSError] = []
         for folder, subfolders, files in os.walk(path, onerror=unreadable.append):
-            subfolders[:] = sorted(name for name in subfolders if not _is_litter(name))
-            for file in (Path(folder, name) for name in sorted(files) if not _is_litter(name)):
+            subfolders[:] = sorted(name for name in subfolders if not _is_ignored(name))
+            for file in (Path(folder, name) for name in sorted(files) if not _is_ignored(name)):
                 yield from self._file(file) if file.is_file() else [_unreadable(file.as_posix(), "not a regular file")]
         for error in unreadable:
             yield _unreadable(error.filename, error.strerror)
@@ -137,7 +141,7 @@ class Unpacker:
             yield _unreadable(path.as_posix(), error.strerror)
 
     def stream(self, name: str, stream: IO[bytes], depth: int = 0) -> Iterator[Member]:
-        """A plain file as it is, or the files inside an archive."""
+        """Yields a plain file as it is, or else the files inside an archive."""
         if is_workbook(stream):
             yield Member(name, b"", WorkbookError(name))
             return
@@ -153,7 +157,7 @@ class Unpacker:
         if depth >= limits.ARCHIVE_DEPTH:
             raise LimitError(name, f"is nested deeper than the limit of {limits.ARCHIVE_DEPTH} archives")
         try:
-            # All before any is used, or the files ahead of a damaged one would pass for the whole archive.
+            # Unpack everything before yielding anything, so that a damaged archive is never partly loaded.
             files = list(self._unpack(name, stream, head))
         except _DAMAGE as error:
             yield Member(name, b"", InputError(name, f"is a damaged, cut off or encrypted archive: {error}"))
@@ -161,7 +165,7 @@ class Unpacker:
         for inner, data in files:
             if data is None:
                 yield _unreadable(inner, "not a regular file")
-            elif not _is_litter(inner.removeprefix(name)):
+            elif not _is_ignored(inner.removeprefix(name)):
                 yield from self.stream(inner, io.BytesIO(data), depth + 1)
 
     def _unpack(self, name: str, stream: IO[bytes], head: bytes) -> Iterator[tuple[str, bytes | None]]:
@@ -182,7 +186,7 @@ class Unpacker:
         if start := _foreign_start(plain):
             yield name, start
             return
-        # Measured before it is kept, so that a refusal costs no memory.
+        # Check the size before keeping the data, so that an oversized file uses no memory.
         while chunk := plain.read(_CHUNK):
             self.spend(name, len(chunk), files=0)
         plain.seek(0)
@@ -192,7 +196,7 @@ class Unpacker:
         with tarfile.open(fileobj=stream, mode="r:") as archive:
             for info in archive:
                 self.spend(name, info.size, files=0 if info.isdir() else 1)
-            # tarfile takes a cut at a file's boundary for the end; the closing block tells them apart.
+            # tarfile does not notice an archive that is truncated between files, so check for the closing block.
             stream.seek(archive.offset)
             if stream.read(512) != bytes(512):
                 raise EOFError("it lacks its end")
@@ -225,7 +229,7 @@ class Unpacker:
                 archive.extractall(factory=factory)
         except (LimitError, MemoryError):
             raise
-        except Exception as error:  # py7zr lets each of its codecs raise its own kind
+        except Exception as error:  # each of py7zr's codecs raises its own exception type
             raise ValueError(str(error) or type(error).__name__) from error
         for inner, product in sorted(factory.products.items()):
             product.seek(0)

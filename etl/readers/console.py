@@ -1,4 +1,4 @@
-"""A program's console output, without what terminals, loggers, mail and chats put around its lines."""
+"""Strips colours, time stamps, log prefixes and quote marks from the lines of a program's console output."""
 
 import re
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _PREFIX = re.compile(rf"(?:(?:{'|'.join(_PREFIXES)}) ?){{1,8}}")
 class ConsoleLine(NamedTuple):
     number: int
     text: str
-    # The width with its prefix, since that is what a terminal or a mail program wraps.
+    # The line's width including its prefix, which is the width that a terminal or a mail program wraps at.
     width: int
 
 

@@ -1,9 +1,9 @@
-"""The lexical side of C++ that several readers share: comments and string literals."""
+"""Handles C++ comments and string literals for the readers of tables, patches and TVM tags."""
 
 import re
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-# Takes an unclosed string in one step. Otherwise a search starts again at each escaped quote inside it.
+# Also matches an unclosed string. Otherwise a search would restart at each escaped quote in it, in quadratic time.
 STRING_OR_ITS_START = f"{STRING}?"
 
 _IGNORED = re.compile(rf"((?:[^\"/]++|{STRING_OR_ITS_START})++)|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -12,12 +12,12 @@ _CONTROLS = {b"n": b"\n", b"t": b"\t", b"r": b"\r"}
 
 
 def without_comments(text: str) -> str:
-    """The text with its comments blanked; every line keeps its number."""
+    """Returns the text with its comments blanked out. Line numbers do not change."""
     return _IGNORED.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
 
 
 def hides_next_line(line: str) -> bool:
-    """Whether a line leaves a comment open, or joins the next line to itself."""
+    """Returns whether a line leaves a comment open, or ends in a backslash that joins the next line to it."""
     return line.rstrip().endswith("\\") or not without_comments(f"{line}\n;").endswith(";")
 
 
@@ -39,7 +39,7 @@ def string_bytes(literals: str) -> bytes:
 
 
 def string_value(literals: str) -> str:
-    """The value of one string literal, or of adjacent ones, which a formatter makes of a long one."""
+    """Returns the value of a string literal. Adjacent literals are concatenated, as in C++."""
     if literals.count('"') == 2 and "\\" not in literals:
         return literals[1:-1]
     return string_bytes(literals).decode(errors="replace")

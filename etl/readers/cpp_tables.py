@@ -1,4 +1,4 @@
-"""CLBlast's generated C++ tables, read by their structure and not by their line layout."""
+"""Parses CLBlast's generated C++ tables by their structure, so that line breaks and spacing do not matter."""
 
 import re
 from collections.abc import Iterator
@@ -14,9 +14,9 @@ from etl.records import DEFAULT, Entry, format_parameters
 from etl.wording import excerpt
 
 _DEFINITION = re.compile(r"DatabaseEntry\s++\w++\s*+=?\s*+(?=\{)")
-# A list of values is one token, which makes a table four times fewer of them.
+# A whole list of values is one token, which cuts a table's tokens to a quarter.
 _TOKEN = re.compile(rf"\s*+({STRING}(?:\s*+{STRING})*+|\{{\s*+-?[0-9][^{{}}\"]*+\}}|\w++(?:\s*+::\s*+\w++)*+|\S)")
-# An entry as the generator writes it, taken in one step: a history has 200,000 of them.
+# A fast path for an entry exactly as CLBlast's generator writes it. A git history has 200,000 of them.
 _PLAIN_ENTRY = re.compile(r'\{ (?:Name\{("[^"\\\n]*+")\}|kDeviceNameDefault *+), Params\{([0-9, ]++)\} \}')
 _NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})[uUlL]{0,3}")
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -33,7 +33,7 @@ def has_table(text: str) -> bool:
 
 @lru_cache(maxsize=65536)
 def named_values(names: tuple[str, ...], values: str) -> str:
-    """The parameters that a comma-separated list gives to `names`. Raises ValueError with the cause."""
+    """Pairs comma-separated values with `names`, as `A=1 B=2`. Raises ValueError if the values are invalid."""
     numbers = []
     for word in values.strip().removesuffix(",").split(","):
         match = _NUMBER.fullmatch(word.strip())
@@ -47,7 +47,10 @@ def named_values(names: tuple[str, ...], values: str) -> str:
 
 @lru_cache(maxsize=4096)
 def device_name(literal: str) -> str:
-    """A device name without its padding. Raises ValueError with the cause."""
+    """Returns the device name in a string literal, without its padding.
+
+    Raises ValueError if it is empty or too long.
+    """
     name = string_value(literal).rstrip(" \t\n\r\f\v")
     if not name or len(name) > NAME_LENGTH:
         raise ValueError(f"the device name {excerpt(name)} must have 1 to {NAME_LENGTH} characters")
@@ -55,7 +58,7 @@ def device_name(literal: str) -> str:
 
 
 class _Parser:
-    """Recursive descent over one table's initialiser."""
+    """A recursive-descent parser for one table's initializer."""
 
     def __init__(self, text: str, start: int, file: str) -> None:
         self.text, self.file = text, file
@@ -155,7 +158,7 @@ class _Parser:
         return name, parameters
 
     def table(self) -> Iterator[tuple[Entry, int]]:
-        """Each entry with its position in the text."""
+        """Yields each entry with its position in the text."""
         self.take("{")
         kernel = self.identifier("a kernel name")
         self.take(",")
@@ -185,7 +188,7 @@ class _Parser:
 
 
 def read_tables(text: str, file: str) -> list[Entry]:
-    """Every entry of every table in one file."""
+    """Returns the entries of all tables in one file. Raises InputError if the file is malformed."""
     refuse_conflicts(text, file)
     code = without_comments(text)
     definitions = list(_DEFINITION.finditer(code))

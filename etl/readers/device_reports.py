@@ -1,4 +1,4 @@
-"""What users have about their device: the output of clinfo, a program's log, a tuner file, or just a name."""
+"""Finds the devices in a text: the output of clinfo, a program's log, a tuner file, or just a name."""
 
 import re
 
@@ -15,7 +15,7 @@ from etl.readers.reports.merge import merged_reports
 
 __all__ = ["Limits", "Report", "read_reports"]
 
-# The marks of a message, a command, a sentence or a row of a table, none of which a device's name has.
+# Signs that a line is a message, a command, a sentence or a table row, and not a device's name.
 _NOT_A_NAME = re.compile(
     r": |[=;?!{}<>|\\\t\x00-\x1f]|^[$#*./~-]|[a-z]\.$|\S {20}"
     r"|\b(?:errors?|failed|fault|found|cannot|not|no|is|are|was|has|have|does|my|please|clinfo|number of)\b"
@@ -25,7 +25,7 @@ _NOT_A_NAME = re.compile(
 _WHAT_TO_GIVE = (
     "Give the output of clinfo or clblast_test_diagnostics, the log of a program that uses OpenCL, or a tuner file."
 )
-# Signs of why a text has no device, and what to do then.
+# Maps a pattern that explains why a text has no device to the advice for that case.
 _CAUSES = {
     r"Number of platforms\s++0|error -1001|PLATFORM_NOT_FOUND|platform IDs not available": (
         "It says that OpenCL has no platform, so no driver is installed or visible. "
@@ -70,8 +70,8 @@ def _no_device(text: str, file: str) -> InputError:
 
 
 def read_reports(text: str, file: str) -> list[Report]:
-    """Every device in the text, once, starting with the one that a program selected."""
-    # Not any JSON: a log's first line may start with a time in square brackets.
+    """Returns one report for each device in the text, starting with the device that a program selected."""
+    # Accept only a JSON object here, because a log may start with a time stamp in square brackets.
     if text.lstrip().startswith("{"):
         mentions = json_devices(text, file)
     else:

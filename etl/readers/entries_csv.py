@@ -1,4 +1,4 @@
-"""Tunescope's own CSV of entries, also after a spreadsheet has saved it again."""
+"""Reads Tunescope's own CSV of entries, including one that a spreadsheet has saved again."""
 
 import re
 from functools import lru_cache
@@ -17,7 +17,8 @@ __all__ = ["FORMULA", "has_all_columns", "is_entries_csv", "read_entries_csv"]
 
 _COLUMNS = {names.fold(column): column for column in ("version", *Entry._fields)} | {"type": "device_type"}
 _PAIR = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)=(?P<value>[0-9]{1,18})")
-# What spreadsheets make of 1.6.3: a day from 2000 to 2009. CLBlast is younger, so no version is named after one.
+# Spreadsheets turn a version such as 1.6.3 into a date from 2000 to 2009. CLBlast did not exist then, so no real
+# version has such a name.
 _DAY_OR_MONTH = r"(?:\d\d?|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
 _DATE = re.compile(
     rf"(?:{_DAY_OR_MONTH}[-./ ]{{1,2}}{_DAY_OR_MONTH}[-./, ]{{1,2}}(?:20)?0\d"
@@ -35,7 +36,7 @@ def is_entries_csv(text: str) -> bool:
 
 
 def has_all_columns(text: str) -> bool:
-    """Other results of Tunescope have a kernel and a precision too, but no parameters or no device."""
+    """Returns whether a CSV has every column of an entry. Tunescope's other CSVs have only some of them."""
     header = _find_header(text)
     return header is not None and {_COLUMNS.get(title) for title in header.titles} >= set(Entry._fields)
 
@@ -66,7 +67,7 @@ def _table(kernel: str, precision: str, device_type: str) -> tuple[str, int, str
 
 
 def _name(cell: str) -> str:
-    """A name keeps its case, which the library matches exactly. A spreadsheet's "Default" is no name."""
+    """Lowercases "Default", which a spreadsheet may have capitalized. Other names keep their case, as CLBlast needs."""
     return DEFAULT if cell.lower() == DEFAULT else cell
 
 
@@ -81,7 +82,7 @@ def _version(cell: str) -> str:
 
 
 def read_entries_csv(text: str, file: str) -> dict[str, list[Entry]]:
-    """The entries by version. The version is "" if the file has no such column."""
+    """Returns the entries by version. The version is "" if the file has no such column."""
     refuse_conflicts(text, file)
     header = _find_header(text)
     if not header:

@@ -1,4 +1,4 @@
-"""Several devices at once: a CSV with a device a row, or any report that lists them."""
+"""Reads a list of devices, from a CSV with one device per row or from any report that lists several."""
 
 from etl.clblast.names import fold, typed_architecture
 from etl.errors import InputError
@@ -13,7 +13,7 @@ from etl.readers.reports.fields import parse_field
 from etl.readers.text import refuse_conflicts
 from etl.wording import excerpt
 
-# The folded titles of each column, likeliest first: beside a "gpu" column, "name" is the machine's.
+# The accepted titles of each column, best first. If there is a "gpu" column, "name" is probably the machine's name.
 _TITLES = {
     "device": ("device", "devicename", "gpu", "gpuname", "gpumodel", "card", "model", "name"),
     "vendor": ("vendor", "devicevendor"),
@@ -25,7 +25,7 @@ _NO_ARCHITECTURE = ("default", "none")
 
 
 def _columns(titles: set[str]) -> dict[str, str]:
-    """The column that each of a header's titles stands for."""
+    """Maps each recognized title of a header to its column."""
     columns = {}
     for column, spellings in _TITLES.items():
         if title := next((spelling for spelling in spellings if spelling in titles), None):
@@ -38,7 +38,7 @@ def _find_header(text: str) -> Header | None:
         return None
     if header := find_header(text, lambda titles: len(_columns(titles)) > 1):
         return header
-    # One known title is weak evidence: "Name:" before a tab is also a line of AMD's clinfo.
+    # One known title is weak evidence of a CSV, because AMD's clinfo also prints "Name:" followed by a tab.
     header = find_header(text, lambda titles: "device" in _columns(titles).values())
     if header and not any(parse_field(line) for line in console_lines(text)[header.lines_above + 1 :]):
         return header
@@ -46,7 +46,11 @@ def _find_header(text: str) -> Header | None:
 
 
 def _architecture(cell: str, name: str, file: str, line: int) -> str:
-    """An inventory's "arch" is often the host's, such as x86_64, or a family's name, such as Ampere."""
+    """Returns an architecture cell in CLBlast's spelling.
+
+    Raises InputError for an unknown value that contradicts the device's name. Inventories often give the host's
+    architecture (x86_64) or a family name (Ampere) here.
+    """
     if fold(cell) in _NO_ARCHITECTURE:
         return ""
     architecture, expected = typed_architecture(cell), products.guess(name).architecture
@@ -73,7 +77,7 @@ def _report(row: dict[str, str], file: str, line: int) -> Report:
 
 
 def read_fleet(text: str, file: str) -> list[Report]:
-    """Every device in the text, once."""
+    """Returns one report for each distinct device in the text."""
     refuse_conflicts(text, file)
     header = _find_header(text)
     if not header:

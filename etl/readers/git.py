@@ -1,4 +1,4 @@
-"""A git repository's commits and files, read with plumbing commands that leave its work tree alone."""
+"""Reads a git repository's commits and files without touching its work tree."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from etl.errors import InputError, LimitError, TunescopeError
 
 _URL = re.compile(r"(?:https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
 _BUNDLE = re.compile(rb"# v\d git bundle")
-# Of what git says, the end has the cause.
+# An error quotes this much from the end of git's output, which is where the cause is.
 _QUOTED_CHARACTERS = 400
 _OFFLINE = re.compile(r"resolve (?:host|proxy)|unable to look up|connect|unreachable|timed out|proxy", re.IGNORECASE)
 
@@ -70,18 +70,18 @@ class Repository:
         return [line for line in self._run(*arguments).decode(errors="replace").split("\n") if line]
 
     def commits(self, *selection: str) -> list[Commit]:
-        """Oldest first."""
+        """Returns the commits that these arguments of `git log` select, oldest first."""
         lines = self._lines("log", "--reverse", "--no-patch", "--format=%H%x00%cs%x00%s", *selection)
         return [Commit(*line.split("\0", 2)) for line in lines]
 
     def tags(self) -> dict[str, str]:
-        """Each tag's commit."""
+        """Maps each tag to its commit id."""
         lines = self._lines("for-each-ref", "--format=%(refname:strip=2) %(objectname) %(*objectname)", "refs/tags")
         # An annotated tag has two ids: its own, then its commit's.
         return {name: ids[-1] for name, *ids in map(str.split, lines)}
 
     def files(self, commit: str, folder: str) -> dict[str, str]:
-        """The blob id of each file below a folder."""
+        """Maps each file below a folder to its blob id."""
         listed = self._run("ls-tree", "-r", "-z", "--full-tree", commit, "--", folder).decode(errors="replace")
         records = (record.split(maxsplit=3) for record in listed.split("\0") if record)
         return {path: blob for _, kind, blob, path in records if kind == "blob"}
@@ -105,7 +105,7 @@ class Repository:
 
 @contextmanager
 def repository(source: str) -> Iterator[Repository]:
-    """A clone where it lies; a bundle or a URL through a temporary bare clone."""
+    """Opens a repository. A local clone is read in place; a bundle or a URL is cloned to a temporary folder."""
     if Path(source).is_dir():
         yield Repository(source, Path(source))
         return

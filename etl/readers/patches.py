@@ -1,6 +1,6 @@
-"""Unified diffs, as git writes them and as mail and web pages leave them.
+"""Reads unified diffs, including those that a mail program or a web page has mangled.
 
-Anyone can paste anything here, so no pattern may scan the same stretch of text again from each of its characters.
+The input is untrusted, so every regular expression here must run in linear time.
 """
 
 import email.parser
@@ -20,7 +20,7 @@ from etl.readers.text import line_at
 CONTEXT, ADDED, REMOVED = " ", "+", "-"
 _MARKS = (CONTEXT, ADDED, REMOVED)
 _NO_FILE = "/dev/null"
-# A path is repeated in every finding about its file.
+# Paths are limited in length, because each finding about a file repeats its path.
 PATH_CHARACTERS = 1000
 
 _HUNK = r"@@ -(?P<old_start>\d{1,9})(?:,(?P<old_count>\d{1,9}))?\s++\+\d{1,9}(?:,(?P<new_count>\d{1,9}))?\s++@@"
@@ -44,20 +44,21 @@ _WORD_DIFF = (
 )
 
 _HEADING = re.compile(r"\s*+(?:const DatabaseEntry \w++ = \{|namespace \w++ \{)?")
-# A comment runs up to the next thing that only a new line can be: blank lines' marks, then a known opening.
+# Without line breaks, a comment is assumed to end before text that can only start a new line: the +/- marks of any
+# blank lines, followed by one of these openings.
 _OPENING = r"kDeviceType|//|#include |namespace \w++ \{|\} // namespace|const Data"
 _COMMENT_END = rf"(?: [+-])*(?: [+-]? ?(?:{_OPENING})|$)"
-# Where it does not end before a run of marks, it does not end within the run either, so that is passed in one step.
+# If a comment does not end before a run of marks, it cannot end inside it, so the run is skipped in one step.
 _COMMENT = rf"//(?:(?!{_COMMENT_END})(?:(?: [+-])++|.))*+"
 _PIECE = re.compile(rf" ?(?P<mark>[+-])?(?P<text>(?<=[+-])(?= [+-]|$)| ?(?:(?:{LINE})(?: {_COMMENT})?|{_COMMENT}))")
-# Unchanged blank lines are lost with the line breaks. A table file has this many in a row at most.
+# Unchanged blank lines disappear with the line breaks. A table file has at most this many in a row.
 _MOST_LOST_BLANKS = 2
 
 
 class HunkLine(NamedTuple):
     mark: str
     text: str
-    # Its line in the patch.
+    # The line number in the patch.
     number: int
 
 
@@ -68,7 +69,7 @@ class Hunk:
     lines: list[HunkLine]
 
     def side(self, mark: str) -> list[HunkLine]:
-        """The lines of the old file (`REMOVED`) or of the new one (`ADDED`)."""
+        """Returns the lines of the old file (`REMOVED`) or of the new one (`ADDED`)."""
         return [line for line in self.lines if line.mark in (CONTEXT, mark)]
 
 
@@ -83,7 +84,7 @@ class FileDiff:
 
 
 def _mail_parts(text: str) -> Iterator[str]:
-    """Each letter and each attachment, with its headers. `email` would take quadratic time over nested parts."""
+    """Yields each message and attachment with its headers. The `email` package takes quadratic time on nested parts."""
     boundaries = {f"--{quoted or bare}" for quoted, bare in _BOUNDARY.findall(text)}
     dividers = boundaries | {f"{boundary}--" for boundary in boundaries}
     lines: list[str] = []
@@ -112,7 +113,7 @@ def _decoded_mail(text: str) -> str:
 
 
 def _unquoted(text: str) -> list[str]:
-    """The lines without what a reply, or an indented code block, puts before each."""
+    """Returns the lines without the prefix that a quoted reply or an indented code block adds."""
     lines = text.split("\n")
     if _FILE_START.search(text) or not (start := _QUOTED_START.search(text)):
         return lines
@@ -121,7 +122,7 @@ def _unquoted(text: str) -> list[str]:
 
 
 def _is_whole_diff(line: str) -> bool:
-    """Whether a web page ran a diff together into this line."""
+    """Returns whether this line is a whole diff whose line breaks a web page removed."""
     return not line.startswith(_MARKS) and "diff --git " in line and " @@ -" in line
 
 
@@ -152,7 +153,7 @@ class _RawHunk:
     wanted: _Counts
     # The header's line in the patch.
     number: int
-    # It starts with the rest of the header's line.
+    # The text after the header's closing @@, including the rest of that line.
     body: str
     ends_the_patch: bool
 
@@ -163,33 +164,37 @@ class _RawHunk:
 
 
 def _by_lines(raw: _RawHunk) -> list[HunkLine]:
-    """A hunk's lines where its line breaks survived. One with no mark was wrapped, or lost its indentation."""
+    """Reads a hunk that still has its line breaks. A line without a mark was wrapped or lost its leading space."""
     body, wanted = raw.body_lines, raw.wanted
     keeps_spaces = not wanted.old or not wanted.new or any(line.startswith(CONTEXT) for line in body[: wanted.old + 1])
-    # Each line with the stretches into which it was wrapped.
+    # The mark, the wrapped fragments and the number of each line.
     wrapped: list[tuple[str, list[str], int]] = []
-    stretches: list[str] = []
+    fragments: list[str] = []
     counted = _Counts()
     for number, line in enumerate(body, raw.number + 1):
         is_marked = line.startswith(_MARKS)
         if line.startswith("\\"):  # "\ No newline at end of file"
             continue
         if keeps_spaces and line and not is_marked:
-            if counted == wanted and not (stretches and stretches[-1].endswith(" ")):
+            if counted == wanted and not (fragments and fragments[-1].endswith(" ")):
                 break
-            stretches.append(line)
+            fragments.append(line)
             continue
         mark = line[0] if is_marked else CONTEXT
         counted = counted.plus(mark)
         if counted.old > wanted.old or counted.new > wanted.new:
             break
-        stretches = [line.removeprefix(mark)]
-        wrapped.append((mark, stretches, number))
-    return [HunkLine(mark, "".join(stretches), number) for mark, stretches, number in wrapped]
+        fragments = [line.removeprefix(mark)]
+        wrapped.append((mark, fragments, number))
+    return [HunkLine(mark, "".join(fragments), number) for mark, fragments, number in wrapped]
 
 
 def _pieces(text: str, number: int, starts_in_vendor: bool) -> Iterator[HunkLine]:
-    """Run together, `} },` closes an architecture, or is the two lines that close a vendor after that."""
+    """Splits table text that lost its line breaks into lines.
+
+    `} },` is ambiguous. It is normally one line that closes an architecture, but straight after such a line it is the
+    two lines that close a vendor.
+    """
     heading = _HEADING.match(text)
     position = heading.end() if heading else 0
     after_architecture = dict.fromkeys((REMOVED, ADDED), starts_in_vendor)
@@ -204,7 +209,7 @@ def _pieces(text: str, number: int, starts_in_vendor: bool) -> Iterator[HunkLine
 
 
 def _by_pieces(raw: _RawHunk) -> list[HunkLine] | None:
-    """A table hunk's lines, found by their grammar where the line breaks are lost."""
+    """Rebuilds the lines of a table hunk that lost its line breaks. Returns None if they do not fit the header."""
     for starts_in_vendor in (False, True):
         lines, counted = [], _Counts()
         for line in _pieces(" ".join(raw.body.split()), raw.number, starts_in_vendor):
@@ -221,10 +226,10 @@ def _by_pieces(raw: _RawHunk) -> list[HunkLine] | None:
 
 
 def _rebuilt_table_lines(raw: _RawHunk, lines: list[HunkLine]) -> list[HunkLine] | None:
-    """A better reading than `lines`, if they look damaged and the grammar of tables gives one."""
+    """Returns the hunk's lines rebuilt from the table grammar, or None if `lines` look intact or rebuilding fails."""
     if _counts(lines) != raw.wanted:
         return _by_pieces(raw)
-    # Lines that are all marked and all there are taken as they are, so that a malformed one is seen.
+    # If every line is present and marked, keep the lines as they are, so that a malformed one is reported.
     lost_marks = any(line and not line.startswith((*_MARKS, "\\")) for line in raw.body_lines[: len(lines)])
     return _by_pieces(raw) if lost_marks and any(read_line(line.text).is_malformed for line in lines) else None
 
@@ -234,9 +239,9 @@ def _has_changes(lines: list[HunkLine]) -> bool:
 
 
 def _is_marked_word_diff(raw: _RawHunk, lines: list[HunkLine]) -> bool:
-    """Whether a hunk is git's plain or porcelain word diff. `lines` is what it gave when read as an ordinary one."""
+    """Returns whether a hunk is git's plain or porcelain word diff. `lines` is the hunk read as an ordinary diff."""
     adds_up = _counts(lines) == raw.wanted
-    # The porcelain form follows each line of the file with a "~", which reads as a wrapped end except after the last.
+    # The porcelain form puts a "~" line after each line. `_by_lines` joins all but the last to the line before.
     if "~" in raw.body_lines and (not adds_up or len(lines) == 1 or any(line.text.endswith("~") for line in lines)):
         return True
     if adds_up and _has_changes(lines):
@@ -245,7 +250,10 @@ def _is_marked_word_diff(raw: _RawHunk, lines: list[HunkLine]) -> bool:
 
 
 def _is_unmarked_word_diff(raw: _RawHunk, lines: list[HunkLine]) -> bool:
-    """The coloured form marks no line as changed, which is true of an ordinary hunk only if it is cut off."""
+    """Returns whether a hunk is a --color-words diff, which marks no line as changed.
+
+    An ordinary hunk has no changed lines only if it is truncated.
+    """
     return not _has_changes(lines) and (len(raw.body_lines) >= max(raw.wanted) or bool(_WORD_MARKS.search(raw.body)))
 
 
@@ -280,7 +288,7 @@ def _hunk(raw: _RawHunk, file: str, is_table: bool) -> Hunk:
 
 
 def _raw_hunks(text: str, number: int, ends_the_patch: bool) -> Iterator[_RawHunk]:
-    """Those in one file's part of the patch, which starts on line `number`."""
+    """Yields the hunks in one file's part of the patch, which starts on line `number`."""
     headers, position = list(_HUNK_START.finditer(text)), 0
     for header, following in zip_longest(headers, headers[1:]):
         number, position = number + text.count("\n", position, header.start()), header.start()
@@ -294,12 +302,12 @@ def _raw_hunks(text: str, number: int, ends_the_patch: bool) -> Iterator[_RawHun
 
 
 def is_table_path(path: str) -> bool:
-    """Up to 1.2.0, two kernels had all of their tables in one file, straight in the folder."""
+    """Returns whether a path is a table file. Up to 1.2.0, two kernels had theirs directly in database/kernels."""
     return bool(table_at(path) or re.search(r"(?:^|/)database/kernels/[^/]+\.hpp$", path))
 
 
 def _file_diff(start: re.Match[str], end: int, number: int, file: str) -> FileDiff:
-    """The file whose header `start` matched, on line `number` of the patch."""
+    """Reads the diff of one file. `start` matched its header, on line `number` of the patch."""
     text = start.string[start.start() : end]
     first_hunk = _HUNK_START.search(text)
     header = text[: first_hunk.start()] if first_hunk else text
@@ -337,7 +345,7 @@ def _ends_inside_a_header(text: str) -> bool:
 
 
 def read_patch(text: str, file: str) -> list[FileDiff]:
-    """The files of a patch or a series, in order."""
+    """Returns the diff of each file in a patch or a series of patches, in order."""
     text = _repaired(text)
     starts = list(_file_starts(text))
     if not starts:

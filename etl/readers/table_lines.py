@@ -1,4 +1,4 @@
-"""The single lines of a table, which is all that a patch shows of it."""
+"""Parses single lines of a table file, since a patch shows only lines and not whole tables."""
 
 import re
 from functools import lru_cache
@@ -8,7 +8,7 @@ from etl.clblast.names import TYPE_CONSTANTS
 from etl.readers.cpp_source import STRING, string_bytes, string_value, without_comments
 from etl.records import DEFAULT
 
-# Each kind of line, with a space wherever any white space may stand.
+# A pattern for each kind of line. A space in a pattern matches any amount of white space.
 _KINDS = {
     "entry": rf"\{{ (?:Name \{{ (?P<name>{STRING}) \}}|kDeviceNameDefault) , "
     r"Params \{(?P<values>[^{}]*)\} \}(?: ,)?",
@@ -20,18 +20,19 @@ _KINDS = {
 }
 LINE = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()).replace(" ", r"\s*+")
 _LINE = re.compile(LINE)
-# CLBlast's own have about 160. A vendor's or an architecture's name is repeated for every entry under it.
+# The longest line that is read. CLBlast's lines have about 160 characters. The limit matters because a vendor's or
+# architecture's name is copied into every entry under it.
 LINE_CHARACTERS = 1000
 
 
 class Line(NamedTuple):
     # One of the kinds above; "blank" for a comment or nothing, and "malformed" for anything else.
     kind: str
-    # A device, an architecture, a vendor, a head's parameter names, or a bracket line without its spaces.
+    # Depending on the kind: the device, architecture or vendor, a head's parameter names, or the brackets.
     name: str = ""
     # An entry's values, a vendor's device type, or a head's kernel and precision.
     detail: str = ""
-    # The bytes of an entry's name, with its padding.
+    # The length of an entry's name in bytes, including its padding.
     width: int = 0
 
     @property
@@ -44,7 +45,7 @@ class Line(NamedTuple):
 
 
 def code_of(text: str) -> str:
-    """A line without its comments. Only a comment may run past `LINE_CHARACTERS`; other code ends in an ellipsis."""
+    """Returns a line without its comments. Code beyond `LINE_CHARACTERS` is replaced by an ellipsis."""
     return _uncommented(text if len(text) <= LINE_CHARACTERS else text[:LINE_CHARACTERS] + "…")
 
 

@@ -1,4 +1,4 @@
-"""TVM's CUDA target tags, from its C++ or its Python tag file. Neither is run."""
+"""Reads TVM's CUDA target tags from its C++ or Python tag file, without running the file."""
 
 import ast
 import re
@@ -14,7 +14,7 @@ from etl.readers.device_names import too_long
 from etl.readers.text import line_at, refuse_conflicts
 from etl.wording import excerpt
 
-# Where the tags are in a checkout or a wheel, the newest place first.
+# Where TVM keeps its tags in a checkout or a wheel, from the newest versions to the oldest.
 TAG_FILES = ("tvm/backend/cuda/target_tags.py", "tvm/target/tag_registry/cuda.py", "src/target/tag.cc")
 
 _MOVED = (
@@ -68,7 +68,10 @@ def _tag(name: object, settings: Mapping[str, object], file: str, line: int) -> 
 
 
 def _cpp_settings(text: str) -> dict[str, object]:
-    """Of a key that comes twice, as `kind` does for the host, the first counts. A chained call overrides."""
+    """Returns the settings in a tag's definition.
+
+    If a key repeats, as `kind` does for the host, the first value is used. A chained `.with_config` overrides it.
+    """
     settings: dict[str, object] = {}
     for part in text.split(".with_config"):
         settings |= {key: int(number) if number else word for key, word, number in reversed(_CPP_SETTING.findall(part))}
@@ -90,8 +93,12 @@ def _cpp_tags(text: str, file: str) -> Iterator[Tag]:
             if not (given := _CPP_ARGUMENTS.match(arguments)):
                 raise InputError(file, f"the tag {excerpt(name)} lacks an architecture and two numbers", line)
             target, shared, registers = given.groups()
-            own = {"arch": target, "max_shared_memory_per_block": int(shared), "registers_per_block": int(registers)}
-            yield _tag(name, common | own | settings, file, line)
+            call_settings = {
+                "arch": target,
+                "max_shared_memory_per_block": int(shared),
+                "registers_per_block": int(registers),
+            }
+            yield _tag(name, common | call_settings | settings, file, line)
         elif settings.get("kind") == "cuda":
             yield _tag(name, settings, file, line)
     if code.count("{") != code.count("}"):
@@ -99,14 +106,14 @@ def _cpp_tags(text: str, file: str) -> Iterator[Tag]:
 
 
 def _value(node: ast.expr | None, names: Mapping[str, object]) -> object:
-    """A constant, or a name bound to one. Anything else stays a node, which no check accepts."""
+    """Returns the value of a constant or of a name in `names`. Any other node is returned as is, and rejected later."""
     if isinstance(node, ast.Constant):
         return node.value
     return names.get(node.id, node) if isinstance(node, ast.Name) else node
 
 
 def _python_settings(scope: ast.AST) -> dict[str, ast.expr]:
-    """What a tag needs of the outermost dictionary in a helper or a call."""
+    """Returns the tag settings in the outermost dictionary of a function or a call."""
     for node in ast.walk(scope):
         if isinstance(node, ast.Dict):
             pairs = zip((str(_value(key, {})) for key in node.keys), node.values, strict=True)
@@ -115,7 +122,7 @@ def _python_settings(scope: ast.AST) -> dict[str, ast.expr]:
 
 
 class _Helper(NamedTuple):
-    """A function of the file, which may register a tag when it is called."""
+    """A function defined in the tag file, which may register a tag when it is called."""
 
     parameters: list[str]
     defaults: dict[str, object]
@@ -159,7 +166,7 @@ def _python_tags(text: str, file: str) -> Iterator[Tag]:
 
 
 def read_tags(text: str, file: str) -> list[Tag]:
-    """A tag that is registered twice counts once, with its last values, as in TVM."""
+    """Returns the file's CUDA tags. If a tag is registered twice, its last values are used, as in TVM."""
     if len(text) > limits.TAG_FILE_BYTES:
         raise LimitError(file, f"is beyond the limit of {limits.TAG_FILE_BYTES // limits.MB} MB for a tag file")
     if not text.strip():
@@ -173,6 +180,6 @@ def read_tags(text: str, file: str) -> list[Tag]:
 
 
 def mentioned_tags(fragment: str) -> dict[str, str]:
-    """In part of either file, as a hunk shows it: each tag's target, followed by the numbers beside it."""
+    """Maps each tag in a fragment of a tag file, such as a patch's hunk, to its target and the numbers after it."""
     code = re.sub(r"(?m)^[ \t]*+(?://|#).*", "", fragment)
     return {tag: " ".join([target, *re.findall(r"\b\d+\b", rest)]) for tag, target, rest in _MENTION.findall(code)}

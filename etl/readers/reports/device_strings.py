@@ -1,4 +1,4 @@
-"""From what a text says about a device to the strings that the library would get."""
+"""Works out, from what a text says about a device, the strings that the OpenCL driver would report to CLBlast."""
 
 import re
 from dataclasses import dataclass, field
@@ -30,13 +30,13 @@ _TYPE_BIT = re.compile(r"(?<![a-z])(?:gpu|cpu|accelerator|default|custom)(?![a-z
 _AMD_OR_NVIDIA = re.compile(r"nvidia|amd\b|ati\b|advanced micro", re.IGNORECASE)
 _OWN_DRIVERS = ("NVIDIA Corporation", "Advanced Micro Devices, Inc.")
 _PLATFORM_WITHOUT_ARCHITECTURES = re.compile(r"Clover|rusticl|Apple")
-# Only its start is a clue, and it goes into links.
+# The platform text is shortened to this length, because only its start is useful and it is put into links.
 _PLATFORM_CHARACTERS = 500
 _MESA_NAME = re.compile(r"\(radeonsi\b|\bDRM \d")
 
 
 class Limits(NamedTuple):
-    """What a device allows; None or empty where that is not known."""
+    """A device's limits. A field is None or empty if it is not known."""
 
     threads: int | None = None
     local_bytes: int | None = None
@@ -45,20 +45,21 @@ class Limits(NamedTuple):
 
 
 class Report(NamedTuple):
-    """A device, in the strings that the library would get for it."""
+    """A device, described by the strings that its driver would report to CLBlast."""
 
     device: Device
     limits: Limits = Limits()
     is_apple_cpu: bool = False
-    # The fields of `device` that the text leaves open. An empty architecture that is not among them means none.
+    # The fields of `device` that the text does not give. If the architecture is empty but not listed here, the driver
+    # reports none.
     unknown: tuple[str, ...] = ()
-    # As a clue to those fields: the OpenCL platform's name, then vendor and versions in parentheses, where given.
+    # Helps to infer the unknown fields: the OpenCL platform's name, then its vendor and versions in parentheses.
     platform: str = ""
-    # The text was one line that may be a name, or may be anything else.
+    # True if the text was a single line, which may or may not be a device's name.
     is_bare_name: bool = False
-    # A person wrote the name into a list, so it may be a short form.
+    # True if a person typed the name into a list, so that it may be a short form.
     is_typed: bool = False
-    # Whole sentences on what is surprising about the strings.
+    # Sentences for the user about anything surprising in the strings.
     remarks: tuple[str, ...] = ()
     # The driver's version (CL_DRIVER_VERSION), where the text has it.
     driver: str = ""
@@ -66,13 +67,13 @@ class Report(NamedTuple):
 
 @dataclass
 class Mention:
-    """What one place in a text says about a device. What it does not say is empty, or None."""
+    """What one place in a text says about a device. Fields that it does not give are empty or None."""
 
     line: int
     name: str
     vendor: str = ""
     type_bits: str = ""
-    # As the library sees it, where "" means that it sees none.
+    # The architecture that CLBlast sees. "" means that it sees none, and None that the text does not say.
     architecture: str | None = None
     board: str = ""
     language: str = ""
@@ -89,7 +90,10 @@ def platform_text(name: str, *details: str) -> str:
 
 
 def library_type(type_bits: str) -> str:
-    """The library compares the whole bit field, so any mixture of types is `default`. Empty if no type is named."""
+    """Returns the device type that CLBlast derives from OpenCL's type bits, or "" if no type is named.
+
+    CLBlast compares the whole bit field, so any combination of types becomes `default`.
+    """
     bits = set(_TYPE_BIT.findall(type_bits.lower()))
     if len(bits) > 1 or "custom" in bits:
         return DEFAULT
@@ -97,17 +101,20 @@ def library_type(type_bits: str) -> str:
 
 
 def _runs_on_another_driver(mention: Mention) -> bool:
-    """Whether an AMD or NVIDIA card lacks its maker's extension, through which the library asks for an architecture."""
+    """Returns whether an AMD or NVIDIA card runs on a driver without the extension that gives its architecture."""
     if _PLATFORM_WITHOUT_ARCHITECTURES.match(mention.platform) or _MESA_NAME.search(mention.name):
         return True
-    # The makers' own drivers always have it, so there a list without it was cut.
+    # The vendors' own drivers always have the extension. If their list lacks it, the list was truncated.
     if mention.vendor in _OWN_DRIVERS or "cl_" not in mention.extensions:
         return False
     return _AMD_EXTENSION not in mention.extensions and _NVIDIA_EXTENSION not in mention.extensions
 
 
 def _architecture_and_name(mention: Mention, kind: str) -> tuple[str | None, str]:
-    """The architecture is None where the text leaves it open."""
+    """Returns the architecture and the name that CLBlast sees.
+
+    The architecture is None if the text does not give it.
+    """
     if mention.architecture is not None:
         return mention.architecture, mention.name
     if mention.board and not _runs_on_another_driver(mention):
@@ -129,7 +136,7 @@ def _remarks(mention: Mention, device: Device) -> tuple[str, ...]:
     if device.device_type == DEFAULT and mention.type_bits.lower() != DEFAULT:
         remarks.append(
             f"The driver gives the device type as '{mention.type_bits}'. CLBlast knows only a type that is exactly "
-            "GPU, CPU or accelerator, so it takes this one for 'default' and passes over the vendor's entries."
+            "GPU, CPU or accelerator, so it reads this one as 'default' and skips the vendor's entries."
         )
     if device.device != device.device.strip():
         remarks.append(

@@ -1,4 +1,4 @@
-"""Devices in JSON: the output of `clinfo --json`, and files of timings."""
+"""Finds devices in JSON: the output of `clinfo --json`, and files of timings."""
 
 import json
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ def _clinfo_devices(text: str, file: str) -> list[Mention]:
 
 def _timed_devices(text: str, file: str) -> Iterator[Mention]:
     for stage in read_timings(text, file):
-        # A stage has `default` for no architecture, and nothing for one that its file does not give.
+        # In a stage, `default` means that there is no architecture, and "" that the file does not give it.
         architecture = "" if stage.architecture == DEFAULT else stage.architecture or None
         # A tuner writes the platform's version, which is not the driver's.
         driver = stage.conditions.driver if stage.conditions.method else ""

@@ -1,4 +1,4 @@
-"""The labelled lines of clinfo in its several forms, of CLBlast's diagnostics and of Leela Zero's log."""
+"""Parses "label value" lines from clinfo's several formats, CLBlast's diagnostics and Leela Zero's log."""
 
 import re
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ NAMES = ("name", "listed_name", "short_name")
 # clinfo and the diagnostics align their values at least this far from the labels.
 ALIGNED_FROM_COLUMN = 30
 _IDENTIFYING = (*NAMES, "board", "vendor", "language", "architecture")
-# What clinfo prints for a query that failed, a name in quotes (which logs.py reads), and the rest of a sentence.
+# These are not values: clinfo's text for a failed query, a quoted name (which logs.py reads), and prose.
 _NO_VALUE = re.compile(r"<|\(n/a\)|'")
 _SENTENCE = re.compile(r"[a-z]+ ")
 _OWN_LABEL = re.compile(r"\S(?:  |\t)\s*\S|\w: |^(?:Device|Driver|Platform) ")
@@ -58,9 +58,9 @@ _EXTENSION_WORDS = re.compile(r"[\w ]+")
 
 class Field(NamedTuple):
     key: str
-    # With any spaces at its end.
+    # The value, including any trailing spaces.
     value: str
-    # What stands between the label and the value, and how far the value is from the label's start.
+    # The text between the label and the value, and the value's distance from the start of the label.
     gap: str
     column: int
     line: ConsoleLine
@@ -87,7 +87,7 @@ def _continues(line: ConsoleLine, following: ConsoleLine) -> bool:
 
 
 def _with_extensions(field: Field, below: list[ConsoleLine]) -> Field:
-    """The list is only searched for names, so it does not matter where its lines broke."""
+    """Appends the wrapped lines of an extension list. It is only searched for names, so lost spaces do no harm."""
     parts = [field.value]
     for line in below:
         if not _EXTENSION_WORDS.fullmatch(line.text.strip()) or _OWN_LABEL.search(line.text.strip()):
@@ -97,7 +97,11 @@ def _with_extensions(field: Field, below: list[ConsoleLine]) -> Field:
 
 
 def _rejoined(field: Field, below: list[ConsoleLine], width: int, is_last: bool, file: str) -> Field | None:
-    """A field with the rest of its line, if that is among the unlabelled lines below it. None if that is unsure."""
+    """Returns a field with its wrapped lines from `below` joined back on.
+
+    If the join is ambiguous, raises InputError for a field that identifies the device. Any other field is then returned
+    as it is if its line looks complete, and as None if not.
+    """
     parts, line = [field.value], field.line
     for position, following in enumerate(below, 1):
         if not _continues(field.line, following):
@@ -110,7 +114,7 @@ def _rejoined(field: Field, below: list[ConsoleLine], width: int, is_last: bool,
                 raise wrapped_error(file, line)
             break
         between = joint(line, following, width) if any(parts) else ""
-        # Below the last field the text may be the writer's own, and in a log it may be another message.
+        # Text below the last field may be the user's own comment, and in a log it may be another message.
         may_be_other_text = (is_last and position == len(below)) or not _is_clinfo(field)
         if between is None or may_be_other_text:
             if field.key in _IDENTIFYING:
@@ -122,9 +126,9 @@ def _rejoined(field: Field, below: list[ConsoleLine], width: int, is_last: bool,
 
 
 def _is_padded(fields: list[Field]) -> bool:
-    """Whether copying put spaces at the end of every line, so that those after a name mean nothing."""
-    witnesses = [field for field in fields if field.key in ("vendor", "type", "platform_name") and field.value]
-    return any(field.value[-1].isspace() for field in witnesses)
+    """Returns whether copying added spaces to the end of every line, so that spaces after a name are not part of it."""
+    never_padded = [field for field in fields if field.key in ("vendor", "type", "platform_name") and field.value]
+    return any(field.value[-1].isspace() for field in never_padded)
 
 
 def _trimmed(line: ConsoleLine) -> ConsoleLine:

@@ -1,4 +1,4 @@
-"""KataGo's log, which numbers the devices of all platforms in one list."""
+"""Finds devices in KataGo's log, which numbers the devices of all platforms in one list."""
 
 import re
 from collections.abc import Iterator
@@ -19,8 +19,9 @@ _USING = re.compile(
 )
 _LABELLED = re.compile(r"[^()]{1,60}: ")
 
-# KataGo's score adds multiples of five million for the vendor, these for the type, and less than 1000 for the version.
-# A CPU scores nothing, with or without a second type bit, so it stays open, but for Apple's, which has none.
+# KataGo's device score is a multiple of five million for the vendor, plus one of these values for the type, plus less
+# than 1000 for the version. A CPU adds 0 even if it has a second type bit, so its type remains unknown. The exception
+# is Apple's platform, whose CPUs have no second bit.
 _VENDOR_SCORE_STEP = 5_000_000
 _TYPE_SCORES = {1_000_000: "GPU", 500_000: "accelerator", 200_000: "GPU, Default", 50_000: "default"}
 
@@ -30,7 +31,7 @@ def _type(score: int) -> str:
 
 
 def _used_device(line: ConsoleLine, following: ConsoleLine, rest: str, platform: str, file: str) -> Mention:
-    """A device that the text shows in use without having listed it."""
+    """Reads the device from a "Using OpenCL Device" line."""
     match = _USING.match(rest.rstrip())
     if match and (match["version"] or match["vendor"] in KNOWN_VENDORS):
         extensions = match["extensions"] or ""
@@ -41,7 +42,7 @@ def _used_device(line: ConsoleLine, following: ConsoleLine, rest: str, platform:
             extensions=extensions if extensions.endswith(")") else "",
             platform=platform_text(platform, match["version"] or ""),
         )
-    # KataGo always prints the vendor, so someone shortened this line, unless its rest is on the next.
+    # KataGo always prints the vendor, so this line was either wrapped or shortened by hand.
     if is_cut(rest) or (may_continue(following) and not _LABELLED.match(following.text)):
         raise wrapped_error(file, line)
     return Mention(line.number, rest.strip(), platform=platform)

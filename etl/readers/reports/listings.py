@@ -1,4 +1,4 @@
-"""Reports that give a field a line: which fields belong to which device, and on which platform."""
+"""Groups the fields of a report such as clinfo's by device, and finds each device's platform."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -26,11 +26,12 @@ class _Block:
         return next((self.fields[key] for key in NAMES if key in self.fields), None)
 
     def is_about_a_device(self) -> bool:
-        """Many texts have a line "Name:" or "Board name:". AMD's clinfo has others of its fields around them."""
+        """Returns whether the fields describe a device. "Name:" or "Board name:" alone is too common to count."""
         keys = self.fields.keys()
         return bool(keys & {"name", "listed_name", "vendor", "threads"}) or keys >= {"board", "type"}
 
     def ends_before(self, field: Field) -> bool:
+        """Returns whether `field` belongs to the next device."""
         if field.key in self.fields or (field.key in NAMES and self.name_field()):
             return True
         # Only AMD's clinfo gives the name after the limits. Elsewhere they belong to a device whose name is cut off.
@@ -71,7 +72,7 @@ def _blocks(fields: Iterable[Field]) -> list[_Block]:
             if field.key == "platform_name":
                 platforms.setdefault(field.value.strip(), block.platform)
         elif section == "clblast_naming" and field.key in ("type", "name") and "vendor" not in block.fields:
-            # The diagnostics name the device twice, and the library goes by the second.
+            # CLBlast's diagnostics name the device twice, and the second is the name that CLBlast uses.
             block.fields[field.key] = field
         elif block.ends_before(field):
             blocks.append(_Block({field.key: field}, {} if section.endswith("naming") else block.platform))
@@ -84,7 +85,7 @@ def _blocks(fields: Iterable[Field]) -> list[_Block]:
 
 
 def _leading_spaces(field: Field, block: _Block) -> str:
-    """The spaces that start a name, where the layout tells them from its own."""
+    """Returns the spaces that are part of the start of a name, if the layout distinguishes them from its padding."""
     if field.key == "listed_name":
         return field.gap.removeprefix(": ") if field.gap.startswith(": ") else ""
     if "\t" in field.gap:
@@ -120,7 +121,7 @@ def _architecture(block: _Block) -> str | None:
 def _limits(block: _Block) -> Limits:
     return Limits(
         threads=next(iter(_numbers(block.text("threads"))), None),
-        local_bytes=next(iter(_numbers(block.text("local"))), None),  # also where the diagnostics print "KB"
+        local_bytes=next(iter(_numbers(block.text("local"))), None),  # in bytes, even if labelled "KB"
         shape=_numbers(" ".join(block.text(key) for key in ("shape", "shape0", "shape1", "shape2"))),
     )
 

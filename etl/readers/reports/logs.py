@@ -1,4 +1,4 @@
-"""Devices named in passing: by llama.cpp and its relatives, Leela Zero, and CLBlast's own programs."""
+"""Finds devices in the logs of llama.cpp and its relatives, Leela Zero, and CLBlast's own programs."""
 
 import re
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def _search(patterns: list[re.Pattern[str]], line: ConsoleLine) -> dict[str, str
 
 
 def _open_name(name: str, line: ConsoleLine, following: ConsoleLine, width: int, file: str) -> str:
-    """A name that runs to the end of its line, where nothing shows that it is whole."""
+    """Returns an unquoted name that ends with its line. Raises InputError if the line may be wrapped or truncated."""
     is_followed_by_a_device = bool(_search(_SELECTED + _OFFERED, following))
     if is_cut(name) or (message_may_be_wrapped(line, following, width) and not is_followed_by_a_device):
         raise wrapped_error(file, line)
@@ -55,7 +55,7 @@ def _open_name(name: str, line: ConsoleLine, following: ConsoleLine, width: int,
 
 
 def _tuned_device(line: ConsoleLine, vendor_and_name: str) -> Mention:
-    """Leela Zero puts only a space between the vendor and the name."""
+    """Reads the device in a Leela Zero tuning file, where only a space separates the vendor from the name."""
     for vendor in KNOWN_VENDORS:
         if vendor_and_name.startswith(f"{vendor} "):
             return Mention(line.number, vendor_and_name.removeprefix(f"{vendor} "), vendor)

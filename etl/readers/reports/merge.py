@@ -1,4 +1,4 @@
-"""One report for each device, however often and however fully a text mentions it."""
+"""Merges all mentions of a device in a text into one report."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -6,12 +6,12 @@ from itertools import product
 from etl.clblast.names import ARCHITECTURE_RENAMES, DROPPED_FROM_NAME, VENDOR_RENAMES
 from etl.readers.reports.device_strings import Limits, Mention, Report, to_report
 
-# Vendor, type, architecture and name, with None for what is open.
+# Vendor, type, architecture and name. None means unknown.
 _Key = tuple[str | None, str | None, str | None, str]
 
 
 def _key(report: Report) -> _Key:
-    """Equal for the driver's spelling of a device and the library's."""
+    """Returns a key that is the same for the driver's spelling of a device and for CLBlast's."""
     device = report.device
     architecture = ARCHITECTURE_RENAMES.get(device.architecture, device.architecture)
     name = device.device.replace(DROPPED_FROM_NAME, "", 1).strip()
@@ -24,7 +24,7 @@ def _key(report: Report) -> _Key:
 
 
 def _vaguer_keys(report: Report) -> Iterator[_Key]:
-    """The keys of all mentions that add nothing to this report's four strings."""
+    """Yields the keys of every mention that could be this device, with the same or less detail."""
     vendor, kind, architecture, name = _key(report)
     yield from product((vendor, None), (kind, None), (architecture, None), (name,))
     if architecture:
@@ -43,11 +43,11 @@ def _completed(report: Report, other: Report) -> Report:
 
 
 def merged_reports(mentions: list[Mention]) -> list[Report]:
-    """The devices that a program selected come first, and then the others in the order of the text."""
+    """Returns one report per device: first those that a program selected, then the others in the order of the text."""
     fullest_first = sorted(mentions, key=lambda mention: (len(to_report(mention).unknown), mention.line))
     reports: list[Report] = []
     ranks: list[tuple[bool, int]] = []
-    # By key and platform. Under None, a device stands for any platform.
+    # Maps (key, platform) to an index into `reports`. The platform None matches any platform.
     places: dict[tuple[_Key, str | None], int] = {}
     for mention in fullest_first:
         report = to_report(mention)

@@ -1,14 +1,14 @@
-"""Lines that a terminal or a mail program broke, which can turn an RTX 3080 Ti into an RTX 3080."""
+"""Detects lines that a terminal or a mail program wrapped, which can turn an RTX 3080 Ti into an RTX 3080."""
 
 import re
 
 from etl.errors import InputError
 from etl.readers.console import ConsoleLine
 
-# Nothing wraps at fewer columns and leaves a report readable.
+# Text is assumed never to be wrapped at fewer columns than this.
 _NARROWEST = 50
 _PROMPT = re.compile(r"[$#%~]\s|[$#%]$|(?:PS )?[A-Z]:\\|(?:\(\w+\) )?[\w.-]+@[\w.-]+|</?\w+>")
-# Two plain words in a row. Names have only one, as in "with Max-Q Design".
+# Two lower-case words in a row indicate prose. Names have at most one, as in "with Max-Q Design".
 _PROSE = re.compile(r"(?<!\S)(?!with )[a-z]++ (?!with\b)[a-z]++(?![\w(-])")
 _NEW_MESSAGE = re.compile(r": |=|[a-z]\.$")
 
@@ -22,24 +22,25 @@ def wrapped_error(file: str, line: ConsoleLine) -> InputError:
 
 
 def may_continue(following: ConsoleLine) -> bool:
+    """Returns whether a line could be the rest of the line before it, rather than a shell prompt or prose."""
     text = following.text.strip()
     return bool(text) and not _PROMPT.match(text) and not _PROSE.search(text)
 
 
 def overflows(line: ConsoleLine, following: ConsoleLine, width: int) -> bool:
-    """Whether the next line's first word would not have fitted on this one."""
+    """Returns whether the next line's first word would not have fitted on this line."""
     first_word = following.text.split(maxsplit=1)[0]
     return line.width + 1 + len(first_word) > max(width, _NARROWEST)
 
 
 def message_may_be_wrapped(line: ConsoleLine, following: ConsoleLine, width: int) -> bool:
-    """For a line of a log, where any other message may follow and so the lines cannot be rejoined."""
+    """Returns whether the next line of a log may be the rest of this one, rather than a new message."""
     is_new_message = _NEW_MESSAGE.search(following.text.strip())
     return may_continue(following) and not is_new_message and overflows(line, following, width)
 
 
 def joint(line: ConsoleLine, following: ConsoleLine, width: int) -> str | None:
-    """What stood between the two halves of a line, or None if the break may as well be inside a word."""
+    """Returns the text to put between the halves of a wrapped line, or None if the break may be inside a word."""
     if line.text.endswith(" "):
         return ""
     if line.width >= width and not following.text.startswith(" "):
@@ -48,4 +49,5 @@ def joint(line: ConsoleLine, following: ConsoleLine, width: int) -> str | None:
 
 
 def is_cut(name: str) -> bool:
+    """Returns whether a name looks truncated: it has an unclosed parenthesis or ends in an ellipsis."""
     return name.count("(") > name.count(")") or name.rstrip().endswith(("...", "…"))
