@@ -21,8 +21,8 @@ from etl.readers.timing_files.stage import Stage
 from etl.records import Device
 from etl.storage import warehouse
 from tunescope.core import catalog
-from tunescope.measure.frontend import reference_leads
-from tunescope.measure.request import Lead, Request, Settings
+from tunescope.measure.frontend import reference_seeds
+from tunescope.measure.request import MeasuredSeed, Request, Settings
 from tunescope.measure.search.replay import read_cache, replay
 from tunescope.timings.reference import stored_references
 
@@ -44,11 +44,14 @@ def _times(cache: Stage) -> list[float]:
     return [ms if ms > 0 else math.inf for ms in cache.times_ms.tolist()]
 
 
-def _ours(cache: Stage, device: Device, table: Table, leads: Sequence[Lead]) -> Trace:
-    """The table loses the card's entries, under any of its names. So do the leads, which are shipped entries too."""
+def _ours(cache: Stage, device: Device, table: Table, measured_seeds: Sequence[MeasuredSeed]) -> Trace:
+    """Replays Tunescope's search.
+
+    The card's entries, under any of its names, are removed from the table and the seeds.
+    """
     others = {owner: text for owner, text in table.entries.items() if not same_product(owner, device)}
-    leads = [lead for lead in leads if lead.parameters in others.values()]
-    request = Request(Settings(trials=max(BUDGETS)), "", {table.key: Table(*table.key, others)}, leads)
+    measured_seeds = [seed for seed in measured_seeds if seed.parameters in others.values()]
+    request = Request(Settings(trials=max(BUDGETS)), "", {table.key: Table(*table.key, others)}, measured_seeds)
     trials = replay([cache], device, request).outcomes[table.key].trials
     return [trial.cost or math.inf for trial in trials.values()]
 
@@ -109,14 +112,14 @@ def evaluate(shared: Path, scratch: Path, strategies: Sequence[str] = ()) -> pd.
     """The best time found over the cache's best: a row per method and number of trials, a column per card."""
     shipped = warehouse.current(scratch)
     table = catalog.tables(shipped, catalog.newest_release(shipped))["Xgemm", 32]
-    leads = reference_leads(stored_references(shipped))
+    measured_seeds = reference_seeds(stored_references(shipped))
     slowdowns = {}
     for name, architecture in _ARCHITECTURES.items():
         file = shared / "upstream" / "kernel-tuner" / name
         (cache,) = read_cache(file)
         device = Device("NVIDIA", "GPU", architecture, cache.device)
         methods = {
-            "tunescope": [_ours(cache, device, table, leads)],
+            "tunescope": [_ours(cache, device, table, measured_seeds)],
             "tunescope, no reference": [_ours(cache, device, table, [])],
             "random": _at_random(cache),
         }

@@ -28,9 +28,9 @@ def _to_stderr(message: str) -> None:
 
 
 def open(home: str | PathLike[str] | None = None, report: Callable[[str], None] = _to_stderr) -> "Tunescope":
-    """The data that ships, and what was added to `home`, which is TUNESCOPE_HOME unless given.
+    """Opens the shipped data together with anything added to `home`, which defaults to TUNESCOPE_HOME.
 
-    `report` gets each warning and each line of progress.
+    `report` is called with each warning and each line of progress.
     """
     from tunescope.api.methods import Tunescope  # pandas and DuckDB take a second to import
 

@@ -184,7 +184,7 @@ def test_an_upgrade_under_a_filter_claims_no_more_and_keeps_the_cautions():
     assert "with these filters, nothing changes" in words(page("changes", view="cards", card="H100", **table))
     assert "with these filters" in run("lookup", "--device", "H100", "--since", "1.6.3", "--kernel", "invert").stderr
     assert "another spelling" in words(page("changes", view="upgrade", device="NVIDIA TITAN RTX"))
-    assert "neither --code" in refusal("lookup", "--device", "H100", "--since", "1.6.3", "--code", "c")
+    assert "cannot be combined with --code" in refusal("lookup", "--device", "H100", "--since", "1.6.3", "--code", "c")
 
 
 def test_parameters_that_were_only_spelled_out_are_no_upgrade(history):

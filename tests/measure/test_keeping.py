@@ -62,7 +62,7 @@ def test_only_the_command_that_resumes_an_unfinished_run_replaces_it(meanwhile, 
     assert "is an unfinished run with other flags" in refusal("measure", "--routine", "sger", "--as", name)
     run("measure", "--routine", "sger", "--trials", 2)
     printed = run("measure", *GEMM, *flags).stderr
-    assert "Going on from" in printed
+    assert "Resuming from" in printed
     assert f"The run is kept as {name}." in printed
     assert len(own_runs()) == 2
 
@@ -132,4 +132,4 @@ def test_the_scripts_advice_on_a_full_disk_keeps_the_trials(script, capsys):
     assert script(*GEMM, "--output", "/dev/full") == 2
     *_, flag, journal = shlex.split(capsys.readouterr().err.splitlines()[-1])
     assert script(*GEMM, "--output", "elsewhere/run.json", flag, journal) == 0
-    assert "Going on from" in capsys.readouterr().err
+    assert "Resuming from" in capsys.readouterr().err

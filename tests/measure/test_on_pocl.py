@@ -20,7 +20,7 @@ from tests.conftest import answer, run
 from tunescope.measure.bench import FORCING, Bench
 from tunescope.measure.engine import measure
 from tunescope.measure.journal import Journal
-from tunescope.measure.request import Lead, Request, Settings
+from tunescope.measure.request import MeasuredSeed, Request, Settings
 from tunescope.measure.runtime.pool import WorkerPool
 from tunescope.measure.script.packing import script_text
 from tunescope.measure.trial_calls import awkward_calls
@@ -39,8 +39,8 @@ def axpy_request(pocl, tables, configurations, **settings):
     """Tries the current parameters and then just these, in this order."""
     entries = {Device("Maker", "GPU", DEFAULT, str(number)): text for number, text in enumerate(configurations)}
     settings = Settings(str(pocl.number), kernels=["Xaxpy"], precisions=[32], sizes=[(64, 64, 1)], **settings)
-    leads = [Lead(pocl.device, *AXPY, parameters) for parameters in configurations]
-    return Request(settings, "1.7.0", {**tables, AXPY: Table(*AXPY, entries)}, leads)
+    measured_seeds = [MeasuredSeed(pocl.device, *AXPY, parameters) for parameters in configurations]
+    return Request(settings, "1.7.0", {**tables, AXPY: Table(*AXPY, entries)}, measured_seeds)
 
 
 def causes(result):
@@ -173,7 +173,7 @@ def test_the_script_goes_on_after_ctrl_c_or_a_kill_and_its_result_loads(
     with start_script(script, *flags) as process:
         printed, progress = process.communicate()
     assert process.returncode == 0, progress
-    assert "Going on from 2 earlier trials." in progress
+    assert "Resuming from 2 earlier trials." in progress
     assert f"Xaxpy, single precision: {B}" in printed
     assert list(tmp_path.glob("*.journal")) == list(tmp_path.glob("*-2.json")) == []
     run("add", output, "--as", "elsewhere")

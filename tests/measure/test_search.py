@@ -7,7 +7,7 @@ from etl.clblast.table import Table
 from etl.records import DEFAULT, Device, parse_parameters
 from tests.conftest import answer, refusal
 from tunescope.measure import frontend
-from tunescope.measure.request import Lead, Request, Settings
+from tunescope.measure.request import MeasuredSeed, Request, Settings
 from tunescope.measure.search.seeds import seeds_for
 from tunescope.timings.evidence import stored_evidence
 
@@ -22,8 +22,8 @@ def axpy(threads):
     return f"VW=1 WGS={threads} WPT=1"
 
 
-def favourites(device, entries, leads=(), key=AXPY):
-    return seeds_for(Request(Settings(), "", {key: Table(*key, entries)}, leads), key, device).favourites
+def favourites(device, entries, measured_seeds=(), key=AXPY):
+    return seeds_for(Request(Settings(), "", {key: Table(*key, entries)}, measured_seeds), key, device).favourites
 
 
 @pytest.fixture(scope="module")
@@ -40,15 +40,15 @@ def test_the_references_four_fastest_come_first_for_its_vendor_only(warehouse, f
 
 
 def test_the_products_own_winner_leads_then_the_nearest_reference_then_other_winners():
-    leads = [
-        Lead(nvidia("SM7.5", "A neighbour"), *AXPY, axpy(1)),
-        Lead(nvidia("SM9.0", "Far"), *AXPY, axpy(2), is_from_reference=True),
-        Lead(nvidia("SM7.5", "Nearest, but of another table"), "Xaxpy", 64, axpy(4), is_from_reference=True),
-        Lead(nvidia("SM7.0", "Near"), *AXPY, axpy(8), is_from_reference=True),
-        Lead(nvidia("SM7.5"), *AXPY, axpy(16)),
+    measured_seeds = [
+        MeasuredSeed(nvidia("SM7.5", "A neighbour"), *AXPY, axpy(1)),
+        MeasuredSeed(nvidia("SM9.0", "Far"), *AXPY, axpy(2), is_from_reference=True),
+        MeasuredSeed(nvidia("SM7.5", "Nearest, but of another table"), "Xaxpy", 64, axpy(4), is_from_reference=True),
+        MeasuredSeed(nvidia("SM7.0", "Near"), *AXPY, axpy(8), is_from_reference=True),
+        MeasuredSeed(nvidia("SM7.5"), *AXPY, axpy(16)),
     ]
     entries = {nvidia("SM7.5", "Listed"): axpy(32)}
-    assert favourites(nvidia("SM7.5"), entries, leads) == [axpy(16), axpy(8), axpy(1), axpy(32)]
+    assert favourites(nvidia("SM7.5"), entries, measured_seeds) == [axpy(16), axpy(8), axpy(1), axpy(32)]
 
 
 def test_architectures_are_near_by_generation_and_not_by_name():

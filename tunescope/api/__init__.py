@@ -1,1 +1,1 @@
-"""What `tunescope.open()` returns, and how it reads its arguments."""
+"""Implements the Python library: the object that `tunescope.open()` returns."""

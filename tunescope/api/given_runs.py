@@ -1,4 +1,4 @@
-"""The runs that a person names, kept or in files, and what they show."""
+"""Implements `runs`: reads the stored runs or files that the user names, and summarizes them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,31 +19,36 @@ from tunescope.identify import cautions, matching
 from tunescope.timings import readiness, stored, summary
 from tunescope.timings.merged import Measurement, Tuning, tunings
 
-Typed = Mapping[str, Sequence[str]]
+FilterTexts = Mapping[str, Sequence[str]]
 
 
 def named_device(warehouse: Warehouse, name: str, report: Reporter) -> Device:
-    """The device for timings that name none."""
+    """Resolves the name that the user gave for timings that do not say which device they are from."""
     identity = matching.by_name(warehouse, catalog.newest_release(warehouse), name)
     if assumed := cautions.assumptions(identity):
         report(assumed)
     return identity.device
 
 
-def _read(warehouse: Warehouse, paths: Sequence[str], typed: Typed, report: Reporter) -> tuple[list[Run], Typed]:
-    """A tuner's console output names no device, so there the device filter names it."""
+def _read(
+    warehouse: Warehouse, paths: Sequence[str], filter_texts: FilterTexts, report: Reporter
+) -> tuple[list[Run], FilterTexts]:
+    """Reads runs from files, and returns them with the filters to apply.
+
+    A tuner's console output names no device, so for such a file the device filter supplies the name.
+    """
     files = [(Path(path), members_of(Path(path))) for path in paths]
     try:
-        return group_runs(files, report), typed
+        return group_runs(files, report), filter_texts
     except DeviceNeededError:
-        if len(typed["device"]) != 1:
+        if len(filter_texts["device"]) != 1:
             raise
-    device = named_device(warehouse, typed["device"][0], report)
-    return group_runs(files, report, device), {**typed, "device": [device.device]}
+    device = named_device(warehouse, filter_texts["device"][0], report)
+    return group_runs(files, report, device), {**filter_texts, "device": [device.device]}
 
 
 def _tunings(warehouse: Warehouse, stored_names: Sequence[str], read: Sequence[Run]) -> Iterator[Tuning]:
-    """Kept runs are read one at a time, since all together may not fit in memory."""
+    """Yields the tunings of each run. Stored runs are loaded one at a time, because they may not all fit in memory."""
     for name in stored_names:
         yield from tunings(warehouse, stored.stored_run(warehouse, name))
     for run in read:
@@ -54,25 +59,31 @@ def answer(
     warehouse: Warehouse,
     version: str | None,
     paths: Sequence[str],
-    typed: Typed,
+    filter_texts: FilterTexts,
     is_readiness: bool,
     report: Reporter,
     form: str | None = None,
     protects_batches: bool = False,
 ) -> Answer:
-    """Without a `version`, each run has its own baseline. With a `form`, the answer has code for one run's winners."""
+    """Summarizes the runs, or with `is_readiness` lists what they lack for a submission to CLBlast.
+
+    Without a `version`, each run is compared with its default baseline (see docs/commands.md). With a `form`, the
+    answer includes code that applies one run's winners.
+    """
     if is_readiness and (form or protects_batches):
-        raise TunescopeError("--ready goes with neither --code nor --protect-batches.")
+        raise TunescopeError("--ready cannot be combined with --code or --protect-batches.")
     if form and not paths:
         raise TunescopeError("--code applies one run. Name a kept run or a result file: tunescope runs NAME --code cpp")
-    if is_readiness and (typed["kernel"] or typed["precision"]):
-        raise TunescopeError("--ready judges a device's whole set, so it takes neither --kernel nor --precision.")
+    if is_readiness and (filter_texts["kernel"] or filter_texts["precision"]):
+        raise TunescopeError("--ready checks all of a device's results, so leave out --kernel and --precision.")
     names = stored.run_names(warehouse)
     stored_names = [path for path in paths if path in names and not Path(path).exists()]
-    read, typed = _read(warehouse, [path for path in paths if path not in stored_names], typed, report)
+    read, filter_texts = _read(warehouse, [path for path in paths if path not in stored_names], filter_texts, report)
     chosen = _tunings(warehouse, stored_names if paths else names, read)
     if is_readiness:
-        return _readiness({(tuning.run.name, tuning.device): readiness.readiness(tuning) for tuning in chosen}, typed)
+        return _readiness(
+            {(tuning.run.name, tuning.device): readiness.readiness(tuning) for tuning in chosen}, filter_texts
+        )
     notes: dict[str, list[str]] = {}
 
     def each_measurement() -> Iterator[Measurement]:
@@ -82,7 +93,7 @@ def answer(
 
     measurements = list(each_measurement()) if form else []
     everything = summary.summary(warehouse, version, measurements or each_measurement())
-    wanted = replace(filters.from_text(everything, typed), protects_batches=protects_batches)
+    wanted = replace(filters.from_text(everything, filter_texts), protects_batches=protects_batches)
     rows = wanted.apply(everything)
     shown = summary.answer(warehouse, version, rows, [note for run in rows["run"].unique() for note in notes[run]])
     if not form:
@@ -91,9 +102,9 @@ def answer(
     return winners.with_code(warehouse, version, shown, [measurements[row] for row in of_device.index], wanted, form)
 
 
-def _readiness(findings: Mapping[tuple[str, Device], pd.DataFrame], typed: Typed) -> Answer:
+def _readiness(findings: Mapping[tuple[str, Device], pd.DataFrame], filter_texts: FilterTexts) -> Answer:
     devices = pd.DataFrame([device for _, device in findings])
-    wanted = filters.from_text(devices, typed)
+    wanted = filters.from_text(devices, filter_texts)
     shown = set(catalog.owners(wanted.apply(devices)))
     rows = pd.concat(of_device.assign(run=run, **device._asdict()) for (run, device), of_device in findings.items())
     return Answer(

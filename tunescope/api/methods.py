@@ -1,4 +1,4 @@
-"""A method per command. Each takes the command's flags as keywords, asks one question, and returns its rows."""
+"""Defines one method per command. Each takes the command's flags as keywords, and returns its rows."""
 
 import dataclasses
 import os
@@ -39,10 +39,11 @@ from tunescope.timings.evidence import stored_evidence
 
 @checks_arguments
 class Tunescope:
-    """What `tunescope.open()` returns.
+    """The object that `tunescope.open()` returns.
 
-    A filter takes one value or several, in the command's forgiving spellings. `at` is a version; the newest release
-    unless given. The rows are yours to change, and their `attrs` hold what the command would say about them.
+    A filter takes one value or a list, in any spelling that the command accepts. `at` names a version, and defaults to
+    the newest release. Each DataFrame is a copy that you may change. Its `attrs` hold the verdict, warnings and notes
+    that the command would print.
     """
 
     def __init__(self, home: str | PathLike[str] | None, report: Reporter) -> None:
@@ -55,10 +56,10 @@ class Tunescope:
             self._report(f"Warning: {problem}")
         return warehouse
 
-    def _scope(self, at: str | None, typed: Mapping[str, Sequence[str]]) -> tuple[Warehouse, str, Filters]:
+    def _scope(self, at: str | None, filter_texts: Mapping[str, Sequence[str]]) -> tuple[Warehouse, str, Filters]:
         warehouse = self._warehouse()
         version = resolve.version(warehouse, at)
-        return warehouse, version, filters.from_text(catalog.entries(warehouse, version), typed)
+        return warehouse, version, filters.from_text(catalog.entries(warehouse, version), filter_texts)
 
     def _rows(self, answer: Answer) -> pd.DataFrame:
         for text in (*answer.warnings, *answer.cautions):
@@ -68,7 +69,7 @@ class Tunescope:
         return rows
 
     def versions(self) -> pd.DataFrame:
-        """The versions, oldest first."""
+        """Lists the versions, oldest first."""
         brief = ["version", "entries", "kind", "date", "subject"]
         return self._rows(Answer(catalog.versions(self._warehouse()), brief=brief))
 
@@ -84,9 +85,12 @@ class Tunescope:
         reference: str | None = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """The entries of a version, each with its slowdown on its vendor's nearest reference, or on the named one."""
-        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
-        warehouse, version, wanted = self._scope(at, typed)
+        """Lists a version's entries.
+
+        Each has its slowdown on `reference`, or else on its vendor's most similar reference.
+        """
+        filter_texts = by_column(vendor, device_type, architecture, device, kernel, precision)
+        warehouse, version, wanted = self._scope(at, filter_texts)
         references = stored_evidence(warehouse).references.named(reference)
         return self._rows(explore.answer(warehouse, version, wanted, references))
 
@@ -100,9 +104,10 @@ class Tunescope:
         precision: Values = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """What two to eight devices or defaults get, a row per parameter. `differences` leaves out equal ones.
+        """Compares the parameters of two to eight devices or defaults, with a row per parameter.
 
-        With `timings`, a row per table and device, with the time of its parameters on a reference.
+        `differences` leaves out equal parameters. With `timings`, there is a row per table and device instead, with the
+        time that its parameters took on a reference.
         """
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
         identities = [matching.device_or_default(warehouse, version, name) for name in devices]
@@ -126,17 +131,18 @@ class Tunescope:
         precision: Values = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """The entries that lie far from their default and their peers; with `list`, the findings of that check.
+        """Ranks the entries that differ most from their default and from similar devices.
 
-        `list="slow"` gives those that are slow on a reference, and with `patch`, `attrs["code"]` replaces them.
+        With `list`, returns that check's findings instead. `list="slow"` finds entries that are slow on a reference,
+        and with `patch`, `attrs["code"]` holds a patch that replaces them.
         """
         if patch and list != "slow":
             raise TunescopeError("--patch goes with --list slow.")
         choices.require("baseline", against, Baseline)
         choices.require("sensitivity", sensitivity, Sensitivity)
         choices.require("check", list, Check)
-        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
-        warehouse, version, wanted = self._scope(at, typed)
+        filter_texts = by_column(vendor, device_type, architecture, device, kernel, precision)
+        warehouse, version, wanted = self._scope(at, filter_texts)
         evidence = stored_evidence(warehouse)
         references = evidence.references.named(reference)
         if list == "slow":
@@ -165,16 +171,19 @@ class Tunescope:
         at: str | None = None,
         protect_batches: bool = False,
     ) -> pd.DataFrame:
-        """The parameters that a device gets, and the level that answers; with `since`, what changed for it.
+        """Returns the parameters that CLBlast uses on a device, and whether they are tuned for it or a default.
 
-        Name the device, or give a report of it (`from_`), or a file of several (`fleet`). With `vendor`, the strings
-        are literal. With none of these, this machine's device and CLBlast are asked. With `code`, `attrs["code"]`
-        applies the rows.
+        Name the device, or give a report of it (`from_`) or a file of several devices (`fleet`). With none of these,
+        this machine's device and CLBlast are queried. With `vendor`, the vendor, type, architecture and name must be
+        spelled exactly as the driver reports them.
+
+        With `since`, returns what changed for the device since that version. With `code`, `attrs["code"]` holds code
+        that applies the rows.
         """
         choices.require("form of code", code, CodeForm)
         call_size = size_if_given(size)
         if since and (code or call_size):
-            raise TunescopeError("--since goes with neither --code nor --size.")
+            raise TunescopeError("--since cannot be combined with --code or --size.")
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
         wanted = dataclasses.replace(filters.for_call(wanted, texts(routine)), protects_batches=protect_batches)
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
@@ -212,10 +221,11 @@ class Tunescope:
         at: str | None = None,
         protect_batches: bool = False,
     ) -> pd.DataFrame:
-        """The `top` candidates per table that may be faster than what a device gets. It is named as for `lookup`.
+        """Returns the `top` candidates per table that may be faster than a device's current parameters.
 
-        With `size`, timings are those of the nearest measured problem. `measured` leaves out what was not timed on
-        the device. With `code`, `attrs["code"]` applies each table's first candidate.
+        Name the device as for `lookup`. With `size`, timings come from the nearest measured problem. `measured` keeps
+        only candidates that were timed on the device. With `code`, `attrs["code"]` holds code that applies each table's
+        first candidate.
         """
         choices.require("form of code", code, CodeForm)
         if top < 1:
@@ -259,10 +269,11 @@ class Tunescope:
         code: CodeForm | None = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """Times whole calls on this machine's OpenCL device, finds faster parameters, and keeps the result as a run.
+        """Times whole calls on this machine's OpenCL device, finds faster parameters, and stores the result as a run.
 
-        `size` is one (M, N, K) or several. `list` gives the devices instead, `script` writes a file that measures on
-        another machine, and `replay` searches a Kernel Tuner cache for the device that the four strings name.
+        `size` is one (M, N, K) or a list of them. Three keywords do something else instead: `list` returns the devices,
+        `script` writes a file that measures on another machine, and `replay` searches a Kernel Tuner cache. With
+        `replay`, `vendor`, `device_type`, `architecture` and `device` describe the cache's card.
         """
         choices.require("form of code", code, CodeForm)
         if list:
@@ -310,18 +321,19 @@ class Tunescope:
         code: CodeForm | None = None,
         protect_batches: bool = False,
     ) -> pd.DataFrame:
-        """Measured timings against what ships; with `ready`, what stands between them and a submission to CLBlast.
+        """Compares measured timings with the parameters that CLBlast ships.
 
-        A path is a file, a folder, an archive or a kept run's name, and is not stored. With none, all kept runs show.
-        With `code`, `attrs["code"]` applies the confirmed winners of one run of `measure`.
+        A path is a file, a folder, an archive or a stored run's name. Files are read but not stored. With no path, all
+        stored runs are shown. `ready` lists what to fix before submitting the results to CLBlast. With `code`,
+        `attrs["code"]` holds code that applies the confirmed winners of one run of `measure`.
         """
         choices.require("form of code", code, CodeForm)
         warehouse = self._warehouse()
         version = None if at is None else resolve.version(warehouse, at)
-        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
+        filter_texts = by_column(vendor, device_type, architecture, device, kernel, precision)
         names = [fspath(path) for path in paths]
         return self._rows(
-            given_runs.answer(warehouse, version, names, typed, ready, self._report, code, protect_batches)
+            given_runs.answer(warehouse, version, names, filter_texts, ready, self._report, code, protect_batches)
         )
 
     def diff(
@@ -336,17 +348,18 @@ class Tunescope:
         kernel: Values = None,
         precision: Values = None,
     ) -> pd.DataFrame:
-        """The entries that differ between two versions."""
+        """Lists the entries that differ between two versions."""
         warehouse = self._warehouse()
         old, new = resolve.version(warehouse, old), resolve.version(warehouse, new)
-        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
-        wanted = filters.from_text(catalog.keys_of_both(warehouse, old, new), typed)
+        filter_texts = by_column(vendor, device_type, architecture, device, kernel, precision)
+        wanted = filters.from_text(catalog.keys_of_both(warehouse, old, new), filter_texts)
         return self._rows(changes.answer(warehouse, old, new, wanted, stored_evidence(warehouse).references))
 
     def review(self, patch: File, *, check: bool = False, at: str | None = None) -> pd.DataFrame:
-        """What a patch changes, and who is affected.
+        """Lists what a patch changes, and which devices it affects.
 
-        `attrs` has the review as "text" and as "markdown". With `check`, "fails" says whether the command exits with 1.
+        `attrs` has the review as "text" and as "markdown". With `check`, "fails" says whether the command would exit
+        with 1.
         """
         warehouse = self._warehouse()
         result = review(warehouse, *text_and_name(patch), resolve.version(warehouse, at) if at else None)
@@ -365,11 +378,14 @@ class Tunescope:
         precision: Values = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """The level that answers for each architecture or device in each table; with `next`, what to tune next."""
+        """Shows, for each table, whether each architecture or device is tuned or which default it falls back to.
+
+        With `next`, ranks what to tune next instead.
+        """
         choices.require("grouping", by, Grouping)
         warehouse, version, _ = self._scope(at, {})
-        typed = by_column(vendor, device_type, architecture, device, kernel, precision)
-        return self._rows(coverage.answer(warehouse, version, typed, by, next))
+        filter_texts = by_column(vendor, device_type, architecture, device, kernel, precision)
+        return self._rows(coverage.answer(warehouse, version, filter_texts, by, next))
 
     def targets(
         self,
@@ -380,13 +396,13 @@ class Tunescope:
         device: Values = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """Every GPU that TVM knows, with its features and the level that it gets in one table."""
+        """Lists every GPU that TVM knows, with its features and whether one table has an entry or a default for it."""
         warehouse, version, table = self._scope(at, by_column(kernel=kernel, precision=precision))
         rows = coverage.targets(warehouse, version, table.only("kernel"), table.only("precision"))
         return self._rows(coverage.named_targets(rows, texts(architecture), texts(device)))
 
     def sql(self, query: str | PathLike[str] | IO[bytes] | IO[str]) -> pd.DataFrame:
-        """The result of one read-only DuckDB query over the warehouse, given as text or as an open file."""
+        """Runs one read-only DuckDB query on the warehouse. The query is text, a `Path` or an open file."""
         if not isinstance(query, str):
             query, _ = text_and_name(query)
         return self._rows(Answer(sql_query.answer(self._warehouse(), query)))
@@ -403,9 +419,9 @@ class Tunescope:
         history: bool = False,
         device: str | None = None,
     ) -> pd.DataFrame:
-        """Keeps tables, timings or TVM tags for everyone, and returns a row for each.
+        """Stores tables, timings or TVM tags for all users of this home folder, and returns a row for each.
 
-        `device` names the one that a tuner's console output was measured on.
+        `device` names the device that a tuner's console output was measured on.
         """
         measured_on = given_runs.named_device(self._warehouse(), device, self._report) if device else None
         given_sources = [fspath(source) for source in sources]

@@ -1,4 +1,4 @@
-"""Adding tables, timings and histories to the store, and saying what came of it."""
+"""Implements `add`: stores tables, timings and git histories, and reports what was added."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ def _rows(added: Sequence[Source], already_there: Sequence[Source] = ()) -> pd.D
 
 
 def _new_default(warehouse: Warehouse, added: Sequence[str]) -> list[str]:
-    """What to say when an added version becomes the one that everything opens on."""
+    """Returns notes for the user if an added version has become the default of all pages and commands."""
     newest = catalog.newest_release(warehouse)
     if newest not in added or catalog.versions(warehouse).set_index("version").at[newest, "is_shipped"]:
         return []
@@ -53,6 +53,7 @@ def _after_adding(store: Store, rows: pd.DataFrame, verdict: str, report: Report
 
 
 def keep(store: Store, sources: Sequence[Source], overwrite: bool, report: Reporter) -> Answer:
+    """Stores sources that were already read, updates the warehouse, and reports what is new."""
     outcome = adding.add(store, sources, overwrite=overwrite)
     lines = [f"{source.name} is already there, with the same content." for source in outcome.already_there]
     lines += [f"Added {source.name}: {source.size}." for source in outcome.added]
@@ -66,7 +67,10 @@ def keep(store: Store, sources: Sequence[Source], overwrite: bool, report: Repor
 
 @contextmanager
 def _progress_bar(label: str) -> Iterator[Progress]:
-    """Drawn only on a terminal, so logs and notebooks stay clean. Its length is known once the commits are listed."""
+    """Yields a callback that draws a progress bar, but only on a terminal, so that logs and notebooks stay clean.
+
+    The bar is created on the first call, because its length is unknown until the commits are listed.
+    """
     with ExitStack() as stack:
         bar = None
 
@@ -76,7 +80,7 @@ def _progress_bar(label: str) -> Iterator[Progress]:
                 bar.update(done - bar.pos)
             elif total and sys.stderr.isatty():
                 bar = stack.enter_context(click.progressbar(length=total, label=label, show_pos=True, file=sys.stderr))
-            # What is reported after the last version starts on a line of its own.
+            # Close the bar now, so that the next message starts on a new line.
             if done == total:
                 stack.close()
 
@@ -104,7 +108,7 @@ def add(
     device: Device | None,
     report: Reporter,
 ) -> Answer:
-    """`device` is the one that a tuner's console output was measured on."""
+    """Stores files, folders or one git history. `device` is the one that a tuner's console output was measured on."""
     if not sources:
         raise TunescopeError("Name at least one file, folder or repository to add.")
     given = [

@@ -1,4 +1,4 @@
-"""Asks this machine's OpenCL driver and CLBlast. Only commands and the library do that, never the dashboard."""
+"""Queries this machine's OpenCL driver and CLBlast. Commands and the library use it, but the dashboard never does."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ def _with_advice() -> Iterator[None]:
 
 
 def default_device(report: Reporter) -> DeviceInfo:
-    """The device that `measure` would choose."""
+    """Returns the device that `measure` would choose, and tells the user if there are others."""
     with _with_advice():
         found = pool.list_devices()
     info = device_info.choose(found, None)
@@ -52,7 +52,7 @@ def identity(info: DeviceInfo) -> Identity:
 
 
 def library(warehouse: Warehouse, info: DeviceInfo) -> LibraryInUse:
-    """The installed CLBlast's version, and the parameters that it gives the device if it can be asked for them."""
+    """Returns the installed CLBlast's version and, if it can be queried, the parameters that it uses on the device."""
     with _with_advice():
         version: str = pool.inquire(None, info.number, "version")
         tables_version = catalog.nearest_release(warehouse, version)
@@ -64,10 +64,10 @@ def library(warehouse: Warehouse, info: DeviceInfo) -> LibraryInUse:
 def with_libraries(
     warehouse: Warehouse, version: str, is_version_chosen: bool, described: Given, report: Reporter
 ) -> dict[Identity, LibraryInUse]:
-    """The devices, each with the CLBlast to answer for. If nothing describes a device, it is this machine's.
+    """Maps each described device to the CLBlast version to answer for. With no description, uses this machine's device.
 
-    Unless the user chose `version`, that is this machine's library, or else the one that the device was last measured
-    with. `version` answers for the rest.
+    If the user chose `version`, it applies to all. Otherwise this machine's device uses the installed library, a
+    measured device uses the library of its newest run, and any other device uses `version`.
     """
     fallback = in_use.of_version(version)
     if described == Given():

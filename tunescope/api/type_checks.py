@@ -1,4 +1,4 @@
-"""Holds the library's arguments to their annotations, so that a wrong type is named where it is given."""
+"""Checks the types of the library's arguments against their annotations, so that an error names the wrong argument."""
 
 import functools
 import inspect
@@ -15,11 +15,12 @@ from etl.errors import ArgumentError
 
 T = TypeVar("T")
 
-# What passes for each plain type, and its name in a message. Numbers and flags may come out of a DataFrame.
+# For each simple annotation: the types that are accepted, and its name in a message. NumPy's numbers and booleans are
+# accepted, because values often come from a DataFrame.
 _PLAIN: dict[object, tuple[Any, str]] = {
     NoneType: (NoneType, "None"),
     str: (str, "a string"),
-    # An unknown word is refused later, with the known ones.
+    # The method itself rejects an unknown choice, and lists the valid ones.
     Literal: (str, "a string"),
     int: (Integral, "a whole number"),
     float: (Real, "a number"),
@@ -45,7 +46,7 @@ def _fits_one(value: object, annotation: object) -> bool:
         return hasattr(value, "read")
     if isinstance(value, str | bytes) or not isinstance(value, kind):
         return False
-    # Looking into an iterator would use it up.
+    # The items of an iterator are not checked, because that would consume it.
     return not isinstance(value, Collection) or all(_fits(item, *get_args(annotation)) for item in value)
 
 

@@ -1,1 +1,1 @@
-"""The command line: flags in, one library call, rows out."""
+"""Implements the command line. Each command passes its flags to one library method, and prints the result."""

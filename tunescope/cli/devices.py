@@ -1,4 +1,4 @@
-"""The commands about a device: what it gets, what may be faster, and what was measured on it."""
+"""Defines the commands about a device: `lookup`, `suggest` and `runs`."""
 
 from typing import Any
 
@@ -11,9 +11,9 @@ from tunescope.cli.output import emit
 _device_and_tables = options.together(
     click.option(
         "--device",
-        help="Its name, listed or not. With --from, it chooses among the file's devices. [default: this machine's]",
+        help="The device's name, tuned or not. With --from, picks one of the file's devices. [default: this machine's]",
     ),
-    click.option("--vendor", help="With it, the four strings are taken literally, as the library takes them."),
+    click.option("--vendor", help="If given, vendor, type, architecture and name are matched exactly, as in CLBlast."),
     click.option("--type", "device_type", help="GPU, CPU or accelerator."),
     click.option("--architecture", help="With --vendor, leave it out only if the device reports none."),
     click.option("--from", "from_", type=click.File("rb"), help="clinfo's output, a log or a tuner file; - for stdin."),
@@ -36,9 +36,9 @@ _device_and_tables = options.together(
 @options.code
 @options.style
 def lookup(style: str, **flags: Any) -> None:
-    """Show the parameters that a device gets, and the level that answers.
+    """Show the parameters that CLBlast uses on a device, and where they come from.
 
-    If no device is named, this machine's OpenCL driver and CLBlast are asked.
+    If no device is named, this machine's OpenCL driver and CLBlast are queried.
 
     Example: tunescope lookup --device "NVIDIA GeForce RTX 4070"
     """
@@ -55,7 +55,7 @@ def lookup(style: str, **flags: Any) -> None:
 @options.code
 @options.style
 def suggest(style: str, **flags: Any) -> None:
-    """Rank candidates that may be faster than what a device gets.
+    """Rank candidates that may be faster than a device's current parameters.
 
     Example: tunescope suggest --device "NVIDIA H100 80GB HBM3" --routine sgemm --code cpp
     """
@@ -64,16 +64,17 @@ def suggest(style: str, **flags: Any) -> None:
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--ready", is_flag=True, help="List what stands between these results and a submission to CLBlast.")
+@click.option("--ready", is_flag=True, help="List what to fix before submitting these results to CLBlast.")
 @options.at
 @options.facets()
 @options.code
 @options.protect_batches
 @options.style
 def runs(paths: tuple[str, ...], style: str, **flags: Any) -> None:
-    """Set measured timings against what the library ships.
+    """Compare measured timings with the parameters that CLBlast ships.
 
-    A PATH is a file, a folder, an archive or a kept run's name, and is not stored. With none, all kept runs show.
+    A PATH is a file, a folder, an archive or a stored run's name. Files are read but not stored.
+    With no PATH, all stored runs are shown.
     A tuner's console output names no device, so name it with --device.
     With --code, prints code that applies the confirmed winners of one run of measure.
 

@@ -21,7 +21,7 @@ BAD_INPUT, CLOSED_PIPE = 2, 141
 def _in_words(error: TunescopeError | OSError) -> str:
     if isinstance(error, OSError) and is_out_of_memory(error):
         return OUT_OF_MEMORY
-    # DuckDB points at the place in a query on further lines. In any other error, a line break is from a name.
+    # DuckDB's errors use extra lines to point into the query. In other errors, a line break can only come from input.
     return str(error) if isinstance(error, QueryError) else one_line(str(error))
 
 
@@ -50,7 +50,7 @@ def _exit_on_ctrl_c() -> Iterator[None]:
 
 
 def _warn_of_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
-    """click keeps the last value of a flag that takes only one, and drops the others in silence."""
+    """Warns if a single-value flag is given more than once, because click silently keeps only the last value."""
     with suppress(click.UsageError):  # the real parsing reports it
         *_, given = command.make_parser(click.Context(command, context)).parse_args(list(arguments))
         for option, times in Counter(given).items():
@@ -71,7 +71,7 @@ class _Commands(click.Group):
         try:
             with _exit_on_ctrl_c():
                 return super().invoke(context)
-        except BrokenPipeError:  # `head` has had enough; neither 0 nor 1, which would be a check's verdict
+        except BrokenPipeError:  # the reader, such as `head`, stopped; exit codes 0 and 1 are a check's verdict
             drop_stdout()
             context.exit(CLOSED_PIPE)
         except (TunescopeError, OSError) as error:
@@ -81,7 +81,7 @@ class _Commands(click.Group):
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
-        # Out here, the traceback no longer holds what filled the memory.
+        # Report this outside the `except` block, where the traceback no longer keeps the large objects alive.
         note(f"Error: {OUT_OF_MEMORY}")
         context.exit(BAD_INPUT)
 

@@ -12,12 +12,12 @@ from tunescope.cli.output import emit
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
-@click.option("--as", "as_", metavar="NAME", help="Keep everything given under this one name.")
+@click.option("--as", "as_", metavar="NAME", help="Store all the sources under this one name.")
 @click.option("--replace", is_flag=True, help="Replace what was added under the same name.")
 @click.option("--history", is_flag=True, help="Load every release and table-changing commit of a git clone.")
 @click.option("--device", help="The device that a tuner's console output was measured on.")
 def add(sources: tuple[str, ...], **flags: Any) -> None:
-    """Keep tables, timings or TVM tags for everyone. It works out what each source is.
+    """Store tables, timings or TVM tags. The kind of each source is detected.
 
     A bundle, a git URL and the word `upstream`, for CLBlast's public repository, always load as history.
 

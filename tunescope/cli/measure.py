@@ -12,7 +12,7 @@ from tunescope.core.choices import Layout, Transpose
 
 @click.command()
 @click.option("--list", is_flag=True, help="Show the OpenCL devices as CLBlast sees them, and stop.")
-@click.option("--device", help="Its number in --list, or a part of its name. [default: the first GPU]")
+@click.option("--device", help="The device's number in --list, or part of its name. [default: the first GPU]")
 @click.option("--routine", multiple=True, help="Only the kernels of this BLAS routine, such as gemm or sgemm.")
 @options.facets("kernel", "precision")
 @click.option("--size", type=click.IntRange(1), nargs=3, multiple=True, metavar="M N K", help="Repeat it for several.")
@@ -38,7 +38,7 @@ from tunescope.core.choices import Layout, Transpose
 def measure(style: str, **flags: Any) -> None:
     """Find faster parameters for this machine's device, by timing whole calls through your CLBlast.
 
-    Every result is checked. The run is kept, and after Ctrl-C the same command goes on from where it stopped.
+    Every result is checked. The run is stored, and after Ctrl-C the same command resumes it.
 
     Example: tunescope measure --routine sgemm --size 1024 1024 1024 --minutes 2
     """
@@ -47,6 +47,6 @@ def measure(style: str, **flags: Any) -> None:
         note(rows.attrs["verdict"])
         return
     emit(rows, style)
-    # A sitting of a reference that ends on time is a success, unless code was wanted.
+    # An --all run that stops at its --minutes limit is unfinished but not a failure, unless --code was given.
     if rows.attrs["was_interrupted"] or (flags["code"] and not rows.attrs["is_complete"]):
         raise SystemExit(INTERRUPTED)

@@ -1,4 +1,4 @@
-"""The flags that several commands share. Each is named as the library's keyword for it."""
+"""Defines the flags that several commands share. Each flag's Python name is the library's keyword for it."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, get_args
@@ -16,6 +16,8 @@ def one_of(literal: Any, any_case: bool = False) -> click.Choice[str]:
 
 
 def together(*flags: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Combines several click decorators into one, keeping their order in the help."""
+
     def decorate(command: Command) -> Command:
         for flag in reversed(flags):
             command = flag(command)
@@ -25,7 +27,7 @@ def together(*flags: Callable[[Command], Command]) -> Callable[[Command], Comman
 
 
 def facets(*columns: str) -> Callable[[Command], Command]:
-    """A repeatable filter flag for each column; all six if none is named."""
+    """Returns a decorator that adds a repeatable filter flag for each column, or for all six if none is named."""
     return together(
         *(
             click.option(
@@ -44,7 +46,7 @@ at = click.option("--at", metavar="VERSION", help="[default: the newest release]
 reference = click.option(
     "--reference",
     metavar="NAME",
-    help="Take times from this run of measure --all, whatever its vendor. [default: the vendor's nearest]",
+    help="Take times from this run of measure --all, for any vendor. [default: the vendor's most similar device]",
 )
 code = click.option("--code", type=one_of(CodeForm), help="Print code in place of rows.")
 protect_batches = click.option(

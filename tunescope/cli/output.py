@@ -1,4 +1,4 @@
-"""Results to stdout; progress and warnings to stderr."""
+"""Prints results to stdout, and progress and warnings to stderr."""
 
 import io
 import os
@@ -17,14 +17,17 @@ FORMATS = ("table", "csv", "json")
 
 
 def prepare_stdout() -> None:
-    """Unbuffered, Python loses the rest of a write that only partly fits the disk. And a code page may lack "→"."""
+    """Makes a redirected stdout buffered, and lets it escape characters that its encoding lacks, such as "→".
+
+    Without a buffer, Python silently loses the rest of a write that only partly fits on the disk.
+    """
     if (stdout := sys.__stdout__) and stdout is sys.stdout and not stdout.isatty():
         buffered = io.BufferedWriter(io.FileIO(stdout.fileno(), "w", closefd=False))
         sys.stdout = io.TextIOWrapper(buffered, stdout.encoding, "backslashreplace", line_buffering=True)
 
 
 def drop_stdout() -> None:
-    """Gives up on what cannot be written, which Python would try again as it exits, with another exit code."""
+    """Discards output that cannot be written. Otherwise Python would retry it on exit, and change the exit code."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -36,7 +39,7 @@ def note(message: str) -> None:
 
 
 def emit(rows: "pd.DataFrame", style: str) -> None:
-    """Prints what a method of the library returned. A table has the columns worth a terminal's width."""
+    """Prints the result of a library method. The table format shows only the main columns, to fit a terminal."""
     from tunescope.core import export
 
     if rows.attrs["code"] is not None:

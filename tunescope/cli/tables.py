@@ -1,4 +1,4 @@
-"""The commands that ask about the tables."""
+"""Defines the commands that query CLBlast's parameter tables."""
 
 import sys
 from pathlib import Path
@@ -28,13 +28,13 @@ def rows(style: str, **flags: Any) -> None:
 @click.command()
 @click.argument("devices", nargs=-1, required=True, metavar="DEVICE DEVICE...")
 @click.option("--differences", is_flag=True, help="Only the parameters that differ.")
-@click.option("--timings", is_flag=True, help="Print the time on a reference of what each gets instead.")
+@click.option("--timings", is_flag=True, help="Print each device's time on a reference, not its parameters.")
 @options.reference
 @options.at
 @options.facets("kernel", "precision")
 @options.style
 def compare(devices: tuple[str, ...], style: str, **flags: Any) -> None:
-    """Put what two to eight devices or defaults get side by side.
+    """Compare the parameters of two to eight devices or defaults.
 
     Example: tunescope compare "2070 SUPER" "2070 Super" --differences
     """
@@ -47,7 +47,7 @@ def compare(devices: tuple[str, ...], style: str, **flags: Any) -> None:
     type=options.one_of(Baseline),
     default="architecture",
     show_default=True,
-    help="The default to measure from. Entries with too few peers there go a level up.",
+    help="The default to compare with. If its group has too few devices, the next broader one is used.",
 )
 @click.option("--sensitivity", type=options.one_of(Sensitivity), default="normal", show_default=True)
 @click.option("--list", type=options.one_of(Check), help="Print the slow entries, or this check's findings, instead.")
@@ -57,7 +57,7 @@ def compare(devices: tuple[str, ...], style: str, **flags: Any) -> None:
 @options.facets()
 @options.style
 def outliers(style: str, **flags: Any) -> None:
-    """Rank the entries that lie far from their default and their peers.
+    """Rank the entries that differ most from their default and from similar devices.
 
     Example: tunescope outliers --vendor amd --precision double
     """
@@ -71,7 +71,7 @@ def outliers(style: str, **flags: Any) -> None:
 @options.facets()
 @options.style
 def coverage(style: str, **flags: Any) -> None:
-    """Show the level that answers for each architecture or device, kernel and precision.
+    """Show which architectures or devices are tuned, and which fall back to a default.
 
     Example: tunescope coverage --vendor nvidia --kernel xgemm --precision single
     """
@@ -79,13 +79,13 @@ def coverage(style: str, **flags: Any) -> None:
 
 
 @click.command()
-@click.option("--kernel", default="Xgemm", show_default=True, help="The table whose level is shown.")
+@click.option("--kernel", default="Xgemm", show_default=True, help="The kernel whose coverage is shown.")
 @click.option("--precision", default="32", show_default=True)
 @options.at
 @options.facets("architecture", "device")
 @options.style
 def targets(style: str, **flags: Any) -> None:
-    """List every GPU that TVM knows, with its features and the level that it gets in CLBlast.
+    """List every GPU that TVM knows, with its features and how well CLBlast covers it.
 
     Example: tunescope targets --architecture sm_90
     """

@@ -1,4 +1,4 @@
-"""Commands about change: between two versions, and in a patch."""
+"""Defines the commands that show changes: `diff` and `review`."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def diff(style: str, **flags: Any) -> None:
 @click.command()
 @click.argument("patch", type=click.File("rb"), default="-")
 @click.option("--check", is_flag=True, help="Exit with 1 if the patch breaks a table or a constraint.")
-@click.option("--at", metavar="VERSION", help="Take heirs and peers from it. [default: the one that fits the patch]")
+@click.option("--at", metavar="VERSION", help="The version that the patch is based on. [default: the best match]")
 @click.option("--format", "style", type=click.Choice([*FORMATS, "markdown"]), default="table", help="[default: table]")
 def review(style: str, **flags: Any) -> None:
     """Show what a patch changes, and who is affected. PATCH is a file, or - for stdin.

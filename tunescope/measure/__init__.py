@@ -4,5 +4,5 @@ A `request.Request` says what to measure. `engine.measure` runs it on a device, 
 Tuner cache. Both return a `result.RunResult`. `frontend` builds the request from the warehouse, and turns the result
 into an answer.
 
-The one-file script carries `script.standalone` and all that it imports, so those modules may need nothing but NumPy.
+The one-file script embeds `script.standalone` and all that it imports, so those modules may depend only on NumPy.
 """

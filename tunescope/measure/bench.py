@@ -1,4 +1,4 @@
-"""The device under test: its workers, its current parameters, and the journal of what was found."""
+"""Holds what every step of a measurement needs: the worker processes, the current parameters and the journal."""
 
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -29,6 +29,8 @@ FORCING = {
 
 @dataclass(frozen=True)
 class Bench:
+    """Builds and times jobs on the device under test. `current` holds the parameters that CLBlast uses today."""
+
     current: Mapping[TableKey, str]
     pool: WorkerPool
     journal: Journal
@@ -39,42 +41,45 @@ class Bench:
         return self.pool.info
 
     def state(self, precision: int, changes: Mapping[str, str]) -> dict[str, str]:
-        """Each kernel's parameters: the current ones, or those in `changes`."""
-        current = {kernel: text for (kernel, own), text in self.current.items() if own == precision}
+        """Returns each kernel's parameters as text: those in `changes`, or else the current ones."""
+        current = {kernel: text for (kernel, its_precision), text in self.current.items() if its_precision == precision}
         return {**current, **changes}
 
     def parameters(self, precision: int, changes: Mapping[str, str]) -> dict[str, int]:
-        """The values of that state in one mapping, as `dispatch` takes them."""
+        """Returns the values of `state` merged into one mapping, which is the form that `dispatch` takes."""
         state = self.state(precision, changes)
-        del state["Xdot"], state["Xger"]  # they use some of the names that GEMV's kernels use
+        del state["Xdot"], state["Xger"]  # their parameter names clash with those of the GEMV kernels
         return parse_parameters(" ".join(state.values()))
 
     def job(self, changes: Mapping[str, str], calls: Sequence[Call]) -> Job:
         return Job.of(self.state(calls[0].precision, changes), calls)
 
     def trial_job(self, table: TableKey, parameters: str, calls: Sequence[Call]) -> Job:
+        """Returns a job that runs the calls with these parameters. GEMM is forced to use the table's kernel."""
         kernel, _ = table
         return self.job({kernel: parameters, **FORCING.get(kernel, {})}, calls)
 
     def check_jobs(self, table: TableKey, changes: Mapping[str, str], kernels: Collection[str]) -> list[Job]:
-        """A job for each routine of the table's kernel, with the awkward calls that run one of `kernels`.
+        """Returns untimed correctness checks: one job per routine, with the edge-case calls that run one of `kernels`.
 
-        Calls that are known to go wrong are left out. Either the user has ruled them out, or they are wrong already.
+        Calls that are known to give wrong results are left out. Either the user's flags rule them out, or they are
+        already wrong with the current parameters.
         """
         _, precision = table
         state, parameters = self.state(precision, changes), self.parameters(precision, changes)
 
-        def is_telling(call: Call) -> bool:
+        def is_worth_checking(call: Call) -> bool:
             kernel = main_kernel(call, parameters)
             known_faults = affected_routines(
                 kernel, parse_parameters(state[kernel]), True, [(call.layout, call.transpose)]
             )
             return kernel in kernels and call.routine not in known_faults
 
-        groups = ([call for call in group if is_telling(call)] for group in awkward_calls(table))
+        groups = ([call for call in group if is_worth_checking(call)] for group in awkward_calls(table))
         return [Job.of(state, calls, is_timed=False) for calls in groups if calls]
 
     def winners(self, precision: int) -> dict[str, str]:
+        """Returns the winning parameters so far in this precision, by kernel."""
         return {
             kernel: outcome.verdict.winner
             for (kernel, its_precision), outcome in self.journal.outcomes.items()
@@ -84,7 +89,11 @@ class Bench:
     def time_in_turns(
         self, jobs: Sequence[Job], checks: Sequence[Job] = ()
     ) -> tuple[dict[Job, Floats], dict[Job, Failure]]:
-        """Times the jobs round after round, so that a drifting clock or load meets all alike. Checks are not timed."""
+        """Times the jobs in alternating rounds, so that a change in clock speed or load affects all of them equally.
+
+        Returns each job's times (a row per round, a column per call) and the failures. `checks` are only checked for
+        correct results.
+        """
         failures = self.pool.prepare([*jobs, *checks])
         rounds: dict[Job, list[list[float]]] = {job: [] for job in jobs}
         for number in range(ROUNDS):

@@ -1,4 +1,4 @@
-"""Decides whether the fastest trials are really faster than the current parameters, and right."""
+"""Confirms that the fastest trials really beat the current parameters, and that their results are correct."""
 
 from collections.abc import Collection, Sequence
 
@@ -10,12 +10,12 @@ from tunescope.measure.result import KernelRecord, Trial, Verdict
 from tunescope.measure.search.space import is_safe
 
 NOTHING_FASTER = "Nothing was faster than the current parameters by more than the noise."
-CONFIRMED = "The winner was checked, and was faster when timed again in turns with the current parameters."
+CONFIRMED = "The winner was checked, and was faster than the current parameters when both were timed again."
 _FINALISTS, _ATTEMPTS = 2, 3
 
 
 def _finalists(kernel: str, outcome: KernelRecord, forms: Collection[Form]) -> list[str]:
-    """The fastest over all, and the fastest that slows none of the calls."""
+    """Returns the configurations to time again: the fastest overall, and the fastest that slows down no call."""
     costs = {
         parameters: trial.cost
         for parameters, trial in outcome.trials.items()
@@ -35,6 +35,7 @@ def _finalists(kernel: str, outcome: KernelRecord, forms: Collection[Form]) -> l
 
 
 def _passes_awkward_calls(bench: Bench, table: TableKey, parameters: str) -> bool:
+    """Checks the parameters on the edge-case calls, and records any failure in the journal."""
     kernel, _ = table
     failures = bench.pool.prepare(bench.check_jobs(table, {kernel: parameters, **FORCING.get(kernel, {})}, [kernel]))
     for failure in failures.values():
@@ -43,7 +44,10 @@ def _passes_awkward_calls(bench: Bench, table: TableKey, parameters: str) -> boo
 
 
 def confirm(bench: Bench, table: TableKey, calls: Sequence[Call], forms: Collection[Form]) -> Verdict:
-    """Times the fastest trials again and checks them. `forms` are all those that the user may call."""
+    """Times the fastest trials again, checks their results, and returns the verdict.
+
+    `forms` lists every combination of layout and transposes that the user's program may call.
+    """
     kernel, _ = table
     outcome = bench.journal.outcomes[table]
     current_trial = outcome.trials.get(outcome.current, Trial())

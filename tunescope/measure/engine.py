@@ -1,4 +1,4 @@
-"""Measures on this machine's device, kernel by kernel."""
+"""Runs a measurement on this machine's device, one kernel at a time."""
 
 import time
 from contextlib import closing, suppress
@@ -30,12 +30,15 @@ from tunescope.measure.together import FinalCheck
 from tunescope.measure.trial_calls import GENERAL_KERNELS, TUNER_FORM, timed_calls
 from tunescope.measure.unmeasured import Omissions
 
-# A round ends with its slowest compile, so rounds are long where no search waits for their results.
+# Each batch of trials waits for its slowest compile. With --all, no search needs early results, so batches are large.
 _SHIPPED_PER_WORKER = 8
 
 
 def _current_parameters(request: Request, pool: WorkerPool, precisions: set[int]) -> tuple[dict[TableKey, str], bool]:
-    """What the device gets now, and whether the library itself said so."""
+    """Returns the parameters that the device uses now, and True if they were read from the library itself.
+
+    If the library cannot be queried, they are looked up in the request's tables.
+    """
     keys = [(kernel, precision) for kernel in MEASURABLE for precision in sorted(precisions)]
     if missing := [label(key) for key in keys if key not in request.tables]:
         raise TunescopeError(f"Version {request.version} has no table for {missing[0]}. Name a release with --at.")
@@ -48,13 +51,18 @@ def _current_parameters(request: Request, pool: WorkerPool, precisions: set[int]
 
 
 class _Session:
+    """Searches and confirms each planned table, then checks all winners together."""
+
     def __init__(self, request: Request, bench: Bench, budget: Budget) -> None:
         self._request, self._bench, self._budget = request, bench, budget
         self.final_check = FinalCheck(bench)
         self.omissions = Omissions(request.settings, bench.journal.outcomes)
 
     def _timed_calls(self, table: TableKey) -> tuple[Call, ...]:
-        """A kernel that was started keeps its calls, even if the winners of others have changed since."""
+        """Returns the calls at which a table is timed.
+
+        A kernel that was already started keeps its recorded calls, even if other kernels have new winners since.
+        """
         kernel, precision = table
         if kernel == THRESHOLD_KERNEL:
             return tuple(self._threshold_calls(precision))
@@ -74,7 +82,7 @@ class _Session:
         others = bench.parameters(precision, FORCING.get(kernel, {}))
 
         def fits(parameters: Parameters) -> bool:
-            # Tiles that divide none of the sizes would only time the general kernel that runs in their place.
+            # If the tiles divide none of the sizes, CLBlast runs a general kernel instead, and the trial is useless.
             is_run = any(main_kernel(call, {**others, **parameters}) == kernel for call in calls)
             return (is_run or kernel in GENERAL_KERNELS) and bench.info.can_run(kernel, precision, parameters)
 
@@ -82,7 +90,7 @@ class _Session:
         return open_space(kernel, names, self._request.tables.values(), fits, self._request.settings.possible_forms)
 
     def _time_all_shipped(self, table: TableKey, runner: DeviceRunner, space: Space) -> bool:
-        """False if the time ran out first."""
+        """Times every shipped configuration of the table. Returns False if the time ran out first."""
         shipped = filter(None, map(space.values, self._request.tables[table].entries.values()))
         wanted = list(dict.fromkeys([self._bench.current[table], *map(space.text, shipped)]))
         while waiting := [
@@ -94,7 +102,7 @@ class _Session:
         return True
 
     def _measure_kernel(self, table: TableKey, calls: tuple[Call, ...], allowance: Allowance) -> Verdict | None:
-        """None if the time or the timeout left nothing to compare with the current parameters."""
+        """Returns the kernel's verdict, or None if too few trials finished before the deadline or the timeout."""
         bench, settings, space = self._bench, self._request.settings, self._space(table, calls)
         runner = DeviceRunner(bench, table, calls, allowance)
         if not settings.all_shipped:
@@ -109,7 +117,7 @@ class _Session:
 
     def _measure_table(self, table: TableKey, later: list[TableKey]) -> None:
         bench, (kernel, precision) = self._bench, table
-        # New GEMM kernels need their threshold, even when the time is up.
+        # After a GEMM kernel has changed, the threshold must be measured again, even when the time is up.
         is_needed = kernel == THRESHOLD_KERNEL and bool(bench.winners(precision).keys() & GEMM_KERNELS)
         if not is_needed and table not in self._request.settings.selected_tables:
             return
@@ -133,7 +141,7 @@ class _Session:
             bench.report(f"{label(table)}: {count(len(failures), 'trial')} failed; the last: {failures[-1]}.")
 
     def _withdraw_unused(self, precision: int) -> None:
-        """Drops the winner of a GEMM kernel that the final threshold gives none of the user's sizes to."""
+        """Drops a GEMM kernel's winner if, with the final threshold, none of the user's sizes runs that kernel."""
         bench, settings = self._bench, self._request.settings
         winners = bench.winners(precision)
         calls = timed_calls(("Xgemm", precision), settings.sizes, settings.forms("GEMM"))
@@ -147,7 +155,11 @@ class _Session:
             self.final_check.notes.append(f"{label((kernel, precision))}: {remark}")
 
     def _check_together(self, precision: int) -> None:
-        measured = [kernel for kernel, own in self._bench.journal.outcomes if own == precision and kernel in ROUTINE_OF]
+        measured = [
+            kernel
+            for kernel, its_precision in self._bench.journal.outcomes
+            if its_precision == precision and kernel in ROUTINE_OF
+        ]
         calls = {kernel: self._timed_calls((kernel, precision)) for kernel in measured}
         if (THRESHOLD_KERNEL, precision) in self._bench.journal.outcomes and not calls.keys() & GEMM_KERNELS:
             calls[THRESHOLD_KERNEL] = self._timed_calls((THRESHOLD_KERNEL, precision))
@@ -155,7 +167,7 @@ class _Session:
 
     def run(self, tables: list[TableKey]) -> None:
         outcomes, settings = self._bench.journal.outcomes, self._request.settings
-        for kernel, precision in tables:  # a size that does not fit fails now, not minutes on
+        for kernel, precision in tables:  # reject a size that is too large before any time is spent
             if kernel in ROUTINE_OF:
                 table = kernel, precision
                 sizes.require_fitting(self._bench, table, timed_calls(table, settings.sizes, [TUNER_FORM]))
@@ -165,18 +177,18 @@ class _Session:
             if table in waiting:
                 waiting.remove(table)
                 self._measure_table(table, waiting)
-            # A search checks each precision at once, so that few checks are left when its time is up.
+            # A search checks each precision as soon as it is done, so few checks remain when the time is up.
             _, precision = table
             if table == last_of[precision] and not settings.all_shipped:
                 self._withdraw_unused(precision)
                 self._check_together(precision)
-        if settings.all_shipped and not self.omissions.out_of_time:  # only in the sitting that finishes a reference
+        if settings.all_shipped and not self.omissions.out_of_time:  # --all checks once, when it is complete
             for precision in last_of:
                 self._check_together(precision)
 
 
 class Measurer:
-    """One request on one device. Creating it asks the library what the device gets, and measures nothing yet."""
+    """Runs one request on one device. The constructor reads the current parameters, and measures nothing yet."""
 
     def __init__(self, request: Request, pool: WorkerPool | None = None) -> None:
         """`pool` runs the trials. Without it, they run on the device of this machine that the request names."""
@@ -195,24 +207,24 @@ class Measurer:
                 f"This build of CLBlast cannot be asked for its parameters, so those of {request.version} count as "
                 "the current ones. If you have another version, name it with --at."
             )
-        # A reference may be made in several sittings of any length.
+        # An --all run can be resumed with a different --minutes.
         same_run = replace(settings, device=None, timeout=1, minutes=None if settings.all_shipped else settings.minutes)
-        # Two commands have the same journal exactly if one can resume the other.
+        # Two commands share a journal if and only if one can resume the other.
         self.journal_name = journal_name(
             (info.device, info.driver, self._version, self._current, request.version, same_run)
         )
 
     def run(self, journal_folder: Path, report: Reporter) -> RunResult:
-        """Searches, checks and confirms. Raises `NothingMeasuredError` if no kernel got an answer.
+        """Searches for faster parameters and confirms them. Raises `NothingMeasuredError` if no kernel has a result.
 
-        After Ctrl-C it returns what it has, marked as incomplete. The same request and folder then resume from there,
-        as they do after a kill, until `RunResult.discard_journal` is called.
+        After Ctrl-C it returns the partial result, marked as incomplete. Running the same request with the same folder
+        resumes an interrupted or killed run, until `RunResult.discard_journal` is called.
         """
         request, settings, info = self._request, self._request.settings, self._pool.info
         journal = Journal(journal_folder / self.journal_name)
         report(f"Measuring on {info.device.device}, with CLBlast {self._version}.")
         if earlier := sum(len(outcome.trials) for outcome in journal.outcomes.values()):
-            report(f"Going on from {earlier:,} earlier trials.")
+            report(f"Resuming from {earlier:,} earlier trials.")
         bench = Bench(self._current, self._pool, journal, report)
         session, was_interrupted = _Session(request, bench, Budget(request, info, self._started)), False
         with closing(self._pool):
@@ -224,7 +236,7 @@ class Measurer:
         is_complete = not (was_interrupted or (settings.all_shipped and session.omissions.out_of_time))
         has_answers = any(outcome.is_decided for outcome in outcomes.values())
         if not was_interrupted and not (has_answers if is_complete else outcomes):
-            journal.path.unlink(missing_ok=True)  # or the next try would take these failures over
+            journal.path.unlink(missing_ok=True)  # otherwise the next attempt would reuse these failures
             raise session.omissions.error()
         return RunResult(
             device=info.device,

@@ -1,4 +1,4 @@
-"""Between the warehouse and `tunescope.measure`: what a search starts from, and what becomes of its result."""
+"""Connects measuring to the rest of Tunescope: builds a request from the warehouse, and an answer from the result."""
 
 import itertools
 import shlex
@@ -23,7 +23,7 @@ from tunescope.devices.candidates import MEASURED
 from tunescope.identify import cautions, matching
 from tunescope.identify.given import Given
 from tunescope.measure import engine, keeping
-from tunescope.measure.request import MEASURABLE, Lead, Request, Settings
+from tunescope.measure.request import MEASURABLE, MeasuredSeed, Request, Settings
 from tunescope.measure.result import UNFINISHED, Row, RunResult
 from tunescope.measure.runtime.pool import inquire, list_devices
 from tunescope.measure.script import packing
@@ -33,21 +33,24 @@ from tunescope.timings.evidence import Evidence, stored_evidence
 from tunescope.timings.reference import Reference
 
 SCRIPT_NAME = "tunescope-measure.py"
-# Each lead costs a trial, and reading its run.
-_MOST_LEADING_DEVICES = 8
-# The fastest on one card is often not the fastest on another, but one of its first few is usually near.
-_LEADS_PER_REFERENCE = 4
+# Each device's winner costs one trial, and its run has to be read from the store.
+_MOST_SEEDING_DEVICES = 8
+# One card's fastest configuration is often not another's, but one of its top few usually comes close.
+_SEEDS_PER_REFERENCE = 4
 
 
 @dataclass(frozen=True)
 class Measured(Answer):
-    # False if running it again would go on.
+    # False if the run is unfinished, so that the same command would resume it.
     is_complete: bool = True
     was_interrupted: bool = False
 
 
 def narrowed(settings: Settings, filters: Filters) -> Settings:
-    """With the kernels, precisions and routine of the filters. A routine's other kernels are left out."""
+    """Returns the settings restricted to the filters' kernels, precisions and routine.
+
+    If a routine uses kernels that cannot be measured, those are left out.
+    """
     kernels = filters.chosen.get("kernel", [])
     if filters.routine:
         kernels = [kernel for kernel in kernels if kernel in MEASURABLE]
@@ -57,35 +60,41 @@ def narrowed(settings: Settings, filters: Filters) -> Settings:
     return replace(settings, kernels=kernels, precisions=filters.chosen.get("precision", []), routines=routines)
 
 
-def reference_leads(references: Iterable[Reference]) -> list[Lead]:
-    """The fastest configurations of each reference. Of one device's references, the first that has a table counts."""
-    leads: dict[tuple[Device, TableKey], list[Lead]] = {}
+def reference_seeds(references: Iterable[Reference]) -> list[MeasuredSeed]:
+    """Returns each reference's fastest safe configurations as seeds.
+
+    If several references of one device have the same table, the first one is used.
+    """
+    measured_seeds: dict[tuple[Device, TableKey], list[MeasuredSeed]] = {}
     for reference in references:
         for (kernel, precision), times in reference.times.items():
             safe = (parameters for parameters in times if is_safe(kernel, parse_parameters(parameters)))
-            fastest = itertools.islice(safe, _LEADS_PER_REFERENCE)
-            own = [Lead(reference.device, kernel, precision, text, is_from_reference=True) for text in fastest]
-            leads.setdefault((reference.device, (kernel, precision)), own)
-    return [lead for own in leads.values() for lead in own]
+            fastest = itertools.islice(safe, _SEEDS_PER_REFERENCE)
+            of_table = [
+                MeasuredSeed(reference.device, kernel, precision, text, is_from_reference=True) for text in fastest
+            ]
+            measured_seeds.setdefault((reference.device, (kernel, precision)), of_table)
+    return [seed for of_table in measured_seeds.values() for seed in of_table]
 
 
-def _latest_winners(evidence: Evidence) -> list[Lead]:
-    """What won on the devices that were measured last."""
-    leads = []
-    for device in list(reversed(evidence.tables))[:_MOST_LEADING_DEVICES]:
+def _latest_winners(evidence: Evidence) -> list[MeasuredSeed]:
+    """Returns the best parameters of the most recently measured devices as seeds."""
+    measured_seeds = []
+    for device in list(reversed(evidence.tables))[:_MOST_SEEDING_DEVICES]:
         for kernel, precision in evidence.tables[device]:
             measurements = evidence.on(device, (kernel, precision)) if kernel in MEASURABLE else []
             if best := next((measurement.best for measurement in measurements if measurement.parts), None):
-                leads.append(Lead(as_searched(device), kernel, precision, format_parameters(best)))
-    return leads
+                measured_seeds.append(MeasuredSeed(as_searched(device), kernel, precision, format_parameters(best)))
+    return measured_seeds
 
 
 def request(warehouse: Warehouse, version: str, settings: Settings, evidence: Evidence) -> Request:
-    leads = [*_latest_winners(evidence), *reference_leads(evidence.references.known)]
-    return Request(settings, version, catalog.tables(warehouse, version), leads)
+    measured_seeds = [*_latest_winners(evidence), *reference_seeds(evidence.references.known)]
+    return Request(settings, version, catalog.tables(warehouse, version), measured_seeds)
 
 
 def devices() -> Answer:
+    """Lists this machine's OpenCL devices. The notes name any driver that does not load."""
     rows = [(info.number, *info.device, info.driver, " ".join(map(str, info.precisions))) for info in list_devices()]
     columns = ["number", *DEVICE_COLUMNS, "driver", "precisions"]
     return Measured(pd.DataFrame(rows, columns=columns), notes=inquire(None, 0, "driver_errors"))
@@ -97,9 +106,10 @@ def _rows(rows: Sequence[Row]) -> pd.DataFrame:
     )
 
 
-def write_script(asked: Request, file: Path) -> Answer:
+def write_script(request: Request, file: Path) -> Answer:
+    """Writes the one-file script that runs this request on another machine."""
     try:
-        file.write_text(packing.script_text(asked), encoding="utf-8")
+        file.write_text(packing.script_text(request), encoding="utf-8")
     except OSError as error:
         raise InputError(str(file), f"cannot be written: {error.strerror}") from None
     verdict = f"Wrote {file}. Run it with python3 on the machine to measure; it needs only NumPy and CLBlast."
@@ -182,24 +192,28 @@ def _answer(result: RunResult, form: str | None, evidence: str, notes: Sequence[
 def replayed(
     warehouse: Warehouse, version: str, settings: Settings, cache: Path, given: Given, form: str | None
 ) -> Answer:
-    """Unless it is named, the device is the cache's. Of all stored timings, only other cards' references lead."""
+    """Runs the search on a Kernel Tuner cache instead of a device.
+
+    The device is the one in the cache, unless `given` names another. The only stored timings that seed the search are
+    the references of other cards.
+    """
     stages = replay.read_cache(cache)
     strings = given.vendor, given.device_type, given.architecture
     identity = matching.from_strings(warehouse, version, *strings, given.name or stages[0].device)
-    leads = reference_leads(stored_evidence(warehouse).references.known)
-    asked = Request(settings, version, catalog.tables(warehouse, version), leads)
-    result = replay.replay(stages, as_searched(identity.device), asked)
+    measured_seeds = reference_seeds(stored_evidence(warehouse).references.known)
+    request = Request(settings, version, catalog.tables(warehouse, version), measured_seeds)
+    result = replay.replay(stages, as_searched(identity.device), request)
     notes = sentences(cautions.assumptions(identity), "These times are the cache's. Nothing was stored.")
     return _answer(result, form, "replayed from a cache", notes)
 
 
 def measured(warehouse: Warehouse, request: Request, name: str | None, form: str | None, report: Reporter) -> Answer:
-    """Measures on this machine, and keeps the result as a run."""
+    """Measures on this machine, and stores the result as a run."""
     store = warehouse.store
     if name is not None:
         adding.check_name(name)
     measurer = engine.Measurer(request)
-    if name is not None:  # now, and not after five minutes
+    if name is not None:  # reject a name that is taken before any time is spent
         keeping.require_free(store, name, measurer.journal_name)
     result = measurer.run(store.home / "measuring", report)
     notes = []
@@ -215,7 +229,11 @@ def measured(warehouse: Warehouse, request: Request, name: str | None, form: str
 
 
 def _apply_command(result: RunResult, name: str) -> str:
-    """`runs` leaves out a winner that has a risk unless its kernel is named. The user's flags ruled it out here."""
+    """Returns the `tunescope runs` command that prints code for the winners.
+
+    `runs` leaves out a winner that risks wrong results unless --kernel names it. Here the user's flags have ruled out
+    the risky calls, so the command names the kernels.
+    """
     has_risk = any(not is_safe(kernel, parse_parameters(text)) for (kernel, _), text in result.winners.items())
     kernels = dict.fromkeys(kernel for kernel, _ in result.winners if has_risk)
     flags = [*(word for kernel in kernels for word in ("--kernel", kernel)), "--code", "cpp"]

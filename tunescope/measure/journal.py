@@ -1,4 +1,4 @@
-"""Writes each finding to a file as it comes, so that an interrupted run loses nothing."""
+"""Appends each result to a file as soon as it is known, so that an interrupted run can be resumed."""
 
 import hashlib
 import json
@@ -12,23 +12,26 @@ from tunescope.measure.runtime.worker import CallTime
 
 
 class JournalError(StoreError):
-    """The journal cannot be written. What it already holds is still good."""
+    """The journal cannot be written. The lines that it already holds are still valid."""
 
 
 def journal_name(identity: object) -> str:
-    """`identity` is everything that must be equal for one run to resume another."""
+    """Returns the journal's file name. `identity` holds all that must be equal for one run to resume another."""
     return f"measure-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}.journal"
 
 
 class Journal:
-    """One JSON line per finding. A later line replaces an earlier one on the same subject."""
+    """Holds a run's progress in memory and in a file with one JSON line per result.
+
+    A later line replaces an earlier one for the same trial or verdict.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.outcomes: dict[TableKey, KernelRecord] = {}
         # For each routine, the side of the largest matrix that is worth timing on this device.
         self.largest_sides: dict[str, int] = {}
-        self._append("")  # fails now if it ever will, and ends a line that a kill cut short
+        self._append("")  # fails early if the file is not writable, and ends a line that a kill cut short
         for line in self.path.read_text(errors="replace").splitlines():
             try:
                 self._apply(*json.loads(line))

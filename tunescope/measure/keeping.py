@@ -1,4 +1,4 @@
-"""Keeps the result of a measurement in the store, without replacing anything but its own unfinished self."""
+"""Stores the result of a measurement as a run. It replaces nothing but the unfinished run that it resumed."""
 
 import itertools
 import re
@@ -15,7 +15,7 @@ from tunescope.measure.result import RunResult
 
 # Keys of a stored run's details: whether it is unfinished, and if so, the name of the journal that resumes it.
 _UNFINISHED, _JOURNAL = "unfinished", "journal"
-# Leaves room for a number within the limit on a name.
+# A name is cut to this length before a number is appended, so that it stays within the length limit.
 _STEM_CHARACTERS = 60
 
 
@@ -46,7 +46,7 @@ def _free_name(wanted: str, taken: set[str]) -> str:
 
 
 def keep(store: Store, wanted: str | None, result: RunResult) -> str:
-    """Stores the run and returns its name, which gets a number if the wanted one has been taken in the meantime."""
+    """Stores the run and returns its name. If the wanted name was taken during the run, a number is appended."""
     journal_name = result.journal.name if result.journal else ""
     source = run_files.to_source(
         run_files.read_run("measured", [Member("tunescope-run.json", result.to_json().encode())])

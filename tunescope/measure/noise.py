@@ -1,4 +1,4 @@
-"""Tells a gain from noise, given times that were taken in turns: an array with a row per round, a column per call."""
+"""Tells a real gain from timing noise. Times are arrays with a row per round and a column per call."""
 
 from collections.abc import Mapping
 
@@ -7,14 +7,17 @@ import numpy as np
 from etl.clblast.distance import Floats
 
 ROUNDS = 7
-# With seven rounds, chance alone goes this many standard errors one way about once in a hundred times.
+# With seven rounds, noise alone shows a gain of this many standard errors about once in a hundred comparisons.
 _STANDARD_ERRORS = 3
-# Two processes can differ by nearly this much in every round, through where their buffers lie.
+# Two processes can differ by nearly this factor in every round, just because of where their buffers lie in memory.
 _LEAST_GAIN = 1.03
 
 
 def is_faster(times: Floats, others: Floats) -> bool:
-    """Over all calls in which the two differ, each counting by its ratio and not by its length."""
+    """Returns whether `times` beats `others` by more than the noise.
+
+    Calls with identical times are ignored. The rest count by their ratio, so a long call does not outweigh a short one.
+    """
     differs = (times != others).any(axis=0)
     if not differs.any():
         return False
@@ -24,6 +27,7 @@ def is_faster(times: Floats, others: Floats) -> bool:
 
 
 def slower_calls(times: Floats, others: Floats) -> list[int]:
+    """Returns the index of each call at which `times` is slower than `others` by more than the noise."""
     return [call for call in range(times.shape[1]) if is_faster(others[:, [call]], times[:, [call]])]
 
 
@@ -32,7 +36,10 @@ def medians(times: Floats) -> list[float]:
 
 
 def ranked_gains(candidates: Mapping[str, Floats], current: Floats | None) -> list[str]:
-    """Those that beat the current parameters, the fastest first; but one that slows a call comes after all others."""
+    """Returns the candidates that beat `current`, fastest first. Those that slow down any call come last.
+
+    If the current parameters have no time, it returns all candidates.
+    """
     by_time = sorted(candidates, key=lambda name: float(np.log(medians(candidates[name])).sum()))
     if current is None:
         return by_time

@@ -1,4 +1,4 @@
-"""Which kernels and precisions are measured, in which order, and for how long each."""
+"""Plans which kernels and precisions are measured, in which order, and for how long."""
 
 import math
 import sys
@@ -16,20 +16,20 @@ from etl.records import TableKey, parse_parameters
 from tunescope.measure.request import Request, Settings
 from tunescope.measure.runtime.device_info import DeviceInfo
 
-# Xgemm runs every large GEMM, so each precision gets its turn at it before any gets one at the kernel for small ones.
+# Xgemm runs every large GEMM, so it is searched in each precision before XgemmDirect, which runs the small ones.
 _PHASES = (
     ("Xgemm",),
     ("XgemmDirect", THRESHOLD_KERNEL),
     tuple(kernel for kernel in ROUTINE_OF if kernel not in GEMM_KERNELS),
 )
 _REAL, _COMPLEX = (32, 64, 16), (3232, 6464)
-# Shares of the time follow how much a kernel is used, how large its space is, and how long it compiles.
+# A kernel's share of the time reflects how often it is used, how many configurations it has, and its compile time.
 _KERNEL_SHARES = {"Xgemm": 16, "XgemmDirect": 5, THRESHOLD_KERNEL: 2, "XgemvFast": 2, "XgemvFastRot": 2, "Xgemv": 2}
 _PRECISION_SHARES = {32: 3, 64: 2, 16: 2, 3232: 1, 6464: 1}
-# Where trials are slow, it is better to search a few kernels properly than all of them hardly at all.
+# When trials are slow, searching a few kernels properly is better than giving every kernel a handful of trials.
 _LEAST_TRIALS = {"Xgemm": 60, "XgemmDirect": 15}
 _LEAST_TRIALS_ELSEWHERE = 8
-# What is kept back to confirm a kernel's winner, and at the end to check all winners together.
+# This fraction of the time is reserved for confirming each winner, and again for the final check of all winners.
 _KEPT_FOR_CHECKS = 0.2
 
 
@@ -39,7 +39,7 @@ def label(table: TableKey) -> str:
 
 
 def planned_tables(settings: Settings, info: DeviceInfo) -> list[TableKey]:
-    """GEMM before the other routines, and real numbers before complex ones."""
+    """Returns the tables to measure, in order: real precisions before complex ones, and within each, GEMM first."""
     selected = {(kernel, precision) for kernel, precision in settings.selected_tables if precision in info.precisions}
     if not selected:
         _, lacking = settings.selected_tables[0]
@@ -47,7 +47,7 @@ def planned_tables(settings: Settings, info: DeviceInfo) -> list[TableKey]:
             f"{info.device.device} cannot compute in {PRECISIONS[lacking].words} precision, since its driver lacks "
             f"{PRECISION_EXTENSIONS[lacking]}. Give --precision one of {', '.join(map(str, info.precisions))}."
         )
-    if settings.allows_changing(THRESHOLD_KERNEL):  # a faster kernel is of no use at sizes where GEMM runs the other
+    if settings.allows_changing(THRESHOLD_KERNEL):  # a faster GEMM kernel only helps if the threshold selects it
         selected |= {(THRESHOLD_KERNEL, precision) for kernel, precision in selected if kernel in GEMM_KERNELS}
     return [
         (kernel, precision)
@@ -62,7 +62,7 @@ def planned_tables(settings: Settings, info: DeviceInfo) -> list[TableKey]:
 def running_kernel_first(
     tables: list[TableKey], sizes: Sequence[Size], current: Mapping[TableKey, str]
 ) -> list[TableKey]:
-    """The two GEMM kernels change places in each precision in which all of the user's sizes run XgemmDirect."""
+    """Swaps Xgemm and XgemmDirect in the order, for each precision in which all the user's sizes run XgemmDirect."""
     swaps: dict[TableKey, TableKey] = {}
     for precision in {precision for _, precision in tables}:
         indirect, direct = ("Xgemm", precision), ("XgemmDirect", precision)
@@ -73,11 +73,12 @@ def running_kernel_first(
 
 
 class Allowance(NamedTuple):
-    """How far one search may go. Times are those of `time.monotonic`."""
+    """Limits the trials and the time of one search. The times are values of `time.monotonic`."""
 
     most_trials: int
     least_trials: int
-    # It ends at `share_end` if it has its least trials, and else at `overtime_end`. `deadline` cuts trials short.
+    # The search ends at `share_end` if it has run `least_trials`, and otherwise at `overtime_end`. Trials that are
+    # still running at `deadline` are stopped.
     share_end: float
     overtime_end: float
     deadline: float
@@ -88,6 +89,8 @@ class Allowance(NamedTuple):
 
 
 class Budget:
+    """Divides the run's time among the tables. A table that already has an entry for the device counts half."""
+
     def __init__(self, request: Request, info: DeviceInfo, started: float) -> None:
         self._request, self._info = request, info
         self.deadline = started + (1 - _KEPT_FOR_CHECKS) * request.settings.seconds
@@ -103,7 +106,7 @@ class Budget:
         return share / 2 if was_tuned else share
 
     def allowance(self, table: TableKey, later: Sequence[TableKey]) -> Allowance:
-        """A share of the time that is left, so that what one search does not use goes to the later ones."""
+        """Returns the table's share of the remaining time, so time that one search leaves unused goes to later ones."""
         kernel, _ = table
         now, most_trials = time.monotonic(), self._request.settings.trials or sys.maxsize
         if self._request.settings.all_shipped or math.isinf(self.deadline):

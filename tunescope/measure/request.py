@@ -1,4 +1,4 @@
-"""What to measure: the user's settings, and the tables that the search starts from."""
+"""Describes what to measure: the user's settings, and the tables and seeds that the search starts from."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ TRANSPOSE_NAMES: tuple[str, ...] = get_args(Transpose)
 
 @dataclass(frozen=True)
 class Settings:
-    """The flags of `tunescope measure`. What is left empty is chosen for the device."""
+    """Holds the flags of `tunescope measure`. For an empty field, a value that suits the device is chosen."""
 
     device: str | None = None
     routines: Sequence[str] = ()
@@ -37,13 +37,13 @@ class Settings:
     layouts: Sequence[str] = ()
     transposes: Sequence[str] = ()
     minutes: float | None = None
-    # Per kernel and precision, the current parameters included.
+    # The most trials per kernel and precision, including the trial of the current parameters.
     trials: int | None = None
     all_shipped: bool = False
     library: str | None = None
     # The seconds after which one step of a trial counts as hanging.
     timeout: float = DEFAULT_TIMEOUT
-    # Leaves alone the kernels whose parameters can break a strided batch.
+    # If set, kernels whose parameters can break GemmStridedBatched are not changed.
     protect_batches: bool = False
 
     def __post_init__(self) -> None:
@@ -66,7 +66,7 @@ class Settings:
 
     @property
     def named_routines(self) -> list[tuple[str, int | None]]:
-        """Each routine in CLBlast's spelling, with its precision if its name gave one."""
+        """Returns (name in CLBlast's spelling, precision) per routine. "gemm" has precision None, and "sgemm" 32."""
         routines = []
         for typed in self.routines:
             found = find_routine(typed)
@@ -86,7 +86,7 @@ class Settings:
 
     @property
     def named_precisions(self) -> set[int]:
-        """The precisions that the user asked for, by --precision or by a routine's letter."""
+        """Returns the precisions that the user named, with --precision or with a routine such as sgemm."""
         return {*self.precisions, *(precision for _, precision in self.named_routines if precision)}
 
     def allows_changing(self, kernel: str) -> bool:
@@ -94,7 +94,7 @@ class Settings:
 
     @property
     def selected_tables(self) -> list[TableKey]:
-        """The kernels and precisions that the flags allow, whatever the device supports."""
+        """Returns each (kernel, precision) that the flags select, whether or not the device supports it."""
         named = [kernel_name(text) for text in self.kernels]
         for kernel in named:
             if kernel not in MEASURABLE:
@@ -105,7 +105,7 @@ class Settings:
             for kernel in MEASURABLE
             if kernel in (named or MEASURABLE) and self.allows_changing(kernel)
             for precision in self.precisions or PRECISIONS
-            if not routines or any(kernel in ROUTINES[name] and own in (None, precision) for name, own in routines)
+            if not routines or any(kernel in ROUTINES[name] and only in (None, precision) for name, only in routines)
         ]
 
     @property
@@ -116,12 +116,15 @@ class Settings:
 
     @property
     def possible_forms(self) -> list[Form]:
-        """Every form that the user may call, as far as --layout and --transpose tell."""
+        """Returns every combination of layout and transposes that --layout and --transpose do not rule out."""
         layouts, transposes = self.layouts or LAYOUT_NAMES, self.transposes or TRANSPOSE_NAMES
         return [Form(layout, transpose) for layout in layouts for transpose in transposes]
 
     def forms(self, routine: str) -> list[Form]:
-        """The forms to time. If the user names none, GEMM gets two, since a winner in one can lose in the other."""
+        """Returns the combinations of layout and transposes to time.
+
+        If the user names none, a search times GEMM in two, because the winner in one can lose in the other.
+        """
         if self.layouts or self.transposes:
             layouts, transposes = self.layouts or [TUNER_FORM.layout], self.transposes or [C_FORM.transpose]
             return [Form(layout, transpose) for layout in layouts for transpose in transposes]
@@ -130,14 +133,17 @@ class Settings:
         return [TUNER_FORM, C_FORM]
 
 
-class Lead(NamedTuple):
-    """Parameters that were fast on `source`. Devices of its vendor and type try them before any from the tables."""
+class MeasuredSeed(NamedTuple):
+    """Parameters that were measured to be fast on the device `source`.
+
+    A search on a device of the same vendor and type tries them before other devices' table entries.
+    """
 
     source: Device
     kernel: str
     precision: int
     parameters: str
-    # Of several references, only the nearest leads.
+    # If several references offer seeds, only those of the most similar device are used.
     is_from_reference: bool = False
 
 
@@ -147,5 +153,5 @@ class Request:
     # The name of the version that the tables belong to.
     version: str
     tables: Mapping[TableKey, Table]
-    # The most promising first, for any device: a script does not know where it will run.
-    leads: Sequence[Lead] = ()
+    # These cover all devices, most promising first, because a script does not know where it will run.
+    measured_seeds: Sequence[MeasuredSeed] = ()

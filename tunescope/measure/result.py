@@ -1,4 +1,4 @@
-"""What was measured, as rows and as the result file."""
+"""Holds the result of a measurement, and converts it to rows and to the JSON result file."""
 
 import json
 from dataclasses import dataclass, field
@@ -18,19 +18,22 @@ UNFINISHED = "This run is unfinished, so it has no winners to apply yet. Run the
 
 
 class Trial(NamedTuple):
-    """A timing per problem, or the cause of the failure."""
+    """The outcome of running one configuration: a timing for each problem, or the cause of its failure."""
 
     timings: tuple[CallTime, ...] = ()
     failure: str | None = None
 
     @property
     def cost(self) -> float | None:
-        """The geometric mean, so that a long call does not outweigh a short one."""
+        """Returns the geometric mean of the times, in which a long call does not outweigh a short one."""
         return None if self.failure else geometric_mean(timing.ms for timing in self.timings)
 
 
 class Verdict(NamedTuple):
-    """The times are per problem, and were taken in turns. `current_ms` is None if the current parameters fail."""
+    """The decision for one table. `winner` is None if the current parameters stay.
+
+    The lists hold a time for each problem. `current_ms` is None if the current parameters fail.
+    """
 
     winner: str | None
     current_ms: list[float] | None
@@ -40,7 +43,7 @@ class Verdict(NamedTuple):
 
 @dataclass
 class KernelRecord:
-    """All that is known of one kernel and precision. Problems are in the spelling of a stage's arguments."""
+    """The trials and the verdict of one kernel and precision. Each problem is the `arguments` text of a `Call`."""
 
     problems: list[str]
     current: str
@@ -49,17 +52,17 @@ class KernelRecord:
 
     @property
     def has_only_timeouts(self) -> bool:
-        """Whether trials beside the current parameters were started, and none of them finished."""
+        """Returns whether configurations other than the current one were tried, and all of them timed out."""
         others = [trial for parameters, trial in self.trials.items() if parameters != self.current]
         return bool(others) and all(TIMED_OUT in (trial.failure or "") for trial in others)
 
     @property
     def is_decided(self) -> bool:
-        """Whether there is an answer: a winner, or a time for the current parameters that nothing beat."""
+        """Returns whether there is a winner, or else a time for the current parameters that nothing beat."""
         return bool(self.verdict and (self.verdict.winner or self.verdict.current_ms))
 
     def times(self, place: int) -> tuple[float | None, float | None]:
-        """The current and the best time at one problem. Without a winner, the current parameters are the best."""
+        """Returns (current ms, best ms) for the problem at index `place`. Without a winner, the two are equal."""
         if self.verdict is None:
             trial = self.trials.get(self.current)
             ms = trial.timings[place].ms if trial and trial.timings else None
@@ -82,7 +85,7 @@ class Row(NamedTuple):
 
 
 class WholeCall(NamedTuple):
-    """A call as the user makes it, with the current parameters and with all winners together."""
+    """The time of one routine call with the current parameters, and with all winners applied together."""
 
     routine: str
     precision: int
@@ -101,7 +104,7 @@ class RunResult:
     clblast_version: str = ""
     date: str = ""
     all_shipped: bool = False
-    # False after Ctrl-C, or if the time ended before `all_shipped` did. The same request then goes on from there.
+    # False after Ctrl-C, or if the time ran out during an --all run. The same request then resumes the run.
     is_complete: bool = True
     was_interrupted: bool = False
     together: list[WholeCall] = field(default_factory=list)
@@ -110,7 +113,7 @@ class RunResult:
 
     @property
     def winners(self) -> dict[TableKey, str]:
-        """An unfinished run has none, because they were not checked together."""
+        """Returns the winners by table. An unfinished run has none, because they were not checked together."""
         return {
             key: outcome.verdict.winner
             for key, outcome in self.outcomes.items()
@@ -119,7 +122,7 @@ class RunResult:
 
     @property
     def in_effect(self) -> dict[TableKey, str]:
-        """The parameters of each measured kernel once the winners are applied."""
+        """Returns the parameters that each measured kernel has once the winners are applied."""
         return {table: outcome.current for table, outcome in self.outcomes.items()} | self.winners
 
     @property
@@ -146,7 +149,7 @@ class RunResult:
         return rows
 
     def to_json(self) -> str:
-        """The result file, which `etl.readers.timing_files.result_file` reads."""
+        """Returns the text of the result file, which `etl.readers.timing_files.result_file` reads."""
         document = {
             "tunescope_run": FORMAT,
             **self.device._asdict(),
@@ -169,7 +172,7 @@ class RunResult:
         return json.dumps(document, indent=1) + "\n"
 
     def discard_journal(self) -> None:
-        """To be called once the result is stored, so that the same request measures afresh."""
+        """Deletes a finished run's journal, so that the same request starts afresh. Store the result first."""
         if self.journal and self.is_complete:
             self.journal.unlink(missing_ok=True)
 

@@ -1,4 +1,4 @@
-"""Gives a search its timings from the real device."""
+"""Runs a search's trials on the real device, and records them in the journal."""
 
 import time
 from collections.abc import Sequence
@@ -25,7 +25,10 @@ class DeviceRunner:
         return min(self.width, self._allowance.trials_left(len(self._outcome.trials)))
 
     def run(self, configurations: Sequence[str], may_give_up: bool = True) -> None:
-        """`may_give_up` allows ending a trial that compiles far longer than the others."""
+        """Compiles, checks and times the configurations.
+
+        With `may_give_up`, a trial that takes far longer to compile than the others is stopped.
+        """
         pool, deadline = self._bench.pool, self._allowance.deadline
         jobs = {
             parameters: self._bench.trial_job(self._table, parameters, self._calls) for parameters in configurations

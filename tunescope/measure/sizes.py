@@ -15,9 +15,10 @@ from tunescope.measure.runtime.worker import Failure
 from tunescope.measure.trial_calls import GENERAL_KERNELS, TUNER_FORM, plain_call, timed_calls
 
 _REFERENCE_GEMM_SIDES, _LARGEST_SIDE = (1024, 4096), 4096
-# The side at which probing starts. Outside GEMM, a smaller matrix fits in a cache and times little but the launch.
+# Probing starts at this matrix side. Outside GEMM, a smaller matrix fits in cache, and launch overhead dominates.
 _SMALLEST_GEMM_SIDE, _SMALLEST_OTHER_SIDE = 512, 2048
-# Twice the side takes up to eight times as long, and a quarter of a second per call still leaves time for a search.
+# Doubling the side stops once a call takes longer than this. The next size could take eight times as long, and about a
+# quarter of a second per call is the most that leaves time for a search.
 _SLOW_GEMM_MS, _SLOW_OTHER_MS = 30, 1
 # For these, `dispatch` knows which kernels a call of a given size runs.
 _PREDICTABLE_ROUTINES = {*GEMM_ROUTINES, "GEMV", "OMATCOPY"}
@@ -28,7 +29,10 @@ class OutOfTimeError(Exception):
 
 
 def _largest_side(bench: Bench, table: TableKey, deadline: float) -> int:
-    """The largest matrix worth timing on this device. It probes with the routine's own kernel, which is needed next."""
+    """Returns the side of the largest matrix worth timing on this device, by doubling it until a call is slow.
+
+    It probes with the table's kernel, which has to be compiled for the search anyway.
+    """
     kernel, _ = table
     routine = ROUTINE_OF[kernel]
     if routine in bench.journal.largest_sides:
@@ -65,6 +69,7 @@ def _default_sizes(bench: Bench, settings: Settings, table: TableKey, deadline: 
 
 
 def require_fitting(bench: Bench, table: TableKey, calls: Sequence[Call]) -> None:
+    """Raises an error if a call needs a larger buffer than the device allows."""
     for call in calls:
         if call.buffer_bytes > bench.info.buffer_bytes:
             raise TunescopeError(
@@ -74,12 +79,12 @@ def require_fitting(bench: Bench, table: TableKey, calls: Sequence[Call]) -> Non
 
 
 def is_for_other_routines(settings: Settings, kernel: str) -> bool:
-    """Whether the user named a routine, such as SYRK or SYMV, that may run this kernel whatever the size."""
+    """Returns whether the user named a routine, such as SYRK or SYMV, that may run this kernel at any size."""
     return any(kernel in ROUTINES[name] and name not in _PREDICTABLE_ROUTINES for name, _ in settings.named_routines)
 
 
-def _own_calls(settings: Settings, routine: str, precision: int, sizes: Sequence[Size]) -> list[Call]:
-    """The calls that the user makes, as far as the flags tell. Without --layout, either layout may be theirs."""
+def _user_calls(settings: Settings, routine: str, precision: int, sizes: Sequence[Size]) -> list[Call]:
+    """Returns the calls that the user's flags describe. Without --layout, GEMV is included in both layouts."""
     named = {"GEMM" if name in GEMM_ROUTINES else name for name, _ in settings.named_routines}
     if named and routine not in named:
         return []
@@ -92,7 +97,7 @@ def _own_calls(settings: Settings, routine: str, precision: int, sizes: Sequence
 
 
 def _can_run(bench: Bench, request: Request, table: TableKey, call: Call) -> bool:
-    """Whether the call runs the kernel, or would with parameters that this search may choose."""
+    """Returns whether the call runs the table's kernel, now or with parameters that this search may choose."""
     kernel, precision = table
     choices: list[dict[str, str]] = [{}]
     if kernel in GEMM_KERNELS:
@@ -105,12 +110,12 @@ def _can_run(bench: Bench, request: Request, table: TableKey, call: Call) -> boo
 
 
 def _copies_in_gemm(bench: Bench, settings: Settings, table: TableKey) -> list[Call]:
-    """OMATCOPY calls that stand for the copies which the user's GEMM calls make with this kernel."""
+    """Returns OMATCOPY calls that match the matrix copies which the user's GEMM calls make with this kernel."""
     kernel, precision = table
     parameters = bench.parameters(precision, bench.winners(precision))
     sizes = [
         (copy.width, copy.height, 1)
-        for call in _own_calls(settings, "GEMM", precision, settings.sizes)
+        for call in _user_calls(settings, "GEMM", precision, settings.sizes)
         if main_kernel(call, parameters) == "Xgemm"
         for copy in gemm_copies(call, parameters)
         if copy.kernel == kernel
@@ -119,16 +124,16 @@ def _copies_in_gemm(bench: Bench, settings: Settings, table: TableKey) -> list[C
 
 
 def calls_for(bench: Bench, request: Request, table: TableKey, deadline: float) -> tuple[Call, ...]:
-    """The calls to time a kernel at. There are none if the calls that the user described never run that kernel."""
+    """Returns the calls at which to time a kernel, or none if the calls that the user described never run it."""
     (kernel, precision), settings = table, request.settings
     routine = ROUTINE_OF[kernel]
     is_always_run = is_for_other_routines(settings, kernel) or routine not in _PREDICTABLE_ROUTINES
     if settings.sizes and not is_always_run:
-        own = _own_calls(settings, routine, precision, settings.sizes)
-        calls = [call for call in own if _can_run(bench, request, table, call)]
+        described = _user_calls(settings, routine, precision, settings.sizes)
+        calls = [call for call in described if _can_run(bench, request, table, call)]
         return tuple(calls or (_copies_in_gemm(bench, settings, table) if routine == "OMATCOPY" else ()))
-    if kernel == "Copy" and not is_always_run and not _own_calls(settings, routine, precision, [(1, 1, 1)]):
-        return ()  # GEMM never runs it: a matrix that a plain copy would do for needs no copy
+    if kernel == "Copy" and not is_always_run and not _user_calls(settings, routine, precision, [(1, 1, 1)]):
+        return ()  # GEMM never runs Copy: where a plain copy would do, it uses the matrix as it is
     sizes = settings.sizes or _default_sizes(bench, settings, table, deadline)
     calls = list(timed_calls(table, sizes, settings.forms(routine)))
     require_fitting(bench, table, calls)

@@ -1,4 +1,4 @@
-"""Finds the size from which GEMM should run Xgemm and not XgemmDirect, given the winners of both."""
+"""Finds the matrix size at which GEMM should switch from XgemmDirect to Xgemm, using the winners of both."""
 
 from collections.abc import Sequence
 from statistics import geometric_mean
@@ -26,18 +26,21 @@ def _side(call: Call) -> int:
 
 
 def decidable(calls: Sequence[Call]) -> list[Call]:
-    """The calls that run one GEMM kernel or the other depending on the threshold, the smallest first."""
+    """Returns the calls that are small enough for the threshold to decide their kernel, smallest first."""
     return sorted({call for call in calls if _side(call) <= THRESHOLD_SWEEP[-1]}, key=lambda call: (_side(call), call))
 
 
 def sweep(calls: Sequence[Call], forms: Sequence[Form]) -> list[Call]:
-    """For a user who named no size: the given calls, and square ones up to the size of the largest."""
+    """Returns the calls to time when the user named no size: `calls`, plus square ones up to the largest of them."""
     largest, table = max(map(_side, calls)), ("Xgemm", calls[0].precision)
     return decidable([*calls, *timed_calls(table, [(side, side, side) for side in _SIDES if side <= largest], forms)])
 
 
 def _thresholds(calls: Sequence[Call], current: int, lowest: int) -> dict[tuple[bool, ...], int]:
-    """For each way to divide the calls, marking those that run directly, the threshold nearest to the current one."""
+    """Maps each way to split the calls between the kernels to the threshold that does so with the least change.
+
+    A key has one flag per call, which is True if the call runs XgemmDirect.
+    """
     thresholds: dict[tuple[bool, ...], int] = {}
     allowed = [threshold for threshold in THRESHOLD_SWEEP if threshold >= lowest]
     for threshold in sorted([current, *allowed], key=lambda threshold: abs(threshold - current)):
@@ -47,19 +50,19 @@ def _thresholds(calls: Sequence[Call], current: int, lowest: int) -> dict[tuple[
 
 
 def _is_xgemm_risky(parameters: str) -> bool:
-    """If so, a lower threshold would send calls that are right today to a kernel that can get them wrong."""
+    """Returns whether these Xgemm parameters can make GEMM wrong. A lower threshold would expose more calls to that."""
     return bool(set(affected_routines("Xgemm", parse_parameters(parameters), has_gemm_fix=False)) & set(GEMM_ROUTINES))
 
 
 def find_threshold(bench: Bench, calls: Sequence[Call]) -> Verdict:
-    """Times both kernels at each call. A threshold's time is the geometric mean over the calls."""
+    """Times both kernels at each call, and picks the threshold with the lowest geometric mean over the calls."""
     precision = calls[0].precision
     table = THRESHOLD_KERNEL, precision
     current = bench.current[table]
     bench.journal.start(table, [f"from={_side(calls[0])} to={_side(calls[-1])}"], current)
     winners = {kernel: text for kernel, text in bench.winners(precision).items() if kernel in GEMM_KERNELS}
     indirect, direct = (bench.job(winners | FORCING[kernel], calls) for kernel in GEMM_KERNELS)
-    # A new threshold gives each kernel calls that it has not had. These checks need no further compile.
+    # A new threshold sends each kernel sizes that it did not run before, so check both. This needs no extra compile.
     checks = [
         job
         for kernel in GEMM_KERNELS

@@ -1,4 +1,4 @@
-"""The last check: all winners at once, in calls that choose their kernels as the user's will."""
+"""Runs the final check: all winners applied at once, with CLBlast choosing the kernels as it will in real use."""
 
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +16,7 @@ _ORDER = ("AXPY", "DOT", "GER", "GEMV", "OMATCOPY", "GEMM")
 
 
 class FinalCheck:
-    """Withdraws the winners that are wrong or slower together, and keeps the times of the others."""
+    """Withdraws winners that are wrong or slower when combined, and records the call times with those that remain."""
 
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
@@ -39,7 +39,7 @@ class FinalCheck:
         return jobs
 
     def _check(self, precision: int, routine: str, calls: list[Call]) -> bool:
-        """False if it withdrew winners, so that the rest must be checked again."""
+        """Checks one routine. Returns False if it withdrew winners, in which case the rest must be checked again."""
         bench, name = self._bench, f"{routine} in {PRECISIONS[precision].words} precision"
         winners = {kernel: text for kernel, text in bench.winners(precision).items() if kernel in ROUTINES[routine]}
         if not winners:
@@ -65,7 +65,10 @@ class FinalCheck:
         return True
 
     def _withdraw(self, precision: int, winners: dict[str, str], remark: str, failure: str | None) -> None:
-        """The copies go first: they were chosen outside GEMM, and gain less than its own kernels."""
+        """Withdraws the copy kernels' winners, or all of `winners` if there are none of those.
+
+        The copy kernels go first because they were tuned outside GEMM, and gain less than the GEMM kernels do.
+        """
         journal = self._bench.journal
         copies = [kernel for kernel in winners if kernel in ROUTINES["OMATCOPY"]]
         if copies:

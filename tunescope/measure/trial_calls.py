@@ -1,4 +1,4 @@
-"""The calls in which each kernel is timed, and the harder ones in which a winner is checked."""
+"""Builds the calls in which each kernel is timed, and the edge-case calls in which a winner is checked."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -28,7 +28,7 @@ _ROUND_SIZES = [(1024, 256, 1), (256, 1024, 1), (512, 512, 1), (256, 64, 1)]
 
 
 def plain_call(routine: str, precision: int, size: Size, form: Form) -> Call:
-    """A call with dense operands. It takes only as much of the size and the form as its routine has."""
+    """Returns a call with dense operands. Parts of the size and the form that the routine lacks are ignored."""
     m, n, k = size
     if routine == "GEMM":
         return Call(routine, precision, form.layout, form.transpose, m, n, k)
@@ -37,8 +37,8 @@ def plain_call(routine: str, precision: int, size: Size, form: Form) -> Call:
     return Call(routine, precision, form.layout, "" if routine == "GER" else form.transpose[0], m, n)
 
 
-def _reaching(table: TableKey, size: Size, form: Form) -> Call:
-    """The call nearest to this size and form that runs the kernel."""
+def _call_that_runs(table: TableKey, size: Size, form: Form) -> Call:
+    """Returns a call that runs the table's kernel, changing the size and the form as little as possible."""
     (kernel, precision), (m, n, k) = table, size
     routine = ROUTINE_OF[kernel]
     if kernel in GENERAL_KERNELS and m % 2 == 0 and n % 2 == 0:
@@ -50,11 +50,14 @@ def _reaching(table: TableKey, size: Size, form: Form) -> Call:
 
 
 def timed_calls(table: TableKey, sizes: Sequence[Size], forms: Sequence[Form]) -> tuple[Call, ...]:
-    return tuple(dict.fromkeys(_reaching(table, size, form) for size in sizes for form in forms))
+    return tuple(dict.fromkeys(_call_that_runs(table, size, form) for size in sizes for form in forms))
 
 
 def _placed(call: Call, matrix_offset: int, padding: int) -> Call:
-    """The call on parts of larger buffers. A batch gets gaps between its members, and shares its first operand."""
+    """Moves the call's operands into larger buffers, with offsets, padding and increments.
+
+    In a batch, the matrices or vectors have gaps between them, and the first operand is shared.
+    """
     longest = max(call.sizes.values())
     matrix, vector = Placement(matrix_offset, longest + padding), Placement(offset=3, step=2)
     placements = {
@@ -74,7 +77,7 @@ def _placed(call: Call, matrix_offset: int, padding: int) -> Call:
 def _variants(call: Call, kernel: str) -> Iterator[Call]:
     yield call
     yield _placed(call, matrix_offset=5, padding=3)
-    yield _placed(call, matrix_offset=0, padding=16)  # the fast kernels accept this much
+    yield _placed(call, matrix_offset=0, padding=16)  # the fast kernels still run with this padding
     # Xgemm gets this strided batch wrong with any parameters (see `strided_batches`), so it would prove nothing.
     if call.k and not (kernel == "Xgemm" and call.routine == "GEMMSTRIDEDBATCHED"):
         shared = Placement(offset=8, stride=0 if call.is_batched else None)
@@ -82,9 +85,10 @@ def _variants(call: Call, kernel: str) -> Iterator[Call]:
 
 
 def awkward_calls(table: TableKey) -> list[tuple[Call, ...]]:
-    """Calls as programs make them: odd and round sizes, every layout and transpose, offsets, padding and strides.
+    """Returns edge-case calls: odd and round sizes, every layout and transpose, offsets, padding and strides.
 
-    There is a group for each routine, because CLBlast compiles a program for each. Not every call runs the kernel.
+    The calls are grouped by routine, because CLBlast compiles a program for each. Not every call runs the table's
+    kernel.
     """
     kernel, precision = table
     routine = ROUTINE_OF[kernel]

@@ -1,4 +1,4 @@
-"""Says which kernels got no answer, why, and which flag would change that."""
+"""Explains which kernels were not measured, why not, and which flag would change that."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ from tunescope.measure.runtime.worker import TIMED_OUT
 
 
 class NothingMeasuredError(TunescopeError):
-    """A run in which no kernel got an answer. That says nothing about whether faster parameters exist."""
+    """No kernel has a result. This does not mean that no faster parameters exist."""
 
 
 def _names(tables: list[TableKey]) -> str:
@@ -20,6 +20,8 @@ def _names(tables: list[TableKey]) -> str:
 
 
 class Omissions:
+    """Collects the tables that a run left without a verdict, and writes the notes about them."""
+
     def __init__(self, settings: Settings, outcomes: Mapping[TableKey, KernelRecord]) -> None:
         self._settings, self._outcomes = settings, outcomes
         # The kernels that the user's calls never run, and those for which the search ended without a verdict.

@@ -1,4 +1,4 @@
-"""The parent's end of one worker process."""
+"""Starts one worker process, and exchanges messages with it."""
 
 import contextlib
 import signal
@@ -27,7 +27,7 @@ class Child:
 
     def __init__(self, library: str | None, device_number: int) -> None:
         self._process, self.connection = start_child(_START)
-        self._asked_at = time.monotonic()
+        self._sent_at = time.monotonic()
         self._send((library, device_number))
 
     def _send(self, message: object) -> None:
@@ -35,11 +35,11 @@ class Child:
             self.connection.send(message)
 
     def ask(self, method: str, *arguments: object) -> None:
-        self._asked_at = time.monotonic()
+        self._sent_at = time.monotonic()
         self._send((method, arguments))
 
     def answer(self) -> Any:
-        """The answer to the last request, or a `Failure` if the process has died."""
+        """Waits for the answer to the last request. Returns a `Failure` if the process has died."""
         try:
             return self.connection.recv()
         except (EOFError, OSError):
@@ -47,7 +47,7 @@ class Child:
 
     @property
     def seconds_busy(self) -> float:
-        return time.monotonic() - self._asked_at
+        return time.monotonic() - self._sent_at
 
     def kill(self) -> None:
         self._process.kill()

@@ -1,4 +1,4 @@
-"""The user's CLBlast, through its C interface."""
+"""Calls the user's CLBlast library through its C interface."""
 
 import ctypes
 import os
@@ -19,7 +19,7 @@ from tunescope.measure.runtime.opencl import Queue, check
 
 LAYOUTS = {"row": ctypes.c_int(101), "column": ctypes.c_int(102)}
 TRANSPOSES = {"N": ctypes.c_int(111), "T": ctypes.c_int(112), "C": ctypes.c_int(113)}
-# The names in the C interface, after the precision's letter, where they are not just the routine's in lower case.
+# A C function is named CLBlast + the precision's letter + the routine in lower case, with these exceptions.
 _C_NAMES = {"GEMMBATCHED": "gemmBatched", "GEMMSTRIDEDBATCHED": "gemmStridedBatched", "AXPYBATCHED": "axpyBatched"}
 _COMPLEX_C_NAMES = _C_NAMES | {"GER": "geru", "DOT": "dotu"}
 
@@ -64,7 +64,7 @@ class CLBlast:
         self.library = load_clblast(path)
 
     def version(self) -> str:
-        """CLBlast does not tell its version, but the name of its file does."""
+        """Reads the version from the shared library's file name, because CLBlast has no function that returns it."""
         if sys.platform == "win32":
             return UNKNOWN_VERSION
         symbol = _SymbolInfo()
@@ -81,7 +81,10 @@ class CLBlast:
         )
 
     def bind(self, routine: str, precision: int, arguments: list[object], queue: Queue) -> Callable[[], int]:
-        """A routine with its arguments converted ahead of the timing. Every plain integer is a size."""
+        """Returns a function that calls the routine.
+
+        The arguments are converted now, so that the conversion is not timed. Python integers become `size_t`.
+        """
         number_type = NUMBER_TYPES[precision]
         name = (_COMPLEX_C_NAMES if number_type.is_complex else _C_NAMES).get(routine, routine.lower())
         function = getattr(self.library, f"CLBlast{number_type.letter}{name}")

@@ -1,4 +1,4 @@
-"""OpenCL devices, named as CLBlast names them."""
+"""Describes this machine's OpenCL devices, with the names that CLBlast derives for them."""
 
 import re
 import struct
@@ -37,7 +37,10 @@ _TYPES = {2: "CPU", 4: "GPU", 8: "accelerator"}
 
 
 class DeviceInfo(NamedTuple):
-    """`number` counts the devices of all platforms from 0. The limits are those of one work-group and one buffer."""
+    """An OpenCL device and its limits. `number` counts the devices of all platforms from 0.
+
+    `threads`, `shape` and `local_bytes` limit one work-group, and `buffer_bytes` limits one buffer.
+    """
 
     number: int
     device: Device
@@ -104,7 +107,10 @@ def describe_all() -> list[DeviceInfo]:
 
 
 def choose(devices: Sequence[DeviceInfo], wanted: str | None) -> DeviceInfo:
-    """The device with this number, or with this text in its name. Without either, the first GPU."""
+    """Returns the device with this number, or with this text in its name.
+
+    If `wanted` is None, returns the first GPU, or else the first device.
+    """
     if wanted is None:
         return next((info for info in devices if info.device.device_type == "GPU"), devices[0])
     matches = [info for info in devices if str(info.number) == wanted]

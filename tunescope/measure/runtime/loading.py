@@ -57,7 +57,7 @@ def load_drivers() -> None:
 
 
 def driver_errors() -> list[str]:
-    """The system loader's error for each registered driver that does not load. OpenCL skips those in silence."""
+    """Returns an error message for each registered driver that does not load. OpenCL skips those silently."""
     place = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
     errors = []
     for file in [place] if place.suffix == ".icd" else sorted(place.glob("*.icd")):

@@ -1,4 +1,4 @@
-"""The few OpenCL calls that measuring needs."""
+"""Wraps the few OpenCL functions that measuring needs."""
 
 import ctypes
 from ctypes import byref, c_int32, c_size_t, c_uint32, c_uint64, c_void_p

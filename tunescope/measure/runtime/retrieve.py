@@ -5,7 +5,7 @@ from ctypes import POINTER, Structure, byref, c_char, c_char_p, c_float, c_size_
 
 from tunescope.measure.runtime.opencl import check
 
-# The name spells out the standard library and the types, so a library that exports it has the layouts below.
+# The mangled name encodes the standard library and the types, so any library that exports it uses the layouts below.
 _SYMBOL = (
     "_ZN7clblast18RetrieveParametersEP13_cl_device_idRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
     "NS_9PrecisionERSt13unordered_mapIS7_mSt4hashIS7_ESt8equal_toIS7_ESaISt4pairIS8_mEEE"
@@ -33,7 +33,7 @@ class _UnorderedMap(Structure):
 
 
 def retrieve_parameters(library: ctypes.CDLL, device: c_void_p, kernel: str, precision: int) -> dict[str, int] | None:
-    """What the library uses now; None if it was built with another C++ standard library."""
+    """Returns the parameters that the library uses now, or None if it was not built with libstdc++."""
     if not hasattr(library, _SYMBOL):
         return None
     answer = _UnorderedMap(bucket_count=1, max_load_factor=1.0)

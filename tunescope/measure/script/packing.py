@@ -1,4 +1,4 @@
-"""Writes the one-file script: the modules that measure, as they are, with the tables and the settings."""
+"""Writes the one-file script, which embeds the measuring modules unchanged, along with the tables and the settings."""
 
 import ast
 import base64
@@ -17,7 +17,7 @@ _TEMPLATE = '''#!/usr/bin/env python3
 """Finds faster CLBlast parameters for this machine's OpenCL device. Written by Tunescope.
 
 It needs Python 3.10 or later, NumPy and CLBlast, and uses no network. Run it with --help for its flags.
-It leaves a JSON file, which `tunescope add` and the dashboard's upload take.
+It writes a JSON file, which you can load with `tunescope add` or upload to the dashboard.
 
 ARCHIVE is a zip file of Tunescope's measuring modules and of CLBlast's tables (both Apache-2.0).
 To read them before running them, give --unpack FOLDER.
@@ -56,7 +56,7 @@ with tempfile.TemporaryDirectory() as folder:
 
 
 def _imported_names(source: str) -> list[str]:
-    """With `a.b` for each `from a import b`, since b may be a module."""
+    """Returns the modules that the source may import. `from a import b` gives both `a` and `a.b`."""
     names = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
@@ -67,7 +67,10 @@ def _imported_names(source: str) -> list[str]:
 
 
 def embedded_modules() -> dict[str, str]:
-    """The source of each module that the script needs, by its path. Packages are empty: theirs import much more."""
+    """Returns the source of each module that the script needs, by path.
+
+    Each `__init__.py` is left empty, because the real ones import much more than the script needs.
+    """
     files: dict[str, str] = {}
     waiting = [_ENTRY]
     while waiting:
@@ -85,7 +88,10 @@ def embedded_modules() -> dict[str, str]:
 
 
 def script_text(request: Request) -> str:
-    """The settings become the script's defaults, but for the device and the library, which are this machine's."""
+    """Returns the script's source.
+
+    The request's settings become its defaults, except for the device and the library, which differ between machines.
+    """
     data = {
         "settings": asdict(replace(request.settings, device=None, library=None)),
         "version": request.version,
@@ -95,7 +101,7 @@ def script_text(request: Request) -> str:
             if table.kernel in MEASURABLE
             for owner, parameters in table.entries.items()
         ],
-        "leads": list(request.leads),
+        "measured_seeds": list(request.measured_seeds),
     }
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:

@@ -1,4 +1,4 @@
-"""Where the one-file script leaves its result. It never replaces the result of another run."""
+"""Saves the one-file script's result without replacing the result of another run."""
 
 import itertools
 import json
@@ -10,7 +10,7 @@ from tunescope.measure.result import RunResult
 
 
 def _is_replaceable(file: Path, result: RunResult) -> bool:
-    """Whether the file is empty, or holds the unfinished run that this one resumed."""
+    """Returns whether the file is empty, or holds the unfinished run that this one resumed."""
     text = file.read_bytes()
     with suppress(ValueError, AttributeError):
         return not text or (result.journal is not None and json.loads(text).get("journal") == result.journal.name)
@@ -18,7 +18,7 @@ def _is_replaceable(file: Path, result: RunResult) -> bool:
 
 
 def _claim(file: Path) -> bool:
-    """Creates the file unless it exists, in one step, so that two scripts cannot both take it."""
+    """Creates the file, or returns False if it exists. This is atomic, so two scripts cannot both claim it."""
     try:
         file.touch(exist_ok=False)
     except FileExistsError:
@@ -31,7 +31,7 @@ def save(result: RunResult, wanted: Path) -> Path:
     if wanted.exists() and not wanted.is_file():  # such as /dev/stdout
         wanted.write_text(result.to_json(), encoding="utf-8")
         return wanted
-    # The text is written aside first, so that a full disk leaves no file half written.
+    # The text goes to a temporary file first, so that a full disk leaves no file half written.
     draft = wanted.with_name(f".{wanted.name}.{os.getpid()}")
     try:
         draft.write_text(result.to_json(), encoding="utf-8")

@@ -19,7 +19,7 @@ from etl.records import Device, Entry, parse_parameters
 from tunescope.measure.engine import Measurer
 from tunescope.measure.journal import JournalError
 from tunescope.measure.plan import label
-from tunescope.measure.request import LAYOUT_NAMES, TRANSPOSE_NAMES, Lead, Request, Settings
+from tunescope.measure.request import LAYOUT_NAMES, TRANSPOSE_NAMES, MeasuredSeed, Request, Settings
 from tunescope.measure.result import UNFINISHED, RunResult
 from tunescope.measure.runtime.pool import inquire, list_devices
 from tunescope.measure.script import saving
@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--trials", type=int, help="the trials per kernel and precision")
     add("--all", dest="all_shipped", action="store_true", default=None, help="time every configuration that ships")
     add("--library", metavar="PATH", help="CLBlast's shared library, if it is not the installed one")
-    add("--timeout", type=float, metavar="SECONDS", help="when a trial counts as hanging")
+    add("--timeout", type=float, metavar="SECONDS", help="stop a trial that hangs for this long")
     add("--protect-batches", action="store_true", default=None, help="leave Xgemm and the GEMM threshold alone")
     add("--resume", type=Path, metavar="JOURNAL", help="resume from the progress that was saved in another folder")
     add("--output", type=Path, default=Path("tunescope-run.json"), metavar="FILE", help="default: %(default)s")
@@ -59,11 +59,11 @@ def _request(file: Path, flags: dict[str, object]) -> Request:
     data = json.loads(file.read_text(encoding="utf-8"))
     given = {name: value for name, value in flags.items() if value is not None}
     settings = Settings(**data["settings"])
-    if given.keys() & {"minutes", "trials", "all_shipped"}:  # a new budget replaces the one that was written in
+    if given.keys() & {"minutes", "trials", "all_shipped"}:  # a new budget replaces the embedded one
         settings = replace(settings, minutes=None, trials=None)
     tables = as_tables(Entry(*entry) for entry in data["entries"])
-    leads = [Lead(Device(*source), *rest) for source, *rest in data["leads"]]
-    return Request(replace(settings, **given), data["version"], tables, leads)  # type: ignore[arg-type]
+    measured_seeds = [MeasuredSeed(Device(*source), *rest) for source, *rest in data["measured_seeds"]]
+    return Request(replace(settings, **given), data["version"], tables, measured_seeds)  # type: ignore[arg-type]
 
 
 def _change(current_ms: float | None, best_ms: float) -> str:
@@ -89,8 +89,8 @@ def _summary(result: RunResult) -> list[str]:
     return [*found, *risks, *result.batch_warnings, *result.notes]
 
 
-def _take_over(earlier: Path, journal: Path) -> None:
-    """Copies the progress from another folder, whose disk may be full, to where this run keeps its own."""
+def _copy_journal(earlier: Path, journal: Path) -> None:
+    """Copies a journal from another folder, whose disk may be full, to the place where this run saves progress."""
     if earlier.name != journal.name:
         raise TunescopeError(f"{earlier} is not the progress of this run. Give the flags that it was started with.")
     try:
@@ -120,7 +120,7 @@ def _measure(request: Request, output: Path, earlier_journal: Path | None) -> in
     measurer = Measurer(request)
     journal = (Path() if output.exists() and not output.is_file() else output.parent) / measurer.journal_name
     if earlier_journal:
-        _take_over(earlier_journal, journal)
+        _copy_journal(earlier_journal, journal)
     try:
         result = measurer.run(journal.parent, report)
         print(*_summary(result), sep="\n")

@@ -1,4 +1,4 @@
-"""Gives a search its timings from a Kernel Tuner cache, to see what it would find on a card that is not at hand."""
+"""Runs a search on the timings in a Kernel Tuner cache, to see what it would find on a card that is not available."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -42,7 +42,7 @@ class _CacheRunner:
 
 
 def read_cache(file: Path) -> list[Stage]:
-    """A stage per precision. The file may be compressed."""
+    """Reads a cache file, which may be compressed, and returns one stage per precision."""
     run = read_run(file.name, members_of(file))
     if not run.stages:
         raise InputError(str(file), f"holds no timings to replay ({why_empty(run)})")
@@ -81,16 +81,16 @@ def _replay_stage(stage: Stage, device: Device, request: Request) -> KernelRecor
     outcome = KernelRecord([stage.arguments], table.entries[owner] if owner else "")
     first = [outcome.current] if space.values(outcome.current) in times else []
     runner = _CacheRunner(space, times, outcome, request.settings.trials or DEFAULT_TRIALS)
-    # The card's own timings would give the answer away, whatever name the device was given.
+    # Seeds that were measured on the cache's card would give the answer away, even if the user named it differently.
     card = {product_key(device.device), product_key(stage.device)}
-    leads = [lead for lead in request.leads if product_key(lead.source.device) not in card]
-    search(runner, space, first, seeds_for(replace(request, leads=leads), key, device))
+    measured_seeds = [seed for seed in request.measured_seeds if product_key(seed.source.device) not in card]
+    search(runner, space, first, seeds_for(replace(request, measured_seeds=measured_seeds), key, device))
     outcome.verdict = _verdict(outcome)
     return outcome
 
 
 def replay(cache: Sequence[Stage], device: Device, request: Request) -> RunResult:
-    """Searches within the cache's configurations. Of the settings, the trials, kernels and precisions apply."""
+    """Searches among the cache's configurations. Only the settings for trials, kernels and precisions apply."""
     settings = request.settings
     if settings.all_shipped or settings.minutes or settings.sizes or settings.layouts or settings.transposes:
         raise TunescopeError(

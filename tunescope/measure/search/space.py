@@ -1,4 +1,4 @@
-"""The configurations that a search may try. Here a configuration is its values, in the order of the sorted names."""
+"""Defines the configurations that a search may try. Each is a tuple of values, ordered by parameter name."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
@@ -19,12 +19,15 @@ Values = tuple[int, ...]
 
 
 def is_safe(kernel: str, parameters: Parameters, forms: Collection[Form] = ()) -> bool:
-    """Whether no routine is known to go wrong with it in any version: in these forms, or in any if none is given."""
+    """Returns whether the parameters are free of known wrong results in every CLBlast version.
+
+    Only calls with the layouts and transposes in `forms` count. If `forms` is empty, all calls count.
+    """
     return not affected_routines(kernel, parameters, has_gemm_fix=False, forms=forms)
 
 
 class Space:
-    """Any combination of the values that occur in some examples, as far as `allows` agrees."""
+    """Contains each combination of the parameter values in `examples` that `allows` accepts."""
 
     def __init__(self, kernel: str, names: Sequence[str], examples: Iterable[Values], allows: Callable[[Values], bool]):
         self.kernel, self.names, self.allows = kernel, list(names), cache(allows)
@@ -38,7 +41,7 @@ class Space:
         return in_order(self.kernel, self.names, text)
 
     def nearest(self, values: Values) -> Values | None:
-        """What to try for a seed."""
+        """Returns the configuration to try for a seed, or None if the seed should be skipped."""
         return values if self.allows(values) else None
 
     def _changed(self, values: Values) -> Iterator[Values]:
@@ -50,14 +53,14 @@ class Space:
                 yield tuple(changed)
 
     def neighbours(self, values: Values) -> list[Values]:
-        """Those that differ in up to two parameters, since constraints tie many parameters in pairs."""
+        """Returns the configurations that differ in at most two parameters, since many constraints link two."""
         if values not in self._neighbours:
             self._neighbours[values] = list(filter(self.allows, dict.fromkeys(self._changed(values))))
         return self._neighbours[values]
 
 
 class ListedSpace(Space):
-    """Only the listed configurations. A seed outside them is moved to the nearest."""
+    """Contains only the listed configurations. Any other seed is replaced by the nearest listed one."""
 
     def __init__(self, kernel: str, names: Sequence[str], listed: Sequence[Values]) -> None:
         super().__init__(kernel, names, listed, frozenset(listed).__contains__)
@@ -65,12 +68,12 @@ class ListedSpace(Space):
 
     def nearest(self, values: Values) -> Values | None:
         if VARIANT in self.names and values[self.names.index(VARIANT)] not in self._choices[self.names.index(VARIANT)]:
-            return None  # it is for the other kernel, and says nothing about this one
+            return None  # the seed is for the other variant of the kernel, so it says nothing about this one
         return tuple(self._listed[steps(self.names, self._listed, values).sum(axis=-1).argmin()].tolist())
 
 
 def in_order(kernel: str, names: Sequence[str], text: str) -> Values | None:
-    """The values for these names; None if the text is for a version of CLBlast with other parameters."""
+    """Returns the text's values in the order of `names`, or None if it is for a CLBlast with other parameters."""
     given, implied = parse_parameters(text), implied_parameters(kernel, {})
     parameters = implied | given
     if not set(names) <= parameters.keys():
@@ -87,7 +90,7 @@ def open_space(
     fits: Callable[[Parameters], bool],
     forms: Collection[Form] = (),
 ) -> Space:
-    """Every valid combination of the values that won somewhere, in any precision."""
+    """Returns the space of all valid combinations of the values that the kernel's tables have in any precision."""
 
     def allows(values: Values) -> bool:
         parameters = dict(zip(names, values, strict=True))

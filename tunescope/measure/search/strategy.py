@@ -1,4 +1,4 @@
-"""Chooses what to time next: first what won on similar devices, then what a model of the times so far expects."""
+"""Chooses what to time next: first the winners of similar devices, then what a model predicts to be fast."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
@@ -7,23 +7,23 @@ from tunescope.measure.search.model import most_promising
 from tunescope.measure.search.seeds import Seeds
 from tunescope.measure.search.space import Space, Values
 
-# The first trials follow the order of the seeds, since a model needs some times before it has an opinion.
+# The first trials follow the order of the seeds, because the model needs some timings before it can predict.
 _ORDERED_TRIALS = 5
-# Up to here the model chooses only among the winners of similar devices. They are good and far apart, so the search
-# sees several regions before it settles in one.
+# Up to this many trials, the model chooses only among the winners of similar devices. They are good and far apart, so
+# the search samples several regions before it settles in one.
 _BORROWED_TRIALS = 15
 # From then on it also chooses among the neighbours of this many of the fastest trials.
 _PARENTS = 3
 
 
 class Runner(Protocol):
-    """Where timings come from: a device, or a file."""
+    """Provides a search with timings, from a device or from a file."""
 
     def costs(self) -> Mapping[str, float | None]:
-        """The time of each trial so far; None for a failure."""
+        """Returns the time of each trial so far, or None for a trial that failed."""
 
     def capacity(self) -> int:
-        """How many trials it takes in the next round; 0 ends the search."""
+        """Returns how many trials the next round may have. Zero ends the search."""
 
     def run(self, configurations: Sequence[str]) -> None: ...
 
@@ -49,9 +49,9 @@ def _within(space: Space, configurations: Collection[str]) -> list[Values]:
 
 
 def search(runner: Runner, space: Space, first: Sequence[str], seeds: Seeds) -> None:
-    """Runs trials until the runner takes no more, or none is left. It goes on from those that the runner has.
+    """Runs trials until the runner accepts no more or no candidate is left. The runner's earlier trials are reused.
 
-    `first` are timed even if they lie outside the space.
+    The configurations in `first` are timed first, even if they lie outside the space.
     """
     favourites, ordered = _within(space, seeds.favourites), _within(space, [*seeds.favourites, *seeds.others])
     while size := runner.capacity():
