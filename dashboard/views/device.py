@@ -20,15 +20,13 @@ from dashboard.views import own_library
 from etl.clblast.lookup import as_searched, defaults_above
 from etl.clblast.routines import ROUTINES
 from etl.records import Device, parse_parameters
-from etl.wording import count
 from tunescope.codegen import FORMS
-from tunescope.codegen.overrides import batch_warnings
 from tunescope.core import catalog, resolve
 from tunescope.core.answers import Answer, filled
 from tunescope.core.filters import Filters
-from tunescope.devices import fleet, in_use, lookup, snippets, suggest
-from tunescope.devices.candidates import MEASURED
+from tunescope.devices import fleet, in_use, lookup, selection, suggest
 from tunescope.devices.in_use import LibraryInUse
+from tunescope.devices.lookup import NextStep
 from tunescope.identify.matching import Identity
 from tunescope.measure import frontend
 from tunescope.measure.request import Settings
@@ -86,7 +84,7 @@ def show(page: Page) -> None:
     lead(answer)
     own_library.offer_sidebar_version(page, library.version)
     if not identity.report.is_apple_cpu:
-        _next_step(page, answer.rows)
+        _show_next_step(page, lookup.next_step(answer.rows))
         if answer.warnings:
             caption(
                 "Only the routines in the warning are known to be at risk.",
@@ -94,13 +92,13 @@ def show(page: Page) -> None:
             )
     view = page.link.view(VIEWS, resets=["rows"])
     if view == "gets":
-        _gets(page, library, identity, answer, filters, evidence)
+        _current_parameters(page, library, identity, answer, filters, evidence)
     elif identity.report.is_apple_cpu:
         st.info("CLBlast ignores overrides on this device, so there is nothing to try.")
     elif view == "measure":
         _measure(page, identity, filters, evidence)
     else:
-        _better(page, view, library, identity, filters, answer.rows, evidence)
+        _suggestions(page, view, library, identity, filters, answer.rows, evidence)
     if len(kernels := answer.rows["kernel"].unique()) == 1:
         glossary(kernels[0], parse_parameters(answer.rows["parameters"].iloc[0]))
     method(METHOD)
@@ -117,37 +115,35 @@ def _precision_of(routine: str) -> int | None:
     return resolve.call(routine).precision
 
 
-def _usual_first(rows: pd.DataFrame) -> pd.DataFrame:
+def _half_precision_last(rows: pd.DataFrame) -> pd.DataFrame:
     """Few programs use half precision, and many drivers lack it."""
     return rows.sort_values("precision", key=lambda precisions: precisions == 16, kind="stable")
 
 
-def _next_step(page: Page, rows: pd.DataFrame) -> None:
+def _show_next_step(page: Page, step: NextStep) -> None:
     measure, faster, code = (page.link.here(view=[view]) for view in ("measure", "faster", "code"))
-    if (rows["measured_ms"] > rows["best_ms"]).any():
-        markup.sentence(
-            "Next: ",
-            ("get the code", code),
-            " that applies the faster parameters, or ",
-            ("see them", faster),
-            " first.",
-        )
-    elif rows["measured_ms"].notna().any():
-        markup.sentence(
-            "There is nothing to apply. Next: ", ("measure", measure), " other kernels or sizes, if you use them."
-        )
-    elif lookup.is_tuned(rows).any():
-        markup.sentence(
-            "Next: ", ("measure it", measure), " for five minutes, to see whether anything is faster at your sizes."
-        )
-    else:
-        markup.sentence(
-            *("Next: ", ("measure it", measure), " for five minutes to find faster parameters, or see "),
-            *(("what similar devices suggest", faster), "."),
-        )
+    match step:
+        case NextStep.APPLY:
+            markup.sentence(
+                *("Next: ", ("get the code", code), " that applies the faster parameters, or "),
+                *(("see them", faster), " first."),
+            )
+        case NextStep.MEASURE_MORE:
+            markup.sentence(
+                "There is nothing to apply. Next: ", ("measure", measure), " other kernels or sizes, if you use them."
+            )
+        case NextStep.MEASURE_TUNED:
+            markup.sentence(
+                "Next: ", ("measure it", measure), " for five minutes, to see whether anything is faster at your sizes."
+            )
+        case NextStep.MEASURE_UNTUNED:
+            markup.sentence(
+                *("Next: ", ("measure it", measure), " for five minutes to find faster parameters, or see "),
+                *(("what similar devices suggest", faster), "."),
+            )
 
 
-def _gets(
+def _current_parameters(
     page: Page, library: LibraryInUse, identity: Identity, answer: Answer, filters: Filters, evidence: Evidence
 ) -> None:
     device, rows = as_searched(identity.device), answer.rows
@@ -155,7 +151,7 @@ def _gets(
     chart(device_levels(rows, untuned))
     is_measured = rows["measured"].any()
     caption("A number is a measured time, as a multiple of the best in its run." if is_measured else "", *answer.notes)
-    shown = _usual_first(rows).assign(slowdown=rows["measured_ms"] / rows["best_ms"])
+    shown = _half_precision_last(rows).assign(slowdown=rows["measured_ms"] / rows["best_ms"])
     times = filled(shown, "slowdown") or filled(shown, "reference_slowdown")
     labels = {"problem": "Measured at", "beyond_limits": "Needs"}
     labels["reference_slowdown"] = sentence_case(evidence.references.where(rows))
@@ -209,7 +205,7 @@ def _show_measured(shown: Device, measured: Device) -> None:
         select_device(device_query(measured) | {"view": ["gets"]})
 
 
-def _better(
+def _suggestions(
     page: Page,
     view: str,
     library: LibraryInUse,
@@ -243,25 +239,15 @@ def _better(
     labels["reference_slowdown"] = sentence_case(evidence.references.where(rows))
     parameters = Parameters("parameters", "current", is_change=True, notes=["warning", "basis", "problem", "slower_at"])
     Sheet(page.link, ["precision", "rank", "evidence", *times], parameters, labels).draw(
-        _usual_first(rows).merge(now, "left")
+        _half_precision_last(rows).merge(now, "left")
     )
     download_csv(rows, "suggestions")
-
-
-def _entry_names(rows: pd.DataFrame) -> list[str]:
-    """A table with several measured problems has a ranking for each."""
-    names: dict[str, None] = {}
-    for row in rows.to_dict("records"):
-        name = f"{row['kernel']} {row['precision']} " + (f"#{row['rank']}" if row["rank"] else "current")
-        names[f"{name} at {row['problem']}" if name in names else name] = None
-    return list(names)
 
 
 def _code(
     page: Page, candidates: pd.DataFrame, current: pd.DataFrame, identity: Identity, library: LibraryInUse
 ) -> None:
-    rows = pd.concat([candidates, current.assign(rank=0, evidence=snippets.CURRENT)], ignore_index=True)
-    names = _entry_names(rows)
+    names = selection.options(candidates, current).index.tolist()
     picked = page.link.many(
         "pick",
         "Entries",
@@ -269,8 +255,8 @@ def _code(
         among("Entries", names),
         placeholder="The first candidate of each table, where it differs from what the device gets",
     )
-    chosen = rows.iloc[[names.index(name) for name in picked]] if picked else snippets.worth_overriding(candidates)
-    measured = chosen[chosen["evidence"] == MEASURED]
+    chosen = selection.select(candidates, current, picked)
+    measured = chosen.only_measured()
     label = f"Only what was measured on this device ({len(measured)} of {len(chosen)})"
     # A link that asks for what was measured must not get guesses where the upload is missing.
     has_choice = 0 < len(measured) < len(chosen) or "measured" in page.link.query
@@ -279,19 +265,18 @@ def _code(
     elif len(measured) == len(chosen) > 0:
         page.link.pin("measured", True)
     form = page.link.one("form", "As", list(FORMS), "cpp", buttons=True, format_func=lambda name: FORMS[name].title)
-    if chosen.duplicated(["kernel", "precision"]).any():
+    if chosen.has_conflict:
         st.warning("Two of these are for the same kernel and precision. The later call wins.")
-    if chosen.empty:
+    if not chosen:
         st.info("There is nothing to apply. Choose entries above to export them all the same.")
         return
-    kinds = ", ".join(f"{number} {kind}" for kind, number in chosen["evidence"].value_counts().items())
-    if not chosen["evidence"].isin([MEASURED, snippets.CURRENT]).all():
+    if chosen.has_guesses:
         st.info("This code has guesses that were never timed on this device, and a guess can be slower. Measure first.")
-    caption(f"{count(len(chosen), 'entry', 'entries')}: {kinds}.", fleet.exact_match_caution([identity], form))
-    for warning in batch_warnings([fleet.overrides(identity, chosen)]):
+    code = fleet.generate_code({identity: chosen.rows}, form, library.version)
+    caption(chosen.summary, code.caution)
+    for warning in code.warnings:
         st.warning(
             plain(warning.replace("add --protect-batches", "turn on Protect batches")), icon=":material/warning:"
         )
-    code = snippets.snippet(form, chosen, identity.device, library.version, identity.assumed)
-    download(f"Download {FORMS[form].file_name}", lambda: code, FORMS[form].file_name, is_main=True)
-    st.code(code, language=FORMS[form].language, wrap_lines=True, height=420 if len(chosen) > 4 else "content")
+    download(f"Download {FORMS[form].file_name}", lambda: code.text, FORMS[form].file_name, is_main=True)
+    st.code(code.text, language=FORMS[form].language, wrap_lines=True, height=420 if len(chosen) > 4 else "content")

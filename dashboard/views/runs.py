@@ -124,10 +124,9 @@ def _names(measurements: list[Measurement]) -> dict[str, Measurement]:
 
 
 def _kernels(page: Page, rows: pd.DataFrame, measurements: list[Measurement]) -> None:
-    running = rows[[not measurement.is_never_run for measurement in measurements]].dropna(subset="speedup")
-    known = running.sort_values("speedup", ascending=False).drop_duplicates(["kernel", "precision"])
-    if (known["speedup"] > 1).any():
-        chart(charts.speedups(known))
+    speedups = summary.best_speedups(rows)
+    if (speedups["speedup"] > 1).any():
+        chart(charts.speedups(speedups))
     Sheet(
         page.link,
         ["precision", "best_ms", "shipped_ms", "speedup"],
@@ -189,29 +188,16 @@ def _noise(page: Page, measurements: list[Measurement], others: dict[str, RunOfD
     with controls:
         other = _tuning(page, others[page.link.one("other", "Second run", list(others), next(iter(others)))])
     uploads.mention(page, other.run.name)
-    rows = spread.noise(measurements, other.measurements)
-    if rows.empty:
-        st.info("These runs share no kernel with the same problem. Loosen a filter, or choose another run.")
+    comparison = spread.compare_runs(measurements, other.measurements)
+    if comparison.rows.empty:
+        st.info(comparison.verdict)
         return
-    twins = {
-        measurement: spread.counterpart(measurement, other.measurements)
-        for measurement in measurements
-        if measurement.is_timed
-    }
-    paired = {
-        measurement: pairs
-        for measurement, twin in twins.items()
-        if twin and len(pairs := spread.paired_times(measurement, twin))
-    }
     with controls:
-        measurement = _choose_table(page, list(paired))
-    caption(
-        f"The winner changed in {int((~rows['same_winner']).sum())} of {count(len(rows), 'table')}. The same "
-        f"configuration typically moved by {rows['median_change_percent'].median():.1f}% between the runs."
-    )
-    chart(charts.repeatability(paired[measurement], measurement.run, other.run.name), is_wide=False)
-    Sheet(page.link, list(rows.columns)).draw(rows)
-    download_csv(rows, "noise")
+        measurement = _choose_table(page, list(comparison.times))
+    caption(comparison.verdict)
+    chart(charts.repeatability(comparison.times[measurement], measurement.run, other.run.name), is_wide=False)
+    Sheet(page.link, list(comparison.rows.columns)).draw(comparison.rows)
+    download_csv(comparison.rows, "noise")
 
 
 def _ready(page: Page, tuning: Tuning) -> None:

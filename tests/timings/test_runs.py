@@ -130,6 +130,9 @@ def test_noise_between_the_two_h100_runs(warehouse):
     one, other = (merged.merge(warehouse, stored.stored_run(warehouse, f"h100-run-{n}")) for n in (1, 2))
     found = spread.noise(one, other)
     assert (len(found), (~found["same_winner"]).sum()) == (12, 8)
+    comparison = spread.compare_runs(one, other)
+    assert comparison.verdict.startswith("The winner changed in 8 of 12 tables.")
+    assert [measurement.kernel for measurement in comparison.times] == found["kernel"].tolist()
 
 
 def test_the_parameter_that_sets_the_time_matters_most(warehouse, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -35,13 +36,13 @@ def combined(answers: Mapping[Identity, Answer]) -> Answer:
     )
 
 
-def overrides(identity: Identity, rows: pd.DataFrame) -> codegen.DeviceOverrides:
+def _overrides(identity: Identity, rows: pd.DataFrame) -> codegen.DeviceOverrides:
     """A device that ignores overrides is offered none."""
     applicable = [] if identity.report.is_apple_cpu else snippets.overrides_of(rows)
     return codegen.DeviceOverrides(identity.device, applicable, identity.assumed)
 
 
-def exact_match_caution(identities: Iterable[Identity], form: str, is_fleet: bool = False) -> str:
+def _exact_match_caution(identities: Iterable[Identity], form: str, is_fleet: bool) -> str:
     """Code that chooses by the four strings does nothing, in silence, where one of them was guessed wrong."""
     if not codegen.chooses_by_name(form, is_fleet) or not any(each.typed or each.assumed for each in identities):
         return ""
@@ -49,6 +50,23 @@ def exact_match_caution(identities: Iterable[Identity], form: str, is_fleet: boo
         "This code applies only where the driver gives exactly the name, vendor and architecture that are in it, "
         "and some of those are assumed. To be sure, give the output of clinfo instead."
     )
+
+
+class GeneratedCode(NamedTuple):
+    text: str
+    # Risks of wrong results that applying the code introduces.
+    warnings: list[str]
+    # Says that the code may not recognise the device. It is empty if there is no such doubt.
+    caution: str
+
+
+def generate_code(
+    rows_by_device: Mapping[Identity, pd.DataFrame], form: str, version: str, is_fleet: bool = False
+) -> GeneratedCode:
+    """Returns code that applies each device's rows. Unless `is_fleet` is set, there must be exactly one device."""
+    members = [_overrides(identity, rows) for identity, rows in rows_by_device.items()]
+    text = codegen.for_fleet(form, members, version) if is_fleet else codegen.for_device(form, members[0], version)
+    return GeneratedCode(text, batch_warnings(members), _exact_match_caution(rows_by_device, form, is_fleet))
 
 
 def answer(
@@ -62,8 +80,6 @@ def answer(
     overall = combined(answers) if is_fleet else next(iter(answers.values()))
     if form is None:
         return overall
-    members = [overrides(identity, to_apply(own.rows)) for identity, own in answers.items()]
-    text = codegen.for_fleet(form, members, version) if is_fleet else codegen.for_device(form, members[0], version)
-    caution = exact_match_caution(answers, form, is_fleet)
-    warnings = [*overall.warnings, *batch_warnings(members)]
-    return replace(overall, code=text, warnings=warnings, cautions=sentences(*overall.cautions, caution))
+    code = generate_code({identity: to_apply(each.rows) for identity, each in answers.items()}, form, version, is_fleet)
+    warnings, cautions = [*overall.warnings, *code.warnings], sentences(*overall.cautions, code.caution)
+    return replace(overall, code=code.text, warnings=warnings, cautions=cautions)

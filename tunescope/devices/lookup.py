@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from math import prod
 
 import pandas as pd
@@ -120,6 +121,28 @@ def _rows(
 def is_tuned(answers: pd.DataFrame) -> pd.Series:
     """For each row of `lookup`, whether its entry was tuned on that device."""
     return answers["answered_by"] == answers["device"]
+
+
+class NextStep(Enum):
+    """What a user should do after a lookup."""
+
+    # Faster parameters were measured.
+    APPLY = auto()
+    # The device was measured, and nothing was faster.
+    MEASURE_MORE = auto()
+    # The device was not measured, but has a tuned entry, which may not suit the user's sizes.
+    MEASURE_TUNED = auto()
+    # The device was not measured, and has only defaults.
+    MEASURE_UNTUNED = auto()
+
+
+def next_step(answers: pd.DataFrame) -> NextStep:
+    """Returns the most useful next step, given one device's rows of `lookup`."""
+    if (answers["measured_ms"] > answers["best_ms"]).any():
+        return NextStep.APPLY
+    if answers["measured_ms"].notna().any():
+        return NextStep.MEASURE_MORE
+    return NextStep.MEASURE_TUNED if is_tuned(answers).any() else NextStep.MEASURE_UNTUNED
 
 
 def _sources(answers: pd.DataFrame) -> pd.Series:

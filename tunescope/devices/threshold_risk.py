@@ -6,6 +6,7 @@ from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL
 from etl.clblast.routines import ROUTINES
 from etl.clblast.wrong_results import affected_routines
 from etl.records import Parameters
+from etl.wording import series
 
 
 def is_lower(new: Parameters, old: Parameters) -> bool:
@@ -22,3 +23,10 @@ def exposed_routines(xgemm: Parameters, has_gemm_fix: bool, called: Collection[s
         for routine in affected_routines("Xgemm", xgemm, has_gemm_fix)
         if THRESHOLD_KERNEL in ROUTINES[routine] and (routine in called or not called)
     ]
+
+
+def warning(exposed: list[str]) -> str:
+    """Returns the warning for a lower threshold that puts these routines at risk, or "" if there are none."""
+    if not exposed:
+        return ""
+    return f"May give wrong results in {series(exposed)}: it sends more calls to an Xgemm that can get them wrong."

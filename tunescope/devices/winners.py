@@ -10,7 +10,7 @@ from etl.clblast.lookup import as_searched
 from etl.errors import TunescopeError
 from etl.records import TableKey, format_parameters, parse_parameters
 from etl.storage.warehouse import Warehouse
-from etl.wording import count, listing, series
+from etl.wording import count, listing
 from tunescope import codegen
 from tunescope.codegen.overrides import batch_warnings
 from tunescope.core import risks
@@ -74,9 +74,7 @@ def _threshold_risk(
     if not xgemm or not threshold_risk.is_lower(parse_parameters(winner.parameters), parse_parameters(winner.replaces)):
         return ""
     baseline = summary.baseline(warehouse, at, xgemm)
-    if not (exposed := threshold_risk.exposed_routines(baseline.parameters, baseline.has_gemm_fix)):
-        return ""
-    return f"May give wrong results in {series(exposed)}: it sends more calls to an Xgemm that can get them wrong."
+    return threshold_risk.warning(threshold_risk.exposed_routines(baseline.parameters, baseline.has_gemm_fix))
 
 
 def with_code(

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
 from etl.clblast.distance import Floats
+from etl.wording import count
 from tunescope.timings.merged import Measurement, Part
 
 NEAR_BEST = 1.05
@@ -61,13 +63,33 @@ def paired_times(one: Measurement, other: Measurement) -> Floats:
     return np.concatenate(pairs)
 
 
-def noise(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> pd.DataFrame:
+class RunComparison(NamedTuple):
+    """How closely a second run repeated the first."""
+
+    # There is one row for each table and problem that both runs timed, with the columns `NOISE_COLUMNS`.
+    rows: pd.DataFrame
+    # Maps the first run's measurement behind each row to its `paired_times`.
+    times: dict[Measurement, Floats]
+
+    @property
+    def verdict(self) -> str:
+        if self.rows.empty:
+            return "These runs share no kernel with the same problem. Loosen a filter, or choose another run."
+        changed, moved = int((~self.rows["same_winner"]).sum()), self.rows["median_change_percent"].median()
+        return (
+            f"The winner changed in {changed} of {count(len(self.rows), 'table')}. "
+            f"A configuration's time typically differed by {moved:.1f}% between the runs."
+        )
+
+
+def compare_runs(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> RunComparison:
     """Per table and problem that both runs timed: whether the winner held, and how far the times moved."""
-    rows = []
+    rows, times = [], {}
     for first in ours:
         second = counterpart(first, theirs)
         if not (second and first.is_timed and second.best_time and len(pairs := paired_times(first, second))):
             continue
+        times[first] = pairs
         winner_again = second.time_of(first.best)
         moved = float(np.median(pairs.max(axis=1) / pairs.min(axis=1))) - 1
         rows.append(
@@ -82,4 +104,9 @@ def noise(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> pd.Data
                 "problem": str(first.problem),
             }
         )
-    return pd.DataFrame(rows, columns=NOISE_COLUMNS)
+    return RunComparison(pd.DataFrame(rows, columns=NOISE_COLUMNS), times)
+
+
+def noise(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> pd.DataFrame:
+    """Returns just the rows of `compare_runs`."""
+    return compare_runs(ours, theirs).rows

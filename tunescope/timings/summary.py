@@ -120,14 +120,24 @@ def _explanations(rows: pd.DataFrame) -> list[str]:
     return progress.explanations(zip(rows["run"], rows["status"], catalog.table_keys(rows), strict=True))
 
 
+def _usable_speedups(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keeps the rows that have a speedup, at a size where CLBlast can really run their kernel."""
+    problems = zip(rows["kernel"], map(parse_call, rows["arguments"]), strict=True)
+    return rows.loc[[not is_never_run(kernel, problem) for kernel, problem in problems]].dropna(subset="speedup")
+
+
+def best_speedups(rows: pd.DataFrame) -> pd.DataFrame:
+    """Returns the row of `summary` with the highest usable speedup for each table, the highest first."""
+    return _usable_speedups(rows).sort_values("speedup", ascending=False).drop_duplicates(["kernel", "precision"])
+
+
 def finding(version: str | None, rows: pd.DataFrame) -> str:
     """One device's rows of `summary`, in a sentence."""
     if (rows[DEVICE_COLUMNS] == "").to_numpy().any():
         return "This device's architecture is not known, so neither is what ships for it."
     if (rows["status"] == UNFINISHED).any() or (rows["status"] != FINISHED).all():
         return " ".join(_explanations(rows))
-    problems = zip(rows["kernel"], map(parse_call, rows["arguments"]), strict=True)
-    known = rows[[not is_never_run(kernel, problem) for kernel, problem in problems]].dropna(subset="speedup")
+    known = _usable_speedups(rows)
     if known.empty and rows["speedup"].notna().any():
         return "These times are for XgemmDirect at sizes where GEMM never runs it, so they make no call faster."
     if known.empty:
