@@ -1,4 +1,4 @@
-"""My device: what it really gets, what that costs, and what may be faster."""
+"""Draws the page "My device": the parameters that CLBlast uses on a device, and those that may be faster."""
 
 from dataclasses import replace
 from functools import partial
@@ -38,15 +38,15 @@ TOP = 3
 PROTECT_HELP = "For programs that call GemmStridedBatched with offsets, gaps between matrices, or a stride of 0."
 METHOD = """
 CLBlast shortens a few vendor and architecture names, drops `pthread-` from the device name and cuts it to 50
-bytes. It then tries, by exact and case-sensitive match: the name in its architecture, that architecture's
-default, the name without an architecture, the vendor's default, and the global default. Each kernel and precision
-is looked up on its own.
+bytes. For each kernel and precision, it then uses the first exact, case-sensitive match among: the name in its
+architecture, that architecture's default, the name without an architecture, the vendor's default, and the global
+default.
 
-Candidates come in order of evidence: configurations **measured** on this device; its own entry under another
-spelling; configurations measured on other devices of its vendor; and the entries of similar devices, where each
-device supports the candidates near its own winner and nearer architectures count more. The best-supported has a
-**relative support** of 1. Timings from just one device of another architecture rank after those entries. Every
-candidate meets the kernel's constraints and the known limits.
+Candidates are ordered by their evidence: configurations **measured** on this device; this device's entry under
+another spelling; configurations measured on the vendor's other devices; and the entries of similar devices. An
+entry has more support the closer it is to other devices' entries, and nearer architectures count more. The
+best-supported entry has a **relative support** of 1. Timings from just one device of another architecture rank
+after the first five of those entries. Every candidate meets the kernel's constraints and the device's known limits.
 """
 MEASURE = f"""
 1. Download the script below. It tunes the routine, kernels and precisions in the sidebar.
@@ -69,7 +69,7 @@ def show(page: Page) -> None:
             find=lambda text: "all" if text == "all" else resolve.routine(text),
             format_func=lambda name: "All" if name == "all" else name,
         )
-    if routine != "all" and "precision" not in page.link.query:  # a link's sgemm also names a precision
+    if routine != "all" and "precision" not in page.link.query:  # In a link, sgemm also sets the precision.
         page.link.assume({"precision": [str(each) for each in page.link.read("routine", _precision_of)]})
     filters = sidebar.filters(page, sidebar.TABLE_FACETS).for_routine(None if routine == "all" else routine)
     if not (identity := pick_device(page)):
@@ -105,6 +105,7 @@ def show(page: Page) -> None:
 
 
 def _library(page: Page, identity: Identity, evidence: Evidence) -> LibraryInUse:
+    """Returns the library that the visitor last measured the device with, unless they chose a version."""
     chosen = in_use.of_version(page.version)
     if own_library.is_version_chosen(page):
         return chosen
@@ -116,7 +117,7 @@ def _precision_of(routine: str) -> int | None:
 
 
 def _half_precision_last(rows: pd.DataFrame) -> pd.DataFrame:
-    """Few programs use half precision, and many drivers lack it."""
+    """Moves the half-precision rows to the end, because few programs use it and many drivers lack it."""
     return rows.sort_values("precision", key=lambda precisions: precisions == 16, kind="stable")
 
 
@@ -150,7 +151,7 @@ def _current_parameters(
     untuned = catalog.untuned_precisions(page.warehouse, library.tables_version, device.vendor)
     chart(device_levels(rows, untuned))
     is_measured = rows["measured"].any()
-    caption("A number is a measured time, as a multiple of the best in its run." if is_measured else "", *answer.notes)
+    caption("Each number is a measured time divided by the best time in its run." if is_measured else "", *answer.notes)
     shown = _half_precision_last(rows).assign(slowdown=rows["measured_ms"] / rows["best_ms"])
     times = filled(shown, "slowdown") or filled(shown, "reference_slowdown")
     labels = {"problem": "Measured at", "beyond_limits": "Needs"}
@@ -174,11 +175,11 @@ def _which_gemm(page: Page, library: LibraryInUse, identity: Identity, filters: 
     with left:
         with st.container(horizontal=True):
             m, n, k = (page.link.number(name, name, 1024, width=110) or 1024 for name in "mnk")
-        caption("Below the threshold cubed, m × n × k runs XgemmDirect. Tuning the other kernel changes nothing there.")
+        caption("GEMM runs XgemmDirect if m × n × k is below the threshold cubed, and otherwise Xgemm.")
     with right:
         kernels = lookup.gemm_kernels_for(page.warehouse, library, identity.report, filters, (m, n, k))
         if kernels.empty:
-            caption("This version has no GEMM threshold, so the tables do not say.")
+            caption("This version has no GEMM threshold, so the tables do not say which kernel runs.")
         else:
             Sheet(page.link, list(kernels.columns)).draw(kernels)
 
@@ -198,7 +199,10 @@ def _measure(page: Page, identity: Identity, filters: Filters, evidence: Evidenc
 
 
 def _show_measured(shown: Device, measured: Device) -> None:
-    """A pasted report's limits stay while the device does."""
+    """Switches to the device of an uploaded run.
+
+    If that device is already shown, only the view changes, which keeps the limits from a pasted report.
+    """
     if as_searched(measured) == shown:
         update(view=["gets"])
     else:
@@ -229,8 +233,8 @@ def _suggestions(
         st.info(plain(" ".join([answer.verdict, *answer.notes])))
         return
     caption(
-        "A marked value differs from what the device gets now, which stands below it.",
-        "Support is how near a candidate lies to the winners of similar devices; the best has 1.",
+        "A marked value differs from the current one, which is shown below it.",
+        "Support measures how close a candidate is to similar devices' entries. The highest is 1.",
         *answer.notes,
     )
     now = current[["kernel", "precision", "parameters"]].rename(columns={"parameters": "current"})
@@ -258,7 +262,7 @@ def _code(
     chosen = selection.select(candidates, current, picked)
     measured = chosen.only_measured()
     label = f"Only what was measured on this device ({len(measured)} of {len(chosen)})"
-    # A link that asks for what was measured must not get guesses where the upload is missing.
+    # A link that asks for measured entries must not fall back to guesses when its upload is missing.
     has_choice = 0 < len(measured) < len(chosen) or "measured" in page.link.query
     if has_choice and page.link.toggle("measured", label, not picked):
         chosen = measured
@@ -266,9 +270,9 @@ def _code(
         page.link.pin("measured", True)
     form = page.link.one("form", "As", list(FORMS), "cpp", buttons=True, format_func=lambda name: FORMS[name].title)
     if chosen.has_conflict:
-        st.warning("Two of these are for the same kernel and precision. The later call wins.")
+        st.warning("Two of these are for the same kernel and precision. Only the later one takes effect.")
     if not chosen:
-        st.info("There is nothing to apply. Choose entries above to export them all the same.")
+        st.info("There is nothing to apply. Choose entries above to export them anyway.")
         return
     if chosen.has_guesses:
         st.info("This code has guesses that were never timed on this device, and a guess can be slower. Measure first.")

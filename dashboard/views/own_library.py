@@ -1,4 +1,4 @@
-"""For pages that answer for the CLBlast that a run measured, until the visitor chooses a version."""
+"""Helps pages that answer for the CLBlast version that a run measured, unless the visitor chooses a version."""
 
 from dashboard.ui import markup
 from dashboard.ui.frame import Page
@@ -9,10 +9,10 @@ def is_version_chosen(page: Page) -> bool:
 
 
 def offer_sidebar_version(page: Page, shown_version: str) -> None:
-    """Says so if the answer is for another version than the sidebar shows, and links to the answer for that one."""
+    """If the answer is not for the sidebar's version, says so and links to the answer for that version."""
     if shown_version == page.version:
         return
-    # A copied link that named the sidebar's version would open another answer.
+    # Keep the sidebar's version out of a copied link, which would otherwise open a different answer.
     page.link.pinned.pop("version", None)
     markup.sentence(
         f"This is for the CLBlast that was measured ({shown_version}). ",

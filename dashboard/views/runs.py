@@ -1,4 +1,4 @@
-"""Runs: measured timings against what the library ships."""
+"""Draws the page "Runs", which compares measured timings with the parameters that CLBlast ships."""
 
 from functools import partial
 
@@ -24,18 +24,18 @@ from tunescope.timings.stored import RunOfDevice
 
 VIEWS = {"kernels": "All kernels", "kernel": "One kernel", "noise": "Against another run"}
 METHOD = """
-Stages merge as CLBlast's merge script merges them: those of one kernel compete and a configuration keeps its least
-time, while Xdot's two stages each supply half of the entry and their times add up. Other arguments stay apart. A
-time of 0.000 or a failure is no winner.
+A tuner times a kernel in stages, which are merged here as CLBlast's merge script merges them. A configuration that
+was timed more than once keeps its lowest time. Xdot's two stages each tune half of its parameters, so their times
+are added. Different problem sizes are kept apart. A failure or a time of 0.000 cannot win.
 
-**Ships** is the time that this run measured for the entry that the chosen version gives this device. It is empty
-where the run did not try that configuration. GemmRoutine has scores, not times, and so no speedup.
+**Ships** is this run's time for the parameters that the chosen CLBlast version uses on this device. It is empty if
+the run did not try them. The GemmRoutine tuner gives scores instead of times, so it has no speedup.
 
-A run of `tunescope measure` times whole routine calls. Its best is the winner that it confirmed, or else the
-parameters that the device had. Until you choose a version, it is compared with the CLBlast that it measured.
+A run of `tunescope measure` times whole BLAS calls. Its best is the winner that it confirmed, or else the
+parameters that the device already had. Until you choose a version, it is compared with the CLBlast that it measured.
 
-The best of many noisy timings flatters itself, and the tuner rounds to 0.001 ms. Look at a second run before you
-trust a speedup of a few percent.
+The lowest of many noisy timings tends to be too low, and the tuner rounds to 0.001 ms. Look at a second run before
+you trust a speedup of a few percent.
 """
 
 
@@ -45,18 +45,18 @@ def _choices(page: Page) -> dict[str, RunOfDevice]:
 
 
 def _find_run(choices: dict[str, RunOfDevice], text: str) -> str:
-    """A link may have just the run's name, as the command line prints it. That stands for its first device."""
+    """Returns the label of the run that a link names. A run's name without a device means its first device."""
     named = (label for label, part in choices.items() if part.run == text)
     return next(named, None) or among("Run", list(choices))(text)
 
 
 def _version(page: Page) -> str | None:
-    """None lets each run have its own baseline."""
+    """Returns the version that the visitor chose, or None to compare each run with its default baseline."""
     return page.version if own_library.is_version_chosen(page) else None
 
 
 def _tuning(page: Page, part: RunOfDevice) -> Tuning:
-    """Only a stored run that is shown is read."""
+    """Returns the measurements of an uploaded run, or else reads those of a stored run."""
     own = (tuning for tuning in uploads.uploaded() if (tuning.run.name, tuning.device) == part)
     return next(own, None) or stored.stored_tuning(page.warehouse, part)
 
@@ -73,7 +73,7 @@ def show(page: Page) -> None:
         name = page.link.one("run", "Run", list(choices), next(iter(choices)), find=find, resets=resets)
     is_chosen = page.link.query.get("run") in ([name], [choices[name].run])
     if (has_failed or page.missing_uploads) and not is_chosen:
-        return  # any answer would be about another run than the visitor's
+        return  # The visitor's upload is missing, and showing another run instead would mislead.
     run, device, measurements = tuning = _tuning(page, choices[name])
     uploads.mention(page, run.name)
     if not uploads.uploaded() and not is_chosen:
@@ -115,6 +115,7 @@ def show(page: Page) -> None:
 
 
 def _names(measurements: list[Measurement]) -> dict[str, Measurement]:
+    """Maps a unique menu label to each measurement."""
     names: dict[str, Measurement] = {}
     for measurement in measurements:
         plain_name = f"{measurement.kernel} {measurement.precision}"
@@ -134,7 +135,7 @@ def _kernels(page: Page, rows: pd.DataFrame, measurements: list[Measurement]) ->
         labels={"problem": "At", "speedup": "Speedup"},
         leads={"kernel": lambda row: page.link.here(view=["kernel"], table=[row["name"]])},
     ).draw(rows.assign(name=list(_names(measurements))))
-    caption("Each row has the best parameters. A marked value differs from what ships, which stands below it.")
+    caption("Each row has the best parameters. A marked value differs from what ships, which is shown below it.")
     download_csv(rows, "runs")
 
 
@@ -172,7 +173,7 @@ def _kernel(page: Page, measurements: list[Measurement]) -> None:
         if len(explained := spread.importance(fastest)):
             chart(charts.importance(measurement.kernel, explained), "importance", is_wide=False)
         else:
-            st.info("These do not differ enough to tell. Raise the percent.")
+            st.info("These configurations are too alike to tell. Raise the percent.")
     if not measurement.is_timed:
         fastest = fastest.drop(columns="slowdown").rename(columns={"time_ms": "score"})
     grid(fastest)

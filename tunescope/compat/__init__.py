@@ -1,1 +1,1 @@
-"""Functions of the first release that Tunescope no longer calls. `etl.old_paths` serves them."""
+"""Keeps code that the first release exposed and that Tunescope itself no longer uses."""

@@ -1,4 +1,4 @@
-"""Functions of the first release that Tunescope no longer calls. `released` serves them under their old paths."""
+"""Keeps functions of the first release working. `etl.old_paths` makes them importable under their old paths."""
 
 from collections.abc import Iterable, Mapping
 
@@ -44,6 +44,6 @@ def labelled(tunings: Iterable[Tuning]) -> dict[str, Tuning]:
 
 
 def of_cards(warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Device]) -> pd.DataFrame:
-    """The rows of `upgrade` for each card, with its name as `card`."""
+    """Returns the rows of `upgrade` for all the cards, with each card's name in the column `card`."""
     parts = [upgrade(warehouse, old, new, Report(device)).assign(card=name) for name, device in cards.items()]
     return counted_first(stacked(parts))

@@ -1,1 +1,1 @@
-"""What every question uses: the catalog of versions, name matching, filters and the type of an answer."""
+"""Holds the parts that all questions share: the catalog of versions, name matching, filters and the `Answer` type."""

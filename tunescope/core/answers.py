@@ -1,4 +1,4 @@
-"""What every question returns, and every face presents."""
+"""Defines `Answer`, the result that most questions return to the dashboard, the command line and the Python API."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,32 +8,38 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Answer:
-    """Rows, and what to say about them. A page, a command and a method show these in the same order."""
+    """The rows that answer a question, and the sentences that explain them.
 
-    # With the columns of the CSV.
+    The dashboard, the command line and the Python API all show these fields in the same order.
+    """
+
+    # The rows have the same columns as the CSV output.
     rows: pd.DataFrame
-    # Risks of wrong results, which come before all else.
+    # Warnings of wrong results. They are shown before everything else.
     warnings: Sequence[str] = ()
     verdict: str = ""
-    # What may make the verdict hold for another device than the user's, or keep it from running.
+    # Signs that the device was misidentified, or cannot run these parameters.
     cautions: Sequence[str] = ()
     notes: Sequence[str] = ()
-    # The columns that are worth a terminal's width; all if empty.
+    # The columns to show in a terminal. If this is empty, all are shown.
     brief: Sequence[str] = ()
-    # What applies the rows, where that was asked for.
+    # Generated code that applies the rows, if the user requested it.
     code: str | None = None
 
 
 def filled(rows: pd.DataFrame, *columns: str) -> list[str]:
-    """Those of the columns that have something in them."""
+    """Returns the names of the given columns that have at least one value that is neither missing nor empty."""
     return [column for column in columns if (rows[column].notna() & (rows[column] != "")).any()]
 
 
 def stacked(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The rows of all parts. Empty ones are left out, since their columns have no types and would undo the others'."""
+    """Concatenates the frames.
+
+    Empty frames are skipped, because their untyped columns would change the column types of the result.
+    """
     return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
 
 
 def sentences(*texts: str) -> list[str]:
-    """Those of the texts that say something."""
+    """Returns the texts that are not empty."""
     return [text for text in texts if text]

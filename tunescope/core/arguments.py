@@ -1,4 +1,4 @@
-"""Keywords as people give them: one value or several, a path or an open file."""
+"""Converts the Python API's flexible arguments, such as one value or several, or a path or an open file."""
 
 from collections.abc import Iterable, Sequence
 from os import PathLike, fspath
@@ -16,6 +16,7 @@ File = str | PathLike[str] | IO[bytes] | IO[str]
 
 
 def texts(values: Values) -> list[str]:
+    """Returns a list of strings for no value, one value or several values."""
     if values is None:
         return []
     return (
@@ -33,11 +34,12 @@ def by_column(
     kernel: Values = None,
     precision: Values = None,
 ) -> dict[str, list[str]]:
-    """What was typed for each filter."""
+    """Maps each column that can be filtered to the values that the user gave for it."""
     return dict(zip(FACETS, map(texts, (vendor, device_type, architecture, device, kernel, precision)), strict=True))
 
 
 def size_of(numbers: Iterable[int]) -> Size:
+    """Returns the numbers as a size (m, n, k), or raises an error if they are not three positive numbers."""
     match list(numbers):
         case [m, n, k] if min(m, n, k) >= 1:
             return int(m), int(n), int(k)
@@ -50,12 +52,13 @@ def size_if_given(numbers: Iterable[int] | None) -> Size | None:
 
 
 def sizes_of(sizes: Sequence[int] | Sequence[Sequence[int]]) -> list[Size]:
-    """From one size, or from several."""
+    """Returns a list of sizes, given either one size or a sequence of sizes."""
     numbers = [item for item in sizes if not isinstance(item, Sequence)]
     return [size_of(numbers)] if numbers else [size_of(item) for item in sizes if isinstance(item, Sequence)]
 
 
 def text_and_name(file: File) -> tuple[str, str]:
+    """Reads a path or an open file, and returns its text and the name to use in error messages."""
     if isinstance(file, str | PathLike):
         try:
             with Path(file).open("rb") as stream:

@@ -1,4 +1,8 @@
-"""What the warehouse holds: its versions, and each version's entries, tables and devices."""
+"""Queries the warehouse for the loaded CLBlast versions, and for each version's entries, tables and devices.
+
+A table holds the parameters of one kernel in one precision. Each of its entries has an owner, which is either a device
+or a default for a group of devices.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -21,11 +25,13 @@ _SORT_KEYS: dict[str, Callable[[Any], Any]] = {"kernel": kernel_key, "precision"
 
 
 def ordered(column: str, values: Iterable[Any]) -> list[Any]:
-    """The distinct values of a column, in the order that people expect."""
+    """Returns the distinct values, sorted in the order that people expect for that column."""
     return sorted(set(values), key=_SORT_KEYS.get(column, natural_key))
 
 
 def in_order(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Sorts the rows by the given columns, using the order of `ordered` for each."""
+
     def rank(values: pd.Series) -> pd.Series:
         codes, distinct = pd.factorize(values)
         places = {value: place for place, value in enumerate(ordered(str(values.name), distinct))}
@@ -35,7 +41,7 @@ def in_order(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 
 def owners(frame: pd.DataFrame) -> list[Device]:
-    """The device or default of each row."""
+    """Returns the device or default that each row belongs to."""
     return [Device(*key) for key in zip(*(frame[column].tolist() for column in DEVICE_COLUMNS), strict=True)]
 
 
@@ -44,18 +50,21 @@ def distinct_owners(frame: pd.DataFrame) -> list[Device]:
 
 
 def level_and_parameters(tables: Mapping[TableKey, Table], key: TableKey, device: Device) -> tuple[str, str]:
-    """The level that answers for a device in one table, and its parameters; "none" and "" if nothing does."""
+    """Returns the lookup level and the parameters of the entry that CLBlast uses for a device in one table.
+
+    If the table is missing or no entry matches, it returns "none" and an empty string.
+    """
     owner = answering(device, tables[key].entries) if key in tables else None
     return (owner.level, tables[key].entries[owner]) if owner else ("none", "")
 
 
 def entries_of(frame: pd.DataFrame) -> list[Entry]:
-    """The rows of a frame that has the columns of an entry, as typed records."""
+    """Converts each row to an `Entry`. The frame must have a column for each of its fields."""
     return list(map(Entry._make, zip(*(frame[column].tolist() for column in Entry._fields), strict=True)))
 
 
 def table_keys(frame: pd.DataFrame) -> list[TableKey]:
-    """The table of each row."""
+    """Returns the (kernel, precision) pair of each row."""
     return list(zip(frame["kernel"].tolist(), frame["precision"].tolist(), strict=True))
 
 
@@ -79,7 +88,10 @@ def newest_release(warehouse: Warehouse) -> str:
 
 @remembered(1)
 def version_labels(warehouse: Warehouse) -> dict[str, str]:
-    """Newest first, and commits last: with history loaded, dozens of them would bury the releases."""
+    """Maps each version to its label in a menu, the newest first.
+
+    Commits come last, because there can be dozens of them and they would hide the releases.
+    """
     rows = warehouse.arrow(
         """SELECT version, if(kind = 'commit', concat_ws(' · ', version, date, subject), version) AS label
         FROM versions ORDER BY kind = 'commit', position DESC"""
@@ -89,9 +101,10 @@ def version_labels(warehouse: Warehouse) -> dict[str, str]:
 
 @remembered(64)
 def has_gemm_fix(warehouse: Warehouse, version: str) -> bool:
-    """Whether a version is known to have 1.6.3's fix for wrong GEMM results. A fork or a checkout may lack it.
+    """Returns whether a version is known to have CLBlast 1.6.3's fix for wrong GEMM results.
 
-    The version need not be loaded: a run names the library that it measured, or calls it "unknown".
+    A fork or checkout that the user added is assumed to lack the fix. The version need not be loaded, because a run can
+    name any version of the library, or "unknown".
     """
     known = versions(warehouse).set_index("version")
     names = known.index.tolist()
@@ -102,7 +115,11 @@ def has_gemm_fix(warehouse: Warehouse, version: str) -> bool:
 
 @remembered(64)
 def nearest_release(warehouse: Warehouse, library_version: str) -> str:
-    """The loaded release whose tables stand in for a library's: its own, or else the last one before it."""
+    """Returns the loaded release whose tables best represent a library version.
+
+    That is the same release, or else the last one before it. For a version without a release number it is the newest
+    release, and for a version older than all loaded releases it is the oldest.
+    """
     if not (number := release_number(library_version)):
         return newest_release(warehouse)
     known = versions(warehouse)
@@ -112,6 +129,7 @@ def nearest_release(warehouse: Warehouse, library_version: str) -> str:
 
 @remembered(1)
 def problems(warehouse: Warehouse) -> list[str]:
+    """Returns a message for each stored source that was left out of the warehouse or renamed."""
     return list(warehouse.query("SELECT problem FROM problems")["problem"])
 
 
@@ -122,14 +140,14 @@ def entries(warehouse: Warehouse, version: str) -> pd.DataFrame:
 
 @remembered(8)
 def ever_had(warehouse: Warehouse, column: str) -> list[Any]:
-    """The values that a column of the entries has in any version."""
+    """Returns every value that a column of the entries has in any loaded version."""
     assert column in KEY_COLUMNS
     return ordered(column, warehouse.query(f"SELECT DISTINCT {column} FROM entries")[column].tolist())
 
 
 @remembered(2)
 def keys_of_both(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
-    """What a filter may name when two versions are compared."""
+    """Returns the key columns of both versions' entries, so that a filter can name a value from either."""
     return pd.concat([entries(warehouse, version)[KEY_COLUMNS] for version in (old, new)])
 
 
@@ -140,13 +158,17 @@ def tables(warehouse: Warehouse, version: str) -> dict[TableKey, Table]:
 
 @remembered(64)
 def untuned_precisions(warehouse: Warehouse, version: str, vendor: str) -> list[int]:
-    """The optional ones in which a listed vendor has no entry at all, most likely because its driver lacks them."""
+    """Returns the optional precisions (half and double) in which none of a vendor's devices was tuned.
+
+    The vendor's driver most likely does not support them. The list is empty for a vendor that no table has.
+    """
     rows = entries(warehouse, version)
     tuned = set(rows.loc[rows["vendor"] == vendor, "precision"].unique().tolist())
     return sorted(PRECISION_EXTENSIONS.keys() & set(rows["precision"].unique().tolist()) - tuned) if tuned else []
 
 
 def default_label(default: Device) -> str:
+    """Returns the name of a default, such as "NVIDIA SM7.5 default"."""
     if default.level == "global":
         return "global default"
     group = [default.vendor, default.device_type, default.architecture]
@@ -156,24 +178,24 @@ def default_label(default: Device) -> str:
 
 
 def label(owner: Device) -> str:
-    """A device or default in a sentence."""
+    """Returns the name to use for a device or a default in a sentence."""
     return default_label(owner) if owner.device == DEFAULT else owner.device
 
 
 def with_labels(rows: pd.DataFrame) -> pd.DataFrame:
-    """With a column `entry`, which names each row's device or default."""
+    """Adds the column `entry`, which names each row's device or default."""
     return rows.assign(entry=[label(owner) for owner in owners(rows)])
 
 
 def spellings(owner: Device) -> list[str]:
-    """Ever longer ways to name a device; the last is always unique."""
+    """Returns three names for a device or default, from the shortest to the longest. The last is always unique."""
     architecture = "no architecture" if owner.architecture == DEFAULT else owner.architecture
     strings = f"{owner.vendor}, {owner.device_type}, {owner.architecture}"
     return [label(owner), f"{label(owner)} [{architecture}]", f"{label(owner)} [{strings}]"]
 
 
 def labels_of(rows: pd.DataFrame) -> dict[Device, str]:
-    """Every device and default in the rows, with the shortest spelling that no other has."""
+    """Maps each device and default in the rows to its shortest name that no other one shares."""
     distinct = sorted(set(owners(rows)), key=lambda owner: tuple(map(natural_key, owner)))
     uses = Counter(spelling for owner in distinct for spelling in spellings(owner))
     return {owner: min(spellings(owner), key=lambda spelling: uses[spelling] > 1) for owner in distinct}
@@ -186,4 +208,5 @@ def device_labels(warehouse: Warehouse, version: str) -> dict[Device, str]:
 
 @remembered(8)
 def listed_devices(warehouse: Warehouse, version: str) -> list[Device]:
+    """Returns the devices that have an entry in at least one of the version's tables."""
     return [owner for owner in device_labels(warehouse, version) if owner.device != DEFAULT]

@@ -1,4 +1,4 @@
-"""The values that flags and keywords can take. It imports nothing heavy, so that `tunescope --help` is quick."""
+"""Lists the values that flags and keywords accept. It imports nothing heavy, so `tunescope --help` is quick."""
 
 from typing import Literal, get_args
 
@@ -13,7 +13,7 @@ Layout = Literal["row", "column"]
 Transpose = Literal["NN", "NT", "TN", "TT"]
 CodeForm = Literal["cpp", "c", "python", "table", "json", "preload"]
 
-# Each column that can be filtered, and its name in a link or a flag. Each narrows the choices of those after it.
+# Maps each column that can be filtered to its name in links and flags. Each filter narrows the choices of later ones.
 FACETS = {
     "vendor": "vendor",
     "device_type": "type",
@@ -25,6 +25,6 @@ FACETS = {
 
 
 def require(keyword: str, value: str | None, choices: object) -> None:
-    """Refuses a value that is not one of a Literal's."""
+    """Raises an error if the value is not allowed by `choices`, which is a Literal type. None is always allowed."""
     if value is not None and value not in get_args(choices):
         raise UnknownNameError(f"Unknown {keyword} {excerpt(str(value))}. Known: {'; '.join(get_args(choices))}")

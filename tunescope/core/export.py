@@ -1,4 +1,4 @@
-"""Rows as text: CSV that is safe to open in a spreadsheet, JSON, and tables that are safe in a terminal."""
+"""Formats rows as CSV that is safe to open in a spreadsheet, as JSON, or as a table that is safe in a terminal."""
 
 import json
 import math
@@ -27,9 +27,10 @@ def _is_number(column: pd.Series) -> bool:
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which our reader takes off.
+    """Returns the rows as CSV that is safe to open in a spreadsheet or to print.
 
-    Control characters are spelled out: a carriage return would start a row, and an escape would steer a terminal.
+    Text that a spreadsheet would run as a formula is prefixed with an apostrophe, which Tunescope's CSV reader removes
+    again. Control characters are escaped, because they could start a new row or control a terminal.
     """
     columns = [values if _is_number(values) else values.astype(object).map(_csv_cell) for _, values in frame.items()]
     header = [str(_csv_cell(str(name))) for name in frame.columns]
@@ -37,21 +38,25 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def to_download(frame: pd.DataFrame) -> bytes:
-    """Excel reads UTF-8 only after a byte-order mark; plain ASCII needs none."""
+    """Returns the CSV as UTF-8 bytes.
+
+    Unless it is plain ASCII, it starts with a byte-order mark, which Excel needs to detect UTF-8.
+    """
     text = to_csv(frame)
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
 def _plain_values(frame: pd.DataFrame) -> pd.DataFrame:
-    """Python's own values, with None for what is missing."""
+    """Converts the cells to built-in Python values, with None for missing values."""
     return frame.astype(object).where(frame.notna(), None)
 
 
 def to_json(frame: pd.DataFrame) -> str:
-    """pandas's own writer rounds to ten decimals."""
+    """Returns the rows as a JSON array. It avoids pandas's JSON writer, which rounds to ten decimals."""
     finite = frame.mask(frame.isin([math.inf, -math.inf]))
     text = json.dumps(_plain_values(finite).to_dict("records"), indent=2, default=str)
-    return text.replace("##", "#\\u0023") + "\n"  # the same to a parser, and no command to a CI runner
+    # Some CI runners read "##" in a log as a command. A JSON parser reads the escaped form as the same text.
+    return text.replace("##", "#\\u0023") + "\n"
 
 
 def _table_cell(value: object) -> str:
@@ -63,7 +68,7 @@ def _table_cell(value: object) -> str:
 
 
 def to_table(frame: pd.DataFrame) -> str:
-    """Aligned columns for a terminal, a line per row."""
+    """Returns the rows as aligned columns for a terminal, with one line for each row."""
     cells = [list(map(_table_cell, row)) for row in _plain_values(frame).to_numpy().tolist()]
     alignment = ["right" if _is_number(values) else "left" for _, values in frame.items()]
     header = list(map(_table_cell, frame.columns))

@@ -1,4 +1,4 @@
-"""Filters over any rows that have the columns of an entry."""
+"""Filters rows by vendor, device type, architecture, device, kernel and precision, in pandas or in SQL."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ from tunescope.core.choices import FACETS
 
 
 class Condition(NamedTuple):
-    """One filter: in words, in SQL, and as a test of its column's values."""
+    """One filter in three forms: a description for messages, an SQL expression, and a test of a pandas column."""
 
     wording: str
     sql: str
@@ -34,7 +34,7 @@ def _is_one_of(column: str, values: Sequence[Any]) -> Condition:
 
 
 def _name_contains(word: str) -> Condition:
-    """Spaces in the name do not count, so that `rtx2070` finds the RTX 2070."""
+    """Returns a condition that ignores case and spaces in device names, so that `rtx2070` finds the RTX 2070."""
 
     def test(names: pd.Series) -> pd.Series:
         return names.str.lower().str.replace(" ", "").str.contains(word, regex=False)
@@ -53,7 +53,7 @@ _PROTECTING_BATCHES = Condition(
 
 
 def _meeting(conditions: Sequence[Condition], frame: pd.DataFrame) -> pd.DataFrame:
-    """A condition on a column that the rows lack does not apply to them."""
+    """Returns the rows that meet all conditions. A condition is ignored if the frame lacks its column."""
     keep = np.ones(len(frame), dtype=bool)
     for condition in conditions:
         if condition.column in frame and len(frame):
@@ -63,6 +63,8 @@ def _meeting(conditions: Sequence[Condition], frame: pd.DataFrame) -> pd.DataFra
 
 @dataclass(frozen=True)
 class Filters:
+    """All the filters that a user chose. `chosen` maps a column to the values that it may have."""
+
     chosen: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     search: str = ""
     defaults: bool = True
@@ -75,13 +77,15 @@ class Filters:
 
     @property
     def called_routines(self) -> tuple[str, ...]:
-        """The routines that the user named. If there are none, they may call any."""
+        """The routines that the user says they call. If this is empty, assume that they call every routine."""
         return (self.routine,) if self.routine else self.routines
 
     def narrowed(self, column: str, values: Sequence[Any]) -> "Filters":
+        """Returns a copy in which these values replace the column's filter. With no values, nothing changes."""
         return replace(self, chosen={**self.chosen, column: values}) if values else self
 
     def without(self, column: str) -> "Filters":
+        """Returns a copy that does not filter the column."""
         chosen = {other: values for other, values in self.chosen.items() if other != column}
         return replace(self, chosen=chosen, protects_batches=self.protects_batches and column != "kernel")
 
@@ -100,7 +104,7 @@ class Filters:
         return replace(self, chosen=chosen, routine=None, routines=distinct)
 
     def only(self, column: str) -> Any:
-        """A column's value, if exactly one is chosen."""
+        """Returns the value that is chosen for a column, or None unless exactly one is chosen."""
         values = self.chosen.get(column, ())
         return values[0] if len(values) == 1 else None
 
@@ -108,6 +112,7 @@ class Filters:
         return column not in self.chosen or value in self.chosen[column]
 
     def allows(self, kernel: str, precision: int) -> bool:
+        """Returns whether the table of this kernel and precision passes the filters."""
         if self.protects_batches and kernel in PROTECTED_KERNELS:
             return False
         return self._has("kernel", kernel) and self._has("precision", precision)
@@ -124,7 +129,7 @@ class Filters:
         return _meeting(list(self.conditions()), frame)
 
     def to_loosen(self, frame: pd.DataFrame) -> str:
-        """Advice for an empty result: the filters without which there would be rows."""
+        """Returns a message for an empty result, which names each filter whose removal would leave some rows."""
         conditions, gains = list(self.conditions()), []
         for wording in dict.fromkeys(condition.wording for condition in conditions):
             if rows := len(_meeting([other for other in conditions if other.wording != wording], frame)):
@@ -133,11 +138,15 @@ class Filters:
 
 
 def choices(frame: pd.DataFrame, column: str) -> list[Any]:
+    """Returns the distinct values of a column, in display order."""
     return ordered(column, frame[column].unique().tolist())
 
 
 def from_text(frame: pd.DataFrame, typed: Mapping[str, Sequence[str]]) -> Filters:
-    """Filters from forgiving input. A short device name need only be unique among the chosen devices."""
+    """Builds filters from typed values, which may be abbreviated or differ in case from those in the frame.
+
+    A shortened device name only has to be unique among the devices that pass the vendor, type and architecture filters.
+    """
     filters = Filters()
     for column in FACETS:
         if typed.get(column):
@@ -148,7 +157,10 @@ def from_text(frame: pd.DataFrame, typed: Mapping[str, Sequence[str]]) -> Filter
 
 
 def for_call(filters: Filters, typed: str | Sequence[str] | None) -> Filters:
-    """Narrowed to one routine or several, as people name them: `sgemm` also means single precision."""
+    """Narrows the filters to the kernels that the named BLAS routines use.
+
+    A name with a precision letter narrows the precision too: `sgemm` means GEMM in single precision.
+    """
     calls = {text: resolve.call(text) for text in ([typed] if isinstance(typed, str) else typed or ()) if text}
     for text, (routine, precision) in calls.items():
         if precision and precision not in filters.chosen.get("precision", [precision]):
@@ -156,6 +168,6 @@ def for_call(filters: Filters, typed: str | Sequence[str] | None) -> Filters:
                 f"{excerpt(text)} is precision {precision}. Leave out the precision, or name {routine}."
             )
     precisions = list(dict.fromkeys(call.precision for call in calls.values()))
-    if None not in precisions:  # a routine without a letter is called in any precision
+    if None not in precisions:  # A name without a precision letter allows every precision.
         filters = filters.narrowed("precision", precisions)
     return filters.for_routines([call.routine for call in calls.values()])

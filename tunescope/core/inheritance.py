@@ -1,4 +1,4 @@
-"""Who gets a default."""
+"""Finds the devices that inherit a default, which means that they use it because they have no entry of their own."""
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
@@ -10,11 +10,13 @@ from etl.wording import listing
 
 @dataclass(frozen=True)
 class Heirs:
+    """The devices that inherit one default: a description of the unlisted ones, and those that other tables list."""
+
     unlisted: str
     listed: list[Device]
 
     def in_words(self, most: int | None = None) -> str:
-        """With the names of all listed heirs, or of the first `most`."""
+        """Describes the devices in a phrase. If `most` is given, at most that many are named."""
         if not self.listed:
             return self.unlisted
         names = listing([device.device for device in self.listed], most or len(self.listed), "; ")
@@ -22,7 +24,7 @@ class Heirs:
 
 
 def unlisted_kind(default: Device) -> str:
-    """The devices that no table names and that get this default, in words."""
+    """Describes the devices that appear in no table and would inherit this default."""
     if default.level == "global":
         return "any device whose vendor and type have no default of their own"
     if default.architecture == DEFAULT:
@@ -31,7 +33,7 @@ def unlisted_kind(default: Device) -> str:
 
 
 def listed_heirs(table: Container[Device], devices: Iterable[Device]) -> dict[Device, list[Device]]:
-    """The `devices` that have no entry in a table, under the entry that they fall back on."""
+    """Maps each entry of a table to the given devices that fall back on it because they have no entry there."""
     by_default: dict[Device, list[Device]] = {}
     for device in devices:
         if device not in table and (default := answering(device, table)):
@@ -40,5 +42,5 @@ def listed_heirs(table: Container[Device], devices: Iterable[Device]) -> dict[De
 
 
 def heirs(default: Device, table: Container[Device], devices: Iterable[Device]) -> Heirs:
-    """Those who get one table's default: a kind of unlisted device, and the listed `devices` that fall back on it."""
+    """Returns the devices that inherit one default of a table. Only the given `devices` are listed by name."""
     return Heirs(unlisted_kind(default), listed_heirs(table, devices).get(default, []))

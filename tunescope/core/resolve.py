@@ -1,4 +1,4 @@
-"""From what a person typed to the name that the data has. An exact spelling always wins."""
+"""Resolves what a user typed to a name in the data. An exact spelling always takes priority."""
 
 import difflib
 from collections.abc import Callable, Mapping, Sequence
@@ -18,14 +18,15 @@ from tunescope.core import catalog
 
 T = TypeVar("T")
 
-# Ever more forgiving forms in which to compare two names.
+# The ways to normalise two names before comparing them, from the strictest to the most forgiving.
 _FORMS: tuple[Callable[[str], str], ...] = (str, str.casefold, names.fold)
 
 
 def matches(typed: str, known: Mapping[T, Sequence[str]], *, partly: bool = False) -> list[T]:
-    """The things with a spelling that fits, by the strictest test that any passes.
+    """Returns the keys of `known` that have a spelling which matches the typed text.
 
-    With `partly`, the spellings are device names, and `typed` may be short for one.
+    It compares exactly, then ignoring case, then ignoring punctuation too, and stops at the first comparison that finds
+    a match. With `partly`, the spellings are device names, and the text may also be a shortened name.
     """
     for form in _FORMS:
         wanted = form(typed if form is str else typed.strip())
@@ -38,7 +39,7 @@ def matches(typed: str, known: Mapping[T, Sequence[str]], *, partly: bool = Fals
 
 
 def nearest(typed: str, known: Sequence[str], most: int = 5) -> list[str]:
-    """Names to offer in place of an unknown one."""
+    """Returns the known names that are most similar to an unknown one, for an error message."""
     typed = typed[: limits.DEVICE_NAME_CHARACTERS]
     by_lower_case = {name.casefold(): name for name in known}
     alike = difflib.get_close_matches(typed.casefold(), by_lower_case, n=most, cutoff=0)
@@ -47,7 +48,10 @@ def nearest(typed: str, known: Sequence[str], most: int = 5) -> list[str]:
 
 
 def pick(what: str, typed: str, known: Mapping[T, Sequence[str]], *, partly: bool = False) -> T:
-    """The one thing that was meant, or an error with the candidates."""
+    """Returns the only key that matches the typed text, or raises an error that lists candidates.
+
+    `what` says what is being looked up, such as "kernel", for the error message.
+    """
     fitting = matches(typed, known, partly=partly)
     if len(fitting) == 1:
         return fitting[0]
@@ -64,7 +68,10 @@ def pick(what: str, typed: str, known: Mapping[T, Sequence[str]], *, partly: boo
 
 
 def value(column: str, typed: str, known: Sequence[Any]) -> Any:
-    """One of a column's known values: `fp32` is precision 32 and `sm_75` is architecture SM7.5."""
+    """Returns the known value of a column that the typed text means.
+
+    For example, `fp32` means precision 32, and `sm_75` means architecture SM7.5.
+    """
     if typed in known:
         return typed
     meant: object = None
@@ -83,11 +90,12 @@ def value(column: str, typed: str, known: Sequence[Any]) -> Any:
 
 
 def version(warehouse: Warehouse, typed: str | None) -> str:
+    """Returns the loaded version with this name or commit prefix. For None, it returns the newest release."""
     if typed is None:
         return catalog.newest_release(warehouse)
     known = catalog.versions(warehouse)
     loaded: list[str] = known["version"].tolist()
-    # Nothing is folded here: 1.10.0 is not 11.0.0.
+    # Punctuation matters here, because 1.10.0 is not 11.0.0.
     for name in (typed, typed.strip().removeprefix("v")):
         if name in loaded:
             return name
@@ -103,7 +111,7 @@ class NamedRoutine(NamedTuple):
 
 
 def call(typed: str) -> NamedRoutine:
-    """A BLAS routine, with or without its precision letter: `gemm`, or `sgemm` for single precision."""
+    """Parses the name of a BLAS routine, with or without its precision letter: `gemm`, or `sgemm`."""
     if found := find_routine(typed):
         return NamedRoutine(*found)
     return NamedRoutine(pick("routine", typed, {known: [known] for known in ROUTINES}))
@@ -114,6 +122,7 @@ def routine(typed: str) -> str:
 
 
 def device_spellings(labels: Mapping[Device, str]) -> dict[Device, list[str]]:
+    """Maps each device and default to all the names by which a user may refer to it."""
     known = {owner: [label, *catalog.spellings(owner)] for owner, label in labels.items()}
     for owner, spellings in known.items():
         if owner.is_default:  # "SM7.5 default", "NVIDIA default", and "default" for the global one
@@ -123,14 +132,14 @@ def device_spellings(labels: Mapping[Device, str]) -> dict[Device, list[str]]:
 
 
 def device(warehouse: Warehouse, version: str, typed: str) -> Device:
-    """A device or a default that the version lists. See `devices.identify` for any device, listed or not."""
+    """Returns the version's device or default with this name. `identify.matching` also handles unlisted devices."""
     return among(catalog.device_labels(warehouse, version), typed)
 
 
 def among(labels: Mapping[Device, str], typed: str) -> Device:
-    """A device or a default, by its name or a short form of it."""
+    """Returns the device or default in `labels` that has this name, or whose name it is short for."""
     if exact := next((owner for owner, label in labels.items() if label == typed), None):
         return exact
-    if DEFAULT not in typed.lower():  # part of a device's name may also be part of its architecture's
+    if DEFAULT not in typed.lower():  # Otherwise a short name could also match its architecture's default.
         labels = {owner: label for owner, label in labels.items() if not owner.is_default}
     return pick("device", typed, device_spellings(labels), partly=True)

@@ -1,4 +1,4 @@
-"""Warnings of wrong results, for rows that have a kernel and parameters."""
+"""Writes warnings for parameters with which CLBlast can compute wrong results."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -12,10 +12,12 @@ from etl.wording import series
 
 @lru_cache(maxsize=8192)
 def warning(kernel: str, parameters: str, has_gemm_fix: bool) -> str:
+    """Returns the warning for one kernel's parameters, or "" if they have no known risk."""
     return wrong_results.warning(kernel, parse_parameters(parameters), has_gemm_fix)
 
 
 def warning_column(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> pd.Series:
+    """Returns the `warning` of each row. `parameters` names the column that holds the parameters."""
     texts = [warning(kernel, text, has_gemm_fix) for kernel, text in zip(rows["kernel"], rows[parameters], strict=True)]
     return pd.Series(texts, index=rows.index, dtype=str)
 
@@ -25,6 +27,7 @@ def _precisions(rows: pd.DataFrame) -> str:
 
 
 def _calls(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> tuple[str, ...]:
+    """Returns the calls that can give wrong results with any of these rows."""
     affected = (
         wrong_results.affected_calls(kernel, parse_parameters(text), has_gemm_fix)
         for kernel, text in zip(rows["kernel"], rows[parameters], strict=True)
@@ -38,18 +41,22 @@ def _risky_by_kernel(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "
 
 
 def _sentences(risky: pd.DataFrame, has_gemm_fix: bool, where: str, parameters: str = "parameters") -> str:
-    lasting = _calls(risky, True, parameters)
+    """Says which calls are at risk in every checked version, and which only in versions without the GEMM fix."""
+    unfixed = _calls(risky, True, parameters)
     text = (
-        f"May give wrong results: {series(list(lasting))} can return wrong values {where}. "
+        f"May give wrong results: {series(list(unfixed))} can return wrong values {where}. "
         f"No CLBlast up to {wrong_results.NEWEST_CHECKED} fixes this."
     )
-    if mended := [call for call in _calls(risky, has_gemm_fix, parameters) if call not in lasting]:
-        text += f" Before {wrong_results.FIXED_IN}, it also affects {series(mended)}."
+    if fixed := [call for call in _calls(risky, has_gemm_fix, parameters) if call not in unfixed]:
+        text += f" Before {wrong_results.FIXED_IN}, it also affects {series(fixed)}."
     return text
 
 
 def summary(rows: pd.DataFrame, has_gemm_fix: bool, subject: str, parameters: str = "parameters") -> list[str]:
-    """One warning for each kernel that has risky rows. `subject` says whose parameters they are: "that won"."""
+    """Returns one warning for each kernel that has risky rows.
+
+    `subject` completes the phrase "with the Xgemm parameters ...", for example with "that won".
+    """
     return [
         _sentences(risky, has_gemm_fix, f"in {_precisions(risky)} with the {kernel} parameters {subject}", parameters)
         for kernel, risky in _risky_by_kernel(rows, has_gemm_fix, parameters).items()
@@ -57,7 +64,10 @@ def summary(rows: pd.DataFrame, has_gemm_fix: bool, subject: str, parameters: st
 
 
 def of_devices(rows_by_device: Mapping[str, pd.DataFrame], has_gemm_fix: bool, version: str) -> list[str]:
-    """Warnings for the rows that each named device gets. Devices share one where a kernel risks the same calls."""
+    """Returns warnings about the parameters that `version` uses on each named device.
+
+    Devices share a warning if the same kernel puts the same calls at risk on them.
+    """
     alike: dict[tuple[str, tuple[str, ...]], dict[str, pd.DataFrame]] = {}
     for name, rows in rows_by_device.items():
         for kernel, risky in _risky_by_kernel(rows, has_gemm_fix).items():

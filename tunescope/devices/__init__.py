@@ -1,1 +1,1 @@
-"""Which device is meant, what it gets, and what may be faster."""
+"""Answers which parameters CLBlast uses on a device, and which others may be faster."""

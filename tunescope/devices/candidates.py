@@ -1,4 +1,4 @@
-"""Where suggestions come from: timings of the device, timings of others, and the entries of similar devices."""
+"""Generates candidate parameters from the device's timings, other devices' timings, and similar devices' entries."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,27 +16,36 @@ from tunescope.timings.merged import NOISE, Measurement
 MEASURED, MEASURED_ELSEWHERE, INFERRED, OWN_ENTRY = "measured", "measured elsewhere", "inferred", "own entry"
 
 _RESOLUTION_MS = 0.001
-_FASTEST_PER_PEER, _FASTEST_OF_OWN = 200, 10_000
+_FASTEST_PER_PEER, _FASTEST_ON_DEVICE = 200, 10_000
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """One set of parameters to suggest. `evidence` is the kind of support that it has, and `basis` explains it."""
+
     parameters: dict[str, int]
     basis: str
     evidence: str
-    # What the time in its basis was measured at.
+    # The problem at which the time in `basis` was measured.
     problem: str = ""
-    # The measured library already gives it, though the version that is asked about does not.
+    # Whether the measured library already uses these parameters, although the requested version does not.
     is_in_effect: bool = False
 
 
 def similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
-    """A suggestion is not timed first, so it trusts another architecture less than a search does."""
+    """Returns a weight for each other device, which is higher the closer its architecture is to this device's.
+
+    Other architectures weigh less here than in a search, because a suggestion may be applied without being timed.
+    """
     return device_weights(device, others, extra_years=1)
 
 
 def borrowed(table: Table, device: Device) -> Iterator[Candidate]:
-    """Similar devices' entries, by their support: each device gives a candidate its weight / (1 + steps away)."""
+    """Yields the entries of similar devices as candidates, the best supported first.
+
+    Each similar device adds weight / (1 + steps) to a candidate's support, where steps is the distance between the
+    candidate and that device's entry.
+    """
     weights = similarity(device, [owner for owner in table.entries if not owner.is_default])
     if not weights:
         return
@@ -44,17 +53,20 @@ def borrowed(table: Table, device: Device) -> Iterator[Candidate]:
     values, chose = np.unique(table.values[[table.row_of[voter] for voter in voters]], axis=0, return_inverse=True)
     apart = steps(table.names, values[:, None], values[None]).sum(axis=-1)
     support = (1 / (1 + apart)) @ np.bincount(chose.ravel(), list(weights.values()))
-    kin = device.vendor if voters[0].same_vendor_and_type(device) else "other vendors'"
+    whose = device.vendor if voters[0].same_vendor_and_type(device) else "other vendors'"
     for place in np.argsort(-support.round(9), kind="stable"):
         winners = sorted((voters[row] for row in np.flatnonzero(chose == place)), key=lambda voter: -weights[voter])
         names = listing([winner.device for winner in winners], 1)
         share = support[place] / support.max()
-        basis = f"Won on {names}; relative support {share:.2f} among {len(voters)} {kin} devices"
+        basis = f"Won on {names}; relative support {share:.2f} among {len(voters)} {whose} devices"
         yield Candidate(dict(zip(table.names, values[place].tolist(), strict=True)), basis, INFERRED)
 
 
 def other_sizes(one: Measurement, measurements: Iterable[Measurement]) -> list[Measurement]:
-    """Those in which a measurement's reference timed the other sizes at which the kernel runs."""
+    """Returns the measurements of the same reference run at other sizes where CLBlast can use the kernel.
+
+    The list is empty if `one` is not from a reference run. `measurements` must be of the same device and table.
+    """
     if not one.is_reference:
         return []
     same_run = (other for other in measurements if other.run == one.run and other.arguments != one.arguments)
@@ -62,17 +74,24 @@ def other_sizes(one: Measurement, measurements: Iterable[Measurement]) -> list[M
 
 
 def _worst_slowdowns(sizes: Sequence[Measurement]) -> "pd.Series[float]":
-    """Each configuration's highest time over the best at these sizes, the lowest first."""
+    """Returns each configuration's worst slowdown over these sizes, in ascending order.
+
+    A slowdown is a time divided by the best time at the same size.
+    """
     parts = [measurement.parts[0] for measurement in sizes]
     first, *others = (pd.Series(part.times / part.times[0], part.configurations.to_pandas()) for part in parts)
     return pd.concat([first, *others], axis=1, join="inner").max(axis=1).sort_values(kind="stable") if others else first
 
 
 def _fastest_first(sizes: Sequence[Measurement]) -> Iterator[tuple[int, str]]:
-    """Places in the first size's last part, each with a remark. Within noise of the best, the other sizes decide."""
+    """Yields (index, note) for each configuration in the last part of `sizes[0]`, fastest first.
+
+    With several sizes, the configurations that are within noise of the best are ordered by their worst slowdown over
+    all sizes, and the note gives that slowdown.
+    """
     part = sizes[0].parts[-1]
     if len(sizes) == 1:
-        yield from ((place, "") for place in range(min(len(part.times), _FASTEST_OF_OWN)))
+        yield from ((place, "") for place in range(min(len(part.times), _FASTEST_ON_DEVICE)))
         return
     worst = _worst_slowdowns(sizes).reindex(part.configurations.to_pandas(), fill_value=np.inf).to_numpy()
     for place in np.argsort(np.where(part.times <= NOISE * part.times[0], worst, np.inf), kind="stable").tolist():
@@ -80,6 +99,7 @@ def _fastest_first(sizes: Sequence[Measurement]) -> Iterator[tuple[int, str]]:
 
 
 def _confirmed(measurement: Measurement, current: Mapping[str, int], source: str) -> Candidate:
+    """Returns the candidate that `tunescope measure` settled on, or the current parameters if they were as fast."""
     best_ms, current_ms = measurement.time_of(measurement.confirmed) or 0, measurement.time_of(current)
     if current_ms and current_ms <= best_ms:
         return Candidate(dict(current), f"{source}: no gain was confirmed", MEASURED, str(measurement.problem))
@@ -93,7 +113,10 @@ def _confirmed(measurement: Measurement, current: Mapping[str, int], source: str
 def measured_here(
     one: Measurement, current: Mapping[str, int], also_at: Sequence[Measurement] = ()
 ) -> Iterator[Candidate]:
-    """The device's own fastest configurations, down to what it already gets. `also_at` are its `other_sizes`."""
+    """Yields the configurations that were faster on this device than the current parameters, best first.
+
+    If none was faster, it yields the current parameters. `also_at` is the result of `other_sizes` for `one`.
+    """
     current_time, problem = one.time_of(current), str(one.problem)
     source = f"Measured on this device ({one.run})"
     if one.confirmed:
@@ -111,7 +134,7 @@ def measured_here(
             continue
         result = f"{time:.4g} ms"
         if not one.is_timed:
-            result = f"a score of {time:.4g}, which is no time; lower is better"
+            result = f"a score of {time:.4g}, not a time; lower is better"
         elif current_time and round(current_time - time, 9) <= _RESOLUTION_MS:
             result += ", a gain within the timer's resolution"
         parameters = {**current, **one.best, **last.parameters(place)}
@@ -119,9 +142,10 @@ def measured_here(
 
 
 def measured_elsewhere(peers: Sequence[Measurement], also_at: Sequence[Measurement] = ()) -> Iterator[Candidate]:
-    """What was fast on other devices, by its mean log slowdown there. With `also_at`, a peer's worst size counts.
+    """Yields configurations that were fast on other devices, ordered by their mean log slowdown there.
 
-    One more observation of the median slowdown is mixed in, so that a result on several devices beats luck on one.
+    If `also_at` has more sizes for a device, the worst slowdown over its sizes is used. The mean includes one extra
+    observation, a typical slowdown, so that good results on several devices outrank a lucky result on one.
     """
     by_peer = [[peer, *(other for other in also_at if other.device == peer.device)] for peer in peers]
     slowdowns = [_worst_slowdowns(sizes).apply(np.log) for sizes in by_peer]

@@ -1,4 +1,4 @@
-"""One question, asked of several devices."""
+"""Combines the answers for a fleet of devices into one, and generates code for one device or a fleet."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -16,7 +16,7 @@ from tunescope.identify.matching import Identity
 
 
 def combined(answers: Mapping[Identity, Answer]) -> Answer:
-    """All rows, with each device's verdict as a note."""
+    """Merges the devices' answers into one, in which each device's verdict becomes a note."""
     rows = stacked([answer.rows for answer in answers.values()])
     brief = dict.fromkeys(column for answer in answers.values() for column in answer.brief)
     return Answer(
@@ -37,13 +37,16 @@ def combined(answers: Mapping[Identity, Answer]) -> Answer:
 
 
 def _overrides(identity: Identity, rows: pd.DataFrame) -> codegen.DeviceOverrides:
-    """A device that ignores overrides is offered none."""
+    """Converts the rows to overrides. Apple's CPU driver ignores overrides, so such a device has none."""
     applicable = [] if identity.report.is_apple_cpu else snippets.overrides_of(rows)
     return codegen.DeviceOverrides(identity.device, applicable, identity.assumed)
 
 
 def _exact_match_caution(identities: Iterable[Identity], form: str, is_fleet: bool) -> str:
-    """Code that chooses by the four strings does nothing, in silence, where one of them was guessed wrong."""
+    """Returns a caution if the code recognises devices by exact strings, and some of those were guessed.
+
+    After a wrong guess, the code would do nothing and report no error.
+    """
     if not codegen.chooses_by_name(form, is_fleet) or not any(each.typed or each.assumed for each in identities):
         return ""
     return (
@@ -76,7 +79,10 @@ def answer(
     form: str | None = None,
     to_apply: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows,
 ) -> Answer:
-    """The answer for a fleet or for its one device. With `form`, it has code for the rows that `to_apply` keeps."""
+    """Returns the combined answer for a fleet, or the only answer if `is_fleet` is false.
+
+    If `form` names a kind of code, the answer includes code for the rows that `to_apply` keeps.
+    """
     overall = combined(answers) if is_fleet else next(iter(answers.values()))
     if form is None:
         return overall

@@ -1,4 +1,4 @@
-"""The CLBlast that a device runs with, and which measurements hold for that library and the device's driver."""
+"""Determines which CLBlast a device uses, and which measurements are valid for that library and the driver."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -18,13 +18,15 @@ from tunescope.timings.merged import Measurement
 
 @dataclass(frozen=True)
 class LibraryInUse:
-    # It need not be a loaded version, and may be "unknown".
+    """The CLBlast library that an answer is about."""
+
+    # The library's version. It need not be loaded, and may be "unknown".
     version: str
-    # The loaded version that answers for it, wherever `parameters` do not.
+    # The loaded version whose tables are used for any table that is missing from `parameters`.
     tables_version: str
-    # What the library itself said that it gives the device.
+    # The parameters that the library itself reported for the device.
     parameters: Mapping[TableKey, str] = field(default_factory=dict)
-    # A sentence on why the answer is for this library; empty if that is the user's choice or the newest release.
+    # Says why the answer is for this library. It is empty if the user chose the version, or it is the newest release.
     reason: str = ""
 
     @property
@@ -37,16 +39,20 @@ def _library_name(version: str) -> str:
 
 
 def of_version(version: str) -> LibraryInUse:
+    """Returns the library for a loaded version, whose parameters all come from that version's tables."""
     return LibraryInUse(version, version)
 
 
 def versions(libraries: Iterable[LibraryInUse]) -> str:
-    """For the heading of code. The devices of a fleet may have been measured with several versions."""
+    """Lists the libraries' versions for a comment in generated code. A fleet's devices may use different ones."""
     return series(list(dict.fromkeys(library.version for library in libraries)))
 
 
 def of_newest_run(warehouse: Warehouse, evidence: Evidence, report: Report) -> LibraryInUse | None:
-    """The library that the user last measured this device with, preferring a run with the report's driver."""
+    """Returns the library that the user last measured this device with, or None if they never measured it.
+
+    Runs with the same driver version as the report are preferred.
+    """
     own = evidence.measured_by_user(as_searched(report.device))
     own = [each for each in own if each.conditions.driver == report.driver] or own
     if not own:
@@ -62,7 +68,10 @@ def of_newest_run(warehouse: Warehouse, evidence: Evidence, report: Report) -> L
 
 
 def _differences(measurement: Measurement, report: Report, library: LibraryInUse) -> list[tuple[str, str]]:
-    """Pairs of what a measurement was made with and what is used now. A tuner's output has neither version."""
+    """Returns a (measured with, used now) pair for the driver and for the library, if their versions differ.
+
+    Output of CLBlast's tuners records neither version, so it has no differences.
+    """
     if not measurement.is_whole_call:
         return []
     conditions, pairs = measurement.conditions, []
@@ -74,7 +83,10 @@ def _differences(measurement: Measurement, report: Report, library: LibraryInUse
 
 
 def measurements(evidence: Evidence, report: Report, library: LibraryInUse, table: TableKey) -> list[Measurement]:
-    """The device's measurements of a table. Of the runs of `measure`, only the closest in driver and library count."""
+    """Returns the device's measurements of one table.
+
+    Of the runs of `tunescope measure`, it keeps only those that best match the driver and library versions.
+    """
     everything = evidence.on(as_searched(report.device), table)
     differences = {each: len(_differences(each, report, library)) for each in everything if each.is_whole_call}
     fewest = min(differences.values(), default=0)
@@ -84,7 +96,7 @@ def measurements(evidence: Evidence, report: Report, library: LibraryInUse, tabl
 def cautions(
     warehouse: Warehouse, evidence: Evidence, report: Report, library: LibraryInUse, filters: Filters
 ) -> list[str]:
-    """Where the tables or the device's runs may not hold for this library and driver, and runs that did not finish."""
+    """Returns cautions about tables or runs that are for another library or driver, and about incomplete runs."""
     device, texts = as_searched(report.device), []
     tables = [table for table in catalog.tables(warehouse, library.tables_version) if filters.allows(*table)]
     if library.version != library.tables_version and not library.parameters.keys() >= set(tables):

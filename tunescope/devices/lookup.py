@@ -1,4 +1,4 @@
-"""What a device really gets, for each kernel and precision."""
+"""Finds the parameters that CLBlast uses on a device, for each kernel and precision."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -33,12 +33,12 @@ COLUMNS = [
     *(*DEVICE_COLUMNS, "assumed", "warning", "problem", "reference_slowdown", "reference"),
     "is_from_library",
 ]
-# The level of parameters that the library itself reported, and that are not those of the loaded tables.
+# The value of the column `level` when the library reported parameters that differ from the loaded tables.
 LIBRARY_LEVEL = "library"
 
 
 def beyond_limits(kernel: str, precision: int, parameters: Parameters, limits: Limits) -> str:
-    """The known limits that a parameter set exceeds, in words."""
+    """Describes the device limits that the parameters exceed, or returns "" if they exceed none."""
     shape, memory = work_group_shape(kernel, parameters), local_memory_bytes(kernel, precision, parameters)
     exceeded = []
     if shape and limits.threads and prod(shape) > limits.threads:
@@ -52,13 +52,17 @@ def beyond_limits(kernel: str, precision: int, parameters: Parameters, limits: L
 
 
 def _step(step: Device) -> str:
+    """Names one step of CLBlast's search for the column `missed`."""
     if step.is_default:
         return catalog.label(step)
     return "its name" + (" with no architecture" if step.architecture == DEFAULT else f" in {step.architecture}")
 
 
 def _entry(table: Table, device: Device, reported: str | None) -> dict[str, object]:
-    """The parameters that a device gets, and where they come from. `reported` are those that the library gave."""
+    """Returns the columns that say which parameters a device uses and where they come from.
+
+    `reported` holds the parameters that the library itself reported, if any. They take priority over the table.
+    """
     path, owner = search_path(device), answering(device, table.entries)
     if reported and (owner is None or table.entries[owner] != reported):
         return {"level": LIBRARY_LEVEL, "parameters": reported, "answered_by": "library's own entry", "missed": ""}
@@ -96,9 +100,10 @@ def _row(
 def lookup(
     warehouse: Warehouse, version: str, report: Report, evidence: Evidence, size: Size | None = None
 ) -> pd.DataFrame:
-    """A row per table. The level is "none" only where a partial version lacks its global default.
+    """Returns a row for each table, with the parameters that this version of CLBlast uses on the device.
 
-    A time is that of the measured problem nearest to `size`.
+    Times come from the measured problem that is nearest to `size`. The level is "none" only if no entry matches, which
+    happens when an incomplete version has no global default.
     """
     return _rows(warehouse, in_use.of_version(version), report, evidence, size)
 
@@ -119,7 +124,7 @@ def _rows(
 
 
 def is_tuned(answers: pd.DataFrame) -> pd.Series:
-    """For each row of `lookup`, whether its entry was tuned on that device."""
+    """Returns, for each row of `lookup`, whether its entry was tuned on that device."""
     return answers["answered_by"] == answers["device"]
 
 
@@ -146,12 +151,12 @@ def next_step(answers: pd.DataFrame) -> NextStep:
 
 
 def _sources(answers: pd.DataFrame) -> pd.Series:
-    """In how many tables each entry answers that was not tuned on the device."""
+    """Counts the tables in which the device uses each default, or any other entry that was not tuned on it."""
     return answers.loc[~is_tuned(answers), "answered_by"].value_counts()
 
 
 def finding(answers: pd.DataFrame) -> str:
-    """One device's rows of `lookup`, counted by where their parameters come from."""
+    """Returns a sentence that counts one device's rows of `lookup` by where their parameters come from."""
     name, tables, sources = answers["device"].iloc[0], count(len(answers), "table"), _sources(answers)
     own = len(answers) - sources.sum()
     if sources.empty:
@@ -164,6 +169,7 @@ def finding(answers: pd.DataFrame) -> str:
 
 
 def _generic(source: str) -> str:
+    """Rewords the name of a default for the verdict, as in "its generic AMD gfx1030 parameters"."""
     if source == catalog.label(GLOBAL_DEFAULT):
         return "its most generic parameters"
     if source.endswith(f" {DEFAULT}"):
@@ -195,13 +201,13 @@ def _thresholds(answers: pd.DataFrame) -> losses.Thresholds:
 
 
 def gemm_kernels(answers: pd.DataFrame, size: Size) -> pd.DataFrame:
-    """A row per precision among the answers: its threshold, and the GEMM kernel that runs at a size."""
+    """Returns a row for each precision, with its GEMM threshold and the kernel that GEMM runs at this size."""
     rows = [(precision, least, gemm_kernel(*size, least)) for precision, least in _thresholds(answers).items()]
     return pd.DataFrame(rows, columns=["precision", "threshold", "kernel"])
 
 
 def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
-    """The same in words."""
+    """Returns a sentence that says which kernel GEMM runs at this size in each precision."""
     by_kernel: dict[str, list[str]] = {}
     for precision, threshold, kernel in gemm_kernels(answers, (m, n, k)).itertuples(index=False):
         by_kernel.setdefault(kernel, []).append(f"{precision} (threshold {threshold})")
@@ -212,7 +218,7 @@ def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
 
 
 def _entries_for(warehouse: Warehouse, library: LibraryInUse, report: Report) -> pd.DataFrame:
-    """Just the parameters that a device gets, in the precisions that its driver has."""
+    """Returns the kernel, precision and parameters that a device uses, in the precisions that it supports."""
     tables, device = catalog.tables(warehouse, library.tables_version), as_searched(report.device)
     parameters = {key: catalog.level_and_parameters(tables, key, device)[1] for key in tables} | {**library.parameters}
     rows = pd.DataFrame(
@@ -224,6 +230,7 @@ def _entries_for(warehouse: Warehouse, library: LibraryInUse, report: Report) ->
 def gemm_kernels_for(
     warehouse: Warehouse, library: LibraryInUse, report: Report, filters: Filters, size: Size
 ) -> pd.DataFrame:
+    """Returns `gemm_kernels` for a device. The kernel filter is ignored, because it could hide the threshold."""
     return gemm_kernels(filters.without("kernel").apply(_entries_for(warehouse, library, report)), size)
 
 
@@ -234,13 +241,13 @@ def _beyond_limits_in_words(answers: pd.DataFrame) -> str:
 
 
 def warnings_for(warehouse: Warehouse, version: str, reports: Iterable[Report], filters: Filters) -> list[str]:
-    """The risk of wrong results in what devices get, whether their own entries or defaults."""
+    """Returns warnings of wrong results for the parameters that a version uses on these devices."""
     return warnings_in(warehouse, in_use.of_version(version), reports, filters)
 
 
 def warnings_in(warehouse: Warehouse, library: LibraryInUse, reports: Iterable[Report], filters: Filters) -> list[str]:
-    """The same for a library that may differ from every loaded version."""
-    # Kernels that --protect-batches leaves alone are still in effect.
+    """Works like `warnings_for`, but for a library whose parameters may differ from every loaded version's."""
+    # --protect-batches only stops overrides of some kernels. Their current parameters still need warnings.
     version, filters = library.tables_version, replace(filters, protects_batches=False)
     exposed = {}
     for report in reports:
@@ -251,8 +258,8 @@ def warnings_in(warehouse: Warehouse, library: LibraryInUse, reports: Iterable[R
     rows_by_device = {
         names[device]: filters.apply(_entries_for(warehouse, library, report)) for device, report in exposed.items()
     }
-    giver = library.version if library.version == version else library.name
-    return risks.of_devices(rows_by_device, catalog.has_gemm_fix(warehouse, library.version), giver)
+    library_name = library.version if library.version == version else library.name
+    return risks.of_devices(rows_by_device, catalog.has_gemm_fix(warehouse, library.version), library_name)
 
 
 def answer(
@@ -263,7 +270,10 @@ def answer(
     filters: Filters,
     size: Size | None = None,
 ) -> Answer:
-    """What a device gets, in the precisions that its driver has."""
+    """Returns the answer of the `lookup` command: the parameters that a device uses, and whether they are tuned.
+
+    Precisions that the device's driver does not support are left out.
+    """
     version = library.tables_version
     report, known_limits = capabilities.with_known_limits(warehouse, identity.report)
     everything = _rows(warehouse, library, report, evidence, size).assign(**identity.columns)
@@ -273,7 +283,7 @@ def answer(
     left_out = [f"Precision {precision} is left out: the driver lacks it." for precision in lacking]
     if rows.empty:
         return Answer(rows, notes=[filters.to_loosen(everything), *left_out])
-    # A precision that the driver probably lacks does not make a device less tuned.
+    # The verdict ignores precisions that the driver probably lacks, because they could not have been tuned.
     usable = rows[~rows["precision"].isin(catalog.untuned_precisions(warehouse, version, identity.device.vendor))]
     thresholds = _thresholds(everything)
     verdict = sentences(_verdict(usable if len(usable) else rows, library), losses.measured(rows, thresholds))
@@ -281,7 +291,7 @@ def answer(
         verdict[0] = f"It depends on the card. This shows what an unlisted {identity.device.architecture} card gets."
     if report.is_apple_cpu:
         verdict = [f"Not tuned. {identity.device.device} bypasses the tables."]
-    # Timings on the device itself are better evidence, and so is an entry of its own.
+    # A reference run is quoted only if the device has no timings, and only for tables where it has no tuned entry.
     needs_reference = rows["measured_ms"].isna().all() and not report.is_apple_cpu
     return Answer(
         rows.assign(warning="") if report.is_apple_cpu else rows,

@@ -1,4 +1,4 @@
-"""The greatest loss of time among the rows of a lookup, in words."""
+"""Describes the largest slowdown among the rows of a lookup."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,12 +12,15 @@ from etl.records import TableKey
 from tunescope.core import catalog
 from tunescope.timings.reference import References
 
-# The GEMM threshold that a device gets in each precision.
+# Maps each precision to the GEMM threshold that the device uses.
 Thresholds = Mapping[int, int]
 
 
 def _is_bypassed(table: TableKey, problem: Call, thresholds: Thresholds) -> bool:
-    """Each GEMM kernel is timed on its own, also at sizes where the threshold gives the call to the other."""
+    """Returns whether a real GEMM call of this size would run the other GEMM kernel.
+
+    Each of the two kernels is timed at every size, whichever one the threshold would choose.
+    """
     kernel, precision = table
     if kernel not in GEMM_KERNELS or precision not in thresholds or not (problem.m and problem.n and problem.k):
         return False
@@ -25,7 +28,10 @@ def _is_bypassed(table: TableKey, problem: Call, thresholds: Thresholds) -> bool
 
 
 def _worst(slowdowns: pd.Series, answers: pd.DataFrame, problems: Sequence[Call], thresholds: Thresholds) -> int:
-    """The place of the greatest slowdown, preferring those that a call at the timed size would meet."""
+    """Returns the position of the row with the largest slowdown.
+
+    A row whose kernel would not run at the timed size is chosen only if no other row has a slowdown.
+    """
     tables = zip(catalog.table_keys(answers), problems, strict=True)
     is_met = [not _is_bypassed(table, problem, thresholds) for table, problem in tables]
     met = slowdowns.where(pd.Series(is_met, slowdowns.index))
@@ -33,6 +39,7 @@ def _worst(slowdowns: pd.Series, answers: pd.DataFrame, problems: Sequence[Call]
 
 
 def measured(answers: pd.DataFrame, thresholds: Thresholds) -> str:
+    """Returns a sentence about the largest slowdown measured on the device, or "" if nothing was measured."""
     slowdowns = answers["measured_ms"] / answers["best_ms"]
     if slowdowns.isna().all():
         return ""
@@ -51,6 +58,7 @@ def measured(answers: pd.DataFrame, thresholds: Thresholds) -> str:
 
 
 def on_reference(defaults: pd.DataFrame, references: References, thresholds: Thresholds) -> str:
+    """Describes the largest slowdown that these defaults had in a reference run, or returns "" if none was timed."""
     inherited = defaults.dropna(subset="reference_slowdown")
     if inherited.empty:
         return ""
@@ -59,7 +67,7 @@ def on_reference(defaults: pd.DataFrame, references: References, thresholds: Thr
     place = _worst(inherited["reference_slowdown"], inherited, problems, thresholds)
     worst = inherited.iloc[place]
     cost = (
-        f"The defaults that it gets take up to {worst['reference_slowdown']:.2f} times the best "
+        f"Its defaults take up to {worst['reference_slowdown']:.2f} times the best "
         f"{references.where(inherited)} ({worst['kernel']} {worst['precision']}), at {problems[place]}."
     )
     return " ".join([cost, *references.caveats(inherited)])

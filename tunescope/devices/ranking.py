@@ -38,12 +38,12 @@ from tunescope.timings.merged import NOISE, Measurement, by_problem, by_relevanc
 # The opening words of every objection that is about wrong results.
 RISKY = "May give wrong results"
 
-# Bounds on the work where much is loaded, and on how far one kind of candidate crowds out the others.
+# These limit the work when many runs are loaded, and keep one kind of candidate from crowding out the others.
 _MEASURED_PEERS, _PER_KIND, _MOST_MEASURED = 8, 5, 100
 
 
 class Ranker:
-    """Chooses among the candidates for one device."""
+    """Ranks the candidates for one device, one table at a time."""
 
     def __init__(
         self,
@@ -71,9 +71,10 @@ class Ranker:
             *catalog.untuned_precisions(warehouse, version, self.device.vendor),
             *self.limits.lacks_precisions,
         }
-        # For each table whose fastest measured configuration is not offered, why.
+        # Maps a table to the reason why its fastest measured configuration is not offered.
         self.withheld: dict[TableKey, str] = {}
-        # By precision: the Xgemm candidate that code would apply. `rows` must therefore see Xgemm first.
+        # Maps a precision to the Xgemm candidate that generated code would apply. Whether a threshold is safe depends
+        # on it, so `rows` must be called for Xgemm before the threshold's table.
         self._new_xgemm: dict[int, Candidate] = {}
 
     def _current(self, key: TableKey) -> dict[str, int]:
@@ -81,11 +82,11 @@ class Ranker:
         return parse_parameters(self.library.parameters.get(key, listed))
 
     def _other_sizes(self, one: Measurement) -> list[Measurement]:
-        """Unless the user names a size, they may call any."""
+        """Returns the other timed sizes that should affect the ranking. There are none if the user gave a size."""
         return [] if self.size else other_sizes(one, self.evidence.made_on(one.device, one.table))
 
     def _peers(self, table: Table) -> list[Measurement]:
-        """For each of the nearest measured devices, its most relevant measurement of all the table's parameters."""
+        """Returns one measurement for each of the most similar devices that timed all of the table's parameters."""
         peers: list[Measurement] = []
         for other in self.measured_peers:
             for measurement in by_relevance(self.evidence.made_on(other, table.key), self.size):
@@ -97,22 +98,22 @@ class Ranker:
         return peers
 
     def _is_risky(self, kernel: str, parameters: Parameters) -> bool:
-        """Unless the user names routines, they may call any."""
+        """Returns whether the parameters can break a routine that the user named, or any if they named none."""
         affected = affected_routines(kernel, parameters, self.has_gemm_fix)
         return any(routine in affected for routine in self.routines) if self.routines else bool(affected)
 
     def _exposed_by_threshold(self, precision: int, candidate: Candidate) -> list[str]:
-        """The routines that a lower threshold would send to an Xgemm that can get them wrong."""
+        """Returns the routines that could give wrong results if a lower threshold sent more calls to Xgemm."""
         if not threshold_risk.is_lower(candidate.parameters, self._current((THRESHOLD_KERNEL, precision))):
             return []
         new = self._new_xgemm.get(precision)
-        # Code can be limited to what was measured, so a measured threshold cannot count on a guess for Xgemm.
+        # The user may apply only measured candidates, so a measured threshold cannot rely on an unmeasured Xgemm.
         if new and (new.evidence == MEASURED or candidate.evidence != MEASURED):
             return threshold_risk.exposed_routines(new.parameters, self.has_gemm_fix, self.routines)
         return threshold_risk.exposed_routines(self._current(("Xgemm", precision)), self.has_gemm_fix, self.routines)
 
     def _objection(self, table: Table, candidate: Candidate) -> str:
-        """Why a candidate cannot be offered, as a sentence; empty if it can."""
+        """Returns a sentence that says why a candidate cannot be offered, or "" if it can."""
         values = candidate.parameters
         if sorted(values) != table.names:
             return f"Its parameters are not those that this kernel has in {self.library.name}."
@@ -130,7 +131,7 @@ class Ranker:
         return (each for each in _without_implied(table, candidates) if not self._objection(table, each))
 
     def _unmeasured(self, table: Table) -> Iterator[Candidate]:
-        """The best evidence first."""
+        """Yields the usable candidates that were not timed on this device, those with the best evidence first."""
         respelled = (
             Candidate(table.parameters(listed), f"This card's own entry, listed as '{listed.device}'", OWN_ENTRY)
             for listed in self.spellings
@@ -141,19 +142,23 @@ class Ranker:
         also_at = [other for peer in peers for other in self._other_sizes(peer)]
         elsewhere = islice(self._usable(table, measured_elsewhere(peers, also_at)), _PER_KIND) if peers else iter(())
         similar = self._usable(table, borrowed(table, self.device))
-        # One device of another architecture is weaker evidence than many devices' winners.
+        # Timings from one device of another architecture are weaker evidence than many similar devices' entries.
         if len(peers) > 1 or any(peer.device.architecture == self.device.architecture for peer in peers):
             yield from chain(elsewhere, similar)
         else:
             yield from chain(islice(similar, _PER_KIND), elsewhere, similar)
 
     def _own_measurements(self, table: Table, current: Parameters) -> list[Measurement]:
-        """One per problem, the most relevant first. A run that also timed the current entry can say what is faster."""
+        """Returns one of the device's measurements for each problem, the most relevant problem first.
+
+        It prefers a run that also timed the current parameters, because only such a run shows what is faster.
+        """
         measurements = by_relevance(in_use.measurements(self.evidence, self.report, self.library, table.key), self.size)
         own = [measurement for measurement in measurements if measurement.parts]
         return [min(runs, key=lambda run: run.time_of(current) is None) for runs in by_problem(own).values()]
 
     def _note_withheld(self, table: Table, measurement: Measurement, current: Parameters) -> None:
+        """Records the reason if the fastest configuration of a measurement cannot be offered."""
         fastest = next(_without_implied(table, measured_here(measurement, current)), None)
         if fastest and fastest.parameters != current and (objection := self._objection(table, fastest)):
             self.withheld.setdefault(
@@ -163,7 +168,7 @@ class Ranker:
             )
 
     def rows(self, table: Table, top: int) -> list[dict[str, object]]:
-        """The candidates, each with the problems at which it lost to the current entry on this device."""
+        """Returns the table's ranked candidates, each with the problems where it was slower than the current entry."""
         owner, current = answering(self.device, table.entries), self._current(table.key)
         own = self._own_measurements(table, current)
         rows = self._rankings(table, top, own, current, is_own_entry(self.device, owner))
@@ -182,7 +187,11 @@ class Ranker:
     def _rankings(
         self, table: Table, top: int, own: Sequence[Measurement], current: Parameters, has_own_entry: bool
     ) -> list[dict[str, object]]:
-        """A ranking per measured problem, or for the one nearest to the size; else one of inferred candidates."""
+        """Ranks the measured candidates for each problem, or only for the nearest problem if a size was given.
+
+        Without any, it ranks unmeasured candidates if the device has no entry of its own, or if its entry can break a
+        routine that the user named.
+        """
         rows = []
         for measurement in own:
             self._note_withheld(table, measurement, current)
@@ -198,7 +207,7 @@ class Ranker:
 
 
 def _without_implied(table: Table, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
-    """Drops the parameters that timings spell out, but that this version's table does not have yet."""
+    """Removes parameters that the timings record but that this version's table does not have yet."""
     implied = implied_parameters(table.kernel, dict.fromkeys(table.names, 0)).items()
     for candidate in candidates:
         values = {name: value for name, value in candidate.parameters.items() if (name, value) not in implied}
@@ -206,7 +215,7 @@ def _without_implied(table: Table, candidates: Iterator[Candidate]) -> Iterator[
 
 
 def _losses(measurements: Sequence[Measurement], parameters: Parameters, current: Parameters) -> dict[Call, float]:
-    """The problems at which parameters took longer than the current ones, beyond noise, and how many times as long."""
+    """Maps each problem at which the parameters were clearly slower than the current ones to the ratio of times."""
     losses = {}
     for measurement in measurements:
         if measurement.is_never_run:
@@ -219,7 +228,7 @@ def _losses(measurements: Sequence[Measurement], parameters: Parameters, current
 def _ranked(
     table: Table, candidates: Iterator[Candidate], top: int, current: Parameters, measured: Sequence[Measurement]
 ) -> list[dict[str, object]]:
-    """The first `top` distinct candidates. Both times of a speedup come from one measurement."""
+    """Returns rows for the first `top` distinct candidates. A speedup compares two times from one measurement."""
     distinct: dict[str, Candidate] = {}
     for candidate in candidates:
         distinct.setdefault(format_parameters(candidate.parameters), candidate)
@@ -229,7 +238,7 @@ def _ranked(
     for rank, (text, candidate) in enumerate(distinct.items(), 1):
         after = timing(measured, candidate.parameters)
         is_current, basis = candidate.parameters == current or candidate.is_in_effect, candidate.basis
-        # A tuner's output names neither the driver's version nor the library's.
+        # Output of CLBlast's tuners records neither the driver's version nor the library's.
         conditions = measured[0].conditions if candidate.evidence == MEASURED and measured[0].is_whole_call else None
         if is_current:
             basis += ". It is what the device gets now"

@@ -1,4 +1,4 @@
-"""From rows of entries or suggestions to generated code."""
+"""Converts rows of entries or suggestions into overrides, and into code that applies them."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,10 @@ CURRENT = "what the device gets now"
 
 
 def overrides_of(rows: pd.DataFrame) -> list[Override]:
-    """For rows with a kernel, a precision and parameters, and perhaps the other fields of an override."""
+    """Returns an override for each row that has parameters.
+
+    The columns kernel, precision and parameters are required. The other fields of an override are optional.
+    """
     return [
         Override(
             row["kernel"],
@@ -20,10 +23,11 @@ def overrides_of(rows: pd.DataFrame) -> list[Override]:
             row["parameters"],
             _text(row.get("evidence", CURRENT)),
             _text(row.get("warning")),
-            # What a device gets now was not chosen for the problem at which it was timed.
+            # The problem is left out for current parameters, because they were not chosen for it.
             _text(row.get("problem")) if row.get("evidence", CURRENT) != CURRENT else "",
             _text(row.get("slower_at")),
-            # A version's entries may be applied to any other version, unless the library itself reported them.
+            # Parameters that the library reported replace themselves. A table's entry may be applied to any
+            # version, so what it replaces is unknown.
             replaces=row["parameters"] if row.get("is_from_library") is True else _text(row.get("replaces")),
             driver=_text(row.get("driver")),
             library_version=_text(row.get("library_version")),
@@ -34,19 +38,20 @@ def overrides_of(rows: pd.DataFrame) -> list[Override]:
 
 
 def _text(cell: object) -> str:
-    """Empty for a missing value."""
+    """Returns the cell's text, or "" for a missing value."""
     return cell if isinstance(cell, str) else ""
 
 
 def snippet(form: str, rows: pd.DataFrame, device: Device, version: str = "", assumed: Sequence[str] = ()) -> str:
-    """Code that applies the rows to one device."""
+    """Returns code that applies the rows to one device."""
     return for_device(form, DeviceOverrides(device, overrides_of(rows), assumed), version)
 
 
 def worth_overriding(suggestions: pd.DataFrame) -> pd.DataFrame:
-    """Each table's first candidate at its most relevant problem, unless the device already gets it.
+    """Returns the suggestions that generated code applies by default, at most one for each table.
 
-    A problem whose first candidate is held back, for being slower at a larger one, gives way to the next.
+    That is the first candidate for the most relevant problem, unless the device already uses it. If that candidate is
+    held back because it is slower at a larger problem, the next problem's first candidate is used.
     """
     winners = suggestions[(suggestions["rank"] == 1) & ~suggestions["is_held_back"]]
     first = winners.drop_duplicates(["kernel", "precision"])

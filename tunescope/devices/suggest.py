@@ -1,4 +1,4 @@
-"""Candidates that may be faster than what a device gets. docs/my-device.md explains the method."""
+"""Suggests parameters that may be faster than those a device uses now. docs/my-device.md explains the method."""
 
 import pandas as pd
 
@@ -29,7 +29,7 @@ COLUMNS = [
 ]
 CAUTION = (
     "Only a measured candidate was timed on this device, and small gains may be noise. "
-    "The command tunescope measure times the others."
+    "To time the others, run tunescope measure."
 )
 NONE = "Nothing to suggest: for these kernels the device has entries of its own, or no candidate fits its limits."
 
@@ -43,7 +43,10 @@ def suggest(
     top: int,
     size: Size | None = None,
 ) -> pd.DataFrame:
-    """Up to `top` candidates for each table in which the device gets a default, and for each problem that it timed."""
+    """Returns up to `top` ranked candidates for each table in which the device uses a default.
+
+    A table that was timed on the device has such a ranking for each timed problem instead.
+    """
     rows, _ = _ranked_rows(warehouse, in_use.of_version(version), report, evidence, filters, top, size)
     return rows
 
@@ -57,7 +60,7 @@ def _ranked_rows(
     top: int,
     size: Size | None,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The rows, and why they leave out some of the fastest measured configurations."""
+    """Returns the candidates' rows, and notes on why some of the fastest measured configurations are not offered."""
     ranker = Ranker(warehouse, library, report, evidence, filters.called_routines, size)
     keys = [] if report.is_apple_cpu else [key for key in ranker.tables if filters.allows(*key)]
     thresholds_last = sorted(keys, key=lambda key: key[0] == THRESHOLD_KERNEL)
@@ -72,7 +75,7 @@ def _ranked_rows(
 
 
 def _notes_on_unapplied(rows: pd.DataFrame) -> list[str]:
-    """Names each problem's first candidate that code does not apply."""
+    """Returns notes about the first-ranked candidates that generated code does not apply."""
     configuration = ["kernel", "precision", "parameters"]
     applied = set(snippets.worth_overriding(rows)[configuration].itertuples(index=False, name=None))
     winners = rows[(rows["rank"] == 1) & ~rows["is_current"]].drop_duplicates(configuration).to_dict("records")
@@ -83,24 +86,27 @@ def _notes_on_unapplied(rows: pd.DataFrame) -> list[str]:
         name = f"{row['kernel']} {row['precision']} at {row['problem']}"
         if row["is_held_back"]:
             notes.append(
-                f"Code leaves out the first candidate for {name}, which is slower than the current entry at "
+                f"The code leaves out the first candidate for {name}, which is slower than the current entry at "
                 f"{row['slower_at']}. To apply it, give your size with --size."
             )
         else:
             for_other_problems.append(name)
     if for_other_problems:
         notes.append(
-            "A kernel has one set of parameters for all problems, so code leaves out the first candidate for "
+            "A kernel has one set of parameters for all problems, so the code leaves out the first candidate for "
             f"{listing(for_other_problems, 4, '; ')}. To choose by your size, give it with --size."
         )
     return notes
 
 
 def _nearest_problems(rows: pd.DataFrame, size: Size) -> str:
+    """Returns a note that says which measured problems were used for the size that the user gave."""
     measured = rows[rows["evidence"] == MEASURED].drop_duplicates(["kernel", "precision"]).to_dict("records")
     m, n, k = size
     if not measured and (rows["problem"] != "").any():
-        return f"Nothing was measured on this device. Others' times are for their problem nearest to m={m} n={n} k={k}."
+        return (
+            f"Nothing was measured on this device. Other devices' times are for the size nearest to m={m} n={n} k={k}."
+        )
     if not measured:
         return "Nothing was measured on this device, so these candidates are for no particular size."
     problems = listing([f"{row['kernel']} {row['precision']} at {row['problem']}" for row in measured], 4, "; ")
@@ -117,6 +123,7 @@ def answer(
     size: Size | None = None,
     only_measured: bool = False,
 ) -> Answer:
+    """Returns the answer of the `suggest` command: the ranked candidates, with their warnings and notes."""
     version = library.tables_version
     report, known_limits = capabilities.with_known_limits(warehouse, identity.report)
     rows, withheld = _ranked_rows(warehouse, library, report, evidence, filters, top, size)
@@ -135,7 +142,7 @@ def answer(
     caveats = evidence.references.caveats(rows)
     partly_timed = evidence.references.partly_timed(catalog.tables(warehouse, version), rows)
     notes = sentences(_nearest_problems(rows, size) if size else "", CAUTION, *caveats, *partly_timed, known_limits)
-    # The reference's own device has no caveat, and its speedups say more.
+    # There is no caveat if this is the reference's device. Its speedups then make the slowdowns redundant.
     times = [*filled(rows, "speedup"), *(["reference_slowdown"] if caveats else [])]
     return Answer(
         rows,

@@ -1,4 +1,4 @@
-"""When a lower GEMM threshold would send more calls to an Xgemm that can compute wrong values."""
+"""Checks whether a lower GEMM threshold would send more calls to an Xgemm kernel that can compute wrong values."""
 
 from collections.abc import Collection
 
@@ -14,9 +14,9 @@ def is_lower(new: Parameters, old: Parameters) -> bool:
 
 
 def exposed_routines(xgemm: Parameters, has_gemm_fix: bool, called: Collection[str] = ()) -> list[str]:
-    """The routines that obey the threshold and can go wrong with these Xgemm parameters.
+    """Returns the routines that use the threshold and can give wrong results with these Xgemm parameters.
 
-    `called` lists the routines that the user calls. If it is empty, any is possible.
+    `called` lists the routines that the user calls. If it is empty, all routines are considered.
     """
     return [
         routine

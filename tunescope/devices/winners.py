@@ -1,4 +1,4 @@
-"""Code that applies the confirmed winners of one run of `tunescope measure`."""
+"""Generates code that applies the confirmed winners of one run of `tunescope measure`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -69,7 +69,7 @@ def _winners(
 def _threshold_risk(
     warehouse: Warehouse, at: str | None, winner: codegen.Override, measurements: Sequence[Measurement]
 ) -> str:
-    """The warning for a lower threshold that is applied while Xgemm keeps the parameters that it had."""
+    """Returns the warning for lowering the threshold while Xgemm keeps its old parameters, or "" if that is safe."""
     xgemm = next((each for each in measurements if each.table == ("Xgemm", winner.precision)), None)
     if not xgemm or not threshold_risk.is_lower(parse_parameters(winner.parameters), parse_parameters(winner.replaces)):
         return ""
@@ -85,9 +85,10 @@ def with_code(
     filters: Filters,
     form: str,
 ) -> Answer:
-    """Adds code to the answer about a run. `measurements` are all of its device's, and `filters` choose among them.
+    """Returns the answer about a run, with code that applies the run's winners.
 
-    A winner that risks wrong results is applied only if the filters name its kernel.
+    `measurements` must be all of the device's measurements in the run, and `filters` choose which winners to apply. A
+    winner that risks wrong results is applied only if the filters name its kernel.
     """
     _require_one_finished_run(measurements)
     first, named_kernels = measurements[0], filters.chosen.get("kernel", ())

@@ -1,1 +1,1 @@
-"""Works out which device a name, a report or a file means."""
+"""Works out which device is meant by a typed name, a device report such as clinfo's, or a file of timings."""

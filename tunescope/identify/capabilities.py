@@ -1,4 +1,8 @@
-"""What TVM and LLVM know of NVIDIA's hardware, joined to devices by architecture and exact name."""
+"""Looks up the hardware limits and features of NVIDIA GPUs, using data from the TVM and LLVM compilers.
+
+TVM names each GPU with a tag, such as `nvidia/nvidia-h100`, and gives its limits. LLVM gives the features of each
+architecture.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -16,7 +20,7 @@ VENDOR = "NVIDIA"
 _FLAGS = ["has_fp16", "has_bf16", "has_f64_atomics", "has_image_handles"]
 FEATURES = [*_FLAGS, "min_ptx"]
 
-# Drivers' names that differ from the tag by more than case, punctuation and a leading "NVIDIA".
+# These device names differ from their TVM tags by more than case, punctuation and a leading "NVIDIA".
 _ALIASES = {
     product_key(name): product_key(tag)
     for name, tag in {
@@ -36,12 +40,16 @@ _WORDS = {"geforce": "GeForce", "ti": "Ti", "xp": "Xp"}
 
 
 def tag_key(name: str) -> str:
+    """Returns the key under which a device's name matches its TVM tag."""
     return _ALIASES.get(product_key(name), product_key(name))
 
 
 @remembered(1)
 def tags(warehouse: Warehouse) -> pd.DataFrame:
-    """A row per tag, with its architecture's features. They are empty where LLVM does not know it."""
+    """Returns a row for each TVM tag, with its limits and its architecture's features.
+
+    The features are empty if LLVM does not know the architecture.
+    """
     rows = warehouse.query(
         f"""SELECT tvm_tags.*, {", ".join(f"base.{name}" for name in FEATURES)}, own.min_ptx AS target_min_ptx
         FROM tvm_tags
@@ -55,11 +63,12 @@ def tags(warehouse: Warehouse) -> pd.DataFrame:
 
 @remembered(1)
 def features(warehouse: Warehouse) -> pd.DataFrame:
-    """A row per architecture, which is the index."""
+    """Returns LLVM's features, with one row for each architecture, indexed by architecture."""
     return warehouse.query("SELECT * FROM nvptx_features WHERE is_base_target").set_index("architecture")
 
 
 def by_tag_key(devices: Iterable[Device]) -> dict[str, list[Device]]:
+    """Groups the NVIDIA devices by their `tag_key`."""
     by_key: dict[str, list[Device]] = {}
     for device in devices:
         if device.vendor == VENDOR:
@@ -68,7 +77,10 @@ def by_tag_key(devices: Iterable[Device]) -> dict[str, list[Device]]:
 
 
 def device_of_tag(tag: str, architecture: str, known: Mapping[str, list[Device]]) -> Device:
-    """The known device that a tag stands for, or else one named as a driver might name it."""
+    """Returns the known device that matches a tag.
+
+    If there is none, it makes up a device whose name imitates a driver's.
+    """
     if same := [device for device in known.get(product_key(tag), ()) if device.architecture == architecture]:
         return same[0]
     words = re.sub(r"^nvidia/(nvidia-)?", "", tag).split("-")
@@ -79,6 +91,7 @@ def device_of_tag(tag: str, architecture: str, known: Mapping[str, list[Device]]
 
 
 def devices_of_tags(warehouse: Warehouse, known: Iterable[Device]) -> dict[str, Device]:
+    """Maps every TVM tag to its `device_of_tag`."""
     by_key, rows = by_tag_key(known), tags(warehouse)
     pairs = zip(rows["tag"], rows["architecture"], strict=True)
     return {tag: device_of_tag(tag, architecture, by_key) for tag, architecture in pairs}
@@ -86,7 +99,7 @@ def devices_of_tags(warehouse: Warehouse, known: Iterable[Device]) -> dict[str, 
 
 @remembered(256)
 def _tags_for(warehouse: Warehouse, device: Device) -> tuple[pd.DataFrame, bool]:
-    """The device's own tag, or else all of its architecture; and whether it is its own."""
+    """Returns the row of the device's tag and True, or else the rows of its whole architecture and False."""
     everything = tags(warehouse)
     same = everything[(everything["architecture"] == device.architecture) & (device.vendor == VENDOR)]
     own = same[same["tag"].map(product_key) == tag_key(device.device)]
@@ -95,7 +108,10 @@ def _tags_for(warehouse: Warehouse, device: Device) -> tuple[pd.DataFrame, bool]
 
 @remembered(1024)
 def with_known_limits(warehouse: Warehouse, report: Report) -> tuple[Report, str]:
-    """Fills in the limits that a report lacks from TVM's, and says in words which those are."""
+    """Fills in the limits that a report lacks from TVM's data.
+
+    It returns the report, and a sentence that gives TVM's limits. The sentence is empty if nothing was filled in.
+    """
     tag_rows, is_own = _tags_for(warehouse, as_searched(report.device))
     tag_rows, limits = tag_rows.dropna(subset=["max_threads", "shared_bytes"]), report.limits
     if tag_rows.empty or (limits.threads and limits.local_bytes):
@@ -113,7 +129,10 @@ def _tag_in_words(tag_rows: pd.DataFrame, is_own: bool) -> str:
 
 
 def facts(warehouse: Warehouse, devices: Mapping[Device, str]) -> pd.DataFrame:
-    """A row per fact and a column per device. TVM and LLVM only know NVIDIA's."""
+    """Returns a table with a row for each hardware fact and a column for each device.
+
+    Only NVIDIA devices have limits and features.
+    """
     columns = {}
     for device, label in devices.items():
         tag_rows, is_own = _tags_for(warehouse, device)

@@ -1,4 +1,4 @@
-"""What a user should know beside an answer about a device: guesses, near misses, and drivers that differ."""
+"""Writes cautions for an answer about a device: what was guessed, and why CLBlast may not recognise the device."""
 
 import pandas as pd
 
@@ -22,7 +22,7 @@ APPLE_CPU = (
 
 @remembered(256)
 def other_spellings(warehouse: Warehouse, version: str, reported: Device) -> list[Device]:
-    """Listed devices that are this product, but that the library does not match it to."""
+    """Returns the listed devices that are the same product, but are spelled so that CLBlast does not match them."""
     searched = as_searched(reported)
     found_as = (searched, searched._replace(architecture=DEFAULT))
     uncut = searched._replace(device=reported.device)
@@ -39,7 +39,10 @@ def _architectures(warehouse: Warehouse, version: str, device: Device) -> set[st
 
 
 def other_architecture_spellings(warehouse: Warehouse, version: str, device: Device) -> list[str]:
-    """For an architecture that no table has: the listed ones that differ from it only in suffix or case."""
+    """Returns the listed architectures that differ from the device's only in suffix or case.
+
+    The list is empty if the device's architecture is itself listed.
+    """
     listed = _architectures(warehouse, version, device)
     if device.architecture in listed:
         return []
@@ -56,7 +59,7 @@ def _spelling(listed: Device, device: Device) -> str:
 
 
 def near_miss(warehouse: Warehouse, version: str, reported: Device) -> str:
-    """In words, the listed spellings of this card or its architecture that the library does not match it to."""
+    """Returns a caution if the card or its architecture is listed under a spelling that CLBlast does not match."""
     device = as_searched(reported)
     if others := other_spellings(warehouse, version, reported):
         names = listing([_spelling(other, device) for other in others])
@@ -64,7 +67,7 @@ def near_miss(warehouse: Warehouse, version: str, reported: Device) -> str:
             return f"This card is also tuned under another spelling, with entries of its own: {names}."
         return (
             f"Your card is tuned under another spelling: {names}. CLBlast matches names exactly, so it does not "
-            "use those entries. They lead the suggestions for it."
+            "use those entries. They are ranked first among the suggestions."
         )
     if architectures := other_architecture_spellings(warehouse, version, device):
         return f"Your architecture is listed under another spelling, which CLBlast misses: {listing(architectures)}."
@@ -72,13 +75,18 @@ def near_miss(warehouse: Warehouse, version: str, reported: Device) -> str:
 
 
 def _may_be_apple_cpu(report: Report) -> bool:
-    """Apple's driver gives the vendor as plain "Intel". A report with a platform or limits has shown its driver."""
+    """Returns whether the device could be an Intel CPU under Apple's OpenCL driver.
+
+    That driver gives the vendor as plain "Intel". A report with a platform or limits already shows which driver it is
+    from, so it leaves no doubt.
+    """
     device = report.device
     is_intel_cpu = (device.vendor, device.device_type) == ("Intel", "CPU") and device.device.startswith("Intel")
     return is_intel_cpu and not report.platform and report.limits == Limits()
 
 
 def _missing_group(warehouse: Warehouse, version: str, device: Device) -> str:
+    """Returns a caution if the device's vendor or type is unknown, or appears in no table."""
     owners = catalog.device_labels(warehouse, version)
     vendors = {owner.vendor for owner in owners}
     if device.vendor in ("", DEFAULT):
@@ -91,23 +99,29 @@ def _missing_group(warehouse: Warehouse, version: str, device: Device) -> str:
     return ""
 
 
-def _stand_in(warehouse: Warehouse, version: str, device: Device) -> str:
+def _tuned_on_another_product(warehouse: Warehouse, version: str, device: Device) -> str:
+    """Returns a caution if the device uses entries that were tuned on a different product with the same name."""
     tables = catalog.tables(warehouse, version).values()
     others = sentences(*(tuned_on_another(device, answering(device, table.entries)) for table in tables))
     if not others:
         return ""
     where = count(len(others), "table")
-    return f"In {where}, it gets entries that were tuned on an {others[0]}, which the driver names alike."
+    return f"In {where}, it gets entries that were tuned on an {others[0]}, which reports the same name."
 
 
 def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
-    """Near misses, and what the driver does to the lookup."""
+    """Returns the cautions about how the driver names the device, and how that affects CLBlast's lookup."""
     device = as_searched(report.device)
-    texts = [*report.remarks, near_miss(warehouse, version, report.device), _stand_in(warehouse, version, device)]
+    texts = [
+        *report.remarks,
+        near_miss(warehouse, version, report.device),
+        _tuned_on_another_product(warehouse, version, device),
+    ]
     is_listed = device in catalog.device_labels(warehouse, version)
     if is_listed and device.vendor == "NVIDIA" and not device.device.startswith("NVIDIA "):
         texts.append(
-            f"If your driver calls this card 'NVIDIA {device.device}', as newer ones may, it misses these entries."
+            f"If your driver calls this card 'NVIDIA {device.device}', as newer drivers may, "
+            "CLBlast will not use these entries."
         )
     if len(report.device.device.replace(DROPPED_FROM_NAME, "", 1)) > len(device.device):
         texts.append(f"CLBlast reads only the first {NAME_LENGTH} bytes of a name, so the name is cut here too.")
@@ -119,8 +133,8 @@ def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
     return sentences(*texts)
 
 
-def _open_architecture(warehouse: Warehouse, version: str, identity: Identity) -> str:
-    """What an architecture that is not known would change, and how to find it out."""
+def _unknown_architecture(warehouse: Warehouse, version: str, identity: Identity) -> str:
+    """Returns a caution if the architecture is unknown or was not given, and could change the answer."""
     device, guess = identity.device, products.guess(identity.report.device.device)
     listed = _architectures(warehouse, version, device) - {DEFAULT}
     if not listed or ("architecture" in identity.assumed and device.architecture):
@@ -134,15 +148,16 @@ def _open_architecture(warehouse: Warehouse, version: str, identity: Identity) -
         return ""
     possible = [name for name in guess.possible_architectures if name in listed] or catalog.ordered("", listed)[::-1]
     return (
-        "Its architecture is not known, so this shows what it gets without one. In a listed architecture "
-        f"({listing(possible, 3)}) it gets that one's defaults instead. The full output of clinfo has it."
+        "Its architecture is not known, so this answer ignores it. If it is a listed one "
+        f"({listing(possible, 3)}), CLBlast uses that architecture's defaults instead. To find out, run clinfo."
     )
 
 
 def possible_boards(warehouse: Warehouse, version: str, reported: Device) -> list[Device]:
-    """The listed cards that a device may be, if only its architecture is known.
+    """Returns the listed cards that an AMD device could be, if its name is only an architecture such as gfx1030.
 
-    AMD's driver gives that as the device's name, so logs have nothing else. CLBlast asks for the board's name.
+    AMD's driver reports the architecture as the device's name, so logs often contain nothing else. CLBlast asks the
+    driver for the card's name separately.
     """
     device = as_searched(reported)
     if device.vendor != "AMD" or typed_architecture(device.device) != device.architecture:
@@ -161,6 +176,7 @@ def _unknown_board(warehouse: Warehouse, version: str, device: Device) -> str:
 
 
 def _other_products(warehouse: Warehouse, version: str, identity: Identity) -> str:
+    """Returns a "Did you mean" caution if a typed name is unlisted but close to the names of listed products."""
     device = as_searched(identity.report.device)
     if not identity.typed or device in catalog.device_labels(warehouse, version):
         return ""
@@ -171,17 +187,17 @@ def _other_products(warehouse: Warehouse, version: str, identity: Identity) -> s
 
 
 def of_identity(warehouse: Warehouse, version: str, identity: Identity) -> list[str]:
-    """All cautions, with those that come of a guess."""
+    """Returns the cautions about guesses that were made in identifying the device, followed by `cautions`."""
     guesses = (
         _unknown_board(warehouse, version, identity.report.device),
-        _open_architecture(warehouse, version, identity),
+        _unknown_architecture(warehouse, version, identity),
         _other_products(warehouse, version, identity),
     )
     return [*sentences(*guesses), *cautions(warehouse, version, identity.report)]
 
 
 def assumptions(identity: Identity) -> str:
-    """In words, what a short name was taken for, and the strings that were inferred."""
+    """Says which full name a typed name was read as, and which of vendor, type and architecture were inferred."""
     device, name = identity.device, identity.report.device.device
     architecture = "no architecture" if device.architecture == DEFAULT else f"architecture {device.architecture}"
     words = {
@@ -193,12 +209,12 @@ def assumptions(identity: Identity) -> str:
     if guess.architecture == device.architecture != DEFAULT:
         words["architecture"] += f" (from {guess.source})"
     inferred = [words[field] for field in identity.assumed if getattr(device, field)]
-    taken = f"{excerpt(identity.typed)} is taken for {name}." if name not in (identity.typed or name) else ""
+    taken = f"{excerpt(identity.typed)} was read as {name}." if name not in (identity.typed or name) else ""
     return " ".join(sentences(taken, f"Assumed: {series(inferred)}." if inferred else ""))
 
 
 def doubtful_precisions(warehouse: Warehouse, version: str, vendor: str, rows: pd.DataFrame) -> str:
-    """In words, the precisions among the rows that the vendor's driver probably cannot run."""
+    """Returns a note that names the rows' precisions which the vendor's driver probably does not support."""
     doubtful = sorted(set(catalog.untuned_precisions(warehouse, version, vendor)) & set(rows["precision"]))
     numbers = " or ".join(map(str, doubtful))
     return f"No {vendor} device is tuned in precision {numbers}, so the driver probably lacks it." if doubtful else ""

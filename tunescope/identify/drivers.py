@@ -1,13 +1,14 @@
-"""Tells two OpenCL drivers of one product apart, by how they name it."""
+"""Tells two OpenCL drivers for the same hardware apart by how they name it."""
 
 from etl.clblast.names import driver_marks, same_product
 from etl.records import DEFAULT, Device
 
 
 def same_product_and_driver(one: Device, other: Device) -> bool:
-    """Whether timings of one device hold for the other. An empty architecture is unknown, and fits any driver.
+    """Returns whether two devices are the same product under the same driver, so that they can share timings.
 
-    PoCL and Mesa add to a device's name, and only the maker's own driver reports an architecture.
+    The PoCL and Mesa drivers add text to a device's name, and only the manufacturer's driver reports an architecture.
+    An empty architecture means that it is unknown, and matches any driver.
     """
     architectures = one.architecture, other.architecture
     only_one_reports_it = all(architectures) and architectures.count(DEFAULT) == 1

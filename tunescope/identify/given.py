@@ -1,4 +1,4 @@
-"""The devices that the flags of a command, or the keywords of a method, describe."""
+"""Identifies the devices that a command's flags or a method's keyword arguments describe."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from tunescope.identify.matching import Identity
 
 
 class Given(NamedTuple):
+    """The values of --vendor, --type, --architecture, --device, --from and --fleet."""
+
     vendor: str | None = None
     device_type: str | None = None
     architecture: str | None = None
@@ -21,7 +23,7 @@ class Given(NamedTuple):
 
 
 def devices(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> list[Identity]:
-    """A fleet's devices, each once, or else the one device."""
+    """Returns the distinct devices of the fleet file, or, without one, a list of the single described device."""
     if given.fleet_file is None:
         return [device(warehouse, version, given, report)]
     if given != Given(fleet_file=given.fleet_file):
@@ -34,13 +36,14 @@ def devices(warehouse: Warehouse, version: str, given: Given, report: Reporter) 
 
 
 def device(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> Identity:
+    """Returns the single device that is described by name, by its strings or by a report file."""
     strings = given.vendor, given.device_type, given.architecture
     if given.report_file is None:
         if given.name is None:
             raise TunescopeError("Name a device with --device, or give the output of clinfo with --from FILE.")
         return matching.from_strings(warehouse, version, *strings, given.name)
     if strings != (None, None, None):
-        raise TunescopeError("--from gives the vendor, type and architecture. Only --device goes with it.")
+        raise TunescopeError("--from gives the vendor, type and architecture. It can be combined only with --device.")
     reports = read_fleet(*text_and_name(given.report_file))
     if given.name:
         return matching.from_report(warehouse, version, matching.among_reports(reports, given.name))

@@ -1,4 +1,4 @@
-"""Fills in the strings that a name or a file leaves out."""
+"""Infers a device's vendor, type and architecture when the user or a file did not give them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,18 +11,19 @@ from tunescope.identify import known
 
 
 def _sole(values: Iterable[str]) -> str:
+    """Returns the value if all values are equal, and otherwise ""."""
     distinct = set(values)
     return distinct.pop() if len(distinct) == 1 else ""
 
 
-def _architecture(device: Device, guess: products.Guess, namesakes: Sequence[Device]) -> str:
-    """Empty where it stays open."""
-    if guess.vendor not in ("", device.vendor):  # the name is of one maker, and the driver of another
+def _architecture(device: Device, guess: products.Guess, same_product: Sequence[Device]) -> str:
+    """Infers the architecture from the name and from known devices of the same product, or returns ""."""
+    if guess.vendor not in ("", device.vendor):  # The driver is not from the hardware's manufacturer.
         guess = products.Guess()
     if guess.architecture == DEFAULT or is_family_name(device.device):
         return guess.architecture
-    listed = [other for other in namesakes if other.same_vendor_and_type(device)]
-    # Under its exact name, a table also has the driver's own spelling of the architecture.
+    listed = [other for other in same_product if other.same_vendor_and_type(device)]
+    # A device with exactly this name is the best source, because it shows how the driver spells the architecture.
     exact = _sole(other.architecture for other in listed if other.device == device.device)
     if exact not in ("", DEFAULT):
         return exact
@@ -31,19 +32,19 @@ def _architecture(device: Device, guess: products.Guess, namesakes: Sequence[Dev
 
 @remembered(1024)
 def inferred(warehouse: Warehouse, device: Device, unknown: tuple[str, ...], platform: str = "") -> Device:
-    """The device with its `unknown` strings filled in. One that nothing settles stays empty."""
+    """Returns the device with the fields named in `unknown` filled in. A field that cannot be inferred is empty."""
     guess = products.guess(device.device, platform)
-    namesakes = known.by_product(warehouse).get(product_key(device.device), [])
+    same_product = known.by_product(warehouse).get(product_key(device.device), [])
     if "vendor" in unknown:
-        device = device._replace(vendor=guess.vendor or _sole(other.vendor for other in namesakes))
+        device = device._replace(vendor=guess.vendor or _sole(other.vendor for other in same_product))
     if "device_type" in unknown:
-        device = device._replace(device_type=guess.device_type or _sole(other.device_type for other in namesakes))
+        device = device._replace(device_type=guess.device_type or _sole(other.device_type for other in same_product))
     if "architecture" in unknown:
-        device = device._replace(architecture=_architecture(as_searched(device), guess, namesakes))
+        device = device._replace(architecture=_architecture(as_searched(device), guess, same_product))
     return device
 
 
 def completed(warehouse: Warehouse, device: Device) -> Device:
-    """A run's device, in which an empty string is one that its files do not give."""
+    """Returns the device with its empty fields inferred. They are empty if a run's files did not record them."""
     unknown = tuple(field for field, text in device._asdict().items() if not text)
     return inferred(warehouse, device, unknown) if unknown else device

@@ -1,4 +1,4 @@
-"""The devices that Tunescope knows by name: from any version, any run, and TVM's tags."""
+"""Lists the devices that Tunescope knows by name, from CLBlast's tables, stored runs and TVM's list of GPUs."""
 
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import by_product_key
@@ -10,7 +10,7 @@ from tunescope.identify import capabilities
 
 @remembered(1)
 def named_devices(warehouse: Warehouse) -> list[Device]:
-    """Every device that the newest release or a run names in full."""
+    """Returns the devices of the newest release, and those of stored runs that record an architecture."""
     rows = warehouse.query(
         """SELECT vendor, device_type, architecture, device FROM devices WHERE version = ?
         UNION SELECT vendor, device_type, architecture, device FROM internal.known_stages WHERE architecture != ''
@@ -22,30 +22,32 @@ def named_devices(warehouse: Warehouse) -> list[Device]:
 
 @remembered(1)
 def ever_listed(warehouse: Warehouse) -> list[Device]:
+    """Returns the devices that appear in any loaded version."""
     query = "SELECT DISTINCT vendor, device_type, architecture, device FROM devices ORDER BY ALL"
     return catalog.owners(warehouse.query(query))
 
 
 @remembered(1)
 def tagged_devices(warehouse: Warehouse) -> dict[str, Device]:
-    """The device that each TVM tag stands for."""
+    """Maps each TVM tag to the device that it names."""
     return capabilities.devices_of_tags(warehouse, named_devices(warehouse))
 
 
 @remembered(1)
 def known_devices(warehouse: Warehouse) -> list[Device]:
+    """Returns the `named_devices` and the `tagged_devices`, without duplicates."""
     return list(dict.fromkeys([*named_devices(warehouse), *tagged_devices(warehouse).values()]))
 
 
 @remembered(1)
 def by_product(warehouse: Warehouse) -> dict[str, list[Device]]:
-    """The known devices under their `product_key`."""
+    """Groups the known devices by their `product_key`."""
     return {key: devices for key, devices in by_product_key(known_devices(warehouse)).items() if key}
 
 
 @remembered(8)
 def choices(warehouse: Warehouse, version: str) -> list[Device]:
-    """The devices to offer in a list: the version's own first."""
+    """Returns the devices to offer in a menu, starting with those that the version lists."""
     return list(dict.fromkeys([*catalog.listed_devices(warehouse, version), *known_devices(warehouse)]))
 
 
@@ -64,6 +66,6 @@ def labelled_choices(warehouse: Warehouse, version: str) -> dict[str, Device]:
 
 @remembered(1)
 def example(warehouse: Warehouse) -> Device:
-    """A device to open on: the one whose timings ship."""
+    """Returns the device to show before the user chooses one. It is a device whose timings ship with Tunescope."""
     query = "SELECT vendor, device_type, architecture, device FROM internal.known_stages LIMIT 1"
     return catalog.owners(warehouse.query(query))[0]

@@ -1,4 +1,7 @@
-"""Which device is meant. Every page, command and method asks here, and a name never turns into another product."""
+"""Identifies the device that a user means. The dashboard, the command line and the Python API all use this module.
+
+A name may be shortened or respelled, but it is never resolved to a different product.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -26,24 +29,24 @@ _ADRENO_NAME = "QUALCOMM Adreno(TM)"
 
 
 class Identity(NamedTuple):
-    """A device to ask about, and how much of it is a guess."""
+    """An identified device, with a record of which of its fields were guessed."""
 
     report: Report
     # The fields of the device that were not given, but inferred.
     assumed: tuple[str, ...] = ()
-    # What a person typed, where the device came from that alone.
+    # The name that the user typed, if the device was identified from a typed name.
     typed: str = ""
 
     @property
     def device(self) -> Device:
-        """The four strings as the library sees them. An architecture that stays open is empty."""
+        """The vendor, type, architecture and name as CLBlast searches for them. An unknown architecture is empty."""
         searched = as_searched(self.report.device)
-        is_open = "architecture" in self.assumed and not self.report.device.architecture
-        return searched._replace(architecture="") if is_open else searched
+        is_unknown = "architecture" in self.assumed and not self.report.device.architecture
+        return searched._replace(architecture="") if is_unknown else searched
 
     @property
     def columns(self) -> dict[str, str]:
-        """What every row of an answer says of its device."""
+        """The columns that describe the device in every row of an answer."""
         return {**self.device._asdict(), "assumed": ", ".join(self.assumed)}
 
 
@@ -58,7 +61,10 @@ def _refuse_too_long(strings: Iterable[str], advice: str = ADVICE) -> None:
 
 @remembered(8)
 def _by_spelling(warehouse: Warehouse, version: str) -> dict[str, list[Device]]:
-    """A spelling stands for the devices of the first list that has it."""
+    """Maps each exact name or label to its devices.
+
+    The version's devices take priority over other known devices, and those over the devices of other versions.
+    """
     pools = catalog.listed_devices(warehouse, version), known.known_devices(warehouse), known.ever_listed(warehouse)
     by_spelling: dict[str, list[Device]] = {}
     for pool in pools:
@@ -71,16 +77,17 @@ def _by_spelling(warehouse: Warehouse, version: str) -> dict[str, list[Device]]:
 
 
 def _exactly(warehouse: Warehouse, version: str, name: str) -> list[Device]:
-    """A name or a label from any list, whichever version the list was of."""
+    """Returns the devices that have exactly this name or label, in any version."""
     return list(_by_spelling(warehouse, version).get(name, ()))
 
 
 def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
+    """Returns the known devices whose names this one is short for."""
     devices = known.choices(warehouse, version)
     if same := [device for device in devices if product_key(device.device) == product_key(name) != ""]:
-        # A name with more in it than the listed one is how the user's driver spells it.
+        # A name that is longer than the known one is kept, because it is probably how the user's driver spells it.
         fitting = [device for device in same if _letters(name) in _letters(device.device)]
-        # A whole name without PoCL's or Mesa's additions is another driver's, which must not get their runs.
+        # A full name without the text that PoCL or Mesa adds is from another driver, and must not match their runs.
         listed = catalog.listed_devices(warehouse, version)
         return [device for device in fitting if device in listed or driver_marks(device.device) == driver_marks(name)]
     if name.startswith(f"{capabilities.VENDOR} ") and any(
@@ -95,7 +102,7 @@ def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
 
 
 def _adreno_by_model(warehouse: Warehouse, version: str, name: str) -> list[Device]:
-    """People name an Adreno by its model, which the driver gives only in the architecture."""
+    """Finds an Adreno GPU by its model number, which its driver reports in the architecture and not in the name."""
     guess = products.guess(name)
     if guess.vendor != "QUALCOMM" or name.startswith(_ADRENO_NAME):
         return []
@@ -104,7 +111,7 @@ def _adreno_by_model(warehouse: Warehouse, version: str, name: str) -> list[Devi
 
 
 def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:
-    """The known devices that a name may mean."""
+    """Returns the known devices that a name could mean."""
     if too_long([name]):
         return []
     if tagged := known.tagged_devices(warehouse).get(name.strip().lower()):
@@ -116,7 +123,10 @@ def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:
 
 
 def _with_architecture(warehouse: Warehouse, version: str, text: str) -> Identity | None:
-    """`NVIDIA L40S [SM8.9]`. Brackets with anything else in them, such as a PCI id, are part of the name."""
+    """Identifies a device from text such as `NVIDIA L40S [SM8.9]`, or returns None if it names no architecture.
+
+    Brackets that contain anything else, such as a PCI id, are part of the name.
+    """
     if not (match := re.fullmatch(r"(.+) \[([^\[\]]+)\]", text)):
         return None
     name, architecture = match[1], typed_architecture(match[2])
@@ -137,7 +147,11 @@ def _with_architecture(warehouse: Warehouse, version: str, text: str) -> Identit
 
 @remembered(256)
 def by_name(warehouse: Warehouse, version: str, text: str, advice: str = ADVICE) -> Identity:
-    """Any real device, listed or not, from its name or a short form of it. `advice` says what to do if it is none."""
+    """Identifies a device from its full or shortened name, whether or not CLBlast lists it.
+
+    It raises an error if the name is ambiguous or not recognised. The error for an unrecognised name ends with
+    `advice`.
+    """
     _refuse_too_long([text], advice)
     name = text.strip()
     devices = _exactly(warehouse, version, name)
@@ -161,7 +175,7 @@ def by_name(warehouse: Warehouse, version: str, text: str, advice: str = ADVICE)
 
 
 def did_you_mean(warehouse: Warehouse, version: str, name: str) -> list[str]:
-    """Other products whose names are close to one that is not listed."""
+    """Returns the names of other listed products that contain this name's model number, or else its words."""
     guess = products.guess(name)
     names = dict.fromkeys(
         device.device
@@ -172,7 +186,10 @@ def did_you_mean(warehouse: Warehouse, version: str, name: str) -> list[str]:
 
 
 def from_report(warehouse: Warehouse, version: str, report: Report) -> Identity:
-    """The name in a report is exact. What the report leaves out is inferred."""
+    """Identifies the device in a report, and infers the fields that the report leaves out.
+
+    A name that came from a driver is kept exactly. A name that a person typed may be shortened.
+    """
     _refuse_too_long(report.device)
     if report.is_bare_name:
         return by_name(warehouse, version, report.device.device)
@@ -185,7 +202,10 @@ def from_report(warehouse: Warehouse, version: str, report: Report) -> Identity:
 
 
 def _from_row(warehouse: Warehouse, version: str, row: Report) -> Identity:
-    """A fleet's row that leaves strings open. Its name may be short for a device that fits its other cells."""
+    """Identifies the device in a fleet file's row that has empty cells.
+
+    The name may be short for a known device, provided that this device agrees with the row's other cells.
+    """
     name, given = row.device.device, as_searched(row.device)
     filled = [field for field in BESIDES_THE_NAME if field not in row.unknown]
     fitting = [
@@ -202,7 +222,11 @@ def _from_row(warehouse: Warehouse, version: str, row: Report) -> Identity:
 def from_strings(
     warehouse: Warehouse, version: str, vendor: str | None, device_type: str | None, architecture: str | None, name: str
 ) -> Identity:
-    """With a vendor, the strings are literal, as the library takes them, and no architecture means none."""
+    """Identifies a device from separately given strings.
+
+    If a vendor is given, the strings are used literally, and a missing architecture means that the driver reports none.
+    Otherwise the name is resolved as in `by_name`.
+    """
     _refuse_too_long(filter(None, (vendor, device_type, architecture, name)))
     device_type = device_type and known_type(device_type)
     if vendor is not None:
@@ -210,9 +234,7 @@ def from_strings(
         return Identity(Report(device), ("device_type",) if device_type is None else ())
     identity = by_name(warehouse, version, f"{name} [{architecture}]" if architecture else name)
     if architecture and "architecture" in identity.assumed:
-        raise UnknownNameError(
-            f"Unknown architecture {excerpt(architecture)}. To take it literally, give --vendor too."
-        )
+        raise UnknownNameError(f"Unknown architecture {excerpt(architecture)}. To use it as typed, give --vendor too.")
     if device_type is None:
         return identity
     report = Report(identity.report.device._replace(device_type=device_type))
@@ -222,7 +244,7 @@ def from_strings(
 
 
 def among_reports(reports: Sequence[Report], typed: str) -> Report:
-    """One of a file's devices, by its name or its number."""
+    """Returns the report that the user chose from a file, by the device's name or by its number, counting from 1."""
     _refuse_too_long([typed])
     spellings = {
         report: [
@@ -233,7 +255,7 @@ def among_reports(reports: Sequence[Report], typed: str) -> Report:
         ]
         for number, report in enumerate(reports, 1)
     }
-    # Among the few devices of one file, a word such as the maker will do. A model's number must be whole.
+    # A file has few devices, so part of a name, such as the maker, is enough. A model number must be complete.
     is_word = not any(map(str.isdigit, typed))
     having = [report for report in reports if is_word and fold(typed) in fold(report.device.device)]
     if len(having) == 1 and not resolve.matches(typed, spellings):
@@ -242,7 +264,7 @@ def among_reports(reports: Sequence[Report], typed: str) -> Report:
 
 
 def device_or_default(warehouse: Warehouse, version: str, text: str) -> Identity:
-    """For questions that can also be asked of a default, such as `SM7.5 default`."""
+    """Works like `by_name`, but also accepts the name of a default, such as `SM7.5 default`."""
     _refuse_too_long([text])
     if DEFAULT not in text.lower().split() or _exactly(warehouse, version, text):
         return by_name(warehouse, version, text)

@@ -1,1 +1,1 @@
-"""Measured timings: runs, their winners, and whether they are ready to submit."""
+"""Answers questions about measured timings: what was fastest in a run, and whether the run is ready to submit."""

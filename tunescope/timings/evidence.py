@@ -1,4 +1,4 @@
-"""The timings that bear on a device."""
+"""Finds the measurements that apply to a device, among stored and uploaded runs."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -17,11 +17,14 @@ from tunescope.timings.reference import References
 
 
 class Evidence:
-    """The given measurements, and then those that a warehouse stores, which are read only when asked for."""
+    """A searchable collection of the given measurements and of those stored in a warehouse.
+
+    The given measurements come first. Stored ones are read only when they are needed.
+    """
 
     def __init__(self, measurements: Iterable[Measurement], warehouse: Warehouse | None = None) -> None:
         self._given, self._warehouse = list(measurements), warehouse
-        # Each device that was measured, and in which tables.
+        # Maps each measured device to the tables that it timed. The inner dict serves as an ordered set.
         self.tables: dict[Device, dict[TableKey, None]] = {}
         for measurement in self._given:
             self.tables.setdefault(measurement.device, {})[measurement.table] = None
@@ -33,6 +36,7 @@ class Evidence:
                 self._by_product.setdefault(name, []).append(device)
 
     def plus(self, more: Sequence[Measurement]) -> "Evidence":
+        """Returns a collection that also has these measurements, ahead of all others."""
         return Evidence([*more, *self._given], self._warehouse) if more else self
 
     @cached_property
@@ -41,7 +45,7 @@ class Evidence:
         return References([*reference.among(self._given), *from_store])
 
     def made_on(self, device: Device, table: TableKey) -> list[Measurement]:
-        """One table's measurements on a device of just these four strings."""
+        """Returns one table's measurements on the device with exactly this vendor, type, architecture and name."""
         measurements = [given for given in self._given if (given.device, given.table) == (device, table)]
         if self._warehouse and table in self.tables[device]:
             parts = stored.runs_by_device(self._warehouse).get(device, ())
@@ -50,30 +54,34 @@ class Evidence:
                 for part in parts
                 for measurement in stored.stored_measurements(self._warehouse, part, table)
             ]
-            # Measuring again is meant to replace the earlier winner.
+            # The newest run of `tunescope measure` comes first, so that measuring again replaces the earlier winner.
             measurements += [measurement for measurement in reversed(from_store) if measurement.is_whole_call]
             measurements += [measurement for measurement in from_store if not measurement.is_whole_call]
         return measurements
 
     def _spellings(self, device: Device) -> list[Device]:
-        namesakes = self._by_product.get(product_key(device.device), ())
-        return [other for other in namesakes if as_searched(other) == device or same_product_and_driver(other, device)]
+        """Returns the measured devices that are the same product under the same driver, however they are spelled."""
+        same_name = self._by_product.get(product_key(device.device), ())
+        return [other for other in same_name if as_searched(other) == device or same_product_and_driver(other, device)]
 
     def under_other_drivers(self, device: Device) -> list[Device]:
-        """The measured devices that are this product as another driver reports it."""
-        namesakes, own = self._by_product.get(product_key(device.device), ()), self._spellings(device)
-        return [other for other in namesakes if other not in own and same_product(other, device)]
+        """Returns the measured devices that are the same product, but under a different driver."""
+        same_name, own = self._by_product.get(product_key(device.device), ()), self._spellings(device)
+        return [other for other in same_name if other not in own and same_product(other, device)]
 
     def attempts(self, device: Device, table: TableKey) -> list[Measurement]:
-        """One table's measurements of this product and driver under any spelling, whether or not they finished."""
+        """Returns one table's measurements of this product and driver, including those that did not finish."""
         return [measurement for other in self._spellings(device) for measurement in self.made_on(other, table)]
 
     def on(self, device: Device, table: TableKey) -> list[Measurement]:
-        """Those of the `attempts` that finished, the most relevant first."""
+        """Returns one table's finished measurements of this product and driver, the most relevant first."""
         return by_relevance(each for each in self.attempts(device, table) if each.status == FINISHED)
 
     def measured_by_user(self, device: Device) -> list[Measurement]:
-        """The device's results of `tunescope measure`, the newest first, without those that ship with Tunescope."""
+        """Returns the user's results of `tunescope measure` for the device, the newest first.
+
+        Runs that ship with Tunescope are left out.
+        """
         spellings = self._spellings(device)
         found = [given for given in self._given if given.device in spellings and given.is_whole_call]
         if warehouse := self._warehouse:
@@ -83,7 +91,7 @@ class Evidence:
         return found
 
     def of(self, device: Device) -> dict[TableKey, list[Measurement]]:
-        """The same for every table that has some."""
+        """Maps each table that was measured on the device to the result of `on`."""
         tables = dict.fromkeys(table for other in self._spellings(device) for table in self.tables[other])
         return {table: self.on(device, table) for table in tables}
 
@@ -94,7 +102,7 @@ def stored_evidence(warehouse: Warehouse) -> Evidence:
 
 
 def with_measured(evidence: Evidence, rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows of entries, with each one's time on its own device in words, where there is one."""
+    """Adds the column `measured`, which describes each entry's time on its own device, if it was timed there."""
     times = [
         timing(evidence.on(entry.owner, entry.table), parse_parameters(entry.parameters))
         for entry in catalog.entries_of(rows)

@@ -1,4 +1,8 @@
-"""Timings, merged as CLBlast's merge script merges them."""
+"""Merges a run's timings into measurements, following the rules of CLBlast's merge script.
+
+A configuration is one set of parameter values. A tuner times the configurations of a kernel in one or more stages, and
+writes a file for each stage. The merge script turns those files into table entries.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +26,7 @@ from etl.records import Device, Parameters, TableKey, parse_parameters
 from etl.storage.warehouse import Warehouse
 from tunescope.identify.inference import completed
 
-# Two times within this factor count as equal. docs/reference.md has the repeatability that it comes from.
+# Two times within this factor count as equal. docs/reference.md has the measurements behind it.
 NOISE = 1.10
 # The values of `Measurement.status`.
 FINISHED, UNFINISHED, ALL_FAILED, NOT_COMPARED = "finished", "unfinished", "all failed", "not compared"
@@ -30,13 +34,17 @@ FINISHED, UNFINISHED, ALL_FAILED, NOT_COMPARED = "finished", "unfinished", "all 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Configurations that compete: each once, with its least valid time, the fastest first."""
+    """The timed configurations of one set of parameter names, fastest first.
+
+    Each appears once, with its lowest valid time.
+    """
 
     names: list[str]
     configurations: pa.Array
     times: Floats
 
     def parameters(self, place: int) -> dict[str, int]:
+        """Returns the configuration at this index. Index 0 is the fastest."""
         return dict(zip(self.names, map(int, self.configurations[place].as_py().split(",")), strict=True))
 
     def time_of(self, parameters: Parameters) -> float | None:
@@ -44,7 +52,7 @@ class Part:
         return float(self.times[place]) if place >= 0 else None
 
     def frame(self, rows: int) -> pd.DataFrame:
-        """The fastest configurations, with a column per parameter."""
+        """Returns the `rows` fastest configurations, with a column for each parameter."""
         values = pc.list_flatten(pc.split_pattern(self.configurations[:rows], ",")).cast(pa.int32()).to_numpy()
         return pd.DataFrame(values.reshape(-1, len(self.names)), columns=self.names)
 
@@ -59,13 +67,16 @@ def _part(stages: Sequence[Stage]) -> Part:
 
 
 def is_never_run(kernel: str, problem: Call) -> bool:
-    """A reference times XgemmDirect also at a size that no tuned threshold gives to it."""
+    """Returns whether this is XgemmDirect at a size above every threshold that the tuner can choose.
+
+    A reference run times the kernel at such a size too, but real calls would run Xgemm.
+    """
     return kernel == "XgemmDirect" and problem.elements >= THRESHOLD_SWEEP[-1] ** 3
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """All stages of one run for one device, kernel, precision and problem."""
+    """All the stages that one run timed for one device, kernel, precision and problem."""
 
     run: str
     device: Device
@@ -76,7 +87,10 @@ class Measurement:
 
     @cached_property
     def parts(self) -> list[Part]:
-        """Stages with the same parameters compete. Stages with none in common, as Xdot's, each supply a part."""
+        """The timings, grouped by their parameter names.
+
+        Most kernels have one part. Xdot has two, because its two stages tune different parameters.
+        """
         groups: dict[tuple[str, ...], list[Stage]] = {}
         for stage in self.stages:
             groups.setdefault(tuple(stage.parameter_names), []).append(stage)
@@ -96,15 +110,17 @@ class Measurement:
 
     @property
     def is_whole_call(self) -> bool:
-        """Whether `tunescope measure` made it. A tuner times the bare kernel."""
+        """Whether `tunescope measure` timed a whole BLAS call. CLBlast's tuners time only the kernel."""
         return bool(self.conditions.method)
 
     @property
     def is_reference(self) -> bool:
+        """Whether this is from a reference run, which times every configuration that a version ships."""
         return self.conditions.method == ALL_SHIPPED
 
     @property
     def is_timed(self) -> bool:
+        """Whether the values are milliseconds. CLBlast's tuner for the GEMM threshold gives scores instead."""
         return self.is_whole_call or self.kernel != SCORED_KERNEL
 
     @property
@@ -113,7 +129,7 @@ class Measurement:
 
     @cached_property
     def status(self) -> str:
-        """How far `tunescope measure` got with this kernel. Unless it finished, nobody knows what is faster."""
+        """How far `tunescope measure` got with this kernel. Only a finished measurement shows what is faster."""
         if not self.is_whole_call:
             return FINISHED
         remarks = {remark for stage in self.stages for remark in stage.remarks}
@@ -121,23 +137,30 @@ class Measurement:
             return UNFINISHED
         if not self.parts:
             return ALL_FAILED
-        # A sweep of both GEMM kernels can leave a single threshold. Elsewhere, one time is no comparison.
+        # A single time means that nothing was compared, except for the GEMM threshold, where timing both GEMM
+        # kernels can leave just one candidate.
         has_one_time = len(self.parts[0].times) == 1 and self.kernel != SCORED_KERNEL and not self.conditions.winner
         return NOT_COMPARED if NO_VERDICT in remarks or (has_one_time and not self.is_reference) else FINISHED
 
     @cached_property
     def confirmed(self) -> dict[str, int]:
-        """What `tunescope measure` settled on, if it did. Its fastest single trial may be noise, or wrong elsewhere."""
+        """The parameters that `tunescope measure` settled on: its winner, or else those that the library had.
+
+        They can differ from the fastest single trial, which may be noise or give wrong results on other inputs. This is
+        empty for tuner output, and if those parameters have no time.
+        """
         if not self.is_whole_call:
             return {}
         parameters = parse_parameters(self.conditions.winner or self.conditions.current_parameters)
         if not (ms := self.time_of(parameters)):
             return {}
-        # A winner is chosen over all sizes, and a reference is there to say what is fastest at each.
+        # A winner is chosen over all sizes. A reference must show what is fastest at each size, so there the winner
+        # counts only if it is within noise of the fastest.
         return {} if self.is_reference and ms > NOISE * self.parts[0].times[0] else parameters
 
     @property
     def best(self) -> dict[str, int]:
+        """The confirmed parameters of a search, or else the fastest configuration."""
         if self.confirmed and not self.is_reference:
             return self.confirmed
         return {name: value for part in self.parts for name, value in part.parameters(0).items()}
@@ -149,13 +172,14 @@ class Measurement:
         return round(sum(float(part.times[0]) for part in self.parts), 9) if self.parts else None
 
     def time_of(self, parameters: Parameters) -> float | None:
-        """None unless every part measured these parameters."""
+        """Returns the time of these parameters, summed over the parts, or None if any part did not time them."""
         spelled_out = {**parameters, **implied_parameters(self.kernel, parameters)}
         times = [part.time_of(spelled_out) for part in self.parts]
         return round(sum(filter(None, times)), 9) if times and all(times) else None
 
 
 def merge(warehouse: Warehouse, run: Run) -> list[Measurement]:
+    """Groups a run's stages into measurements, sorted by device, kernel and precision."""
     merged: list[Measurement] = []
     groups: dict[tuple[Device, str, int, str], list[Measurement]] = {}
     for stage in run.stages:
@@ -173,9 +197,10 @@ def merge(warehouse: Warehouse, run: Run) -> list[Measurement]:
 
 
 def _can_join(stage: Stage, measurement: Measurement) -> bool:
-    """Stages whose parameters only overlap are of different generations of a kernel, and stay apart.
+    """Returns whether a stage can be merged into a measurement of the same device, table and problem.
 
-    So do results of `tunescope measure` that differ in their driver, library or winner.
+    It cannot if their parameter names overlap only in part, because they are then from different versions of the
+    kernel. Nor can results of `tunescope measure` that differ in their driver, library or winner.
     """
     if (stage.conditions.method or measurement.is_whole_call) and stage.conditions != measurement.conditions:
         return False
@@ -186,7 +211,7 @@ def _can_join(stage: Stage, measurement: Measurement) -> bool:
 
 
 class Tuning(NamedTuple):
-    """One device's part of one run."""
+    """The measurements of one device in one run."""
 
     run: Run
     device: Device
@@ -199,7 +224,11 @@ def tunings(warehouse: Warehouse, run: Run) -> list[Tuning]:
 
 
 def by_relevance(measurements: Iterable[Measurement], size: Size | None = None) -> list[Measurement]:
-    """Those nearest to a size first. Then whole calls, the tuner's default problem, and the largest that runs."""
+    """Sorts measurements so that the most relevant comes first.
+
+    In order of priority, it prefers the problem nearest to `size`, whole BLAS calls, the tuner's default problem, sizes
+    at which CLBlast really runs the kernel, and larger problems.
+    """
 
     def rank(measurement: Measurement) -> tuple[float, bool, bool, bool, int]:
         is_unusual = not measurement.is_whole_call and bool(
@@ -221,7 +250,7 @@ def by_problem(measurements: Iterable[Measurement]) -> dict[Call, list[Measureme
 
 @dataclass(frozen=True)
 class Timing:
-    """One configuration's time beside the best one's, both from one run and one problem."""
+    """The time of one configuration and the best time, both from the same run and problem."""
 
     ms: float
     best_ms: float
@@ -237,7 +266,7 @@ class Timing:
 
 
 def timing(measurements: Iterable[Measurement], parameters: Parameters) -> Timing | None:
-    """What the first measurement that tried these parameters found."""
+    """Returns the timing of these parameters from the first measurement that timed them, or None."""
     for measurement in measurements:
         if measurement.is_timed and (ms := measurement.time_of(parameters)) and measurement.best_time:
             return Timing(ms, measurement.best_time, measurement.run, measurement.problem)

@@ -1,4 +1,4 @@
-"""What to say about a run of `tunescope measure` that did not reach a verdict on every kernel."""
+"""Explains why a run of `tunescope measure` has no result for some kernels."""
 
 from collections.abc import Iterable
 
@@ -21,7 +21,10 @@ _SENTENCES = {
 
 
 def explanations(statuses: Iterable[tuple[str, str, TableKey]]) -> list[str]:
-    """One for each run and status that needs it, given the run, status and table of each measurement."""
+    """Returns a message for each run and each status other than "finished".
+
+    `statuses` has the run, status and table of each measurement.
+    """
     tables: dict[tuple[str, str], dict[str, None]] = {}
     for run, status, (kernel, precision) in statuses:
         if status in _SENTENCES:

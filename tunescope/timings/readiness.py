@@ -1,4 +1,8 @@
-"""Whether a run is ready to submit to CLBlast: what its merge script would lose or crash on, and what is missing."""
+"""Checks whether a run of CLBlast's tuners is ready to submit to the CLBlast project.
+
+CLBlast's maintainers add submitted files to the tables with a merge script. This module finds the files that the script
+would ignore or crash on, and the results that are missing.
+"""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -45,7 +49,7 @@ class _Finding(NamedTuple):
 
 
 def _why_not_a_tuner_file(stage: Stage) -> str | None:
-    """For a file that no repair would make fit to submit."""
+    """Returns why a file can never be submitted, or None if it is the output of a known tuner stage."""
     if stage.stage == SINGLE_SIZE_STAGE:
         return SINGLE_SIZE
     for remark in (CONSOLE, DATABASE, FOREIGN, WHOLE_CALLS):
@@ -59,12 +63,12 @@ def _why_not_a_tuner_file(stage: Stage) -> str | None:
 
 
 def _faults(stage: Stage) -> Iterator[str]:
-    """What is wrong with the arguments, the times and the parameters of a tuner's file."""
+    """Yields each fault in the arguments, times and parameters of a tuner's file, worded to follow the file's name."""
     if unusual := unusual_arguments(stage.kernel, stage.precision, stage.arguments):
         yield f"has {', '.join(unusual)}, so the merge script asks to drop it"
     if missing := missing_arguments(stage.kernel, stage.arguments):
         yield f"lacks {listing([f'arg_{name}' for name in missing])}, on which the merge script crashes"
-    # The script takes scores as they are, and divides times by the least of them.
+    # The merge script divides times by the lowest time. It does not divide scores, so a score may be zero.
     if stage.kernel != SCORED_KERNEL and (zeros := int((stage.times_ms == 0).sum())):
         yield f"has {count(zeros, 'time')} of 0.000, which the merge script divides by"
     if np.isnan(stage.times_ms).all():
@@ -85,6 +89,7 @@ def _faulty_files(stages: Sequence[Stage]) -> Iterator[_Finding]:
 
 
 def _lone_halves(stages: Sequence[Stage]) -> Iterator[_Finding]:
+    """Yields a finding for each Xdot stage whose other stage is missing."""
     halves = [stage for stage in stages if stage.stage in _HALVES]
     present = {(half.stage, half.precision) for half in halves}
     for half in halves:
@@ -98,14 +103,17 @@ def _lone_halves(stages: Sequence[Stage]) -> Iterator[_Finding]:
 
 
 def _submitted_folder(run: Run, stages: Sequence[Stage]) -> str:
-    """The folder that the script would be given. Results that all lie in one subfolder are submitted as that one."""
+    """Returns the folder that the merge script would read, relative to the run.
+
+    If all results are inside one subfolder, the user is assumed to submit that subfolder.
+    """
     if not stages or any("/" not in stage.file for stage in run.stages):
         return ""
     return posixpath.commonpath([posixpath.dirname(stage.file).lstrip("/") for stage in stages])
 
 
 def _is_listed(file: str, folder: str) -> bool:
-    """The script lists one folder as a shell's * does: without subfolders and hidden files."""
+    """Returns whether the merge script would see the file. It skips subfolders and hidden files."""
     place, name = posixpath.split(posixpath.normpath(file).lstrip("/"))
     return place == folder and not name.startswith(".")
 
@@ -124,6 +132,7 @@ def _misplaced_files(run: Run, stages: Sequence[Stage]) -> Iterator[_Finding]:
 
 
 def _gaps(device: Device, stages: Sequence[Stage]) -> Iterator[_Finding]:
+    """Yields a finding for each precision or tuner stage that has no results."""
     for precision in PRECISIONS:
         done = {stage.stage for stage in stages if stage.precision == precision}
         if done:
@@ -141,12 +150,18 @@ def _gaps(device: Device, stages: Sequence[Stage]) -> Iterator[_Finding]:
 
 
 def _has_extension_of(precision: int, stages: Sequence[Stage]) -> bool:
-    """Results in double precision show that the driver has complex double too, and the reverse."""
+    """Returns whether the results show that the driver supports this precision.
+
+    Double and complex double need the same OpenCL extension, so results in either one prove support for both.
+    """
     return any(PRECISION_EXTENSIONS.get(stage.precision) == PRECISION_EXTENSIONS[precision] for stage in stages)
 
 
 def readiness(tuning: Tuning) -> pd.DataFrame:
-    """A row per finding, those that block first: severity, finding, command. A complete set has no rows."""
+    """Returns a row for each finding, with the columns severity, finding and command.
+
+    Findings that block a submission come first. A complete and correct run has no rows.
+    """
     findings: list[_Finding] = []
     tuner_stages: list[Stage] = []
     for measurement in tuning.measurements:
@@ -163,13 +178,13 @@ def readiness(tuning: Tuning) -> pd.DataFrame:
 
 
 def verdict(findings: pd.DataFrame) -> str:
-    """The answer to "Ready to submit?", for the rows of `readiness`, of one device or of several."""
+    """Says whether the run is ready to submit, given the rows of `readiness` for one or several devices."""
     blockers = findings.loc[findings["severity"] == BLOCKS, "finding"].nunique()
     gaps = findings.loc[findings["severity"] == INCOMPLETE, "finding"].tolist()
     where = f"the JSON files to CLBlast's issue for tuning results ({SUBMIT_TO})."
     if blockers:
         faults = count(blockers, "finding blocks", "findings block")
-        return f"Not ready to submit: {faults} CLBlast's merge script. Fix what blocks, then attach {where}"
+        return f"Not ready to submit: {faults} CLBlast's merge script. Fix that, then attach {where}"
     if not gaps:
         return f"Ready to submit: the set is complete. Attach {where}"
     if all(gap.endswith(_OPTIONAL) for gap in gaps):

@@ -1,4 +1,4 @@
-"""A reference: a run in which one device timed every configuration that a version ships."""
+"""Looks up times in reference runs, in which one device timed every configuration that a CLBlast version ships."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -24,22 +24,28 @@ from tunescope.timings import stored
 from tunescope.timings.merged import Measurement
 
 SHIPPED = "h100-reference"
-# From `benchmarks/carry_over.py`, whose inputs cannot ship. A test holds these to it.
+# The lowest and highest percentage of pairs that an RTX card ordered as the H100 did. They come from
+# `benchmarks/carry_over.py`, whose inputs cannot be distributed. A test checks that they still match.
 SAME_ORDER_PERCENT = (58, 94)
-# Farther than any two known architectures, yet finite, so that the other devices of a comparison still count.
+# The distance to an unknown architecture. It is large but finite, so that other devices in a sum still matter.
 _UNKNOWN_YEARS = 100.0
 HOW_TO_MEASURE = "To get one, run tunescope measure --all on such a device."
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """One device's reference run. `read` loads its measurements when they are first needed."""
+
     name: str
     device: Device
     read: Callable[[], Iterable[Measurement]]
 
     @cached_property
     def measurements(self) -> dict[TableKey, Measurement]:
-        """Each table's largest problem. The GEMM threshold is left out: it has no time of its own."""
+        """Maps each table to the measurement of its largest problem.
+
+        The table of the GEMM threshold is left out, because a threshold has no time of its own.
+        """
         smallest_first = sorted(self.read(), key=lambda measurement: measurement.problem.elements)
         return {
             measurement.table: measurement
@@ -49,7 +55,7 @@ class Reference:
 
     @cached_property
     def times(self) -> dict[TableKey, dict[str, float]]:
-        """The milliseconds of each configuration that worked, the fastest first."""
+        """Maps each table to the milliseconds of every configuration that worked, the fastest first."""
         return {
             table: {
                 format_parameters(part.parameters(place)): ms
@@ -63,13 +69,13 @@ class Reference:
         return self.times[table].get(parameters) if table in self.times else None
 
     def slowdown(self, table: TableKey, parameters: str) -> float | None:
-        """A configuration's time over that of the fastest."""
+        """Returns a configuration's time divided by the table's best time, or None if it has no time."""
         ms = self.ms(table, parameters)
         return round(ms / next(iter(self.times[table].values())), 3) if ms else None
 
     @cached_property
     def _tried(self) -> dict[TableKey, set[str]]:
-        """The configurations of each table that worked or failed."""
+        """Maps each table to the configurations that were tried, including those that failed."""
         return {
             table: {
                 format_parameters(dict(zip(stage.parameter_names, map(int, values.split(",")), strict=True)))
@@ -80,7 +86,7 @@ class Reference:
         }
 
     def partly_timed(self, tables: Mapping[TableKey, Table], keys: Iterable[TableKey]) -> str:
-        """In words, those of the tables in which a faster configuration may be among the ones that it never tried."""
+        """Returns a note that names the tables in `keys` which have configurations that this run never tried."""
         gaps = []
         for kernel, precision in dict.fromkeys(key for key in keys if key in self.times and key in tables):
             shipped = set(tables[kernel, precision].entries.values())
@@ -92,13 +98,16 @@ class Reference:
 
     @property
     def where(self) -> str:
-        """What every time from it is said with: "on an H100"."""
+        """The phrase that names the device after a time, such as "on an H100"."""
         name = re.sub(r"^(NVIDIA |AMD |GeForce )+| \d+GB\b.*", "", self.device.device)
-        # An initial is read as its letter.
+        # A name such as H100 or RTX is spelled out when spoken, so it takes "an".
         return f"on {'an' if re.match('[AEIOU]|[FHLMNRSX][A-Z0-9]', name) else 'a'} {name}"
 
     def caveat(self, devices: Iterable[Device], precisions: Iterable[int]) -> str:
-        """How far its times carry over to these devices, in words."""
+        """Says how well this reference's times apply to the devices.
+
+        It returns "" if all are the reference's device.
+        """
         others = [device for device in devices if not same_product_and_driver(device, self.device)]
         if not others:
             return ""
@@ -108,7 +117,8 @@ class Reference:
         elif self.name == SHIPPED:
             least, most = SAME_ORDER_PERCENT
             carried = (
-                f"Where it clearly runs one single-precision GEMM faster than another, four RTX cards did too, "
+                f"When it was clearly faster with one single-precision GEMM configuration than another, "
+                "four RTX cards agreed "
                 f"{least}% to {most}% of the time. For older cards and other kernels that is not known."
             )
         is_double_unlike = DOUBLE_PRECISIONS.intersection(precisions) and any(
@@ -120,13 +130,16 @@ class Reference:
 
 @dataclass(frozen=True)
 class References:
-    """Those to choose from, the newest first, and the one that the user asked for."""
+    """The available reference runs, the newest first. If the user chose one by name, `asked` holds it."""
 
     known: Sequence[Reference] = ()
     asked: Reference | None = None
 
     def named(self, name: str | None) -> "References":
-        """With the one whose run or device has this name, or a part of it, applied to every device."""
+        """Returns a copy that uses the named reference for every device.
+
+        The name may be any part of the name of the run or of its device.
+        """
         if not name:
             return self
         fitting = [reference for reference in self.known if reference.name == name] or [
@@ -139,39 +152,43 @@ class References:
         return References(self.known, fitting[0])
 
     def nearest(self, devices: Sequence[Device], table: TableKey | None = None) -> Reference | None:
-        """Of the devices' own vendor and type, the nearest in generation. The global default has no vendor."""
+        """Returns the reference of the devices' vendor and type that is closest to them in hardware generation.
+
+        If `table` is given, the reference must have timed it. A reference that the user chose is always returned. The
+        global default has no vendor, so it does not affect the choice, and alone it has no reference.
+        """
         return _first_with(self._by_distance(devices), table) or self.asked
 
     def _by_distance(self, devices: Sequence[Device]) -> list[Reference]:
         if self.asked:
             return [self.asked]
         owners = [device for device in devices if device != GLOBAL_DEFAULT]
-        kin = [
+        same_vendor = [
             reference for reference in self.known if owners and all(map(reference.device.same_vendor_and_type, owners))
         ]
-        return sorted(kin, key=partial(_distance, owners))
+        return sorted(same_vendor, key=partial(_distance, owners))
 
     def nearest_with_any(self, devices: Sequence[Device], tables: Iterable[TableKey]) -> Reference | None:
-        """One for all the tables. A run of other kernels must not hide one that has times for these."""
+        """Returns the nearest reference that timed any of the tables, or else simply the nearest."""
         ranked, wanted = self._by_distance(devices), set(tables)
         return next(
             (reference for reference in ranked if not wanted.isdisjoint(reference.times)), _first_with(ranked, None)
         )
 
     def of_rows(self, rows: pd.DataFrame) -> list[Reference | None]:
-        """For rows of entries, each one's reference."""
+        """Returns the reference that applies to each row of entries, or None where none applies."""
         if self.asked:
             return [self.asked] * len(rows)
-        # Plain tuples, since a page asks this of every entry on each click.
+        # Plain tuples are faster than `Device`s, and a page runs this for every entry on each click.
         owners = list(zip(*(rows[column].tolist() for column in DEVICE_COLUMNS), strict=True))
         ranked = {owner: self._by_distance([Device(*owner)]) for owner in set(owners)}
         return [
-            _first_with(kin, table) if (kin := ranked[owner]) else None
+            _first_with(references, table) if (references := ranked[owner]) else None
             for owner, table in zip(owners, catalog.table_keys(rows), strict=True)
         ]
 
     def with_slowdown(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Rows of entries, with reference_slowdown and the name of the reference where there is one."""
+        """Adds the columns `reference_slowdown` and `reference`, which are empty where no reference timed the entry."""
         references = self.of_rows(rows)
         slowdowns = [
             reference.slowdown(table, parameters) if reference else None
@@ -189,11 +206,14 @@ class References:
 
     @cached_property
     def entries(self) -> Callable[[Warehouse, str], pd.DataFrame]:
-        """A version's entries `with_slowdown`. They are kept here, so that a visitor's own go when the visitor does."""
+        """A cached function that returns a version's entries with the columns of `with_slowdown`.
+
+        The cache belongs to this object, so results for a visitor's uploaded reference are freed with their session.
+        """
         return lru_cache(4)(lambda warehouse, version: self.with_slowdown(catalog.entries(warehouse, version)))
 
     def used_in(self, rows: pd.DataFrame) -> list[Reference]:
-        """Those that a column `reference` names."""
+        """Returns the references that are named in the rows' column `reference`."""
         names = set(rows["reference"].unique())
         return [reference for reference in self.known if reference.name in names]
 
@@ -202,7 +222,7 @@ class References:
         return used[0].where if len(used) == 1 else "on the nearest reference"
 
     def caveats(self, rows: pd.DataFrame) -> list[str]:
-        """For rows of devices or entries that have a column `reference`."""
+        """Returns the `caveat` of each reference that is named in the rows' column `reference`."""
         own_rows = {reference: rows[rows["reference"] == reference.name] for reference in self.used_in(rows)}
         return sentences(
             *(
@@ -212,7 +232,7 @@ class References:
         )
 
     def partly_timed(self, tables: Mapping[TableKey, Table], rows: pd.DataFrame) -> list[str]:
-        """For rows that have a column `reference`: where their slowdowns may be too low."""
+        """Returns notes on the rows' tables that a reference timed only in part, where slowdowns may be too low."""
         return sentences(
             *(
                 reference.partly_timed(tables, catalog.table_keys(rows[rows["reference"] == reference.name]))
@@ -229,13 +249,14 @@ def _first_with(references: Iterable[Reference], table: TableKey | None) -> Refe
 
 
 def _distance(devices: Sequence[Device], reference: Reference) -> tuple[float, bool]:
+    """Returns a sort key: the total years between the architectures, and then whether it is a different device."""
     years = (years_apart(device.architecture, reference.device.architecture) for device in devices)
     is_another = not any(same_product_and_driver(device, reference.device) for device in devices)
     return sum(_UNKNOWN_YEARS if apart is None else apart for apart in years), is_another
 
 
 def among(measurements: Iterable[Measurement]) -> list[Reference]:
-    """The references that these measurements make up."""
+    """Returns a `Reference` for each reference run and device among the measurements."""
     by_run: dict[tuple[str, Device], list[Measurement]] = {}
     for measurement in measurements:
         if measurement.is_reference:
@@ -249,6 +270,7 @@ def _stored_measurements(warehouse: Warehouse, part: stored.RunOfDevice) -> list
 
 @remembered(1)
 def stored_references(warehouse: Warehouse) -> list[Reference]:
+    """Returns the reference runs in the warehouse, the newest first."""
     runs = set(warehouse.query("SELECT run FROM internal.known_stages WHERE method = ?", ALL_SHIPPED)["run"])
     return [
         Reference(part.run, as_searched(part.device), partial(_stored_measurements, warehouse, part))

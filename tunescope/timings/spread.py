@@ -1,4 +1,4 @@
-"""Within one measurement, which parameters matter; between two, how much is noise."""
+"""Analyses how times vary: between the configurations of one measurement, and between two runs."""
 
 from collections.abc import Iterable, Sequence
 from math import ceil
@@ -20,11 +20,12 @@ NOISE_COLUMNS = [
 
 
 def near_best(part: Part) -> int:
+    """Counts the configurations whose time is at most `NEAR_BEST` times the best."""
     return int(np.searchsorted(part.times, part.times[0] * NEAR_BEST * (1 + 1e-9), side="right"))
 
 
 def fastest(part: Part, percent: float) -> pd.DataFrame:
-    """The fastest share of the configurations: time_ms, slowdown, and a column per parameter."""
+    """Returns the fastest `percent` of the configurations, with time_ms, slowdown and a column for each parameter."""
     rows = max(1, ceil(len(part.times) * percent / 100))
     times = pd.DataFrame({"time_ms": part.times[:rows], "slowdown": (part.times[:rows] / part.times[0]).round(6)})
     return pd.concat(
@@ -33,7 +34,11 @@ def fastest(part: Part, percent: float) -> pd.DataFrame:
 
 
 def importance(configurations: pd.DataFrame) -> pd.DataFrame:
-    """Per parameter that varies: the share of the variance in log time that it explains alone, and its best value."""
+    """Returns a row for each parameter that varies among the rows of `fastest`, the most important first.
+
+    `explained` is the share of the variance in log time that the parameter explains on its own. `best_value` is its
+    value with the lowest mean log time.
+    """
     times = np.log(configurations["time_ms"].to_numpy())
     times, rows = times - times.mean(), []
     total = float(times @ times)
@@ -48,13 +53,13 @@ def importance(configurations: pd.DataFrame) -> pd.DataFrame:
 
 
 def counterpart(one: Measurement, others: Iterable[Measurement]) -> Measurement | None:
-    """The same table and problem in another run."""
+    """Returns the first of the other measurements that has the same table and problem, or None."""
     wanted = one.table, one.problem
     return next((other for other in others if (other.table, other.problem) == wanted), None)
 
 
 def paired_times(one: Measurement, other: Measurement) -> Floats:
-    """A row per configuration that both measured, with its two times."""
+    """Returns an array with a row for each configuration that both measurements timed, holding its two times."""
     pairs = [np.empty((0, 2))]
     for ours in one.parts:
         for theirs in (part for part in other.parts if part.names == ours.names):
@@ -83,7 +88,7 @@ class RunComparison(NamedTuple):
 
 
 def compare_runs(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> RunComparison:
-    """Per table and problem that both runs timed: whether the winner held, and how far the times moved."""
+    """Compares the winners and the times of two runs, on each table and problem that both timed."""
     rows, times = [], {}
     for first in ours:
         second = counterpart(first, theirs)

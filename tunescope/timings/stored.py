@@ -1,4 +1,4 @@
-"""The runs that ship or were added. Only the stages that a question needs are read."""
+"""Reads the runs that ship with Tunescope or that the user added. It reads only the stages that a question needs."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from etl.storage.warehouse import Warehouse, remembered
 from tunescope.identify.inference import completed
 from tunescope.timings.merged import Measurement, Tuning, merge
 
-# Per table: the numbers of its stages within the run.
+# Maps each table to the numbers of its stages within the run, counting from 1.
 Stages = dict[TableKey, list[int]]
 
 
@@ -23,7 +23,7 @@ class RunOfDevice(NamedTuple):
 
 @remembered(1)
 def _files(warehouse: Warehouse) -> dict[str, str | None]:
-    """Each run's file in the store; None for a run that the warehouse holds."""
+    """Maps each run to its file in the store, or to None if its timings are in the warehouse itself."""
     rows = warehouse.arrow("SELECT run, stored_in FROM internal.runs ORDER BY sequence")
     return dict(zip(rows["run"].to_pylist(), rows["stored_in"].to_pylist(), strict=True))
 
@@ -39,7 +39,7 @@ def _unfinished(warehouse: Warehouse) -> set[str]:
 
 @remembered(1)
 def contents(warehouse: Warehouse) -> dict[RunOfDevice, Stages]:
-    """What is stored, without any result: the oldest run first."""
+    """Lists the stages of each run and device, the oldest run first, without reading any timings."""
     query = """SELECT run, vendor, device_type, architecture, device, kernel, precision, list(stage_number)
         FROM internal.known_stages JOIN internal.runs USING (run)
         GROUP BY sequence, run, vendor, device_type, architecture, device, kernel, precision
@@ -63,7 +63,7 @@ def runs_by_device(warehouse: Warehouse) -> dict[Device, list[RunOfDevice]]:
 
 @remembered(1)
 def measured_by_user(warehouse: Warehouse) -> list[RunOfDevice]:
-    """The added runs that hold results of `tunescope measure`, the newest first."""
+    """Returns the runs of `tunescope measure` that the user added, the newest first."""
     query = """SELECT DISTINCT run FROM internal.known_stages JOIN internal.runs USING (run)
         WHERE method IS NOT NULL AND stored_in IS NOT NULL"""
     names = set(warehouse.arrow(query)["run"].to_pylist())
@@ -82,7 +82,7 @@ def _skipped(warehouse: Warehouse, name: str) -> list[tuple[str, str]]:
 
 
 def _read(warehouse: Warehouse, name: str, numbers: list[int] | None) -> Run:
-    """A run with the numbered stages, or with all."""
+    """Reads the stages of a run that have these numbers, or all of its stages if `numbers` is None."""
     file = _files(warehouse)[name]
     places = None if numbers is None else sorted(number - 1 for number in numbers)
     if file is None:
@@ -99,17 +99,19 @@ def _read(warehouse: Warehouse, name: str, numbers: list[int] | None) -> Run:
 
 
 def stored_run(warehouse: Warehouse, name: str) -> Run:
-    """A whole run, however large."""
+    """Reads a whole run into memory, however large it is."""
     return _read(warehouse, name, None)
 
 
 @remembered(4)
 def stored_tuning(warehouse: Warehouse, part: RunOfDevice) -> Tuning:
+    """Returns all the measurements of one device in one run."""
     run = _read(warehouse, part.run, [number for numbers in contents(warehouse)[part].values() for number in numbers])
     return Tuning(run, part.device, merge(warehouse, run))
 
 
 @remembered(512)
 def stored_measurements(warehouse: Warehouse, part: RunOfDevice, table: TableKey) -> list[Measurement]:
+    """Returns the measurements of one table, for one device in one run."""
     numbers = contents(warehouse)[part].get(table)
     return merge(warehouse, _read(warehouse, part.run, numbers)) if numbers else []

@@ -1,4 +1,4 @@
-"""What a run measured: its winners against what ships."""
+"""Summarises a run by comparing its best parameters with those that CLBlast ships for the device."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -28,7 +28,10 @@ WHOLE_CALLS = "tunescope measure"
 
 
 def labels(parts: Iterable[RunOfDevice]) -> dict[str, RunOfDevice]:
-    """Each under its run's name and the shortest spelling of its device that is still free."""
+    """Maps a label to each run and device.
+
+    The label is the run's name and the shortest device name that no earlier label uses.
+    """
     by_label: dict[str, RunOfDevice] = {}
     for part in parts:
         names = [f"{part.run}: {spelling}" for spelling in catalog.spellings(part.device)]
@@ -37,7 +40,10 @@ def labels(parts: Iterable[RunOfDevice]) -> dict[str, RunOfDevice]:
 
 
 def shipped(warehouse: Warehouse, version: str, one: Measurement) -> tuple[Device | None, dict[str, int]]:
-    """The entry that the library gives the measured device; none where a file leaves the device unclear."""
+    """Returns the owner and the parameters of the entry that a version uses for the measured device.
+
+    It returns None and no parameters if there is no such entry, or if the device is not fully identified.
+    """
     table = catalog.tables(warehouse, version).get(one.table)
     owner = answering(as_searched(one.device), table.entries) if table and all(one.device) else None
     return owner, table.parameters(owner) if table and owner else {}
@@ -48,16 +54,16 @@ class Baseline(NamedTuple):
 
     version: str
     parameters: dict[str, int]
-    # Empty if the loaded tables do not say which entry has these parameters.
+    # The lookup level of the entry with these parameters. It is empty if the loaded tables have no such entry.
     level: str
     has_gemm_fix: bool
 
 
 def baseline(warehouse: Warehouse, version: str | None, one: Measurement) -> Baseline:
-    """What a version ships for the measured device.
+    """Returns the parameters that a version ships for the measured device.
 
-    Without a version, a run of `tunescope measure` has its own: the library that it measured, and the parameters
-    that this library gave. A tuner's output names no library, and is compared with the newest release.
+    If `version` is None, a run of `tunescope measure` is compared with the library that it measured, using the
+    parameters that this library reported. Tuner output names no library, so it is compared with the newest release.
     """
     if version is None and one.is_whole_call:
         version, parameters = one.conditions.library_version, parse_parameters(one.conditions.current_parameters)
@@ -71,7 +77,7 @@ def baseline(warehouse: Warehouse, version: str | None, one: Measurement) -> Bas
 
 def _row(warehouse: Warehouse, version: str | None, measurement: Measurement) -> dict[str, object]:
     before = baseline(warehouse, version, measurement)
-    # A search that did not finish has no best: the current parameters would pass for it.
+    # An unfinished search shows no best, because the current parameters would wrongly appear to be the best.
     has_best = measurement.status == FINISHED or measurement.is_reference
     best, ships = measurement.best_time if has_best else None, measurement.time_of(before.parameters)
     best_parameters = format_parameters(measurement.best) if has_best else ""
@@ -106,7 +112,7 @@ def _row(warehouse: Warehouse, version: str | None, measurement: Measurement) ->
 
 
 def summary(warehouse: Warehouse, version: str | None, measurements: Iterable[Measurement]) -> pd.DataFrame:
-    """A row per measurement, in their order. See `baseline` for what a `version` of None means."""
+    """Returns a row for each measurement, in the same order. See `baseline` for what a `version` of None means."""
     rows = pd.DataFrame([_row(warehouse, version, measurement) for measurement in measurements], columns=COLUMNS)
     numbers = dict.fromkeys(["best_ms", "shipped_ms", "speedup", "best_score", "shipped_score"], "float64")
     return rows.astype(numbers | {"within_5_percent": "Int64", "warning": str})
@@ -132,7 +138,7 @@ def best_speedups(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def finding(version: str | None, rows: pd.DataFrame) -> str:
-    """One device's rows of `summary`, in a sentence."""
+    """Returns the verdict on one device's rows of `summary`, which gives the largest speedup if there is one."""
     if (rows[DEVICE_COLUMNS] == "").to_numpy().any():
         return "This device's architecture is not known, so neither is what ships for it."
     if (rows["status"] == UNFINISHED).any() or (rows["status"] != FINISHED).all():
@@ -157,7 +163,10 @@ def finding(version: str | None, rows: pd.DataFrame) -> str:
 
 
 def answer(warehouse: Warehouse, version: str | None, rows: pd.DataFrame, run_notes: Sequence[str] = ()) -> Answer:
-    """For rows of `summary`. Only those of one device in one run have a verdict, and `run_notes` after it."""
+    """Returns the answer of the `runs` command for rows of `summary`.
+
+    It has a verdict, and includes `run_notes`, only if all rows are for one device in one run.
+    """
     unknown = rows.loc[rows["architecture"] == "", "device"].unique()
     is_one_tuning = len(rows[["run", *DEVICE_COLUMNS]].drop_duplicates()) == 1
     verdict = finding(version, rows) if is_one_tuning else ""
