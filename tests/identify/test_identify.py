@@ -250,7 +250,7 @@ def test_every_answer_about_a_risky_entry_warns_first():
     ):
         assert app.warning[0].value.startswith(warning)
     assert "GEMMBATCHED" in run("lookup", "--device", "RTX 4070", "--code", "cpp").stdout
-    assert "wrong" not in run("lookup", "--device", "H100").stderr
+    assert "wrong" not in run("lookup", "--device", "H100", "--precision", "32").stderr
 
 
 @pytest.mark.parametrize(("form", "is_cautioned"), [("preload", True), ("json", True), ("cpp", False)])

@@ -107,7 +107,7 @@ def test_an_amd_run_answers_for_amd_and_a_search_is_no_reference(tmp_path):
 def test_double_precision_on_a_consumer_card_has_its_own_caution(device, routine, is_cautioned):
     for command in ("lookup", "suggest"):
         said = run(command, "--device", device, "--routine", routine).stderr
-        assert "four RTX cards did too, {}% to {}% of the time".format(*SAME_ORDER_PERCENT) in said
+        assert "four RTX cards agreed {}% to {}% of the time".format(*SAME_ORDER_PERCENT) in said
         assert ("Trust double precision least" in said) == is_cautioned
 
 

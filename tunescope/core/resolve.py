@@ -137,7 +137,7 @@ def device(warehouse: Warehouse, version: str, typed: str) -> Device:
 
 
 def among(labels: Mapping[Device, str], typed: str) -> Device:
-    """Returns the device or default in `labels` that has this name, or whose name it is short for."""
+    """Returns the device or default that the typed text names, in full or shortened. Otherwise it raises an error."""
     if exact := next((owner for owner, label in labels.items() if label == typed), None):
         return exact
     if DEFAULT not in typed.lower():  # Otherwise a short name could also match its architecture's default.

@@ -132,7 +132,7 @@ def _misplaced_files(run: Run, stages: Sequence[Stage]) -> Iterator[_Finding]:
 
 
 def _gaps(device: Device, stages: Sequence[Stage]) -> Iterator[_Finding]:
-    """Yields a finding for each precision or tuner stage that has no results."""
+    """Yields a finding for each precision without results, and for each kernel that lacks a tuner stage."""
     for precision in PRECISIONS:
         done = {stage.stage for stage in stages if stage.precision == precision}
         if done:

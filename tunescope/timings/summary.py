@@ -176,7 +176,7 @@ def answer(warehouse: Warehouse, version: str | None, rows: pd.DataFrame, run_no
     whole_calls = rows[rows["method"] == WHOLE_CALLS].drop_duplicates(["run", "driver", "library_version"])
     for run in whole_calls.to_dict("records"):
         notes.append(
-            f"{run['run']} has whole calls, timed by tunescope measure on {run['date']} with CLBlast "
+            f"{run['run']} has times of whole calls, taken by tunescope measure on {run['date']} with CLBlast "
             f"{run['library_version']} and driver {run['driver']}. It is not tuner output, and is not for submitting."
         )
         if run["library_version"] != run["shipped_version"]:
