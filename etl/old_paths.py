@@ -31,7 +31,7 @@ _ANALYSIS = {
     "patching.doubts": ["tunescope.review.plausibility"],
     "patching.effect": ["tunescope.review.effect"],
     "patching.example": ["tunescope.review.example"],
-    "patching.malformed": ["tunescope.review.malformed"],
+    "patching.malformed": ["tunescope.review.line_checks"],
     "patching.placing": ["tunescope.review.placing"],
     "patching.series": ["tunescope.review.series"],
     "patching.tags": ["tunescope.review.tags"],

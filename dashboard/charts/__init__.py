@@ -1,1 +1,1 @@
-"""Plotly figures. They know nothing of Streamlit."""
+"""Builds Plotly figures. Nothing here imports Streamlit."""

@@ -13,7 +13,7 @@ from etl.records import DEFAULT
 from tunescope.core import catalog
 from tunescope.history import upgrade
 
-# Purple and teal, which no vendor has.
+# The keys are (change, is a default). The colours are purple and teal, so that they are not mistaken for a vendor's.
 _KINDS = {
     ("added", False): ("Device entry added", "#35978F"),
     ("added", True): ("Default added", "#A6DBD3"),
@@ -34,20 +34,21 @@ _CAUSES = {
 
 
 def change_counts(changes: pd.DataFrame, column: str, labels: list[str] | None = None) -> Figure:
-    """Bars of changes per value of a column."""
+    """Draws a stacked bar of added, changed and removed entries for each value of `column`."""
     labels = labels or catalog.ordered(column, changes[column].unique().tolist())
     kinds = zip(changes["change"].tolist(), (changes["device"] == DEFAULT).tolist(), strict=True)
     return style.stacked_counts(Counter(zip(kinds, changes[column].tolist(), strict=True)), _KINDS, labels, "Entries")
 
 
 def causes(rows: pd.DataFrame) -> Figure:
-    """Why one device gets other parameters, kernel by kernel."""
+    """Draws a stacked bar per kernel that shows why an upgrade changes one device's parameters."""
     series = {cause: (cause.capitalize(), colour) for cause, colour in _CAUSES.items()}
     counts = Counter(zip(rows["cause"], rows["kernel"], strict=True))
     return style.stacked_counts(counts, series, catalog.ordered("kernel", rows["kernel"]), "Precisions")
 
 
 def cards_by_kernel(rows: pd.DataFrame, cards: Sequence[str], kernels: Sequence[str]) -> Figure:
+    """Draws a grid of cards and kernels. Each cell counts the precisions whose parameters an upgrade changes."""
     changed: dict[tuple[str, str], list[str]] = {}
     for row in rows.to_dict("records"):
         changed.setdefault((row["card"], row["kernel"]), []).append(f"Precision {row['precision']}: {row['cause']}")
@@ -66,7 +67,7 @@ def cards_by_kernel(rows: pd.DataFrame, cards: Sequence[str], kernels: Sequence[
 
 
 def growth(rows: pd.DataFrame) -> Figure:
-    """Over dates where history gives every version one, else release by release."""
+    """Draws the number of devices per vendor over time: by date if every version has one, and otherwise by version."""
     devices = rows.pivot_table("devices", "version", "vendor", fill_value=0, sort=False)
     versions = rows.drop_duplicates("version")
     is_dated = bool(versions["date"].notna().all())

@@ -13,6 +13,7 @@ from tunescope.tables.likeness import Context
 
 
 def difference_map(tables: pd.DataFrame) -> Figure:
+    """Draws a grid of kernels and precisions, shaded by how far apart the devices' parameters are."""
     kernels, precisions = (catalog.ordered(column, tables[column].tolist()) for column in ("kernel", "precision"))
     cells = dict(zip(catalog.table_keys(tables), tables.to_dict("records"), strict=True))
     grid = [[cells.get((kernel, precision)) for precision in precisions] for kernel in kernels]
@@ -49,6 +50,7 @@ def _cell_hover(cell: style.Row) -> str:
 
 
 def gap_in_context(context: Context) -> Figure:
+    """Draws a histogram of how much similar pairs of devices differ, with a line at the compared pair."""
     counts, edges = np.histogram(100 * context.shares, bins=20, range=(0, 100))
     bars = {
         "type": "bar",

@@ -20,14 +20,20 @@ def _vendor_name(vendor: str) -> str:
 
 
 def entries_by_vendor(counts: pd.DataFrame, column: str, unit: str = "entries") -> Figure:
-    """A bar across for each row of `counts`. Vendors go by size, and all else keeps its order."""
+    """Draws a horizontal bar for each row of `counts`. Vendors are sorted by size; other rows keep their order."""
     totals = counts.sum(axis=1)
     order = totals.sort_values(ascending=False).index if column == "vendor" else counts.index
     labels = ["no architecture" if value == DEFAULT else safe(architecture_label(value)) for value in order]
     bars: list[Trace] = [
-        {"type": "bar", "orientation": "h", "y": labels, "x": own[order].tolist(), "name": _vendor_name(str(vendor))}
+        {
+            "type": "bar",
+            "orientation": "h",
+            "y": labels,
+            "x": of_vendor[order].tolist(),
+            "name": _vendor_name(str(vendor)),
+        }
         | {"marker": {"color": vendor_colour(str(vendor))}, "hovertemplate": f"%{{y}}: %{{x:,}} {unit}<extra></extra>"}
-        for vendor, own in counts.items()
+        for vendor, of_vendor in counts.items()
     ]
     bars[-1] |= {"text": [f"{total:,}" for total in totals[order]], "textposition": "outside", "cliponaxis": False}
     return style.figure(
@@ -43,10 +49,13 @@ def entries_by_vendor(counts: pd.DataFrame, column: str, unit: str = "entries") 
 
 
 def _stacked(counts: Mapping[tuple[int, str], int], position: Mapping[int, float]) -> tuple[Trace, dict[int, int]]:
-    """One trace for all vendors, since a trace per vendor and panel is slow to draw; and each bar's height."""
+    """Returns bars stacked by vendor, and the total height at each value.
+
+    All vendors share one trace, because a trace per vendor and panel is slow to draw.
+    """
     totals: dict[int, int] = {}
     vendors = catalog.ordered("vendor", (vendor for _, vendor in counts))
-    keys, bases = [(value, own) for vendor in vendors for value, own in counts if own == vendor], []
+    keys, bases = [(value, vendor) for vendor in vendors for value, other in counts if other == vendor], []
     for value, vendor in keys:
         bases.append(totals.get(value, 0))
         totals[value] = bases[-1] + counts[value, vendor]
@@ -68,6 +77,7 @@ def distributions(
     counts: Mapping[str, Mapping[tuple[int, str], int]],
     defaults: Mapping[tuple[Device, int], Mapping[str, int]],
 ) -> Figure:
+    """Draws a histogram for each parameter, with a triangle above the value of each default."""
     titles = [(name, describe_parameter(kernel, name)) for name in counts]
     height, layout = style.panels(titles, min(len(titles), 4), 135 if len(titles) > 4 else 250)
     vendors = catalog.ordered("vendor", (vendor for tally in counts.values() for _, vendor in tally))
@@ -82,7 +92,7 @@ def distributions(
             if name in parameters:
                 marks.setdefault(parameters[name], []).append(f"{safe(catalog.label(owner))}, precision {precision}")
         values = sorted({value for value, _ in tally} | set(marks))
-        # The threshold is swept in even steps; every other size doubles.
+        # The tuner tries the threshold in even steps, so its axis is linear. Other sizes double, so theirs are not.
         places = np.array(values) / THRESHOLD_SWEEP.step if name == THRESHOLD else log_scale(values)
         position = dict(zip(values, places.tolist(), strict=True))
         bars, totals = _stacked(tally, position)
@@ -109,6 +119,7 @@ def distributions(
 
 
 def parameter_space(kernel: str, space: pd.DataFrame) -> Figure:
+    """Draws a grid of each group's median for each parameter, shaded within that parameter's range."""
     least, median, greatest, entries = (space[part].to_numpy() for part in ("least", "median", "greatest", "entries"))
     names, groups = list(space["median"].columns), list(space.index)
     low, high = np.nanmin(log_scale(least), axis=0), np.nanmax(log_scale(greatest), axis=0)

@@ -1,4 +1,4 @@
-"""Which level of the lookup answers, as a grid."""
+"""Charts that show where devices' parameters come from: their own entry, or which level of default."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ from tunescope.core import catalog
 from tunescope.devices import lookup
 from tunescope.identify import known
 
-# From its own entry to none of its own: blue to orange, which also differ in lightness.
+# The colours run from blue (the device's own entry) to orange (the global default), and also differ in lightness.
 _COLOURS = dict(zip(LEVELS, ("#0B5A91", "#9CCBEA", "#F6CE7A", "#C8520A"), strict=True))
 _COLOURS |= {
     "namesake": style.PINK,
@@ -33,7 +33,7 @@ _CODES = {level: code for code, level in enumerate(_COLOURS)}
 
 
 def colour_key(levels: Iterable[str]) -> dict[str, str]:
-    """The name and colour of each of these levels."""
+    """Returns the legend for these levels, as a mapping from label to colour."""
     shown = set(levels)
     return {_LEGEND[level]: colour for level, colour in _COLOURS.items() if level in shown}
 
@@ -55,16 +55,19 @@ def _row_label(owner: Device) -> str:
 
 
 def coverage_map(rows: pd.DataFrame) -> Figure:
-    """`rows` has every table for each device or architecture in turn."""
+    """Draws a row per device or architecture and a column per table, coloured by lookup level.
+
+    `rows` must list all tables for the first device or architecture, then all for the second, and so on.
+    """
     tables = rows[["kernel", "precision"]].drop_duplicates()
     columns = [f"{kernel} {precision}" for kernel, precision in tables.to_numpy().tolist()]
     codes = rows["level"].map(_CODES).to_numpy().reshape(-1, len(columns)).tolist()
     labels = [_row_label(owner) for owner in catalog.owners(rows.iloc[:: len(columns)])]
-    # Equal labels would share a row.
+    # Plotly would merge rows with equal labels, so zero-width spaces make each label unique.
     labels = [label + "\u200b" * labels[:place].count(label) for place, label in enumerate(labels)]
     middles = pd.Series(range(len(columns))).groupby(tables["kernel"].to_numpy(), sort=False).mean()
     axis = {"tickmode": "array", "tickvals": middles.tolist(), "ticktext": [safe(kernel) for kernel in middles.index]}
-    # With gaps, Plotly paints each of the thousands of cells by itself.
+    # There are no gaps between cells, because Plotly would then paint thousands of cells one by one.
     hover = {"hoverinfo": "x+y", "xgap": 0, "ygap": 0}
     starts = np.flatnonzero(~tables["kernel"].duplicated())[1:].tolist()
     grouped = {"x_axis": axis, "dividers": starts} if len(columns) > len(middles) > 1 else {}
@@ -72,6 +75,7 @@ def coverage_map(rows: pd.DataFrame) -> Figure:
 
 
 def gpus_by_level(targets: pd.DataFrame) -> Figure:
+    """Draws a bar per architecture that counts TVM's GPUs at each lookup level."""
     labels = [architecture_label(name) for name in catalog.ordered("architecture", targets["architecture"].tolist())]
     counts = Counter(zip(targets["level"], map(architecture_label, targets["architecture"]), strict=True))
     return style.stacked_counts(
@@ -91,6 +95,7 @@ def _slowdown(cell: style.Row) -> str:
 
 
 def device_levels(answers: pd.DataFrame, lacking_precisions: Sequence[int] = ()) -> Figure:
+    """Draws one device's lookup level for each kernel and precision, with its slowdown where that was measured."""
     kernels, precisions = (catalog.ordered(column, answers[column].tolist()) for column in ("kernel", "precision"))
     levels = answers["level"].mask((answers["level"] == "device") & ~lookup.is_tuned(answers), "namesake")
     levels = levels.mask(answers["precision"].isin(lacking_precisions), "lacking")

@@ -18,10 +18,13 @@ MOST_SIZES = 8
 
 
 def among_peers(outlier: Outlier) -> Figure:
-    """A row for each of the farthest sizes, on a base-2 axis: the peers as bubbles, under the default and the entry."""
+    """Draws an outlier, its default and its peers, with a row for each of the sizes that stand out most.
+
+    The axis is logarithmic, and a bubble is larger where more peers have that value.
+    """
     table = outlier.table
     names, values = scoring.sizes(table)
-    if outlier.parameter == VARIANT:  # the sizes of the two kernels do not compare
+    if outlier.parameter == VARIANT:  # the two GEMM kernels' sizes cannot be compared, so show only GEMMK
         names, values = [VARIANT], log_scale(scoring.variants(table))[:, None]
     apart = np.abs(values[table.row_of[outlier.owner]] - np.median(values[outlier.peer_rows], axis=0))
     ranked = sorted(range(len(names)), key=lambda column: (names[column] != outlier.parameter, -apart[column]))
@@ -51,14 +54,14 @@ def among_peers(outlier: Outlier) -> Figure:
             outlier.group: {"symbol": "square-open", "size": 17, "color": style.SKY, "line": {"width": 3}}
         } | marked
     for owner, marker in marked.items():
-        own = values[table.row_of[owner], order].tolist()
+        of_owner = values[table.row_of[owner], order].tolist()
         meanings = [
             f"{label}={int(2**value + 0.25)}<br>"
             + ("Threads per work-group." if "×" in label else describe_parameter(table.kernel, names[column]))
-            for label, value, column in zip(labels, own, order, strict=True)
+            for label, value, column in zip(labels, of_owner, order, strict=True)
         ]
         traces.append(
-            {"x": own, "y": labels, "hovertext": meanings, "name": safe(catalog.label(owner)), "marker": marker}
+            {"x": of_owner, "y": labels, "hovertext": meanings, "name": safe(catalog.label(owner)), "marker": marker}
         )
     everywhere = [value for trace in traces for value in trace["x"]]
     ticks = list(range(int(np.floor(min(everywhere))), int(np.ceil(max(everywhere))) + 1))
@@ -80,19 +83,20 @@ def among_peers(outlier: Outlier) -> Figure:
 
 
 def odd_against_slow(rows: pd.DataFrame, least_score: float, slow: float, where: str) -> Figure:
-    """A point per entry. The lines part the flagged from the others, and the slow from the others."""
+    """Draws each entry's outlier score against its slowdown. Dashed lines mark the two thresholds."""
     kinds = {"Device entry": (style.GREY, rows["device"] != DEFAULT), "Default": (style.RED, rows["device"] == DEFAULT)}
     traces = [
         {"type": "scatter", "mode": "markers", "name": name, "hoverinfo": "text"}
-        | {"x": own["score"].tolist(), "y": np.log2(own["reference_slowdown"]).tolist()}
+        | {"x": subset["score"].tolist(), "y": np.log2(subset["reference_slowdown"]).tolist()}
         | {
             "hovertext": [
-                safe(f"{catalog.label(each.owner)}, {each.kernel} {each.precision}") for each in catalog.entries_of(own)
+                safe(f"{catalog.label(each.owner)}, {each.kernel} {each.precision}")
+                for each in catalog.entries_of(subset)
             ]
         }
         | {"marker": {"color": colour, "size": 6, "opacity": 0.55}}
         for name, (colour, chosen) in kinds.items()
-        if len(own := rows[chosen])
+        if len(subset := rows[chosen])
     ]
     ticks = list(range(int(np.log2(rows["reference_slowdown"].max())) + 2))
     dashed = {"type": "line", "line": {"color": style.GREY, "width": 1, "dash": "dash"}}
@@ -106,12 +110,12 @@ def odd_against_slow(rows: pd.DataFrame, least_score: float, slow: float, where:
             dashed | {"y0": np.log2(slow), "y1": np.log2(slow), "xref": "paper", "x0": 0, "x1": 1},
         ],
         annotations=[
-            corner | {"x": 0.02, "y": 1, "text": "Slow, not odd"},
-            corner | {"x": 1, "y": 1, "text": "Slow and odd"},
+            corner | {"x": 0.02, "y": 1, "text": "Slow, not unusual"},
+            corner | {"x": 1, "y": 1, "text": "Slow and unusual"},
         ],
         xaxis={"title": {"text": "Outlier score"}},
         yaxis={
-            "title": {"text": safe(f"Times the best {where}")},
+            "title": {"text": safe(f"Slowdown {where}")},
             "tickvals": ticks,
             "ticktext": [f"{2**tick}×" for tick in ticks],
         },

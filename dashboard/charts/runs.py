@@ -19,6 +19,7 @@ _MOST_POINTS = 2000
 
 
 def speedups(rows: pd.DataFrame) -> Figure:
+    """Draws the speedup of the best measured parameters over the shipped ones, for each kernel and precision."""
     bars = [
         {
             "type": "bar",
@@ -28,7 +29,7 @@ def speedups(rows: pd.DataFrame) -> Figure:
             "base": 1,
             "text": [f"{speedup:.2f}×" for speedup in part["speedup"]],
             "textposition": "outside",
-            # Plotly would shrink a label to the width of its bar. Those of narrow bars stand upright instead.
+            # Plotly would shrink a label to the width of its bar. Narrow bars have their labels rotated instead.
             "constraintext": "none",
             "textfont": {"size": 11},
             "textangle": -90 if rows["kernel"].nunique() * rows["precision"].nunique() > _MOST_WIDE_BARS else 0,
@@ -53,7 +54,7 @@ def speedups(rows: pd.DataFrame) -> Figure:
 
 
 def _time_axis(times: Floats, title: str) -> dict[str, object]:
-    """A base-2 axis over log2 of the times."""
+    """Returns an axis for data that is log2 of the times. Its ticks are labelled with the times themselves."""
     low, high = np.log2([times.min(), times.max()])
     ticks = np.linspace(low, high, 4) if high - low < 2 else np.arange(np.ceil(low), high, np.ceil((high - low) / 7))
     margin = 0.04 * (high - low) or 0.5
@@ -67,6 +68,7 @@ def _time_axis(times: Floats, title: str) -> dict[str, object]:
 
 
 def spread(times: Floats, shipped: float | None, unit: str) -> Figure:
+    """Draws a histogram of the times, which are sorted fastest first, with lines at the best and the shipped time."""
     counts, edges = np.histogram(np.log2(times), bins=40)
     bars = {
         "type": "bar",
@@ -90,6 +92,7 @@ def spread(times: Floats, shipped: float | None, unit: str) -> Figure:
 
 
 def importance(kernel: str, found: pd.DataFrame) -> Figure:
+    """Draws a bar per parameter for the share of the variance in time that it explains."""
     bars = {
         "type": "bar",
         "orientation": "h",
@@ -102,12 +105,13 @@ def importance(kernel: str, found: pd.DataFrame) -> Figure:
     return style.figure(
         [bars],
         max(300, 80 + 20 * len(found)),
-        xaxis={"title": {"text": "Share of the spread that it explains alone"}, "tickformat": ".0%"},
+        xaxis={"title": {"text": "Share of the variance that it explains alone"}, "tickformat": ".0%"},
         yaxis=style.categories(autorange="reversed"),
     )
 
 
 def repeatability(pairs: Floats, one: str, other: str) -> Figure:
+    """Draws each configuration's time in one run against its time in another."""
     shown = np.log2(pairs[:: ceil(len(pairs) / _MOST_POINTS)])
     ends = np.log2([pairs.min(), pairs.max()]).tolist()
     name = "A configuration" if len(shown) == len(pairs) else f"{len(shown):,} of {len(pairs):,} configurations"

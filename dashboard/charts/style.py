@@ -1,4 +1,7 @@
-"""What all charts share. The colours are Okabe and Ito's, and read on light and dark backgrounds."""
+"""The colours and layouts that all charts share.
+
+The palette is Okabe and Ito's, which is colour-blind safe and legible on light and dark backgrounds.
+"""
 
 import html
 import zlib
@@ -10,14 +13,14 @@ from typing import Any
 from plotly.graph_objects import Figure
 
 Trace = dict[str, Any]
-# One row of a frame.
+# One row of a DataFrame.
 Row = Mapping[Hashable, Any]
 
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
 RED, PINK, YELLOW, GREY = "#D55E00", "#CC79A7", "#D9C93A", "#8C8C8C"
-# It fades into either theme's background, and leaves that theme's text legible.
+# The heatmap scale is translucent, so it suits both themes and leaves their text legible.
 SCALE = [[0, "rgba(40,140,215,0.08)"], [1, "rgba(40,140,215,0.8)"]]
-# The page's style sheet shows text of just this grey in the theme's own colour.
+# ui/page.css replaces exactly this grey with the theme's text colour.
 TEXT = "rgb(128, 128, 129)"
 
 _FONT = '"Source Sans", sans-serif'
@@ -42,22 +45,26 @@ def vendor_colour(vendor: str) -> str:
 
 
 def safe(text: object) -> str:
-    """Plotly reads tags and links in labels, and `%{...}` in templates."""
+    """Escapes text for Plotly, which would otherwise interpret HTML tags, `%{...}` templates and `$` formulas."""
     return html.escape(str(text), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
 def categories(**axis: Any) -> dict[str, Any]:
+    """Returns the settings of an axis of categories that labels every one of them."""
     return {"type": "category", "dtick": 1, "showgrid": False, "fixedrange": True, "ticks": ""} | axis
 
 
 def label_pixels(labels: Iterable[object]) -> int:
-    """About how wide the longest label is."""
+    """Estimates the width of the longest label, in pixels."""
     return 12 + round(6.1 * max((len(html.unescape(str(label))) for label in labels), default=0))
 
 
 def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
-    """Streamlit hands Plotly each figure twice, the second time as a copy with a width. Plotly draws that anew if it
-    has a template, or lacks `autosize` or `datarevision`. So the look is set here, in colours for either theme."""
+    """Returns a figure with the shared look, in colours that suit both themes.
+
+    Streamlit passes each figure to Plotly twice, the second time with a width. Plotly redraws it if it has a template,
+    or if it lacks `autosize` or `datarevision`. The look is therefore set here and not in a template.
+    """
     base = {
         "height": height,
         "autosize": True,
@@ -71,14 +78,14 @@ def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:
         "dragmode": False,
     }
     axes = {name: _AXES[kind] | axis for name, axis in layout.items() if (kind := name.rstrip(digits)) in _AXES}
-    # Checking every property takes longer than the rest of a page; the page tests do it instead.
+    # Plotly's validation takes longer than the rest of a page, so only the page tests run it.
     drawn = Figure({"data": list(traces), "layout": base | layout | axes | {"template": {}}}, _validate=False)
     drawn.layout.pop("template")
     return drawn
 
 
 def columns(bars: Sequence[Trace], labels: Sequence[str], height: int, y_axis: dict[str, Any], **layout: Any) -> Figure:
-    """Upright bars across the page. The margins are set here: Plotly draws twice to find them."""
+    """Draws vertical bars across the page. The margins are fixed, because Plotly draws twice to find them itself."""
     turned = label_pixels(labels) * len(labels) > 850
     slant = round(0.6 * label_pixels(labels)) if turned else 0
     return figure(
@@ -95,7 +102,7 @@ def columns(bars: Sequence[Trace], labels: Sequence[str], height: int, y_axis: d
 def stacked_counts(
     counts: Mapping[tuple[Any, str], int], series: Mapping[Any, tuple[str, str]], labels: Sequence[str], unit: str
 ) -> Figure:
-    """`counts` is by series and label, and `series` gives each one's name and colour."""
+    """Draws stacked bars. `counts` is keyed by (series, label), and `series` maps each to its (name, colour)."""
     shown = [safe(label) for label in labels]
     bars = [
         {"type": "bar", "name": name, "x": shown, "y": heights, "marker": {"color": colour}}
@@ -125,7 +132,10 @@ def heatmap(
     dividers: Sequence[int] = (),
     **trace: Any,
 ) -> Figure:
-    """A labelled grid, with a line before each column in `dividers`. `hover` is markup, which the caller makes safe."""
+    """Draws a labelled grid, with a line before each column in `dividers`.
+
+    `hover` is HTML, so the caller must escape any outside text in it with `safe`.
+    """
     cells = {
         "type": "heatmap",
         "x": [safe(label) for label in x],
@@ -158,7 +168,10 @@ def heatmap(
 def panels(
     titles: Sequence[tuple[str, str]], across: int, row_pixels: int, top: int = 60
 ) -> tuple[int, dict[str, Any]]:
-    """The height and layout of a grid of small charts, each with a title and its tooltip. See `on_panel`."""
+    """Returns the height and layout of a grid of small charts.
+
+    `titles` has a (title, tooltip) for each chart. Use `on_panel` to put a trace on one of them.
+    """
     down = ceil(len(titles) / across)
     layout: dict[str, Any] = {
         "grid": {"rows": down, "columns": across, "pattern": "independent", "xgap": 0.2, "ygap": 52 / row_pixels},
@@ -177,14 +190,16 @@ def panels(
 
 
 def _suffix(place: int) -> str:
-    """Plotly's axes are x, x2, x3 and so on."""
+    """Returns the suffix of a panel's axes, which Plotly names x, x2, x3 and so on."""
     return str(place + 1) if place else ""
 
 
 def on_panel(place: int) -> Trace:
+    """Returns the settings that put a trace on the panel with this index."""
     return {"xaxis": f"x{_suffix(place)}", "yaxis": f"y{_suffix(place)}"}
 
 
 def panel_axis(layout: dict[str, Any], axis: str, place: int) -> dict[str, Any]:
+    """Returns the settings of a panel's "x" or "y" axis, for the caller to modify."""
     settings: dict[str, Any] = layout[f"{axis}axis{_suffix(place)}"]
     return settings

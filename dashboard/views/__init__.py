@@ -1,1 +1,1 @@
-"""One file per page, read top to bottom."""
+"""The dashboard's pages. Each presents answers from `tunescope`, and its `show` function draws it."""

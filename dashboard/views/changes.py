@@ -1,4 +1,4 @@
-"""Changes: what a release or a commit changed, and who is affected."""
+"""The Changes page shows what a release or a commit changed, and which devices are affected."""
 
 from functools import partial
 
@@ -16,7 +16,6 @@ from dashboard.ui.text import caption, finding, lead, method, plain
 from dashboard.views import upgrades
 from etl.clblast.kernels import describe_parameter
 from etl.readers.device_reports import Report
-from etl.records import DEFAULT
 from tunescope.core import catalog
 from tunescope.core.answers import filled
 from tunescope.history import changes, timeline, upgrade
@@ -29,22 +28,30 @@ VIEWS = {
     "timeline": "One device over time",
     "growth": "Growth",
 }
+_PARTS = {
+    "defaults": "Defaults moved",
+    "retuned": "Retuned",
+    "devices": "Devices added or removed",
+    "affected": "Who is affected",
+    "parameters": "Parameters",
+    "all": "All",
+}
 METHOD = """
-Entries are matched by kernel, precision, vendor, type, architecture and exact name. A renamed device is one removed
-and one added.
+Entries are matched by kernel, precision, vendor, type, architecture and exact name. A renamed device counts as one
+removed and one added.
 
 **Who is affected**, **Our cards** and **If I upgrade** run CLBlast's lookup in both versions and compare the
 parameters that come out, so they include what a device inherits, and work for devices that no table lists.
 
 The tables hold no timings. Whether a change is faster or slower is known only on a **reference**, one device on which
-every configuration of one version was timed. That is not the time on the devices that get the entry.
+every configuration of one version was timed. The devices that use the entry may behave differently.
 
-Three releases ship. `tunescope add upstream` loads every release and table-changing commit since 1.1.0.
+Three releases are included. `tunescope add upstream` loads every release and table-changing commit since 1.1.0.
 """
 
 
 def show(page: Page) -> None:
-    # These names are filters in one view and a device's strings in another.
+    # These URL parameters are filters in one view and identify a device in another, so switching views clears them.
     view = page.link.view(VIEWS, resets=["vendor", "type", "architecture", "device", "assumed", "show", "rows"])
     if view == "growth":
         _growth(page)
@@ -72,19 +79,9 @@ def _versions(page: Page, old: str) -> None:
     lead(answer)
     caption(*answer.notes)
 
-    devices = upgrade.who_is_affected(page.warehouse, old, page.version, filters)
-    is_default, is_changed = rows["device"] == DEFAULT, rows["change"] == "changed"
-    tables = (catalog.tables(page.warehouse, version) for version in (old, page.version))
-    parts = {
-        "defaults": ("Defaults moved", rows[is_default & is_changed]),
-        "retuned": ("Retuned", rows[~is_default & is_changed]),
-        "devices": ("Devices added or removed", devices[devices["change"] != "changed"]),
-        "affected": ("Who is affected", devices[devices["change"] == "changed"]),
-        "parameters": ("Parameters", filters.apply(changes.parameter_changes(*tables))),
-        "all": ("All", rows),
-    }
-    first = next(name for name, (_, part) in parts.items() if len(part))
-    labels = {name: f"{title} ({len(part):,})" for name, (title, part) in parts.items()}
+    parts = upgrade.breakdown(page.warehouse, old, page.version, filters, rows)
+    first = next(name for name, part in parts.items() if len(part))
+    labels = {name: f"{_PARTS[name]} ({len(part):,})" for name, part in parts.items()}
     part = page.link.one(
         "show",
         "Show",
@@ -95,8 +92,7 @@ def _versions(page: Page, old: str) -> None:
         format_func=labels.get,
         label_visibility="collapsed",
     )
-    _, shown = parts[part]
-    _part(page, part, shown)
+    _part(page, part, parts[part])
     if part == "all":
         chart(charts.change_counts(rows, "architecture" if filters.only("vendor") else "vendor"))
 
@@ -108,8 +104,8 @@ def _part(page: Page, part: str, rows: pd.DataFrame) -> None:
     if part in ("devices", "affected"):
         Sheet(page.link, list(rows.columns), leads={"device": partial(upgrades.to_upgrade, page)}).draw(rows)
         caption(
-            "The numbers count the tables in which the device gets other parameters, apart from the precisions in "
-            "which its vendor has no entry at all."
+            "The numbers count the tables in which the device's parameters change. Precisions in which its vendor "
+            "has no entry are not counted."
         )
     elif part == "parameters":
         rows = rows.assign(meaning=list(map(describe_parameter, rows["kernel"], rows["parameter"])))
@@ -119,7 +115,7 @@ def _part(page: Page, part: str, rows: pd.DataFrame) -> None:
     else:
         parameters = Parameters("after", "before", is_change=True, notes=["on_reference", "inherited_by"])
         Sheet(page.link, ["precision", "entry"], parameters, {"inherited_by": "Inherited by"}).draw(rows)
-        caption("A marked value is new, and the old one stands below it.")
+        caption("A marked value is new, and the old one is below it.")
     download_csv(rows, part if part in ("devices", "affected", "parameters") else "changes")
 
 
@@ -150,7 +146,7 @@ def _timeline(page: Page) -> None:
     rows = answer.rows
     caption(
         "" if "of" in page.link.query else "This is an example: pick or type any device above.",
-        "A marked value changed, and the old one stands below it.",
+        "A marked value is new, and the old one is below it.",
         *answer.notes,
     )
     parameters = Parameters("after", "before", is_change=True, notes=filled(rows, "subject"))
@@ -162,10 +158,7 @@ def _timeline(page: Page) -> None:
 
 def _growth(page: Page) -> None:
     rows = timeline.growth(page.warehouse)
-    totals = rows.groupby("version", sort=False)["devices"].sum()
-    finding(
-        f"CLBlast went from {totals.iloc[0]} devices in {totals.index[0]} to {totals.iloc[-1]} in {totals.index[-1]}."
-    )
+    finding(timeline.growth_finding(rows))
     chart(charts.growth(rows), is_wide=False)
     Sheet(page.link, list(rows.dropna(axis=1, how="all").columns)).draw(rows.iloc[::-1])
     download_csv(rows.iloc[::-1], "growth")

@@ -1,4 +1,4 @@
-"""Compare: where devices differ, and whether that is unusual."""
+"""The Compare page shows where devices' parameters differ, what that costs, and whether it is unusual."""
 
 import pandas as pd
 import streamlit as st
@@ -13,16 +13,15 @@ from dashboard.ui.frame import Page
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, lead, method
 from dashboard.views import compare_overview
-from etl.clblast.kernels import describe_parameter
 from etl.clblast.lookup import as_searched
 from etl.records import DEVICE_COLUMNS, Device
 from tunescope.core import catalog
-from tunescope.core.answers import Answer, filled, sentences
+from tunescope.core.answers import Answer, filled
 from tunescope.core.filters import Filters
 from tunescope.identify import capabilities
 from tunescope.identify.matching import Identity
 from tunescope.tables import compare as comparing
-from tunescope.tables import cost, likeness
+from tunescope.tables import likeness
 from tunescope.tables.compare import Compared, Comparison
 from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import References
@@ -38,15 +37,17 @@ VIEWS = {
 }
 EXAMPLE = ("NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super")
 METHOD = f"""
-Each device is shown with what it really gets: its own entry, or else a default. A **reference** is one device on
-which every shipped configuration was timed. A difference **costs time** if the two sets of parameters lie more than
-{NOISE - 1:.0%} apart there, at the largest size measured; less is **noise**. That is a time on the reference, not on
-these devices.
+Each device is shown with the parameters that CLBlast uses for it: its own entry, or else a default. A **reference**
+is one device on which every shipped configuration was timed. A difference **costs time** if the times there differ by
+more than {NOISE - 1:.0%} at the largest size measured. Anything less counts as **noise**. The compared devices may
+behave differently from the reference.
 
-A **step** is one doubling of a size or one flip of a switch. Distance is the mean steps per parameter; with more than
-two devices, of the farthest pair. Across different GEMM kernels (GEMMK) only the tile, work-group and vector sizes
-compare, and each other parameter counts one step. A gap is **ordinary** when it lies among the middle 90% of pairs of
-its kind that share at least {likeness.LEAST_SHARED} tables.
+A **step** is one doubling of a size or one flip of a switch. The **distance** is the mean number of steps per
+parameter. With more than two devices, it is that of the farthest pair. If two devices use different GEMM kernels
+(GEMMK), only the tile, work-group and vector sizes are compared, and every other parameter counts as one step.
+
+A pair is **ordinary** if its share of differing entries is within the middle 90% of similar pairs, such as those of one
+architecture. Only pairs with at least {likeness.LEAST_SHARED} tables in common are counted.
 """
 
 
@@ -109,11 +110,8 @@ def _choose(page: Page, filters: Filters) -> list[Identity]:
 
 
 def _verdict(page: Page, answer: Compared, references: References) -> None:
-    """The cost leads where it is known."""
-    is_timed = answer.cost.gaps["outcome"].isin([cost.COSTS_TIME, cost.WITHIN_NOISE]).any()
-    parts = [answer.cost.verdict] if is_timed else [answer.verdict, answer.cost.verdict]
-    lead(Answer(answer.rows, answer.warnings, " ".join(sentences(*parts, *answer.notes)), answer.cautions))
-    caption(answer.verdict if is_timed else "", *answer.cost.notes)
+    lead(headline := answer.headline)
+    caption(*headline.notes)
     if answer.cost.verdict and not answer.cost.reference and references.known:
         other = references.known[0]
         markup.sentence((f"Show the times {other.where} anyway", page.link.here(reference=[other.name])))
@@ -125,14 +123,8 @@ def _rows(page: Page, rows: pd.DataFrame, name: str, labels: dict[str, str]) -> 
 
 
 def _downloads(answer: Compared, only_differences: bool) -> None:
-    result = answer.comparison
-    rows = pd.concat([result.parameters, result.defaults], axis=1)
-    rows["meaning"] = [describe_parameter(*pair) for pair in zip(rows["kernel"], rows["parameter"], strict=True)]
-    # Programs may read the older columns by position.
-    last = ["inherited", "warning"]
-    rows = rows[[*rows.columns.drop(last), *last]]
     with st.container(horizontal=True):
-        download_csv(rows[rows["differs"]] if only_differences else rows, "comparison")
+        download_csv(answer.with_defaults(only_differences), "comparison")
         if answer.cost.reference:
             download_csv(answer.timings(only_differences).rows, "comparison-times", "Download the times")
 
@@ -158,7 +150,7 @@ def _distance(answer: Compared) -> None:
     with left:
         chart(charts.difference_map(tables), is_wide=False)
         caption(
-            "The text counts the parameters that differ; the colour shows how far, in doublings and flips.",
+            "The text counts the parameters that differ; the colour shows by how much.",
             "A star marks different GEMM kernels." if tables["other_kernel"].any() else "",
             "In brackets: a device has no entry there, and gets a default." if tables["is_inherited"].any() else "",
         )
@@ -171,7 +163,7 @@ def _distance(answer: Compared) -> None:
 def _measured(page: Page, result: Comparison) -> None:
     times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page))
     if times.empty:
-        st.info("No run has timed these entries on these devices themselves. My device explains how to measure one.")
+        st.info("These entries were never timed on these devices. The My device page explains how to measure one.")
     else:
         _rows(page, times, "measured", {})
 
@@ -183,8 +175,8 @@ def _neighbours(page: Page, devices: list[Device]) -> None:
     nearest = likeness.neighbours(page.warehouse, page.version, chosen[near])
     if nearest.empty:
         markup.sentence(
-            f"{near} has too few entries of its own to have neighbours. ",
-            ("See what it gets", places.to("device", {"device": [near]})),
+            f"{near} has too few entries of its own to find similar devices. ",
+            ("See its parameters", places.to("device", {"device": [near]})),
         )
         return
     caption("Nearest first. Click a device to compare it with this one.")

@@ -1,4 +1,4 @@
-"""The first view of Compare: a map of the tables, and beside it the values of the one that was clicked."""
+"""The Overview of the Compare page shows a grid of tables, and beside it the values in the selected table."""
 
 from collections.abc import Mapping
 from string import ascii_uppercase
@@ -18,6 +18,7 @@ from tunescope.core import catalog
 from tunescope.tables import cost
 from tunescope.tables.compare import Compared
 
+# Maps each device's name to the letter (A, B, ...) that represents it in the grid.
 Letters = Mapping[str, str]
 
 
@@ -32,7 +33,9 @@ def _tile(differences: Row, gap: Row, letters: Letters) -> Cell:
     if gap["outcome"] == cost.COSTS_TIME:
         letter = letters[gap["fastest"]]
         look = "reference first" if letter == ascii_uppercase[0] else "reference other"
-        return Cell(f"{letter} {gap['ratio']:.2f}×", look, hint=f"{hint} Those of {gap['fastest']} are faster.")
+        return Cell(
+            f"{letter} {gap['ratio']:.2f}×", look, hint=f"{hint} The parameters of {gap['fastest']} are faster."
+        )
     if gap["outcome"] == cost.WITHIN_NOISE:
         return Cell("noise", "reference", hint=f"{hint} Their times are within noise.")
     return Cell(counted, hint=f"{hint} They were not timed.") if differences["differing"] else Cell("same", "faint")
@@ -91,7 +94,7 @@ def show(page: Page, answer: Compared) -> None:
     [name, *_] = [*page.link.known("table", "Kernel and precision", list(tables)), _name(answer.main_table)]
     reference, key = answer.cost.reference, "'3 of 4' counts the parameters that differ."
     if reference and (answer.cost.gaps["outcome"] == cost.COSTS_TIME).any():
-        key = f"'B 1.50×': B's are 1.5 times faster {reference.where}. {key}"
+        key = f"'B 1.50×': B's parameters are 1.5 times faster {reference.where}. {key}"
     markup.letter_key(letters, key)
     left, right = st.columns([9, 11], gap="medium")
     with left:

@@ -1,4 +1,4 @@
-"""Coverage: what is missing, and what to tune next."""
+"""The Coverage page shows which devices and architectures lack tuned entries, and what to tune next."""
 
 import streamlit as st
 
@@ -11,24 +11,23 @@ from dashboard.ui.grids import grid
 from dashboard.ui.link import among
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, finding, lead, method, plain
-from etl.clblast.kernels import MAIN_TABLE
 from etl.hardware.families import architecture_label
 from etl.records import LEVELS
 from tunescope.core.filters import Filters
-from tunescope.identify import capabilities
 from tunescope.tables import coverage
 
 VIEWS = {"map": "Map", "gpus": "TVM's GPUs", "next": "Tune next", "half": "Half precision"}
 MOST_MAP_ROWS = 250
 METHOD = """
-Each cell runs CLBlast's lookup: for a listed device, or for an unlisted one of an architecture.
+Each cell shows which entry CLBlast's lookup finds. In an architecture's row, that is for a device that is not listed.
 
-TVM's tags are joined by architecture, then by name without case, punctuation and a leading "NVIDIA", and by a short
-list of aliases. Nothing is matched loosely: a laptop part is not its desktop namesake. A tag counts as listed under
-the name in the tables, which your driver may spell otherwise.
+The TVM compiler has a **tag** for each NVIDIA GPU that it knows. A tag matches a CLBlast device if the architecture
+and the name are the same, ignoring case, punctuation and a leading "NVIDIA", or through a short list of aliases. A
+laptop GPU does not match the desktop GPU with the same number. CLBlast uses a matched entry only if your driver spells
+the name as the tables do.
 
-The features come from compiling one operation per target with LLVM. Image handles cannot be probed that way; they
-are stated in LLVM's NVPTXSubtarget.cpp of mid-2023, and hold for the CUDA driver interface only.
+The hardware features were found by compiling one operation per target with LLVM. Image handles cannot be tested that
+way, so they come from LLVM's NVPTXSubtarget.cpp of mid-2023, and apply only to the CUDA driver interface.
 """
 HALF = """
 **Running the tuner will not help, unless `clinfo` shows `cl_khr_fp16` for your driver.** CLBlast's OpenCL back end
@@ -106,27 +105,19 @@ def _map(page: Page, filters: Filters, by: str) -> None:
 
 
 def _gpus(page: Page, filters: Filters) -> None:
-    main_kernel, main_precision = MAIN_TABLE
-    kernel, *kernels = filters.chosen.get("kernel", [main_kernel])
-    precision, *precisions = filters.chosen.get("precision", [main_precision])
-    if kernels or precisions:
-        st.caption("This view shows one table: the first kernel and the first precision that you chose.")
-    everything = coverage.targets(page.warehouse, page.version, kernel, precision)
-    rows = filters.apply(everything.assign(vendor=capabilities.VENDOR, device_type="GPU"))[everything.columns]
+    answer = coverage.filtered_targets(page.warehouse, page.version, filters)
+    rows = answer.rows
     if rows.empty:
-        st.info("TVM knows only NVIDIA GPUs, and none of these. Loosen the vendor, type, architecture or level filter.")
+        st.info("TVM knows only NVIDIA GPUs, and none matches. Loosen the vendor, type, architecture or level filter.")
         return
-    finding(coverage.levels_of_targets(rows, kernel, precision))
-    for row in rows[rows["disagreement"] != ""].head(5).itertuples():
-        st.warning(plain(f"The sources disagree: TVM has {row.tag} as {row.architecture}, and {row.disagreement}."))
+    finding(answer.verdict)
+    for disagreement in answer.cautions[:5]:
+        st.warning(plain(disagreement))
     chart(charts.gpus_by_level(rows))
     leads = {"tag": lambda row: places.to("device", {"device": [row["tag"]]})}
     grid(rows.iloc[::-1], ["tag", "architecture", "family", "level", *_HARDWARE], leads=leads)
     download_csv(rows.iloc[::-1], "targets")
-    features = capabilities.features(page.warehouse)
-    default = ", ".join(features.loc[features["is_default_target"], "target"])
-    sources = ", ".join([*rows["source"].unique(), features["source"].iloc[0]])
-    caption(f"Click a tag to open it in My device. From {sources}, whose default target is {default}.")
+    caption("Click a tag to open it in My device.", *answer.notes)
 
 
 def _next(page: Page, filters: Filters) -> None:
@@ -149,7 +140,7 @@ def _next(page: Page, filters: Filters) -> None:
         download_csv(rows, "tune-next")
     with right:
         row = rows[rows["architecture"] == chosen].iloc[0]
-        finding(f"To tune {architecture_label(chosen)}, run these. Use a card such as {row['examples']}.")
+        finding(f"To tune {architecture_label(chosen)}, run these commands. Use a card such as {row['examples']}.")
         st.code(commands[chosen], language="bash", height=340 if commands[chosen].count("\n") > 14 else "content")
         st.caption("Build CLBlast with `-DTUNERS=ON`. The Runs page then says whether the results are ready to submit.")
     caption(*answer.notes)

@@ -1,4 +1,4 @@
-"""Explore: what the tables hold."""
+"""The Explore page lists and charts the entries of one version."""
 
 from dataclasses import replace
 
@@ -18,24 +18,22 @@ from dashboard.ui.markup import Cell
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.clblast.kernels import describe_kernel
-from etl.clblast.names import precision_label
 from etl.records import KEY_COLUMNS
-from etl.wording import count
 from tunescope.core import catalog
 from tunescope.core.answers import filled
 from tunescope.core.filters import Filters, choices
 from tunescope.tables import explore, sql_query
-from tunescope.timings.reference import HOW_TO_MEASURE, References
+from tunescope.timings.reference import References
 
-VIEWS = {"overview": "Entries", "values": "Parameter values", "space": "Parameter space", "time": "What moves the time"}
+VIEWS = {"overview": "Entries", "values": "Parameter values", "space": "Parameter space", "time": "What affects speed"}
 METHOD = """
 An **entry** is one line of one of CLBlast's tables: a kernel, a precision, a device or a default, and its
 parameters. A **device** is vendor, type, architecture and name together, so ten Adrenos with one name are ten
-devices. A **default** is what a device gets when its name is not listed: first its architecture's, then its
-vendor's, then the global one.
+devices. A **default** is the entry that CLBlast uses for a device that is not listed. It looks for the architecture's
+default first, then the vendor's, then the global one.
 
-The tables hold no timings. A **reference** is one device on which every shipped configuration was timed, and an
-entry's figure there is its time over that of the fastest. It is not the time on the entry's own device.
+The tables hold no timings. A **reference** is one device on which every shipped configuration was timed. The figure
+shown for an entry is its time there, divided by the fastest time there. The entry's own device may behave differently.
 """
 _DESCENDING = "-"
 
@@ -52,12 +50,7 @@ def show(page: Page) -> None:
         return
 
     summary = explore.summarise(rows)
-    is_all = len(rows) == len(everything)
-    subject = f"CLBlast {page.version} holds" if is_all else f"In {page.version}, these filters leave"
-    finding(
-        f"{subject} {count(summary.entries, 'entry', 'entries')}: {summary.entries - summary.defaults:,} tuned on "
-        f"{count(summary.devices, 'device')}, and {count(summary.defaults, 'default')} for devices that are not listed."
-    )
+    finding(summary.sentence(page.version, is_filtered=len(rows) < len(everything)))
     view = page.link.view(VIEWS)
     if view == "overview" and summary.kernels > 1:
         _overview(rows)
@@ -86,11 +79,11 @@ def _overview(rows: pd.DataFrame) -> None:
             chart(charts.entries_by_vendor(devices, column, "tuned devices"), is_wide=False)
     with right:
         markup.paragraphs(
-            ["Any other device gets a default, silently. ", ("Is mine tuned?", places.to("device"))],
+            ["Any other device silently uses a default. ", ("Is mine tuned?", places.to("device"))],
             ["Two tunings of a card seldom agree. ", ("Does it matter?", places.to("compare"))],
-            ["Some entries are slow or odd. ", ("Which ones?", places.to("outliers"))],
+            ["Some entries are slow or unusual. ", ("Which ones?", places.to("outliers"))],
         )
-        caption("Click a kernel below to see a column per parameter, or a device to see what it gets.")
+        caption("Click a kernel below to see a column per parameter, or a device to see its parameters.")
 
 
 def _one_kernel(page: Page, rows: pd.DataFrame, labels: dict[str, str]) -> None:
@@ -109,13 +102,10 @@ def _one_kernel(page: Page, rows: pd.DataFrame, labels: dict[str, str]) -> None:
         arrow = {column: " ↑", f"{_DESCENDING}{column}": " ↓"}.get(order, "")
         return Cell(arrow, to=page.link.here(sort=[f"{_DESCENDING}{column}" if order == column else column]))
 
-    values = explore.parameter_columns(rows)
-    constant = {
-        name: values[name].iloc[0] for name in values.columns if values[name].nunique(dropna=False) == 1 < len(rows)
-    }
+    constant = explore.constant_parameters(rows)
     same = f"All of these have {', '.join(f'{name}={value}' for name, value in constant.items())}." if constant else ""
     caption(
-        describe_kernel(kernel), "A marked value differs from the default that the device would get without it.", same
+        describe_kernel(kernel), "A marked value differs from the default that would apply without this entry.", same
     )
     parameters = Parameters("parameters", "fallback", left_out=list(constant))
     sheet = Sheet(page.link, shown, parameters, labels, sorting=sorting, most_pixels=470)
@@ -125,41 +115,31 @@ def _one_kernel(page: Page, rows: pd.DataFrame, labels: dict[str, str]) -> None:
 def _charts(page: Page, rows: pd.DataFrame, view: str, references: References) -> None:
     kernel, *others = choices(rows, "kernel")
     if others:
-        caption(f"This shows {kernel}. Choose a kernel in the sidebar for another.")
+        caption(f"This shows {kernel}. Choose another kernel in the sidebar.")
         rows = Filters({"kernel": [kernel]}).apply(rows)
     if view == "values":
         defaults = explore.default_values(page.warehouse, page.version, rows)
         chart(charts.distributions(kernel, explore.value_counts(rows), defaults))
         marked = " or the ".join(dict.fromkeys(catalog.label(owner) for owner, _ in defaults))
-        caption("Entries per value.", f"A triangle marks the {marked} of each precision shown." if marked else "")
+        caption(
+            "The bars count the entries with each value.",
+            f"A triangle marks the {marked} of each precision shown." if marked else "",
+        )
     elif view == "space":
         by = page.link.one("by", "Group by", ["vendor", "architecture"], "vendor", buttons=True)
         chart(charts.parameter_space(kernel, explore.parameter_space(rows, by)))
         caption(
-            "Each group's median, with its number of entries. A stronger blue is higher within the parameter's range."
+            "Each cell is a group's median; a stronger blue is a higher value. Brackets give the number of entries."
         )
     else:
         _time(kernel, rows, references)
 
 
 def _time(kernel: str, rows: pd.DataFrame, references: References) -> None:
-    timed = references.with_slowdown(rows).dropna(subset="reference_slowdown")
-    if timed.empty:
-        st.info(plain(f"No reference has timed these entries. {HOW_TO_MEASURE}"))
+    answer = explore.parameter_importance(rows, references)
+    if answer.rows.empty:
+        st.info(plain(answer.verdict))
         return
-    precision = choices(timed, "precision")[0]
-    reference, *_ = references.used_in(timed[timed["precision"] == precision])
-    explained = explore.what_moves_time(reference, (kernel, precision))
-    if explained.empty:
-        st.info("The timed configurations do not differ enough to tell.")
-        return
-    first = explained.iloc[0]
-    st.markdown(
-        plain(
-            f"{sentence_case(reference.where)}, {first['parameter']} moves the time of {kernel} in precision "
-            f"{precision_label(precision)} most: alone it explains {first['explained']:.0%} of the spread among the "
-            f"{len(reference.times[kernel, precision]):,} shipped configurations."
-        )
-    )
-    chart(importance(kernel, explained), is_wide=False)
-    caption("Shipped parameters vary together, so the shares overlap, and a large one need not be a cause.")
+    st.markdown(plain(answer.verdict))
+    chart(importance(kernel, answer.rows), is_wide=False)
+    caption(*answer.notes)

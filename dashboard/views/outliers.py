@@ -1,4 +1,4 @@
-"""Outliers: entries that are slow on a reference, far from their peers, or caught by a check."""
+"""The Outliers page lists entries that are slow on a reference, far from their peers, or caught by a check."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,29 +35,29 @@ LISTS = {
 SHOW = {"all": "Devices and defaults", "devices": "Devices only", "defaults": "Defaults only"}
 METHOD = f"""
 An entry is **slow** if it takes over {slow.SLOW} times as long as the fastest shipped configuration on a reference, one
-device on which they were all timed. The list is ranked by the time lost, summed over the known devices that get the
-entry. A proposal is the fastest there that fits those devices' known limits and cannot give wrong results.
+device on which they were all timed. The list is ranked by the time lost, summed over the known devices that use the
+entry. The **proposal** is the fastest configuration there that fits those devices' known limits and triggers no known
+wrong-result bug.
 
-Each size is measured from the chosen default in doublings, and so is the work-group size. The **score** adds two
-things for the size that stands out most: how much farther it lies than the middle half of the entry's peers, and
-how much farther than the middle 95% of all devices in its table. An entry is never its own peer. Switches have only
-two values and are not scored.
+An entry's **peers** are the other devices under the same default that use the same GEMM kernel (GEMMK). With fewer
+than {scoring.LEAST_PEERS} peers, the group widens from architecture to vendor to all devices.
 
-An entry with fewer than {scoring.LEAST_PEERS} peers goes up a level, from architecture to vendor to global. Peers run
-the same GEMM kernel (GEMMK) as the entry; where the default does not, the peers' median stands in for it.
+Each size, including the work-group size, is measured in doublings from the default. If the default uses the other GEMM
+kernel, the peers' median replaces it. A size's **score** is how far it lies beyond the middle half of the peers, plus
+how far it lies beyond the middle 95% of all devices in the table. An entry has the score of its most unusual size.
+Switches have only two values and are not scored.
 
-A **default** is held against the devices that it stands for. It also counts when most of them chose the other GEMM
-kernel: it then scores {scoring.VARIANT_SCORE:g} times their share.
+A **default** is compared with the devices that it covers. If most of them use the other GEMM kernel, it scores
+{scoring.VARIANT_SCORE:g} times the share that do.
 """
 
 
 def show(page: Page) -> None:
     filters, references = sidebar.filters(page, search=True), sidebar.references(page)
     entries = filters.apply(catalog.entries(page.warehouse, page.version))
-    has_reference = any(references.of_rows(entries.drop_duplicates(["vendor", "device_type", "kernel", "precision"])))
     is_about_scores = page.link.query.keys() & {"entry", "against", "sensitivity"}
     with (controls := st.container(horizontal=True)):
-        first = "slow" if has_reference and not is_about_scores else "ranked"
+        first = "slow" if slow.has_reference(entries, references) and not is_about_scores else "ranked"
         view = page.link.one(
             "view", "List", list(LISTS), first, resets=["entry", "rows"], format_func=LISTS.get, width=290
         )
@@ -81,49 +81,50 @@ def show(page: Page) -> None:
     method(METHOD)
 
 
-def _other_ways(page: Page, filters: Filters, references: References) -> None:
-    """For an empty list: the others that have something for these filters."""
-    ways = []
+def _suggest_other_lists(page: Page, filters: Filters, references: References) -> None:
+    """Draws links to the other lists that have entries for these filters, for when this list is empty."""
+    links = []
     for name in ("wrong-results", "constraints"):
         if found := len(filters.apply(checks.checks(page.warehouse, page.version)[name])):
-            ways.append((f"{checks.CHECKS[name].title}: {found:,}", page.link.here(view=[name])))
+            links.append((f"{checks.CHECKS[name].title}: {found:,}", page.link.here(view=[name])))
     for against in outliers.BASELINES:
         if found := len(filters.apply(outliers.ranking(page.warehouse, page.version, against, "high").rows)):
             there = page.link.here(view=["ranked"], against=[against], sensitivity=["high"])
-            ways.append((f"Unusual against the {against} default, at high sensitivity: {found:,}", there))
+            links.append((f"Unusual against the {against} default, at high sensitivity: {found:,}", there))
     for other in [] if references.asked else references.known[:1]:
         if found := len(slow.answer(page.warehouse, page.version, filters, references.named(other.name)).rows):
             there = page.link.here(view=["slow"], reference=[other.name])
-            ways.append((f"Slow {other.where}, which may say nothing about another vendor: {found:,}", there))
-    st.markdown("These lists have entries for the same filters:" if ways else "Loosen a filter to see others.")
-    for way in ways:
-        markup.sentence(way)
+            links.append((f"Slow {other.where}, which may say nothing about another vendor: {found:,}", there))
+    st.markdown("These lists have entries for the same filters:" if links else "Loosen a filter to see others.")
+    for link in links:
+        markup.sentence(link)
 
 
-def _address(row: Row) -> str:
+def _entry_key(row: Row) -> str:
+    """Returns the text that identifies an entry in the page's URL."""
     return "|".join(str(row[column]) for column in KEY_COLUMNS)
 
 
 def _choose_row(page: Page, view: str, rows: pd.DataFrame, figures: Sequence[str], labels: dict[str, str]) -> int:
     """Draws the list, and returns the index of the chosen row."""
-    addresses = [_address(row) for row in rows[KEY_COLUMNS].to_dict("records")]
+    keys = [_entry_key(row) for row in rows[KEY_COLUMNS].to_dict("records")]
 
     def find(text: str) -> str:
-        if text not in addresses:
+        if text not in keys:
             raise UnknownNameError(f"This list lacks the entry {excerpt(text.replace('|', ' '), 120)}")
         return text
 
-    chosen, *_ = [*page.link.read("entry", find), addresses[0]]
+    chosen, *_ = [*page.link.read("entry", find), keys[0]]
     page.link.pin("entry", chosen)
     Sheet(
         page.link,
         ["entry", "table", *figures],
         labels={"table": "Kernel"} | labels,
-        leads={"entry": lambda row: page.link.here(view=[view], entry=[_address(row)])},
-        is_chosen=lambda row: _address(row) == chosen,
+        leads={"entry": lambda row: page.link.here(view=[view], entry=[_entry_key(row)])},
+        is_chosen=lambda row: _entry_key(row) == chosen,
         most_pixels=440,
     ).draw(rows.assign(table=[f"{kernel} {precision}" for kernel, precision in catalog.table_keys(rows)]))
-    return int(rows.index[addresses.index(chosen)])
+    return int(rows.index[keys.index(chosen)])
 
 
 def _about(row: Row) -> None:
@@ -131,7 +132,7 @@ def _about(row: Row) -> None:
     st.markdown(f"**{plain(title)}**: {plain(row['reason'])}")
 
 
-def _onwards(row: Row) -> None:
+def _related_links(row: Row) -> None:
     words = "Explore its group" if owner_of(row).is_default else "Open the device"
     markup.sentence((words, columns.to_owner(row)), " · ", (f"Explore {row['kernel']}", columns.to_kernel(row)))
 
@@ -163,9 +164,9 @@ def _slow(page: Page, filters: Filters, references: References) -> None:
     rows, where = answer.rows, references.where(answer.rows)
     lead(answer)
     if rows.empty:
-        _other_ways(page, filters, references)
+        _suggest_other_lists(page, filters, references)
         return
-    caption("The first lose the most time, over all the devices that get them.", *answer.notes)
+    caption("The entries that lose the most time, over all devices that use them, come first.", *answer.notes)
     left, right = st.columns([11, 10], gap="medium")
     with left:
         labels = {"reference_slowdown": sentence_case(where), "devices": "Devices"}
@@ -179,7 +180,7 @@ def _slow(page: Page, filters: Filters, references: References) -> None:
         users = sentences(count(row["devices"], "known device") if row["devices"] else "", row["inherited_by"])
         caption(f"It is used by {', and by '.join(users)}." if users else "")
         markup.draw([_proposal(row, where)])
-        _onwards(row)
+        _related_links(row)
 
 
 def _unusual(page: Page, against: str, sensitivity: str, filters: Filters, references: References) -> None:
@@ -189,11 +190,11 @@ def _unusual(page: Page, against: str, sensitivity: str, filters: Filters, refer
     rows, least = answer.rows, outliers.SENSITIVITIES[sensitivity]
     lead(answer)
     if rows.empty:
-        _other_ways(page, filters, references)
+        _suggest_other_lists(page, filters, references)
         return
     caption(
-        "The score counts the doublings by which one size lies beyond the entry's peers, plus those beyond nearly all "
-        f"devices. 0 is typical, and this list starts at {least:g}."
+        "The score is how many doublings a size lies beyond similar devices, plus how many beyond nearly all devices. "
+        f"0 is typical, and this list starts at {least:g}."
     )
     left, right = st.columns([11, 10], gap="medium")
     with left:
@@ -208,15 +209,14 @@ def _unusual(page: Page, against: str, sensitivity: str, filters: Filters, refer
         if row["measured"]:
             st.success(plain(f"Measured: {row['measured']}."), icon=":material/timer:")
         chart(charts.among_peers(chosen), is_wide=False)
-        has_few_peers = not chosen.owner.is_default and chosen.group.level != against
         sizes, _ = scoring.sizes(chosen.table)
         is_cut = chosen.parameter != VARIANT and len(sizes) > charts.MOST_SIZES
         caption(
             f"{kernel}: {describe_kernel(kernel)}",
-            f"Its {against} has too few peers, so it is held against a wider group." if has_few_peers else "",
+            chosen.wider_group_note(against),
             f"These are its {charts.MOST_SIZES} sizes that lie farthest from the peers." if is_cut else "",
         )
-        _onwards(row)
+        _related_links(row)
     glossary(kernel, chosen.table.names)
 
 
@@ -234,8 +234,7 @@ def _odd_against_slow(page: Page, filters: Filters, references: References) -> N
 
 def _check(page: Page, name: str, filters: Filters, references: References) -> None:
     answer = checks.answer(page.warehouse, page.version, name, filters, references)
-    found = count(len(answer.rows), "name" if name == "names" else "entry", "names" if name == "names" else "entries")
-    finding(f"This check finds {found if len(answer.rows) else 'nothing here'}. {' '.join(answer.notes)}")
+    finding(" ".join([checks.finding(name, answer.rows), *answer.notes]))
     if len(answer.rows):
         subject = DEVICE_COLUMNS if name == "names" else ["kernel", "precision", "entry"]
         Sheet(page.link, [*subject, "reason"]).draw(answer.rows)

@@ -1,4 +1,4 @@
-"""Patch review: what a patch changes, and who is affected."""
+"""The Patch review page shows what a patch to CLBlast's tables changes, and which devices are affected."""
 
 import zlib
 from urllib.parse import parse_qs, urlencode
@@ -26,18 +26,17 @@ from tunescope.review.review import Review
 
 NEAREST, CHOSEN = "nearest", "chosen"
 METHOD = """
-With history loaded, a patch's `index` line names the file that it was made from; the hunks are applied to that
-file and the result is read like any table. Otherwise each hunk is placed by the vendors, architectures and devices
-that it names, or by matching a known version of the table. What that leaves open is shown as unknown.
+A hunk seldom shows which vendor and architecture it belongs to, so it has to be **placed**. If CLBlast's history is
+loaded, the patch's `index` line identifies the original file, and the hunks are applied to it. Otherwise each hunk is
+placed by the names in it, or by matching a known version of the table. Anything still unclear is shown as unknown.
 
-The **heirs** of a default are the devices that get it. Heirs, peers and known names come from the loaded
-version whose tables fit the patch best, or from the one you choose.
-Heirs are **approximate** unless the patch is known to be made from that version's tables. An entry is a **new
-outlier** if the patch writes it and the Outliers page would then flag it.
+Whatever the patch does not show, such as the devices that inherit a default, comes from the loaded version that fits
+the patch best, or from the one you choose. It is **approximate** unless the patch is known to be made from that
+version's tables. An entry is a **new outlier** if the patch adds or changes it and the Outliers page would flag it.
 
 A broken constraint, a malformed line or a lost global default fails the check, as in `tunescope review --check`. An
 entry that **may give wrong results** does not, because CLBlast's releases ship such entries. An NVIDIA entry is also
-held against TVM's limits for its GPU. Nothing is timed on the devices that a patch names, so one that passes can still
+checked against TVM's limits for its GPU. Nothing is timed on the patch's devices, so a patch that passes can still
 be slower.
 """
 _GIVEN, _PASTED, _ROUND, _ERROR = "_patch", "_patch_text", "_patch_round", "_patch_error"
@@ -46,13 +45,13 @@ _NOTES = ("on_reference", "inherited_by")
 _LABELS = {"inherited_by": "Inherited by", "in_clblast": "In CLBlast"}
 
 
-def _give(name: str, content: bytes) -> None:
-    """A patch goes into the link if it fits, and else stays with the visitor."""
+def _accept_patch(name: str, content: bytes) -> None:
+    """Stores a patch in the page's URL if it fits there, and otherwise in the visitor's session."""
     try:
         text = guarded.text(content, name)
         packed = links.pack(text) if text.strip() else None
         is_held = bool(text.strip()) and not packed
-        # The name tells this patch from the next, in a link and in the browser's tab.
+        # The checksum distinguishes patches that have the same name, in links and in the tab's storage.
         session.hold(_GIVEN, (f"{name} ({zlib.crc32(content):08x})", text) if is_held else None)
     except TunescopeError as error:
         st.session_state[_ERROR] = str(error)
@@ -65,48 +64,53 @@ def _take_uploaded(key: str) -> None:
     st.session_state[_ROUND] = st.session_state.get(_ROUND, 0) + 1
     try:
         for name, content in session.take_uploads([st.session_state[key]]):
-            _give(name, content)
+            _accept_patch(name, content)
     except TunescopeError as error:
         st.session_state[_ERROR] = str(error)
 
 
 def _ask_for_patch() -> None:
     left, right = st.columns([5, 3], vertical_alignment="top")
-    # Without a form, a paste would only count once the box loses focus, and a click on a download would beat it.
+    # Without a form, pasted text is sent only when the box loses focus, so a download could still be of the old patch.
     with left.form("_patch_form", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         hint = "git diff, format-patch, mail, or text copied from a web page"
         st.text_area("Paste a patch", key=_PASTED, placeholder=hint, height=98)
         st.form_submit_button(
-            "Review", type="primary", on_click=lambda: _give("pasted text", st.session_state[_PASTED].encode())
+            "Review", type="primary", on_click=lambda: _accept_patch("pasted text", st.session_state[_PASTED].encode())
         )
     key, megabytes = f"_patch_file_{st.session_state.get(_ROUND, 0)}", limits.TEXT_BYTES // limits.MB
     right.file_uploader("Or upload one", key=key, on_change=_take_uploaded, args=(key,), max_upload_size=megabytes)
 
 
-def _say_whose(text: str) -> None:
+def _describe_patch(text: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(plain(text), width="content")
-        st.button("Remove it", icon=":material/delete:", type="tertiary", on_click=_give, args=("", b""))
+        st.button("Remove it", icon=":material/delete:", type="tertiary", on_click=_accept_patch, args=("", b""))
 
 
 def _patch(page: Page) -> tuple[str, str] | None:
-    """The link's patch, the visitor's long one, or an example. None while the visitor's is missing."""
+    """Returns the name and text of the patch in the URL, or else of the one in the session, or else of an example.
+
+    Returns None if the visitor's patch was refused, or has not been restored from the browser yet.
+    """
     if error := st.session_state.get(_ERROR):
         st.error(plain(error))
         return None
     if linked := page.link.read("patch", links.unpack):
         page.link.pin("patch", page.link.query["patch"][0])
-        _say_whose(f"This reviews your patch of {count(len(linked[0].splitlines()), 'line')}, which the link carries.")
+        _describe_patch(
+            f"This reviews your patch of {count(len(linked[0].splitlines()), 'line')}, which the link carries."
+        )
         return "The patch", linked[0]
     if given := session.held(_GIVEN):
         name, text = given
         page.link.depends_on(name)
-        _say_whose(f"This reviews your {name}. It is too long for a link, so share the Markdown instead.")
+        _describe_patch(f"This reviews your {name}. It is too long for a link, so share the Markdown instead.")
         tab_storage.store(name, text)
         return name, text
     if page.missing_uploads:
         name = page.missing_uploads[0]
-        tab_storage.recall(name, lambda text: _give(name.rpartition(" (")[0], text.encode()))
+        tab_storage.recall(name, lambda text: _accept_patch(name.rpartition(" (")[0], text.encode()))
         return None
     text, what = example_patch(page.warehouse)
     caption(f"This is an example: {what}. Paste or upload your own.")
@@ -114,7 +118,10 @@ def _patch(page: Page) -> tuple[str, str] | None:
 
 
 def _keep_across_reloads(page: Page) -> None:
-    """A reload on another page forgets this one's link, so the browser's tab has what names the visitor's patch."""
+    """Saves the patch's URL parameters in the browser tab, or restores them from there.
+
+    Otherwise a reload on another page would lose them.
+    """
     query = {"patch": page.link.query.get("patch", []), "upload": page.link.uploads}
     if st.session_state.get(_HAS_GIVEN):
         tab_storage.store(_LAST_LINK, urlencode(query, doseq=True))
@@ -137,7 +144,7 @@ def _section(page: Page, section: Section) -> None:
     else:
         shown, parameters = section.columns, None
     if parameters:
-        caption("A marked value is new, and what its devices got before stands below it.")
+        caption("A marked value is new, and the value that its devices used before is below it.")
     labels = _LABELS | ({"after": "Target, shared memory, registers"} if section.name == "tags" else {})
     Sheet(page.link, shown, parameters, labels, most_pixels=None).draw(section.rows)
     download_csv(section.rows, f"review-{section.name}")
@@ -145,7 +152,7 @@ def _section(page: Page, section: Section) -> None:
 
 def _verdict(result: Review) -> None:
     lines = [f"**{plain(review_report.verdict(result))}**"]
-    # The first table below has every warning.
+    # Warnings about wrong results are left out here, because the first table below lists them all.
     warnings = review_report.warnings(result)
     lines += [f"- {plain(concern)}" for concern in review_report.concerns(result) if concern not in warnings]
     if result.fails or len(result.risky):

@@ -1,4 +1,4 @@
-"""SQL: any question, over the documented tables."""
+"""The SQL page runs a visitor's query on the documented tables."""
 
 from functools import partial
 
@@ -16,7 +16,7 @@ from etl.wording import count
 from tunescope.tables import sql_query
 
 METHOD = f"""
-A query is one DuckDB `SELECT`. It runs in a process of its own, on a throw-away copy of the warehouse, with no access
+A query is one DuckDB `SELECT`. It runs in a separate process, on a temporary copy of the warehouse, with no access
 to files or the network. It may take {limits.QUERY_SECONDS} seconds and {limits.QUERY_MEMORY_BYTES // limits.MB:,} MB,
 and return {limits.QUERY_ROWS:,} rows. For more, download the warehouse.
 
@@ -60,7 +60,7 @@ def _schema(page: Page) -> None:
     chosen = page.link.one(
         "table", "Table", columns["relation"].unique().tolist(), "entries", width=320, label_visibility="collapsed"
     )
-    own = columns[columns["relation"] == chosen]
-    st.text(own["about"].iloc[0])
-    Sheet(page.link, ["name", "type", "meaning"], most_pixels=None).draw(own)
-    download_csv(own.drop(columns="is_table"), "schema")
+    described = columns[columns["relation"] == chosen]
+    st.text(described["about"].iloc[0])
+    Sheet(page.link, ["name", "type", "meaning"], most_pixels=None).draw(described)
+    download_csv(described.drop(columns="is_table"), "schema")

@@ -1,4 +1,4 @@
-"""The two views of Changes that follow devices through an upgrade: a team's cards, and any one device."""
+"""The two views of the Changes page that show what an upgrade does to a team's cards, or to one device."""
 
 from functools import partial
 
@@ -28,6 +28,7 @@ _CHANGE = Parameters("after", "before", is_change=True, notes=["warning", "cause
 
 
 def to_upgrade(page: Page, row: Row) -> PageAddress:
+    """Returns the address of the "If I upgrade" view for the device in a row."""
     return page.link.here(**about_only(device_query(owner_of(row))), view=["upgrade"], show=None, rows=None)
 
 
@@ -72,7 +73,7 @@ def one_device(page: Page, old: str) -> None:
     answer = upgrade.answer(page.warehouse, old, page.version, identity, filters, uploads.references(page))
     lead(answer)
     if len(answer.rows):
-        caption("A marked value is new, and the old one stands below it.", *answer.notes)
+        caption("A marked value is new, and the old one is below it.", *answer.notes)
         Sheet(page.link, ["precision"], _CHANGE).draw(answer.rows)
         download_csv(answer.rows, "upgrade")
     if len(counted := upgrade.counted(answer.rows)):

@@ -40,7 +40,7 @@ def test_one_kernel_drops_constant_columns_marks_what_differs_and_sorts_by_slowd
 
 
 def test_explore_says_which_parameter_moves_the_time():
-    assert "moves the time of Xgemm in precision 32 (single) most" in words(page("explore", view="time"))
+    assert "affects the time of Xgemm most, in precision 32 (single)" in words(page("explore", view="time"))
     assert "No reference has timed" in words(page("explore", view="time", vendor="AMD"))
 
 

@@ -271,13 +271,10 @@ def test_the_base_is_the_version_that_fits_and_its_heirs_are_called_approximate(
     text = (shared / "upstream/patches/gemm-routine.txt").read_text()
     guessed, exact = review(warehouse, text, "p"), review(history, text, "p")
     assert guessed.version == "1.6.3"
-    said = "The heirs of each default are approximate, as they are taken from 1.6.3."
+    said = "The lists of devices that inherit a default are approximate, as they come from 1.6.3."
     assert report.verdict(guessed).endswith(said)
     assert said in report.markdown(guessed)
     assert "approximate" not in report.markdown(exact)
-    assert report.summary(guessed) == (
-        "This patch makes 94 changes and passes the check (heirs are approximate, from 1.6.3)."
-    )
     too_old = review(warehouse, text, "p", "1.5.3")
     assert [len(listed_heirs(result) - listed_heirs(exact)) for result in (guessed, too_old)] == [5, 42]
 
@@ -332,16 +329,14 @@ def test_wrong_results_come_first_and_a_checkout_counts_as_unfixed(version, is_f
     assert report.verdict(result).startswith("May give wrong results: 1 entry written here can break GEMM")
     assert report.concerns(result)[0] == f"Tesla T4, Xgemm 32: {warning}"
     assert report.sections(result)[0].title == "May give wrong results"
-    assert report.summary(result).startswith("This patch may give wrong results in GEMM")
-    assert report.summary(result).endswith("HER2K; it makes 1 change and passes the check.")
     assert not result.fails
 
 
 @pytest.mark.parametrize(("commits", "is_fixed"), [("1.6.0..1.6.1", False), ("1.6.3..1.7.0", True)])
 def test_history_tells_whether_a_patch_comes_after_the_fix(commits, is_fixed, history, clone):
     result = review(history, git(clone, "diff", commits), "p")
-    assert "GEMMBATCHED" in result.affected_routines
-    assert ("GEMM" not in result.affected_routines) == is_fixed
+    assert "GEMMBATCHED" in result.affected_calls
+    assert ("GEMM" not in result.affected_calls) == is_fixed
 
 
 def test_the_verdict_names_the_gemv_call_that_fails(warehouse):
@@ -381,7 +376,7 @@ def test_the_terminal_report_has_the_remarks_and_then_each_table(warehouse):
 def test_a_name_with_line_breaks_stays_one_piece_of_text(shared, warehouse):
     result = review(warehouse, (shared / "cases/patches/newline.patch").read_text(), "p")
     assert result.rows["device"].tolist().count(r"x\n::error::forged line\ny") == 1
-    assert report.summary(result).startswith("This patch makes 3 changes and fails the check")
+    assert (len(result.rows), result.fails) == (3, True)
     for written in (report.text(result), report.markdown(result), "\n".join(report.remarks(result))):
         assert written.count("::error::") == written.count(r"x\n::error::forged line\ny") > 0
 

@@ -131,7 +131,6 @@ def test_a_renamed_file_is_to_be_checked(warehouse):
     text = f"diff --git a/{PATH} b/{other}\nsimilarity index 100%\nrename from {PATH}\nrename to {other}\n"
     result = review(warehouse, text, "p")
     assert report.concerns(result)[0].startswith(f"Check by hand: {other} is renamed")
-    assert report.summary(result).endswith("but has 1 file to check by hand.")
 
 
 def without_global_default(warehouse, path, old):

@@ -1,1 +1,1 @@
-"""What changed between versions, and for whom."""
+"""Answers what changed between CLBlast versions, and which devices it affects."""

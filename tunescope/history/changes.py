@@ -1,4 +1,4 @@
-"""What differs between two sets of tables, and who is affected."""
+"""Finds the entries that differ between two sets of tables, and the devices that inherit each changed default."""
 
 from collections.abc import Iterable, Mapping
 
@@ -20,7 +20,7 @@ Tables = Mapping[TableKey, Table]
 
 
 def difference(before: str, after: str) -> str:
-    """The parameters that differ: `WGS2 256→128`. One that came or went has a dash on its other side."""
+    """Describes the parameters that differ, as in `WGS2 256→128`. A dash marks the side that lacks a parameter."""
     if not before or not after:
         return ""
     old, new = parse_parameters(before), parse_parameters(after)
@@ -29,6 +29,7 @@ def difference(before: str, after: str) -> str:
 
 
 def kind_of(before: str, after: str) -> str:
+    """Returns "added", "changed" or "removed". An empty string means that the entry is absent on that side."""
     return "changed" if before and after else "added" if after else "removed"
 
 
@@ -42,24 +43,28 @@ def _table_order(key: TableKey) -> tuple[object, int]:
 
 
 def keys_of(old: Tables, new: Tables) -> list[TableKey]:
+    """Returns the (kernel, precision) of every table in either set, in display order."""
     return sorted({*old, *new}, key=_table_order)
 
 
 def between(old: Tables, new: Tables, devices: Iterable[Device]) -> pd.DataFrame:
-    """A row per entry that was added, removed or changed. A default's row says who inherits it among `devices`."""
+    """Returns a row per entry that was added, removed or changed.
+
+    A default's row says which of `devices` inherit it.
+    """
     rows, listed = [], list(devices)
     for key in keys_of(old, new):
         was, now = _entries(old, key), _entries(new, key)
         if was == now:
             continue
-        inherited, inheriting = listed_heirs(was, listed), listed_heirs(now, listed)
+        old_heirs, new_heirs = listed_heirs(was, listed), listed_heirs(now, listed)
         for owner in sorted({*now, *was}):
             before, after = was.get(owner, ""), now.get(owner, "")
             if before == after:
                 continue
             inherited_by = ""
             if owner.is_default:
-                heirs = (inheriting if after else inherited).get(owner, [])
+                heirs = (new_heirs if after else old_heirs).get(owner, [])
                 inherited_by = Heirs(unlisted_kind(owner), heirs).in_words()
             rows.append((kind_of(before, after), *key, *owner, before, after, difference(before, after), inherited_by))
     return pd.DataFrame(rows, columns=COLUMNS)
@@ -67,13 +72,14 @@ def between(old: Tables, new: Tables, devices: Iterable[Device]) -> pd.DataFrame
 
 @remembered(4)
 def diff(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    """Returns a row per entry that differs between two versions."""
     return between(
         catalog.tables(warehouse, old), catalog.tables(warehouse, new), catalog.listed_devices(warehouse, new)
     )
 
 
 def tally(changes: pd.DataFrame) -> str:
-    """The counts of a diff in words."""
+    """Returns a sentence that counts the added, changed and removed entries."""
     parts = []
     for change in ("added", "changed", "removed"):
         rows = changes[changes["change"] == change]
@@ -86,6 +92,7 @@ def tally(changes: pd.DataFrame) -> str:
 
 
 def answer(warehouse: Warehouse, old: str, new: str, filters: Filters, references: References) -> Answer:
+    """Returns the changes between two versions that match the filters, with their effect on a reference."""
     rows = cost.with_change(filters.apply(diff(warehouse, old, new)), references)
     moved = cost.tally_of_changes(rows[rows["device"] == DEFAULT], references, "moved default")
     has_gemm_fix = catalog.has_gemm_fix(warehouse, new)
@@ -99,7 +106,7 @@ def answer(warehouse: Warehouse, old: str, new: str, filters: Filters, reference
 
 
 def parameter_changes(old: Tables, new: Tables) -> pd.DataFrame:
-    """A row per kernel and parameter that came or went."""
+    """Returns a row for each parameter that a kernel gained or lost."""
     was, now = ({(table.kernel, name) for table in tables.values() for name in table.names} for tables in (old, new))
     rows = [("added" if pair in now else "removed", *pair) for pair in sorted(was ^ now)]
     return pd.DataFrame(rows, columns=["change", "kernel", "parameter"])

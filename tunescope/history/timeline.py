@@ -1,4 +1,4 @@
-"""The tables over time: their growth, and the story of one device or default."""
+"""Follows the tables over all loaded versions: how they grew, and how one device's or default's parameters changed."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,8 @@ from tunescope.history.changes import difference, kind_of
 from tunescope.identify import cautions
 from tunescope.identify.matching import Identity
 
-# What was added by hand may be partial, and has no place in time.
-_IN_TIME = "kind != 'added'"
+# Selects releases and commits. A version that a user added may be incomplete, and has no position in the history.
+_IN_HISTORY = "kind != 'added'"
 # The days on which the shipped releases were tagged. With history loaded, every version has its commit's date.
 _RELEASE_DATES = {"1.5.3": "2022-09-27", "1.6.3": "2024-06-13", "1.7.0": "2026-03-30"}
 _FEW_RELEASES = (
@@ -27,22 +27,30 @@ _FEW_RELEASES = (
 
 @remembered(1)
 def growth(warehouse: Warehouse) -> pd.DataFrame:
-    """A row per version and vendor."""
+    """Returns the number of devices and entries for each version and vendor."""
     return warehouse.query(
         f"""SELECT version, kind, date::VARCHAR AS date, vendor, count(*) AS devices,
             sum(devices.entries)::INTEGER AS entries
-        FROM devices JOIN versions USING (version) WHERE {_IN_TIME}
+        FROM devices JOIN versions USING (version) WHERE {_IN_HISTORY}
         GROUP BY position, version, kind, date, vendor ORDER BY position, vendor"""
+    )
+
+
+def growth_finding(rows: pd.DataFrame) -> str:
+    """Returns a sentence that compares the first and the last version in the rows of `growth`."""
+    totals = rows.groupby("version", sort=False)["devices"].sum()
+    return (
+        f"CLBlast went from {totals.iloc[0]} devices in {totals.index[0]} to {totals.iloc[-1]} in {totals.index[-1]}."
     )
 
 
 @remembered(1)
 def everyone(warehouse: Warehouse) -> dict[Device, str]:
-    """Every device and default of any version, with its label."""
+    """Returns the label of every device and default in any release or commit."""
     return catalog.labels_of(
         warehouse.query(
             "SELECT DISTINCT vendor, device_type, architecture, device "
-            f"FROM entries JOIN versions USING (version) WHERE {_IN_TIME}"
+            f"FROM entries JOIN versions USING (version) WHERE {_IN_HISTORY}"
         )
     )
 
@@ -58,8 +66,8 @@ def _entries_of(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
 
 
 def _dated_versions(warehouse: Warehouse) -> pd.DataFrame:
-    """With `release`: the first loaded release that has each version's changes."""
-    known = catalog.versions(warehouse).query(_IN_TIME)
+    """Returns the releases and commits, with a date and with the first loaded `release` that includes each."""
+    known = catalog.versions(warehouse).query(_IN_HISTORY)
     return known.assign(
         date=known["date"].astype(object).fillna(known["version"].map(_RELEASE_DATES)),
         release=known["version"].where(known["kind"] == "release").bfill().fillna("not released yet"),
@@ -67,7 +75,10 @@ def _dated_versions(warehouse: Warehouse) -> pd.DataFrame:
 
 
 def _changes_along(warehouse: Warehouse, path: Sequence[Device]) -> pd.DataFrame:
-    """A row per version and table in which the first entry on a search path changed."""
+    """Returns a row for each version and table in which a lookup along `path` finds different parameters.
+
+    The lookup uses the first device or default in `path` that has an entry.
+    """
     by_version: dict[str, dict[TableKey, str]] = {}
     for owner in path:
         entries = _entries_of(warehouse, owner)
@@ -92,12 +103,12 @@ def _changes_along(warehouse: Warehouse, path: Sequence[Device]) -> pd.DataFrame
 
 @remembered(16)
 def timeline(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
-    """A row per version and table in which the entry of a device or a default changed."""
+    """Returns a row for each version and table in which the entry of a device or a default changed."""
     return _changes_along(warehouse, [owner])
 
 
 def answer(warehouse: Warehouse, version: str, identity: Identity, filters: Filters) -> Answer:
-    """The story of a device's own entries. For one that never had any, that of the defaults that it gets."""
+    """Returns the history of a device's entries. If it never had any, returns that of the defaults that it uses."""
     owner = as_searched(identity.report.device)
     if owner in everyone(warehouse):
         everything, verdict, remarks = timeline(warehouse, owner), first_release(warehouse, owner), []
@@ -115,7 +126,7 @@ def answer(warehouse: Warehouse, version: str, identity: Identity, filters: Filt
 
 
 def first_release(warehouse: Warehouse, owner: Device) -> str:
-    """In words, the first loaded release that has a device or a default."""
+    """Returns a sentence that names the first loaded release that lists a device or a default."""
     releases = catalog.versions(warehouse).query("kind == 'release'")["version"].tolist()
     having = set(_entries_of(warehouse, owner)["version"])
     first = next((release for release in releases if release in having), None)
@@ -128,7 +139,7 @@ def first_release(warehouse: Warehouse, owner: Device) -> str:
 
 
 def previous_release(warehouse: Warehouse, version: str) -> str:
-    """The release to compare a version with: the one before it, or the next if it is the oldest."""
+    """Returns the release to compare a version with: the one before it, or the next one if there is none."""
     known = catalog.versions(warehouse)
     place, releases = known["version"].tolist().index(version), known[known["kind"] == "release"]
     earlier = releases.loc[releases.index < place, "version"]

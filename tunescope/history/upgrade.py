@@ -1,4 +1,7 @@
-"""What moving from one version to another changes for a device, listed or not, through the lookup."""
+"""Works out how upgrading CLBlast changes a device's parameters, by running the lookup in both versions.
+
+That includes changes to the defaults that the device inherits, so it also works for devices that are not listed.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,14 +12,14 @@ import pandas as pd
 from etl.clblast.lookup import as_searched
 from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Report
-from etl.records import DEVICE_COLUMNS, Device, TableKey, parse_parameters
+from etl.records import DEFAULT, DEVICE_COLUMNS, Device, TableKey, parse_parameters
 from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import count, listing, series
 from tunescope.core import catalog, risks
 from tunescope.core.answers import Answer, filled, sentences, stacked
 from tunescope.core.filters import Filters
 from tunescope.devices.lookup import warnings_for
-from tunescope.history.changes import Tables, difference, keys_of
+from tunescope.history.changes import Tables, difference, keys_of, parameter_changes
 from tunescope.identify import cautions, known
 from tunescope.identify.matching import Identity
 from tunescope.tables import cost
@@ -26,20 +29,21 @@ GAINED, RETUNED, LOST = "new own entry", "own entry retuned", "own entry removed
 MOVED, OTHER_DEFAULT = "default moved", "another default"
 NEW_TABLE, NO_ENTRY = "new table", "no entry any more"
 _UNMEASURED = "No reference has timed these changes, so none is known to be faster or slower."
-_OWN = {(False, True): GAINED, (True, True): RETUNED, (True, False): LOST}
+# The keys say whether the device has its own entry (before, after).
+_OWN_ENTRY_CAUSES = {(False, True): GAINED, (True, True): RETUNED, (True, False): LOST}
 _REASONS = {
     GAINED: "through a new entry of its own",
     RETUNED: "because its entry was retuned",
     LOST: "because its entry was removed",
     MOVED: "because a default moved",
     OTHER_DEFAULT: "because another default now applies",
-    NEW_TABLE: "because nothing answered before",
-    NO_ENTRY: "because nothing answers any more",
+    NEW_TABLE: "because no entry applied before",
+    NO_ENTRY: "because no entry applies any more",
 }
 
 
 def _cause(old_level: str, new_level: str) -> str:
-    if own := _OWN.get((old_level == "device", new_level == "device")):
+    if own := _OWN_ENTRY_CAUSES.get((old_level == "device", new_level == "device")):
         return own
     if "none" in (old_level, new_level):
         return NEW_TABLE if old_level == "none" else NO_ENTRY
@@ -47,12 +51,12 @@ def _cause(old_level: str, new_level: str) -> str:
 
 
 def _in_effect(kernel: str, text: str) -> dict[str, int]:
-    """A parameter that an old table leaves unsaid does not change by being spelled out."""
+    """Returns the parameters with those that old tables only imply, so that writing them out is not a change."""
     parameters = parse_parameters(text)
     return parameters | implied_parameters(kernel, parameters)
 
 
-class _Move(NamedTuple):
+class _Change(NamedTuple):
     kernel: str
     precision: int
     level_before: str
@@ -62,36 +66,38 @@ class _Move(NamedTuple):
     cause: str
 
 
-def _moves(was: Tables, now: Tables, keys: Iterable[TableKey], device: Device) -> Iterator[_Move]:
+def _changes(was: Tables, now: Tables, keys: Iterable[TableKey], device: Device) -> Iterator[_Change]:
+    """Yields a change for each table in which the lookup finds different parameters for the device."""
     for kernel, precision in keys:
         old_level, before = catalog.level_and_parameters(was, (kernel, precision), device)
         new_level, after = catalog.level_and_parameters(now, (kernel, precision), device)
         if before != after and _in_effect(kernel, before) != _in_effect(kernel, after):
-            yield _Move(kernel, precision, old_level, new_level, before, after, _cause(old_level, new_level))
+            yield _Change(kernel, precision, old_level, new_level, before, after, _cause(old_level, new_level))
 
 
 @remembered(64)
 def upgrade(warehouse: Warehouse, old: str, new: str, report: Report) -> pd.DataFrame:
-    """A row per table in which the device gets other parameters, in the precisions that it is not known to lack."""
+    """Returns a row per table in which the device's parameters change. Precisions that it lacks are left out."""
     device, was, now = as_searched(report.device), catalog.tables(warehouse, old), catalog.tables(warehouse, new)
     keys = [
         (kernel, precision)
         for kernel, precision in keys_of(was, now)
         if precision not in report.limits.lacks_precisions
     ]
-    rows = pd.DataFrame(_moves(was, now, [] if report.is_apple_cpu else keys, device), columns=list(_Move._fields))
-    rows.insert(_Move._fields.index("cause"), "difference", list(map(difference, rows["before"], rows["after"])))
+    rows = pd.DataFrame(_changes(was, now, [] if report.is_apple_cpu else keys, device), columns=list(_Change._fields))
+    rows.insert(_Change._fields.index("cause"), "difference", list(map(difference, rows["before"], rows["after"])))
     rows["is_tuned_precision"] = ~rows["precision"].isin(catalog.untuned_precisions(warehouse, new, device.vendor))
     warnings = risks.warning_column(rows, catalog.has_gemm_fix(warehouse, new), "after")
     return counted_first(rows.assign(old_version=old, new_version=new, **Identity(report).columns, warning=warnings))
 
 
 def counted_first(rows: pd.DataFrame) -> pd.DataFrame:
+    """Moves the rows that `counted` leaves out to the end."""
     return rows.sort_values("is_tuned_precision", ascending=False, kind="stable", ignore_index=True)
 
 
 def counted(rows: pd.DataFrame) -> pd.DataFrame:
-    """Without the precisions that the device's driver probably lacks."""
+    """Leaves out the rows in a precision that the device's driver probably lacks."""
     return rows[rows["is_tuned_precision"]]
 
 
@@ -99,17 +105,18 @@ def counted(rows: pd.DataFrame) -> pd.DataFrame:
 def affected_devices(
     warehouse: Warehouse, old: str, new: str, keys: tuple[TableKey, ...] | None = None
 ) -> pd.DataFrame:
-    """A row per device that either version lists, and that came, went or gets other parameters.
+    """Returns a row per listed device that was added or removed, or whose parameters change.
 
-    It counts the tables that `counted` does: of all, or of those in `keys`.
+    Each row counts the changed tables, without the precisions that `counted` leaves out. If `keys` is given, only those
+    tables are considered, and only devices with a change in them are returned.
     """
     before, after = (set(catalog.listed_devices(warehouse, version)) for version in (old, new))
     was, now = catalog.tables(warehouse, old), catalog.tables(warehouse, new)
     wanted, rows = keys_of(was, now) if keys is None else keys, []
     for device in before | after:
         untuned = catalog.untuned_precisions(warehouse, new, device.vendor)
-        causes = [move.cause for move in _moves(was, now, wanted, device) if move.precision not in untuned]
-        own = sum(cause in _OWN.values() for cause in causes)
+        causes = [each.cause for each in _changes(was, now, wanted, device) if each.precision not in untuned]
+        own = sum(cause in _OWN_ENTRY_CAUSES.values() for cause in causes)
         change = "changed" if device in before and device in after else "added" if device in after else "removed"
         if causes or (change != "changed" and keys is None):
             rows.append((change, *device, own, len(causes) - own))
@@ -118,19 +125,38 @@ def affected_devices(
 
 
 def who_is_affected(warehouse: Warehouse, old: str, new: str, filters: Filters) -> pd.DataFrame:
-    """The rows of `affected_devices` for the devices and tables that the filters leave."""
+    """Returns the rows of `affected_devices` for the devices and tables that match the filters."""
     every_key = keys_of(catalog.tables(warehouse, old), catalog.tables(warehouse, new))
     keys = tuple(key for key in every_key if filters.allows(*key))
     return filters.apply(affected_devices(warehouse, old, new, None if len(keys) == len(every_key) else keys))
 
 
+def breakdown(
+    warehouse: Warehouse, old: str, new: str, filters: Filters, rows: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
+    """Returns several views of a diff by name: changed defaults, retuned entries, devices, parameters, and all rows.
+
+    `rows` are those of `changes.answer`. An added or removed entry has a row only under "all".
+    """
+    devices = who_is_affected(warehouse, old, new, filters)
+    is_default, is_changed = rows["device"] == DEFAULT, rows["change"] == "changed"
+    return {
+        "defaults": rows[is_default & is_changed],
+        "retuned": rows[~is_default & is_changed],
+        "devices": devices[devices["change"] != "changed"],
+        "affected": devices[devices["change"] == "changed"],
+        "parameters": filters.apply(parameter_changes(catalog.tables(warehouse, old), catalog.tables(warehouse, new))),
+        "all": rows,
+    }
+
+
 def opening(old: str, new: str, filters: Filters) -> str:
-    """What a finding is about, so that one under a filter claims no more."""
+    """Returns the first words of a verdict. They mention any filters, so that it is not read as covering everything."""
     return f"From {old} to {new}, with these filters" if filters.chosen else f"From {old} to {new}"
 
 
 def uncounted(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> str:
-    """In words, why `counted` leaves some rows out; empty if it leaves none."""
+    """Explains why `counted` leaves some rows out. Returns an empty string if it leaves none out."""
     by_vendor = rows.groupby("vendor")
     reasons = sentences(
         *(cautions.doubtful_precisions(warehouse, version, str(vendor), own) for vendor, own in by_vendor)
@@ -144,7 +170,7 @@ def _apart_from(rows: pd.DataFrame) -> str:
 
 
 def finding(rows: pd.DataFrame) -> str:
-    """One device's rows in words, to follow its name."""
+    """Describes one device's changes, as the rest of a sentence that starts with the device's name."""
     causes = Counter(counted(rows)["cause"]).most_common()
     if not causes:
         return f"gets the same parameters{_apart_from(rows)}"
@@ -156,6 +182,7 @@ def finding(rows: pd.DataFrame) -> str:
 
 
 def finding_for_cards(rows: pd.DataFrame, cards: Sequence[str]) -> str:
+    """Says which cards' parameters change, as the rest of a sentence that starts with `opening`."""
     tables = counted(rows)["card"].value_counts()
     if tables.empty:
         return f"nothing changes on these cards{_apart_from(rows)}"
@@ -177,7 +204,10 @@ def _notes(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: R
 def answer(
     warehouse: Warehouse, old: str, new: str, identity: Identity, filters: Filters, references: References
 ) -> Answer:
-    """The warnings are of all that the device gets in the new version, changed or not."""
+    """Returns what an upgrade changes for one device.
+
+    The warnings cover all of its parameters in the new version, including those that do not change.
+    """
     rows = cost.with_change(filters.apply(upgrade(warehouse, old, new, identity.report)), references)
     rows = rows.assign(**identity.columns)
     verdict = f"{opening(old, new, filters)}, {identity.device.device} {finding(rows)}."
@@ -202,7 +232,7 @@ def answer(
 def answer_for_cards(
     warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Identity], filters: Filters, references: References
 ) -> Answer:
-    """The rows of `answer` for each card, with its name as `card`."""
+    """Returns the rows of `answer` for several devices, with each one's name in the column `card`."""
     answers = {name: answer(warehouse, old, new, identity, filters, references) for name, identity in cards.items()}
     parts = [of_card.rows.assign(card=name) for name, of_card in answers.items()]
     rows = counted_first(stacked(parts))

@@ -1,4 +1,4 @@
-"""Which loaded version fills in what a patch does not show, and how far it can be trusted."""
+"""Chooses the base version: the loaded version that supplies the entries that a patch does not show."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from etl.storage.warehouse import Warehouse
 from tunescope.core import catalog
 from tunescope.review.series import Series
 
-# A version that came just after a patch has all that it adds, and is still a good guide to the other devices.
-# So an entry that is missing or different counts this many times as much as one that is already there.
+# A version from just after the patch already has the added entries, but is still a good base for the other devices.
+# So a missing or different entry counts against a version this many times as much as an entry that is already added.
 _MISFIT_WEIGHT = 3
 
 _FITS = """
@@ -20,7 +20,7 @@ WITH counted AS (
         count(*) FILTER (parameters = patch.before) AS as_before,
         count(*) FILTER (patch.before != '' AND parameters IN (patch.before, patch.after)) AS recognised,
         count(*) FILTER (patch.before = '') AS already_added,
-        count(*) FILTER (patch.before IS NULL AND is_whole) AS strangers
+        count(*) FILTER (patch.before IS NULL AND is_whole) AS unexpected
     FROM entries
     JOIN touched USING (kernel, precision)
     LEFT JOIN patch USING (kernel, precision, vendor, device_type, architecture, device)
@@ -33,38 +33,43 @@ SELECT
     coalesce(as_before, 0) AS as_before,
     coalesce(recognised, 0) AS recognised,
     coalesce(already_added, 0) AS already_added,
-    coalesce(strangers, 0) AS strangers
+    coalesce(unexpected, 0) AS unexpected
 FROM versions LEFT JOIN counted USING (version)
 """
 
 
 class Base(NamedTuple):
     version: str
-    # Whether the patch is known to be made from these very tables. If not, who inherits a default is approximate.
+    # Whether the patch is known to be made from these tables. If not, the lists of inheriting devices are approximate.
     is_exact: bool
     # Whether the patched library is known to have 1.6.3's fix for wrong GEMM results.
     has_gemm_fix: bool
 
 
 class _Fit(NamedTuple):
-    """How one version's tables compare with a patch's old side, in counts of entries."""
+    """Counts how well one version's entries match the state before the patch."""
 
     version: str
     kind: str
     position: int
-    # Of those that the old side shows: with the same values, and with those of either side.
+    # Entries on the patch's old side that this version has with the same values.
     as_before: int
+    # Entries on the patch's old side that this version has with either the old or the new values.
     recognised: int
-    # Those that the patch adds, and those that a wholly known table lacks.
+    # Entries that the patch adds, but that this version already has.
     already_added: int
-    strangers: int
+    # Entries that this version has but the patched file does not. Counted only where the whole file is known.
+    unexpected: int
 
     def is_perfect(self, shown: int) -> bool:
-        return self.as_before == shown and not self.already_added and not self.strangers
+        return self.as_before == shown and not self.already_added and not self.unexpected
 
     def rank(self) -> tuple[int, int, int, int]:
-        """The lowest is best. Of equals, the newest wins, unless they all come after the patch."""
-        misfit = _MISFIT_WEIGHT * (self.strangers - self.recognised) + self.already_added
+        """Returns a sort key that puts the best fit first.
+
+        A tie goes to the newest version. If the tied versions already have the added entries, it goes to the oldest.
+        """
+        misfit = _MISFIT_WEIGHT * (self.unexpected - self.recognised) + self.already_added
         return misfit, self.already_added, -self.as_before, self.position if self.already_added else -self.position
 
 
@@ -84,13 +89,17 @@ def _fits(warehouse: Warehouse, series: Series) -> list[_Fit]:
 
 
 def _best(fits: list[_Fit]) -> str:
-    """What a user added may be a part of a version, so it must know more of the patch than any other."""
+    """Returns the version that fits best.
+
+    A version that a user added may be incomplete, so it is considered only if it matches more of the patch's old
+    entries than every release and commit does.
+    """
     to_beat = max(fit.as_before for fit in fits if fit.kind != "added")
     return min((fit for fit in fits if fit.kind != "added" or fit.as_before > to_beat), key=_Fit.rank).version
 
 
 def choose_base(warehouse: Warehouse, series: Series, chosen: str | None) -> Base:
-    """The version that the user chose, or else the one whose tables fit the patch best."""
+    """Returns the version that the user chose, or else the one whose tables fit the patch best."""
     if not series.first:
         has_fix = chosen is not None and catalog.has_gemm_fix(warehouse, chosen)
         return Base(chosen or catalog.newest_release(warehouse), is_exact=False, has_gemm_fix=has_fix)
@@ -101,5 +110,5 @@ def choose_base(warehouse: Warehouse, series: Series, chosen: str | None) -> Bas
         return Base(chosen, chosen in perfect, catalog.has_gemm_fix(warehouse, chosen))
     best = _best(fits)
     is_exact = best in perfect and not series.context_files
-    # Tables that stayed the same across the fix do not tell on which side of it the checkout is.
+    # If versions from both before and after the GEMM fix fit, the patched checkout may lack it.
     return Base(best, is_exact, is_exact and all(catalog.has_gemm_fix(warehouse, version) for version in perfect))

@@ -1,4 +1,4 @@
-"""Exact placing: where the patched file is known, the hunks are applied to it and the result is read."""
+"""Finds a diff's exact effect when the original file is known, by applying the hunks and parsing the result."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,8 +10,8 @@ from etl.records import Entry
 from etl.storage.warehouse import Warehouse
 from tunescope.review.effect import Effect
 
-# A diff costs as much as the whole file that it is applied to. So that many small diffs of one huge file take time in
-# proportion to the patch, each of their characters pays for this many of files. What is not paid for goes by context.
+# Applying a diff means parsing its whole file, so many small diffs of one huge file would be very slow. Each character
+# of a diff therefore allows this many characters of file to be parsed. Diffs beyond that budget are placed by context.
 _ALLOWANCE_PER_CHARACTER = 100
 _FIRST_ALLOWANCE = 5 * limits.MB
 
@@ -21,7 +21,7 @@ def _squeezed(text: str) -> str:
 
 
 def apply(base: str, hunks: Sequence[Hunk]) -> str | None:
-    """The patched text, or None if a hunk does not fit. White space is ignored, since copies lose it."""
+    """Returns the patched text, or None if a hunk does not fit. White space is ignored, because pasting can lose it."""
     old, position = base.split("\n"), 0
     new: list[str] = []
     for hunk in hunks:
@@ -45,7 +45,7 @@ def apply(base: str, hunks: Sequence[Hunk]) -> str | None:
 
 
 class KnownFiles:
-    """Table files by blob id: those of the loaded history, and those that earlier patches of a series made."""
+    """The table files by git blob id, from the loaded history and from the earlier patches of a series."""
 
     def __init__(self, warehouse: Warehouse, blobs: Iterable[str]) -> None:
         wanted = sorted(set(filter(None, blobs)))
@@ -63,7 +63,8 @@ class KnownFiles:
             return "\n".join(line.text for hunk in diff.hunks for line in hunk.lines)
         return "" if diff.is_new else self.texts.get(diff.old_blob)
 
-    def _pays_for(self, diff: FileDiff, base: str) -> bool:
+    def _fits_budget(self, diff: FileDiff, base: str) -> bool:
+        """Returns whether the budget allows parsing `base`, and deducts its length if so."""
         characters = sum(len(line.text) for hunk in diff.hunks for line in hunk.lines)
         self._allowance += _ALLOWANCE_PER_CHARACTER * characters
         if len(base) > self._allowance:
@@ -72,9 +73,12 @@ class KnownFiles:
         return True
 
     def effect(self, diff: FileDiff) -> Effect | InputError | None:
-        """None where the file is not known or the hunks do not fit it; an error where the result is no valid table."""
+        """Returns the diff's effect on the whole file, or the error if the patched file is not a valid table.
+
+        Returns None if the file is unknown or over the budget, or if the hunks do not fit it.
+        """
         base = self._old_text(diff)
-        if base is None or not self._pays_for(diff, base) or (patched := apply(base, diff.hunks)) is None:
+        if base is None or not self._fits_budget(diff, base) or (patched := apply(base, diff.hunks)) is None:
             return None
         try:
             before: list[Entry] = read_tables(base, diff.path) if has_table(base) else []

@@ -1,4 +1,7 @@
-"""What a diff changes where its file is not known. What its own lines leave open stays unknown."""
+"""Infers a diff's effect from its own lines, when the original file is not known.
+
+A vendor, an architecture or a parameter name that cannot be inferred is reported as unknown.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,12 +16,12 @@ from etl.readers.table_lines import Line, read_line
 from etl.records import DEFAULT, Device, Entry, TableKey, parse_parameters
 from etl.wording import excerpt
 from tunescope.review.effect import UNKNOWN, Effect
-from tunescope.review.malformed import malformed
+from tunescope.review.line_checks import malformed
 from tunescope.review.placing import KnownTable, Place, Placer, known_tables, numbered_alike, place_of_removal
 
 
 class _Step(NamedTuple):
-    """A line of a hunk, what it says, and where in the table it stands."""
+    """A line of a hunk, its parsed form, and the vendor and architecture that it is under."""
 
     source: HunkLine
     line: Line
@@ -26,12 +29,12 @@ class _Step(NamedTuple):
 
 
 class _Side(NamedTuple):
-    """What a hunk shows of the old table, or of the new one."""
+    """The entries on the old side of a hunk, or on its new side."""
 
     placed: list[Entry]
     # Changed lines whose vendor, architecture or parameter names are not known.
     unplaced: list[Entry]
-    # The lines whose values are not parameters, each with the cause.
+    # The lines whose values cannot be read as parameters, each with the reason.
     unreadable: list[tuple[HunkLine, str]]
     end: Place
 
@@ -39,7 +42,7 @@ class _Side(NamedTuple):
 def _read_side(
     lines: Sequence[HunkLine], start: Place, table: TableKey, names: tuple[str, ...], can_compare: bool
 ) -> _Side:
-    """`can_compare` is whether the parameter names of both sides are known."""
+    """Reads the entries on one side of a hunk. `can_compare` says whether both sides' parameter names are known."""
     steps = list(_walk(lines, start))
     side = _Side([], [], [], steps[-1].place if steps else start)
     for source, line, place in steps:
@@ -59,7 +62,7 @@ def _read_side(
 
 
 def _moves_what_follows(hunk: Hunk, old_end: Place, new_end: Place) -> bool:
-    """Whether a hunk ends inside a group that has another name than before."""
+    """Returns whether the hunk renames a vendor or architecture whose block continues after the hunk."""
     last = read_line(hunk.lines[-1].text)
     if last == Line("bracket", "}},"):
         return old_end.vendor_block != new_end.vendor_block
@@ -67,7 +70,10 @@ def _moves_what_follows(hunk: Hunk, old_end: Place, new_end: Place) -> bool:
 
 
 def _head_faults(diff: FileDiff, table: TableKey, tables: Sequence[KnownTable]) -> Iterator[str]:
-    """A head speaks for every entry, also for those that the hunks do not show."""
+    """Yields a message for each unsafe change to the table's first line, which names its kernel and parameters.
+
+    Such a change affects every entry, including those that the hunks do not show.
+    """
     old, new = (
         [(source, read_line(source.text)) for hunk in diff.hunks for source in hunk.side(mark)]
         for mark in (REMOVED, ADDED)
@@ -83,12 +89,13 @@ def _head_faults(diff: FileDiff, table: TableKey, tables: Sequence[KnownTable]) 
             pairs = zip_longest(was.name.split(), now.name.split(), fillvalue="–")
             moved = excerpt(", ".join(f"{before}→{after}" for before, after in pairs if before != after))
             yield (
-                f"{where}: the parameter names change ({moved}), and with them the meaning of every entry that the "
-                "patch does not rewrite. If that is meant, load the history, so that each entry is checked"
+                f"{where}: the parameter names change ({moved}), which changes the meaning of every entry that the "
+                "patch does not rewrite. If that is intended, load the history so that each entry can be checked"
             )
 
 
 def effect_of(placer: Placer, diff: FileDiff, kernel: str, precision: int) -> Effect:
+    """Places each hunk of one table's diff, and returns the entries that change and any malformed lines."""
     tables = known_tables(placer.warehouse, kernel, precision)
     old_names, new_names = _parameter_names(diff, tables)
     can_compare = bool(old_names and new_names)
@@ -119,6 +126,7 @@ def effect_of(placer: Placer, diff: FileDiff, kernel: str, precision: int) -> Ef
 
 
 def _walk(lines: Sequence[HunkLine], place: Place) -> Iterator[_Step]:
+    """Yields each line with the vendor and architecture that it is under, starting from `place`."""
     for source in lines:
         line = read_line(source.text)
         if line.kind == "vendor":
@@ -136,7 +144,10 @@ def _by_owner(entries: list[Entry]) -> defaultdict[Device, list[Entry]]:
 
 
 def _paired(removed: list[Entry], added: list[Entry]) -> Iterator[tuple[Entry | None, Entry | None]]:
-    """Unplaced lines of one hunk: a removed and an added line of the same name are one change."""
+    """Yields (old, new) pairs of a hunk's unplaced entries.
+
+    A removed and an added line with one name are one change.
+    """
     old_entries, new_entries = _by_owner(removed), _by_owner(added)
     for owner in old_entries | new_entries:
         for old, new in zip_longest(old_entries[owner], new_entries[owner]):
@@ -145,6 +156,7 @@ def _paired(removed: list[Entry], added: list[Entry]) -> Iterator[tuple[Entry | 
 
 
 def _fit(names: tuple[str, ...], values: str) -> bool:
+    """Returns whether a line's values can belong to these parameter names."""
     try:
         parameters = parse_parameters(named_values(names, values))
     except ValueError:
@@ -158,10 +170,14 @@ def _names_in_head(lines: Sequence[Line]) -> tuple[str, ...] | None:
 
 
 def _parameter_names(diff: FileDiff, tables: Sequence[KnownTable]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The old side's and the new side's: from its head if the patch shows it, else those of a known table that fit."""
+    """Returns the parameter names of the old side and of the new side.
+
+    They come from the table's first line if the patch shows it, and otherwise from a known table whose names fit the
+    values.
+    """
     old = [read_line(line.text) for hunk in diff.hunks for line in hunk.side(REMOVED)]
     new = [read_line(line.text) for hunk in diff.hunks for line in hunk.side(ADDED)]
-    # The old side comes first because the new one may be malformed.
+    # The old side's values are preferred, because the new side may be malformed.
     value_lists = {line.detail for line in old if line.is_entry} or {line.detail for line in new if line.is_entry}
     candidates = dict.fromkeys(table.names for table in tables)
     fitting = next((names for names in candidates if all(_fit(names, values) for values in value_lists)), ())

@@ -1,6 +1,6 @@
-"""A row per entry that a patch changes: who inherits it, what it replaces, and whether it is safe."""
+"""Builds a row for each entry that a patch changes, with who inherits it, what it replaces and whether it is safe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -11,14 +11,16 @@ from etl.records import KEY_COLUMNS, Device, Entry, TableKey, format_parameters,
 from tunescope.core import catalog
 from tunescope.core.inheritance import heirs
 from tunescope.history import changes
+from tunescope.history.changes import Tables
 from tunescope.review.effect import UNKNOWN, lacks_names
 from tunescope.review.series import Seen, Series
 
-Tables = Mapping[TableKey, Table]
-
 
 def whole_tables(seen: Seen, shown_whole: set[TableKey], base: Tables) -> dict[TableKey, Table]:
-    """Whole tables: what the patch shows, over the base version's entries where their parameter names agree."""
+    """Completes the tables that a patch shows in part, with the other entries from the base version.
+
+    A table is not completed if it is in `shown_whole`, or if its parameter names differ from the base version's.
+    """
     tables = {}
     for key, shown in seen.items():
         names = next((list(parse_parameters(text)) for text in shown.values() if text), None)
@@ -31,7 +33,7 @@ def whole_tables(seen: Seen, shown_whole: set[TableKey], base: Tables) -> dict[T
 
 
 def written(changed: pd.DataFrame) -> pd.DataFrame:
-    """The entries that the patch adds or changes, where their parameters' names are known."""
+    """Returns the entries that the patch adds or changes, except those whose parameter names are unknown."""
     rows = changed.loc[[bool(after) and not lacks_names(after) for after in changed["after"].tolist()]]
     return rows[KEY_COLUMNS].assign(parameters=rows["after"])
 
@@ -48,7 +50,7 @@ def _unplaced_rows(pairs: Sequence[tuple[Entry | None, Entry | None]]) -> pd.Dat
 
 
 class _Heirs:
-    """Who inherits each default of some tables. The devices are sorted out once per table, not once per default."""
+    """Finds the devices that inherit each default. The lookups for a table are done once and reused."""
 
     def __init__(self, tables: Tables, devices: Sequence[Device]) -> None:
         self._tables, self._devices = tables, devices
@@ -68,7 +70,7 @@ class _Heirs:
 
 
 def _entries_after(rows: pd.DataFrame) -> list[Entry]:
-    """A removed entry has no parameters."""
+    """Returns the changed entries with their new parameters, which are empty for a removed entry."""
     return catalog.entries_of(rows.assign(parameters=rows["after"]))
 
 
@@ -83,7 +85,7 @@ def _placed_rows(series: Series, old: Tables, new: Tables, devices: Sequence[Dev
 
 
 def _got_before(added: Entry, old: Tables, is_whole: bool) -> str:
-    """The entry that answered for a new entry's device or heirs, with those of its values that differ."""
+    """Describes the default that an added entry takes over from, with the values in which it differs."""
     if UNKNOWN in added.owner or lacks_names(added.parameters):
         return UNKNOWN
     source = answering(added.owner, old[added.table].entries) if added.table in old else None
@@ -103,7 +105,10 @@ def _warning(entry: Entry, has_gemm_fix: bool) -> str:
 
 
 def _in_effect(entry: Entry, old_heirs: _Heirs, new: Tables, has_gemm_fix: bool) -> Entry:
-    """What an entry's devices get after the patch. If they fall back on several, a risky one."""
+    """Returns the entry that this entry's devices use after the patch, which is a default if it was removed.
+
+    If they fall back on different defaults, one that may give wrong results is preferred.
+    """
     if entry.parameters or UNKNOWN in entry.owner or entry.table not in new:
         return entry
     entries = new[entry.table].entries
@@ -122,7 +127,10 @@ def _risk(entry: Entry, in_effect: Entry, has_gemm_fix: bool) -> str:
 def changed_entries(
     series: Series, old: Tables, new: Tables, devices: Sequence[Device], has_gemm_fix: bool
 ) -> pd.DataFrame:
-    """Only what the patch shows. `old` and `new` are the whole tables, which say who of `devices` inherits what."""
+    """Returns a row for each change in the patch.
+
+    `old` and `new` are the complete tables, which are needed to tell which of `devices` inherit a default.
+    """
     rows = pd.concat([_placed_rows(series, old, new, devices), _unplaced_rows(series.unplaced)], ignore_index=True)
     entries = _entries_after(rows)
     rows["got_before"] = [

@@ -1,25 +1,26 @@
-"""What one file's diff does to the entries."""
+"""Defines `Effect`, which records what the diff of one file does to that file's entries."""
 
 from dataclasses import dataclass, field
 
 from etl.records import Entry
 
-# Stands for a vendor, a type or an architecture that a patch leaves open, and precedes values that have no names.
+# Replaces a vendor, type or architecture that a patch does not reveal. It also prefixes values with unknown names.
 UNKNOWN = "unknown"
 
 
 def lacks_names(parameters: str) -> bool:
+    """Returns whether these are bare values, whose parameter names could not be determined."""
     return parameters.startswith(f"{UNKNOWN}: ")
 
 
 @dataclass
 class Effect:
-    # The entries that the diff shows before and after; the whole tables if `is_whole`.
+    # The entries that the diff shows before and after. If `is_whole`, these are all entries of the file.
     before: list[Entry] = field(default_factory=list)
     after: list[Entry] = field(default_factory=list)
     is_whole: bool = False
-    # Changes whose vendor, architecture or parameter names could not be told, as (before, after) pairs.
+    # Changes whose vendor, architecture or parameter names could not be determined, as (before, after) pairs.
     unplaced: list[tuple[Entry | None, Entry | None]] = field(default_factory=list)
     malformed: list[str] = field(default_factory=list)
-    # What the diff may do beyond the entries above.
+    # Messages about changes that may affect other entries than those above.
     warnings: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""The patch that Patch review opens on."""
+"""Builds the example that the Patch review page shows until a visitor gives it a patch."""
 
 import difflib
 
@@ -15,7 +15,7 @@ def _body(warehouse: Warehouse, version: str) -> list[str]:
 
 @remembered(1)
 def example_patch(warehouse: Warehouse) -> tuple[str, str]:
-    """A real change to open on, and what it is: single-precision Xgemm between the last two shipped releases."""
+    """Returns the diff of single-precision Xgemm between the last two shipped releases, and its description."""
     *_, old, new = catalog.versions(warehouse).query("is_shipped")["version"].tolist()
     path = table_path(*_TABLE)
     lines = difflib.unified_diff(

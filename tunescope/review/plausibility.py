@@ -1,4 +1,4 @@
-"""Entries that meet the tuner's constraints, and still do not look like a tuner's result."""
+"""Finds entries that meet the tuner's constraints but are unlikely to be a tuner's result."""
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from tunescope.identify import capabilities
 
 @remembered(1)
 def _known_values(warehouse: Warehouse) -> dict[tuple[str, str], set[int]]:
-    """What any release has for each kernel and parameter."""
+    """Returns the values that occur in any release, for each kernel and parameter."""
     rows = warehouse.query(
         "SELECT DISTINCT kernel, parameters FROM entries JOIN versions USING (version) WHERE kind = 'release'"
     )
@@ -29,13 +29,13 @@ def _with_reasons(rows: pd.DataFrame, reasons: list[str]) -> pd.DataFrame:
 
 
 def too_large(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
-    """Entries beyond the limits that TVM gives for their NVIDIA GPU. No other vendor's limits are known."""
+    """Returns the entries that exceed TVM's limits for their NVIDIA GPU. No other vendor's limits are known."""
     tags = capabilities.tags(warehouse)
     tightest = Limits(threads=int(tags["max_threads"].min()), local_bytes=int(tags["shared_bytes"].min()))
     reasons = []
     for entry in catalog.entries_of(rows):
         parameters, reason = parse_parameters(entry.parameters), ""
-        # Finding one GPU's own limits is slow, and few entries need them.
+        # Looking up one GPU's limits is slow, so it is done only for entries that exceed the smallest limits.
         if entry.vendor == capabilities.VENDOR and beyond_limits(entry.kernel, entry.precision, parameters, tightest):
             report, _ = capabilities.with_known_limits(warehouse, Report(entry.owner))
             reason = beyond_limits(entry.kernel, entry.precision, parameters, report.limits)
@@ -44,7 +44,7 @@ def too_large(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def unseen_values(warehouse: Warehouse, rows: pd.DataFrame) -> pd.DataFrame:
-    """Entries with a value that no release has for that parameter. A parameter that is itself new has none."""
+    """Returns the entries with a value that no release has for that parameter. New parameters are ignored."""
     known, reasons = _known_values(warehouse), []
     for entry in catalog.entries_of(rows):
         unseen = {

@@ -1,4 +1,4 @@
-"""A review in reading order, for the page, the terminal and a pull request alike."""
+"""Turns a `Review` into sentences and tables, for the dashboard, the terminal and a pull request."""
 
 import re
 from collections.abc import Iterator
@@ -19,17 +19,19 @@ from tunescope.review.effect import UNKNOWN
 from tunescope.review.review import Review
 
 _MOST_MARKDOWN_ROWS = 60
-# A terminal's table pads every row to its longest cell, and a list of heirs has no end.
+# A terminal's table pads every row to its longest cell, and a list of inheriting devices can be very long.
 _CELL_CHARACTERS = 2000
 # A colon must be followed by a space, or it could start a link or an emoji.
 _NO_MARKUP = re.compile(r"(?!.*www\.)(?:[A-Za-z0-9 ,.;()=×→–'-]|: )*", re.IGNORECASE)
 
 
 class Section(NamedTuple):
+    """One titled table of the report."""
+
     name: str
     title: str
     rows: pd.DataFrame
-    # `entry` stands for the device or default in words.
+    # The columns to show. `entry` is not in `rows`; it is the label of the device or default.
     columns: list[str]
 
     @property
@@ -47,7 +49,7 @@ def _first_entry(rows: pd.DataFrame) -> str:
 
 
 def warnings(review: Review) -> list[str]:
-    """The gravest risk of wrong results, and how many more there are."""
+    """Returns one warning about the most serious risk of wrong results, with a count of the others, if there is any."""
     risky = review.risky
     if risky.empty:
         return []
@@ -55,7 +57,7 @@ def warnings(review: Review) -> list[str]:
 
 
 def _faults(review: Review) -> Iterator[str]:
-    """Each kind of fault, by its first case."""
+    """Yields one line for each kind of fault, which describes its first occurrence."""
     yield from warnings(review)
     if tables := [f"{kernel} {precision}" for kernel, precision in review.without_global_default]:
         yield (
@@ -79,13 +81,13 @@ def _may_remove_global_default(review: Review) -> bool:
 
 
 def concerns(review: Review) -> list[str]:
-    """What to look at before merging, the gravest first."""
+    """Returns what to look at before merging, the most serious first."""
     lines = list(_faults(review))
     if review.unjudged:
         lines.append(f"Check by hand: {review.unjudged[0]}{_and_more(len(review.unjudged))}.")
     if _may_remove_global_default(review):
         lines.append(
-            "A default is removed that cannot be placed, and it may be the global one. "
+            "A default is removed, and the patch does not show which one, so it may be the global one. "
             "Make the patch again with more context, as in git diff -U10."
         )
     if len(listed := review.already_there):
@@ -128,7 +130,7 @@ def _outcome(review: Review) -> str:
 
 
 def verdict(review: Review) -> str:
-    """The answer in a sentence or three, a risk of wrong results first."""
+    """Returns the conclusion in up to three sentences. Any risk of wrong results comes first."""
     sentences = [_outcome(review)]
     if len(review.risky):
         entries = count(len(review.risky), "entry", "entries")
@@ -137,33 +139,35 @@ def verdict(review: Review) -> str:
         routines = ", ".join(review.affected_calls)
         sentences.insert(0, f"May give wrong results: {entries} {how} here can break {routines}.")
     if review.heirs_are_approximate:
-        sentences.append(f"The heirs of each default are approximate, as they are taken from {review.version}.")
+        sentences.append(
+            f"The lists of devices that inherit a default are approximate, as they come from {review.version}."
+        )
     return one_line(" ".join(sentences))
 
 
 def notes(review: Review) -> list[str]:
-    """How the patch was read, and what that leaves open."""
+    """Returns notes on how the patch was read, and on what remains uncertain."""
     lines = [changes.tally(review.changes)] if len(review.changes) else []
     ways = {"exactly": review.exact_files, "by context": review.context_files}
     if placed := [f"{count(number, 'table file')} placed {way}" for way, number in ways.items() if number]:
         lines.append(f"{' and '.join(placed)}. What the patch does not show is taken from {review.version}.")
     if not review.is_exact and (review.heirs_are_approximate or len(review.new_devices)):
         lines.append(
-            "The patch may be made from other tables, so heirs, and what devices got before, are approximate. "
+            "The patch may be made from other tables, so inheriting devices and previous values are approximate. "
             "For exact answers, load the repository's history with tunescope add PATH --history."
         )
     if len(review.risky) and not review.has_gemm_fix:
         lines.append(
-            f"The patched CLBlast is not known to be {FIXED_IN} or later, so it counts as lacking that release's fix. "
+            f"The patched CLBlast is not known to be {FIXED_IN} or later, so it is assumed to lack that release's fix. "
             "If you know its release, choose that as the version."
         )
     if review.passed_over:
-        lines.append(f"Passed over, as they are no tables: {listing(review.passed_over, 20)}.")
+        lines.append(f"Passed over, as they are not tables: {listing(review.passed_over, 20)}.")
     return [one_line(line) for line in lines + review.warnings]
 
 
 def sections(review: Review) -> list[Section]:
-    """Those that have rows, the most important first."""
+    """Returns the sections that have rows, the most important first."""
     table = ["kernel", "precision"]
     device = ["vendor", "architecture", "device"]
     entry = [*table, "entry"]
@@ -202,18 +206,11 @@ def _overview(review: Review) -> list[str]:
     return [verdict(review), *concerns(review), *notes(review)]
 
 
-def summary(review: Review) -> str:
-    """The verdict in one sentence that stands without the rest of the report."""
-    risk = f"may give wrong results in {', '.join(review.affected_calls)}; it " if len(review.risky) else ""
-    outcome = "fails the check" if review.fails else "passes the check"
-    caveat = f" (heirs are approximate, from {review.version})" if review.heirs_are_approximate else ""
-    if review.unjudged:
-        caveat += f", but has {count(len(review.unjudged), 'file')} to check by hand"
-    return one_line(f"This patch {risk}makes {count(len(review.rows), 'change')} and {outcome}{caveat}.")
-
-
 def remarks(review: Review) -> list[str]:
-    """What the rows do not say: the verdict, concerns and notes, then each fault that fails. Each is one safe line."""
+    """Returns the lines that accompany the rows: the verdict, concerns and notes, then each malformed or invalid entry.
+
+    Control characters in them are escaped.
+    """
     broken = [
         f"{entry.kernel} {entry.precision}, {catalog.label(entry.owner)}: {reason}"
         for entry, reason in zip(catalog.entries_of(review.broken), review.broken["reason"].tolist(), strict=True)
@@ -232,13 +229,13 @@ def _shortened(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def text(review: Review) -> str:
-    """The whole report for a terminal."""
+    """Returns the whole report as text for a terminal."""
     tables = [f"\n{section.title}\n{to_table(_shortened(section.shown))}" for section in sections(review)]
     return "\n".join(_overview(review)) + "\n" + "".join(tables)
 
 
 def _escaped(value: object) -> str:
-    """Text that GitHub leaves alone: no markup, mention, link or end of a table cell."""
+    """Escapes a value so that GitHub finds no markup, mention, link or end of a table cell in it."""
     words = str(value).lower() if isinstance(value, bool) else " ".join(one_line(str(value)).split())
     return words if _NO_MARKUP.fullmatch(words) else code_span(words).replace("|", "\\|")
 
@@ -247,7 +244,7 @@ def _markdown_section(section: Section) -> str:
     shown = _shortened(section.shown.head(_MOST_MARKDOWN_ROWS))
     cells = [list(map(_escaped, row)) for row in shown.astype(object).to_numpy().tolist()]
     header = [column.replace("_", " ").capitalize() for column in section.columns]
-    # Unaligned: padding every row to the longest list of heirs would outgrow a comment.
+    # The columns are not aligned, because the padding could make the table too long for a GitHub comment.
     table = tabulate(cells, header, tablefmt="github", disable_numparse=True, stralign=None)
     blocks = [f"### {section.title} ({len(section.rows):,})", table]
     if left_out := len(section.rows) - len(shown):
@@ -256,7 +253,7 @@ def _markdown_section(section: Section) -> str:
 
 
 def markdown(review: Review) -> str:
-    """The whole report for a pull request."""
+    """Returns the whole report as Markdown for a pull request."""
     blocks = [
         "## Tunescope review",
         f"**{_escaped(verdict(review))}**",

@@ -1,4 +1,4 @@
-"""What a patch changes, who is affected, and what to look at before merging it."""
+"""Reviews a patch: finds what it changes, which devices are affected, and what to look at before merging."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,9 +16,10 @@ from etl.wording import one_line
 from tunescope.core import catalog
 from tunescope.core.answers import sentences
 from tunescope.history import changes
+from tunescope.history.changes import Tables
 from tunescope.review import plausibility
 from tunescope.review.base import choose_base
-from tunescope.review.changed import Tables, changed_entries, whole_tables, written
+from tunescope.review.changed import changed_entries, whole_tables, written
 from tunescope.review.effect import UNKNOWN, lacks_names
 from tunescope.review.series import Series
 from tunescope.review.tags import has_tags, tag_changes
@@ -26,8 +27,9 @@ from tunescope.tables import checks, cost, outliers
 from tunescope.timings.evidence import stored_evidence
 
 _WIDEST_FIRST = ("global", "vendor", "architecture")
-# These keep the work in proportion to the patch: every device can inherit from every table, every outlier is held
-# against its whole table, and every spelling of a product against every other. CLBlast has 80, about 250, and 10.
+# These limits bound the steps that take quadratic time: looking up every device in every table, comparing each outlier
+# with its whole table, and comparing a product's spellings in pairs. CLBlast itself has 80 tables, about 250 entries in
+# a table, and up to 10 spellings.
 MOST_TABLES = 500
 MOST_SCORED_ENTRIES = 2000
 _MOST_SPELLINGS = 30
@@ -37,7 +39,7 @@ _MOST_SPELLINGS = 30
 class Review:
     """The findings about one patch. `report` puts them into words."""
 
-    # The loaded version that fills in what the patch does not show.
+    # The loaded version that supplies the entries that the patch does not show.
     version: str
     changes: pd.DataFrame
     new_devices: pd.DataFrame
@@ -49,24 +51,26 @@ class Review:
     tags: pd.DataFrame
     # Entries that the patch adds, but that the newest release, or the chosen version, already has.
     already_there: pd.DataFrame
+    # How many table files were placed exactly, and how many by context.
     exact_files: int
     context_files: int
     malformed: list[str]
     warnings: list[str]
+    # The files in the patch that are neither tables nor TVM's tags.
     passed_over: list[str]
-    # The tables that the patch leaves without the entry on which every device falls back.
+    # The tables that the patch leaves without a global default, which is the last resort of every lookup.
     without_global_default: list[TableKey] = field(default_factory=list)
-    # Changes to a table file whose effect the rows do not show.
+    # Messages about changes to a table file that the review cannot judge, and that a person has to check.
     unjudged: list[str] = field(default_factory=list)
     # Whether the patch is known to be made from the tables of `version`.
     is_exact: bool = False
     has_gemm_fix: bool = False
-    # What the moved defaults do to the time on a reference, and how far that carries over.
+    # Sentences that say whether the changed defaults are faster or slower on a reference, with its caveats.
     on_reference: list[str] = field(default_factory=list)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """Every change, of an entry or of a TVM tag, with control characters spelled out."""
+        """A row for every changed entry or TVM tag, with control characters escaped."""
         rows = pd.concat([self.changes, self.tags], ignore_index=True) if len(self.tags) else self.changes
         # Programs may read the older columns by position, and only a patch to tags has `in_clblast`.
         last = ["got_before", "warning", "reference_speedup", "on_reference", "reference", "gets_after"]
@@ -76,7 +80,7 @@ class Review:
 
     @cached_property
     def moved_defaults(self) -> pd.DataFrame:
-        """Changed and removed ones before added ones, and the widest reach first."""
+        """The changed and removed defaults, then the added ones. Each group runs from global to architecture."""
         defaults = self.changes[self.changes["device"] == DEFAULT]
         ranks = [
             (change == "added", _WIDEST_FIRST.index(owner.level))
@@ -86,7 +90,7 @@ class Review:
 
     @cached_property
     def unplaced(self) -> pd.DataFrame:
-        """The changes whose vendor, architecture or parameter names the patch leaves open."""
+        """The changes whose vendor, architecture or parameter names could not be determined."""
         has_no_names = self.changes[["before", "after"]].map(lacks_names).any(axis=1)
         has_no_place = (self.changes[["vendor", "device_type", "architecture"]] == UNKNOWN).any(axis=1)
         return self.changes[has_no_place | has_no_names]
@@ -99,12 +103,8 @@ class Review:
         return rows.iloc[sorted(range(len(rows)), key=lambda row: -len(affected[row]))]
 
     @cached_property
-    def affected_routines(self) -> list[str]:
-        return list(dict.fromkeys(routine for routines in self._affected(self.risky) for routine in routines))
-
-    @cached_property
     def affected_calls(self) -> list[str]:
-        """The affected routines in words, which name the form of the call where only one form fails."""
+        """Names the affected routines, together with the form of the call if only one form fails."""
         calls = (
             call
             for kernel, after in zip(self.risky["kernel"], self.risky["gets_after"], strict=True)
@@ -120,29 +120,31 @@ class Review:
 
     @property
     def heirs_are_approximate(self) -> bool:
+        """Whether a default changes and the devices that inherit it are not known exactly."""
         return not self.is_exact and not self.moved_defaults.empty
 
     @property
     def fails(self) -> bool:
-        """A risk of wrong results does not fail, as CLBlast's own releases ship such entries."""
+        """Whether `--check` fails. A risk of wrong results does not count, since CLBlast ships such entries."""
         return bool(self.malformed or self.without_global_default) or not self.broken.empty
 
 
 def _without_global_default(series: Series, changed: pd.DataFrame, new: Tables) -> list[TableKey]:
+    """Returns the tables whose global default the patch removes, and the new tables that have none."""
     entries = catalog.entries_of(changed.assign(parameters=changed["after"]))
     removed = [entry.table for entry in entries if entry.owner == GLOBAL_DEFAULT and not entry.parameters]
-    # A table may go as a whole if today's library no longer has its kernel.
+    # Deleting a whole table is fine if the current CLBlast no longer has its kernel.
     removed = [(kernel, precision) for kernel, precision in removed if kernel in KERNELS or (kernel, precision) in new]
-    born_without = [
+    created_without = [
         key
         for key, table in new.items()
         if key in series.whole and not any(series.first[key].values()) and GLOBAL_DEFAULT not in table.entries
     ]
-    return removed + born_without
+    return removed + created_without
 
 
 def _new_outliers(old: Tables, new: Tables, devices: list[Device]) -> pd.DataFrame:
-    """Entries that the patch adds or changes, and that are outliers afterwards."""
+    """Returns the entries that the patch adds or changes and that are outliers afterwards."""
     scored = [table for table in new.values() if len(table.entries) <= MOST_SCORED_ENTRIES]
     touched = []
     for outlier in outliers.find(scored, devices, "architecture", outliers.SENSITIVITIES["normal"]):
@@ -154,7 +156,7 @@ def _new_outliers(old: Tables, new: Tables, devices: list[Device]) -> pd.DataFra
 
 def _unscored(new: Tables) -> list[str]:
     return [
-        f"{table.kernel} {table.precision} has over {MOST_SCORED_ENTRIES:,} entries, so its outliers are not sought."
+        f"{table.kernel} {table.precision} has over {MOST_SCORED_ENTRIES:,} entries, so it is not checked for outliers."
         for table in new.values()
         if len(table.entries) > MOST_SCORED_ENTRIES
     ]

@@ -1,4 +1,4 @@
-"""The net effect of a patch, or of a series of them."""
+"""Combines the diffs of a patch, or of a series of patches, into their net effect."""
 
 from collections.abc import Sequence
 
@@ -10,16 +10,18 @@ from etl.storage.warehouse import Warehouse
 from tunescope.review.by_blob import KnownFiles
 from tunescope.review.by_context import effect_of
 from tunescope.review.effect import Effect
-from tunescope.review.malformed import overfull
+from tunescope.review.line_checks import overfull, unjudged
 from tunescope.review.placing import Placer
-from tunescope.review.unjudged import unjudged
 
 # The parameters of each entry that the patch shows.
 Seen = dict[TableKey, dict[Device, str]]
 
 
 class Series:
-    """The diffs of a patch in turn, summed up: each entry's first and last state. "" stands for absent."""
+    """Applies the diffs in order, and records each entry's parameters before the first and after the last.
+
+    They are in `first` and `last`. An empty string means that the entry does not exist at that point.
+    """
 
     def __init__(self, warehouse: Warehouse, diffs: Sequence[FileDiff]) -> None:
         self.files, self.placer = KnownFiles(warehouse, (diff.old_blob for diff in diffs)), Placer(warehouse)

@@ -1,4 +1,4 @@
-"""What a patch does to TVM's tags, and what CLBlast gives those GPUs."""
+"""Finds a patch's changes to TVM's tags, which describe GPU models, and which parameters CLBlast uses on those GPUs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _LEVELS = {"device": "its own entry", "none": "nothing"}
 
 
 def _tags(diffs: Sequence[FileDiff], mark: str) -> dict[str, str]:
-    """Each tag on one side of the diffs, with its target and limits."""
+    """Returns each tag on one side of the diffs, with its target and limits."""
     tags: dict[str, str] = {}
     for diff in diffs:
         for hunk in diff.hunks:
@@ -27,6 +27,7 @@ def _tags(diffs: Sequence[FileDiff], mark: str) -> dict[str, str]:
 
 
 def has_tags(diff: FileDiff) -> bool:
+    """Returns whether a diff is of a source file, other than a test, and mentions a TVM tag."""
     is_source = diff.path.endswith((".cc", ".py")) and "test" not in diff.path
     return is_source and bool(_tags([diff], REMOVED) or _tags([diff], ADDED))
 
@@ -45,6 +46,7 @@ def _in_clblast(warehouse: Warehouse, version: str, device: Device) -> str:
 
 
 def tag_changes(warehouse: Warehouse, version: str, diffs: Sequence[FileDiff]) -> pd.DataFrame:
+    """Returns a row for each tag that the diffs add, remove or change."""
     old, new = _tags(diffs, REMOVED), _tags(diffs, ADDED)
     listed, rows = capabilities.by_tag_key(catalog.listed_devices(warehouse, version)), []
     for tag in new | old:

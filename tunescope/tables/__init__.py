@@ -1,1 +1,1 @@
-"""Questions about the tables of one version."""
+"""Answers questions about the parameter tables of one CLBlast version."""

@@ -1,4 +1,4 @@
-"""Findings that need no statistics."""
+"""Checks entries against fixed rules, such as the tuner's constraints and CLBlast's known bugs."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -13,6 +13,7 @@ from etl.clblast.names import by_product_key, same_product
 from etl.clblast.wrong_results import NEWEST_CHECKED
 from etl.records import DEVICE_COLUMNS, Device, parse_parameters
 from etl.storage.warehouse import Warehouse, remembered
+from etl.wording import count
 from tunescope.core import catalog, risks
 from tunescope.core.answers import Answer
 from tunescope.core.filters import Filters
@@ -21,7 +22,7 @@ from tunescope.timings.reference import References
 
 class Check(NamedTuple):
     title: str
-    # What a finding does and does not show.
+    # Explains to the user what it means when an entry is caught by this check.
     meaning: str
 
 
@@ -32,16 +33,16 @@ CHECKS = {
     ),
     "constraints": Check(
         "Broken constraints",
-        "Today's tuner would not try these values together. That does not show that they fail.",
+        "The current tuner would not try these values together. They may still work.",
     ),
     "thresholds": Check(
         "Thresholds at the sweep's end",
         f"The tuner tries sizes from {THRESHOLD_SWEEP[0]} to {THRESHOLD_SWEEP[-1]}. "
-        "At either end, the size where the two GEMM kernels really cross may lie beyond.",
+        "A threshold at either end means that the best size to switch GEMM kernels may lie outside that range.",
     ),
     "names": Check(
         "Near-identical names",
-        "CLBlast matches names exactly, so each spelling has its own entries, and the driver decides which are used.",
+        "CLBlast matches names exactly, so each spelling has its own entries, and the driver's spelling is used.",
     ),
     "gemmk-bug": Check(
         "Wrong GEMM before 1.6.3",
@@ -53,6 +54,7 @@ CHECKS = {
 
 @lru_cache(maxsize=32768)
 def _findings(kernel: str, text: str) -> tuple[tuple[str, str], ...]:
+    """Returns (check, reason) for each check that catches these parameters."""
     parameters, findings = parse_parameters(text), []
     if broken := broken_constraints(kernel, parameters):
         findings.append(("constraints", "; ".join(broken)))
@@ -65,21 +67,25 @@ def _findings(kernel: str, text: str) -> tuple[tuple[str, str], ...]:
 
 
 def check_entries(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that a check applies to in any version, with the columns `check` and `reason`."""
+    """Returns a row for each finding of the checks that need only an entry's kernel and parameters.
+
+    The columns `check` and `reason` are added. An entry that several checks catch appears several times.
+    """
     pairs = zip(rows["kernel"].tolist(), rows["parameters"].tolist(), strict=True)
-    findings = [(place, *finding) for place, pair in enumerate(pairs) for finding in _findings(*pair)]
-    places, checks, reasons = zip(*findings, strict=True) if findings else ((), (), ())
-    return rows.iloc[list(places)].assign(check=list(checks), reason=list(reasons))
+    findings = [(position, *finding) for position, pair in enumerate(pairs) for finding in _findings(*pair)]
+    positions, checks, reasons = zip(*findings, strict=True) if findings else ((), (), ())
+    return rows.iloc[list(positions)].assign(check=list(checks), reason=list(reasons))
 
 
 def similar_names(devices: Iterable[Device]) -> Iterator[tuple[Device, Device]]:
-    """Pairs of devices that are one product under two spellings, in both orders."""
+    """Yields the pairs of devices whose names are two spellings of one product, each pair in both orders."""
     for group in by_product_key(devices).values():
         yield from (pair for pair in permutations(group, 2) if same_product(*pair))
 
 
 @remembered(8)
 def checks(warehouse: Warehouse, version: str) -> dict[str, pd.DataFrame]:
+    """Runs every check on a version, and returns the findings by the name of the check."""
     entries = catalog.entries(warehouse, version)[catalog.ROW_COLUMNS]
     findings = check_entries(entries)
     by_check = {check: findings[findings["check"] == check].drop(columns="check") for check in CHECKS}
@@ -94,6 +100,13 @@ def checks(warehouse: Warehouse, version: str) -> dict[str, pd.DataFrame]:
 
 
 def answer(warehouse: Warehouse, version: str, check: str, filters: Filters, references: References) -> Answer:
+    """Returns the findings of one check that match the filters."""
     rows = filters.apply(checks(warehouse, version)[check])
     with_times = references.with_slowdown(rows) if "parameters" in rows else rows
     return Answer(with_times, notes=[CHECKS[check].meaning], brief=list(rows.columns))
+
+
+def finding(check: str, rows: pd.DataFrame) -> str:
+    """Returns a sentence that counts the findings of a check."""
+    nouns = ("name", "names") if check == "names" else ("entry", "entries")
+    return f"This check finds {count(len(rows), *nouns) if len(rows) else 'nothing here'}."

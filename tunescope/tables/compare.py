@@ -1,4 +1,4 @@
-"""What several devices get, side by side, whether from their own entries or from defaults."""
+"""Compares the parameters that CLBlast uses on several devices, whether those come from entries or from defaults."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from etl.clblast.distance import distance
-from etl.clblast.kernels import VARIANT
+from etl.clblast.kernels import VARIANT, describe_parameter
 from etl.clblast.lookup import answering, as_searched, defaults_above
 from etl.clblast.names import same_product
 from etl.clblast.table import Table
@@ -30,14 +30,16 @@ MOST_DEVICES = 8
 _FIRST_COLUMNS, _LAST_COLUMNS = ["kernel", "precision", "parameter", "differs"], ["inherited", "warning"]
 _RESERVED = (*_FIRST_COLUMNS, *_LAST_COLUMNS, "meaning", "fact", "version", "device")
 _TABLE_COLUMNS = ["kernel", "precision", "differing", "parameters", "steps", "other_kernel", "is_inherited"]
-_ONE_PRODUCT = "By their names these are one product, tuned twice, and your driver's spelling decides which you get."
+_ONE_PRODUCT = "These names look like one product, tuned twice. CLBlast uses the one that your driver reports."
 
 
 @dataclass(frozen=True)
 class Comparison:
-    # Each with the name of its column.
+    """The parameters of several devices, side by side."""
+
+    # Maps each device to the name of its column.
     devices: dict[Device, str]
-    # A row per table, with the `_TABLE_COLUMNS`.
+    # A row per table, which says how much the devices differ there. The columns are `_TABLE_COLUMNS`.
     tables: pd.DataFrame
     # A row per parameter: kernel, precision, parameter, differs, a column per device, inherited, warning.
     parameters: pd.DataFrame
@@ -48,29 +50,36 @@ class Comparison:
 
     @property
     def differing(self) -> int:
+        """The number of tables in which the devices have different parameters."""
         return int((self.tables["differing"] > 0).sum())
 
 
 def _column_names(warehouse: Warehouse, version: str, devices: Sequence[Device]) -> dict[Device, str]:
+    """Returns a column name for each device that clashes with no other device and no fixed column."""
     listed, among_these = catalog.device_labels(warehouse, version), catalog.labels_of(pd.DataFrame(devices))
     names = {device: max(listed.get(device, ""), among_these[device], key=len) for device in devices}
     return {device: f"{name} (device)" if name in _RESERVED else name for device, name in names.items()}
 
 
 def _compared_tables(warehouse: Warehouse, version: str, devices: Sequence[Device]) -> list[Table]:
-    """A table in which all inherit the same, or whose precision no driver of theirs has, would only add rows."""
+    """Returns the tables that are worth comparing.
+
+    A table counts if one of the devices has an entry in it. Otherwise it is left out if its precision is untuned for
+    all of their vendors, or if all devices inherit the same parameters. That last rule is waived when no device is
+    listed, because nothing would be left.
+    """
     is_any_listed = any(known.is_listed(warehouse, version, device) for device in devices)
     untuned = set.intersection(
         *(set(catalog.untuned_precisions(warehouse, version, device.vendor)) for device in devices)
     )
 
-    def says_something(table: Table) -> bool:
+    def is_worth_comparing(table: Table) -> bool:
         if any(device in table.entries for device in devices):
             return True
         inherited = {table.entries[owner] for device in devices if (owner := answering(device, table.entries))}
         return table.precision not in untuned and len(inherited) >= (2 if is_any_listed else 1)
 
-    return [table for table in catalog.tables(warehouse, version).values() if says_something(table)]
+    return [table for table in catalog.tables(warehouse, version).values() if is_worth_comparing(table)]
 
 
 def _warning(table: Table, owners: Mapping[str, Device], has_gemm_fix: bool) -> str:
@@ -79,6 +88,7 @@ def _warning(table: Table, owners: Mapping[str, Device], has_gemm_fix: bool) -> 
 
 
 def compare(warehouse: Warehouse, version: str, devices: Sequence[Device], filters: Filters) -> Comparison:
+    """Compares two or more devices or defaults, in the tables that the filters select."""
     if len(set(devices)) < len(devices):
         raise TunescopeError("The same device is named twice.")
     if not 2 <= len(devices) <= MOST_DEVICES:
@@ -106,11 +116,12 @@ def compare(warehouse: Warehouse, version: str, devices: Sequence[Device], filte
 
         inherited = "; ".join(f"{name} from the {source}" for name, source in instead.items() if source)
         warning = _warning(table, owners, catalog.has_gemm_fix(warehouse, version))
-        own, fallen_back = ([_parameters_for(table, owner) for owner in group] for group in (devices, fallbacks))
+        of_devices = [_parameters_for(table, device) for device in devices]
+        of_fallbacks = [_parameters_for(table, default) for default in fallbacks]
         for parameter, is_different in differs.items():
-            cells = [parameters.get(parameter) for parameters in own]
+            cells = [parameters.get(parameter) for parameters in of_devices]
             lines.append((*table.key, parameter, is_different, *cells, inherited, warning))
-            default_lines.append([parameters.get(parameter) for parameters in fallen_back])
+            default_lines.append([parameters.get(parameter) for parameters in of_fallbacks])
     rows = pd.DataFrame(lines, columns=[*_FIRST_COLUMNS, *names.values(), *_LAST_COLUMNS])
     return Comparison(
         names,
@@ -124,17 +135,19 @@ def compare(warehouse: Warehouse, version: str, devices: Sequence[Device], filte
 
 
 def _parameters_for(table: Table, device: Device) -> dict[str, int]:
+    """Returns the parameters that CLBlast's lookup finds for a device, or {} if it finds none."""
     owner = answering(device, table.entries)
     return table.parameters(owner) if owner else {}
 
 
 def finding(result: Comparison) -> str:
+    """Returns a sentence that says in how many tables the devices differ, and where they differ most."""
     if result.tables.empty:
         return "No table here has an entry for these devices."
     shared, inherited = (result.tables[result.tables["is_inherited"] == kind] for kind in (False, True))
     kinds = [
         (shared, count(len(shared), "shared entry", "shared entries")),
-        (inherited, f"{count(len(inherited), 'table')} where a default stands in"),
+        (inherited, f"{count(len(inherited), 'table')} where a default is used"),
     ]
     if not result.differing:
         where = series([words for tables, words in kinds if len(tables)])
@@ -149,20 +162,39 @@ def finding(result: Comparison) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Compared(Answer):
+    """A comparison of devices, together with what their differences cost on a reference."""
+
     comparison: Comparison
-    # Of the first two devices.
+    # Says whether the first two devices differ more than similar pairs do.
     context: likeness.Context | None
     cost: Cost
 
     @property
     def main_table(self) -> TableKey:
-        """The one to look at first: where the difference costs time, or else where the most parameters differ."""
+        """The table to show first: one whose difference costs time, or else the one that differs most."""
         tables, row = self.comparison.tables, cost.main_gap(self.cost.gaps)
         if row is None:
             row = tables.iloc[tables["differing"].argmax()]
         return row["kernel"], int(row["precision"])
 
+    @property
+    def headline(self) -> Answer:
+        """The summary for the top of a page. If any difference was timed, its cost is the verdict."""
+        is_timed = self.cost.gaps["outcome"].isin([cost.COSTS_TIME, cost.WITHIN_NOISE]).any()
+        verdict = " ".join(sentences("" if is_timed else self.verdict, self.cost.verdict, *self.notes))
+        notes = sentences(self.verdict if is_timed else "", *self.cost.notes)
+        return Answer(self.rows, self.warnings, verdict, self.cautions, notes)
+
+    def with_defaults(self, only_differences: bool) -> pd.DataFrame:
+        """Returns a row per parameter, with its meaning and its value in the defaults of these devices."""
+        rows = pd.concat([self.rows, self.comparison.defaults], axis=1)
+        rows["meaning"] = [describe_parameter(*pair) for pair in zip(rows["kernel"], rows["parameter"], strict=True)]
+        # The newer columns go last, because programs may read the older ones by position.
+        rows = rows[[*rows.columns.drop(_LAST_COLUMNS), *_LAST_COLUMNS]]
+        return rows[rows["differs"]] if only_differences else rows
+
     def narrowed(self, only_differences: bool) -> Answer:
+        """Returns a row per parameter as a plain `Answer`, with the cost and the context as notes."""
         rows = self.rows[self.rows["differs"]] if only_differences else self.rows
         notes = sentences(self.cost.verdict, *self.cost.notes, *self.notes)
         if self.context and len(self.comparison.devices) == 2:
@@ -170,7 +202,7 @@ class Compared(Answer):
         return Answer(rows, self.warnings, self.verdict, self.cautions, notes, self.brief)
 
     def timings(self, only_differences: bool) -> Answer:
-        """The rows of `cost`, under this answer's warnings."""
+        """Returns the times on the reference, a row per table and device, with this answer's warnings."""
         rows, gaps = self.cost.rows, self.cost.gaps
         if only_differences:
             rows = rows.merge(gaps.loc[gaps["outcome"] != cost.SAME, ["kernel", "precision"]])
@@ -179,7 +211,7 @@ class Compared(Answer):
 
 
 def _unlisted(warehouse: Warehouse, version: str, identities: Sequence[Identity]) -> list[str]:
-    """Which of the devices the version lacks, and what was assumed of those that no version or run knows."""
+    """Returns cautions that name the devices that the version does not list, and what was assumed about them."""
     lacking = [
         identity
         for identity in identities
@@ -191,19 +223,20 @@ def _unlisted(warehouse: Warehouse, version: str, identities: Sequence[Identity]
     opening = f"CLBlast {version} does not list {names[0]}, so this shows the defaults that it gets."
     if len(names) > 1:
         opening = f"CLBlast {version} lists neither {' nor '.join(names)}, so this shows the defaults that they get."
-    said = [opening]
+    texts = [opening]
     for identity, name in zip(lacking, names, strict=True):
         if identity.device in known.named_devices(warehouse) and identity.typed in ("", name):
             continue
         remarks = sentences(cautions.assumptions(identity), *cautions.of_identity(warehouse, version, identity))
         if remarks:
-            said.append(f"{name}: {' '.join(remarks)}")
-    return said
+            texts.append(f"{name}: {' '.join(remarks)}")
+    return texts
 
 
 def answer(
     warehouse: Warehouse, version: str, identities: Sequence[Identity], filters: Filters, references: References
 ) -> Compared:
+    """Compares the identified devices, and adds the cost of their differences and any warnings."""
     devices = [as_searched(identity.report.device) for identity in identities]
     result = compare(warehouse, version, devices, filters)
     first, second, *others = devices
@@ -222,7 +255,7 @@ def answer(
 
 
 def measured(warehouse: Warehouse, version: str, result: Comparison, evidence: Evidence) -> pd.DataFrame:
-    """The times of what the devices get, on each of them that has timings, problem by problem."""
+    """Returns the time of each device's parameters on every compared device that has timings, a row per problem."""
     tables, rows = catalog.tables(warehouse, version), []
     for key in dict.fromkeys(catalog.table_keys(result.parameters)):
         timed = dict.fromkeys(tuple(evidence.on(device, key)) for device in result.devices)

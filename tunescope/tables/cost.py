@@ -1,4 +1,4 @@
-"""What a difference in parameters costs on a reference: between devices, and between versions."""
+"""Works out what a difference in parameters, between devices or between versions, costs in time on a reference."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,8 +23,10 @@ SAME, WITHIN_NOISE, COSTS_TIME, NOT_TIMED = "same parameters", "within noise", "
 
 @dataclass(frozen=True, kw_only=True)
 class Cost(Answer):
+    """The time on a reference of each compared device's parameters."""
+
     reference: Reference | None
-    # A row per table: kernel, precision, outcome, ratio, fastest, slowest.
+    # A row per table: kernel, precision, outcome, ratio (slowest time / fastest time), and those two devices.
     gaps: pd.DataFrame
 
 
@@ -45,18 +47,19 @@ def _rows(
 
 
 def _gaps(rows: pd.DataFrame) -> pd.DataFrame:
+    """Returns a row per table that says whether the fastest and slowest parameters differ by more than noise."""
     by_table: dict[TableKey, list[tuple[float, str, str]]] = {}
     cells = zip(rows["reference_ms"].tolist(), rows["device"].tolist(), rows["parameters"].tolist(), strict=True)
     for key, cell in zip(catalog.table_keys(rows), cells, strict=True):
         by_table.setdefault(key, []).append(cell)
     gaps: list[tuple[object, ...]] = []
-    for key, own in by_table.items():
-        if len({parameters for _, _, parameters in own}) == 1:
+    for key, timings in by_table.items():
+        if len({parameters for _, _, parameters in timings}) == 1:
             gaps.append((*key, SAME, 1.0, "", ""))
-        elif any(pd.isna(ms) for ms, _, _ in own):
+        elif any(pd.isna(ms) for ms, _, _ in timings):
             gaps.append((*key, NOT_TIMED, None, "", ""))
         else:
-            (least, fastest, _), (most, slowest, _) = min(own), max(own)
+            (least, fastest, _), (most, slowest, _) = min(timings), max(timings)
             outcome = COSTS_TIME if most / least > NOISE else WITHIN_NOISE
             gaps.append((*key, outcome, round(most / least, 3), fastest, slowest))
     columns = ["kernel", "precision", "outcome", "ratio", "fastest", "slowest"]
@@ -68,7 +71,10 @@ def _others_untimed(number: int) -> str:
 
 
 def main_gap(gaps: pd.DataFrame) -> pd.Series | None:
-    """Of the differences that cost time, that of the table which most programs use, or else the greatest."""
+    """Returns the row of `gaps` to report first, or None if no difference costs time.
+
+    That is single-precision Xgemm, which most programs use, if it costs time. Otherwise it is the largest ratio.
+    """
     costly = gaps[gaps["outcome"] == COSTS_TIME]
     keys = catalog.table_keys(costly)
     if not keys:
@@ -87,17 +93,18 @@ def _verdict(gaps: pd.DataFrame, where: str) -> str:
         return " ".join(sentences(within, untimed))
     if first is None:
         return f"None of these differences was timed {where}." if untimed else ""
-    lead = (
+    main = (
         f"{opening}, {first['kernel']} {first['precision']} runs {first['ratio']:.2f} times faster with the parameters "
         f"of {first['fastest']} than with those of {first['slowest']}."
     )
     if len(costly) + noise == 1:
-        return " ".join(sentences(lead, untimed))
+        return " ".join(sentences(main, untimed))
     wins = ", ".join([f"{number} in favour of {name}" for name, number in costly["fastest"].value_counts().items()])
-    return " ".join(sentences(lead, f"Timed differences: {wins}, and {noise} within noise.", untimed))
+    return " ".join(sentences(main, f"Timed differences: {wins}, and {noise} within noise.", untimed))
 
 
 def _cannot_tell(devices: Mapping[Device, str]) -> str:
+    """Explains why no reference applies to these devices."""
     groups = dict.fromkeys(f"{device.vendor} {device.device_type}s" for device in devices if device != GLOBAL_DEFAULT)
     if len(groups) > 1:
         return (
@@ -110,7 +117,7 @@ def _cannot_tell(devices: Mapping[Device, str]) -> str:
 def answer(
     warehouse: Warehouse, version: str, devices: Mapping[Device, str], keys: list[TableKey], references: References
 ) -> Cost:
-    """A row per table and device, with the time on the reference of what that device gets."""
+    """Returns a row per table and device, with the time that the device's parameters took on the reference."""
     reference = references.nearest_with_any(list(devices), keys)
     rows = _rows(warehouse, version, devices, keys, reference)
     gaps = _gaps(rows)
@@ -140,7 +147,7 @@ def _change_in_words(reference: Reference, speedup: float | None) -> str:
 
 
 def with_change(rows: pd.DataFrame, references: References) -> pd.DataFrame:
-    """Rows with parameters before and after, and what that does to the time on the reference."""
+    """Adds columns that say how much faster the `after` parameters are than the `before` ones on the reference."""
     speedups: list[float | None] = []
     words, names = [], []
     columns = references.of_rows(rows), catalog.table_keys(rows), rows["before"].tolist(), rows["after"].tolist()
@@ -161,7 +168,7 @@ def with_change(rows: pd.DataFrame, references: References) -> pd.DataFrame:
 
 
 def tally_of_changes(rows: pd.DataFrame, references: References, noun: str) -> str:
-    """For rows of `with_change`: how many got faster and slower, in words."""
+    """Returns a sentence that counts how many rows of `with_change` got faster and how many slower."""
     speedups = rows["reference_speedup"].dropna()
     untimed = rows.loc[rows["reference_speedup"].isna() & (rows["on_reference"] != ""), "on_reference"]
     if speedups.empty:

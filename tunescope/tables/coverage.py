@@ -1,4 +1,4 @@
-"""Where the tables have holes: by device, by architecture and by TVM's GPUs; and what to tune next."""
+"""Finds the devices and architectures that lack tuned entries, and ranks what to tune next."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import get_args
 
 import pandas as pd
 
+from etl.clblast.kernels import MAIN_TABLE
 from etl.clblast.names import PRECISION_EXTENSIONS, natural_key, product_key
 from etl.clblast.table import Table
 from etl.clblast.tuners import tuner_command
@@ -22,9 +23,9 @@ from tunescope.identify import capabilities
 
 GROUPINGS: tuple[str, ...] = get_args(Grouping)
 RULE = (
-    "Architectures with no entry at all come first, the newest first. The others follow by how many lookups one "
-    "tuning run would improve: missing tables times known GPUs. Tables that no one has tuned, and half or double "
-    "precision where the driver seems to lack it, do not count."
+    "Architectures with no entry at all come first, the newest first. The others are ranked by missing tables times "
+    "known GPUs, which is how many lookups one tuning run would improve. Tables that no one has tuned do not count, "
+    "and neither does half or double precision where the driver seems to lack it."
 )
 TARGET_COLUMNS = [
     *("tag", "architecture", "device", "level", "has_fp16", "has_bf16", "min_ptx", "family", "target"),
@@ -34,7 +35,7 @@ TARGET_COLUMNS = [
 
 
 def _architectures(warehouse: Warehouse, version: str) -> list[Device]:
-    """An unlisted device of each group that CLBlast or TVM knows."""
+    """Returns every architecture that CLBlast or TVM knows, each as the `Device` that names its default."""
     groups = {device.group for device in catalog.listed_devices(warehouse, version)}
     groups |= {
         Device(capabilities.VENDOR, "GPU", name, DEFAULT) for name in capabilities.tags(warehouse)["architecture"]
@@ -44,7 +45,7 @@ def _architectures(warehouse: Warehouse, version: str) -> list[Device]:
 
 @remembered(4)
 def coverage(warehouse: Warehouse, version: str, by: str) -> pd.DataFrame:
-    """A row per device or architecture and table, with the level that answers."""
+    """Returns the lookup's level (device, architecture, vendor, ...) for each device or architecture in each table."""
     owners = _architectures(warehouse, version) if by == "architecture" else catalog.listed_devices(warehouse, version)
     tables = catalog.tables(warehouse, version)
     rows = [(*owner, *key, catalog.level_and_parameters(tables, key, owner)[0]) for owner in owners for key in tables]
@@ -52,14 +53,17 @@ def coverage(warehouse: Warehouse, version: str, by: str) -> pd.DataFrame:
 
 
 def by_generation(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each vendor's architectures from old to new, and those of unknown age last. AMD's names do not sort so."""
+    """Sorts each vendor's architectures from old to new, with those of unknown age last.
+
+    Sorting by name would put AMD's in the wrong order.
+    """
     years = rows["architecture"].map({name: generation(name) for name in rows["architecture"].unique()})
     keys = pd.DataFrame({"vendor": rows.groupby(["vendor", "device_type"], sort=False).ngroup(), "year": years})
     return rows.loc[keys.sort_values(["vendor", "year"], kind="stable").index]
 
 
 def level_counts(rows: pd.DataFrame) -> pd.DataFrame:
-    """Per device or architecture of `coverage`: how many tables each level answers."""
+    """Counts, for each device or architecture in the rows of `coverage`, the tables at each level."""
     counts = (
         rows.groupby([*DEVICE_COLUMNS, rows["level"] + "_level"], sort=False).size().unstack(fill_value=0, sort=False)
     )
@@ -71,7 +75,10 @@ def level_counts(rows: pd.DataFrame) -> pd.DataFrame:
 
 @remembered(16)
 def targets(warehouse: Warehouse, version: str, kernel: str, precision: int) -> pd.DataFrame:
-    """A row per TVM tag: the CLBlast device of that name, and the level that it gets in one table."""
+    """Returns a row per TVM tag, with the CLBlast device of that name and its lookup level in one table.
+
+    A tag is TVM's name for a GPU model, such as nvidia/rtx-a6000.
+    """
     listed, rows = capabilities.by_tag_key(catalog.listed_devices(warehouse, version)), []
     tags = capabilities.tags(warehouse)
     for tag, architecture in zip(tags["tag"].tolist(), tags["architecture"].tolist(), strict=True):
@@ -88,7 +95,7 @@ def targets(warehouse: Warehouse, version: str, kernel: str, precision: int) -> 
 
 
 def named_targets(rows: pd.DataFrame, architectures: Sequence[str], names: Sequence[str]) -> Answer:
-    """The rows of `targets` in some architectures, or of some tags or devices; all where none is named."""
+    """Narrows the rows of `targets` to some architectures and to some tags or devices. An empty list keeps all."""
     rows = from_text(rows, {"architecture": architectures}).apply(rows)
     if names:
         spellings = {
@@ -102,26 +109,30 @@ def named_targets(rows: pd.DataFrame, architectures: Sequence[str], names: Seque
 
 @remembered(4)
 def _gpus(warehouse: Warehouse, version: str) -> list[Device]:
-    """The devices that CLBlast or TVM knows."""
+    """Returns the devices that CLBlast lists or that TVM has a tag for."""
     listed = catalog.listed_devices(warehouse, version)
     return list(dict.fromkeys([*listed, *capabilities.devices_of_tags(warehouse, listed).values()]))
 
 
 def _gaps(tables: Mapping[TableKey, Table], keys: Sequence[TableKey], group: Device) -> list[TableKey]:
-    """The tables without a default for the group, in the precisions that its driver seems to have."""
+    """Returns the tables that have no default for an architecture.
+
+    Half or double precision is left out if the architecture has no default in it anywhere, since its driver then
+    probably lacks that precision. An architecture with no default at all is judged by its vendor's defaults.
+    """
     vendor_default = group._replace(architecture=DEFAULT)
-    own = {table.precision for table in tables.values() if group in table.entries}
-    vendors = {table.precision for table in tables.values() if vendor_default in table.entries}
-    lacking = PRECISION_EXTENSIONS.keys() - (own or vendors)
+    of_architecture = {table.precision for table in tables.values() if group in table.entries}
+    of_vendor = {table.precision for table in tables.values() if vendor_default in table.entries}
+    lacking = PRECISION_EXTENSIONS.keys() - (of_architecture or of_vendor)
     return [key for key in keys if tables[key].precision not in lacking and group not in tables[key].entries]
 
 
 def tune_next(
     warehouse: Warehouse, version: str, keys: Sequence[TableKey], devices: Iterable[Device] | None = None
 ) -> pd.DataFrame:
-    """The architectures that lack defaults of their own in the given tables, ranked by `RULE`.
+    """Returns the architectures that lack a default in some of the given tables, ranked as `RULE` describes.
 
-    The GPUs that count are `devices`, or else all that are known.
+    Only the GPUs in `devices` are counted. If that is None, all known GPUs are.
     """
     tables, rows = catalog.tables(warehouse, version), []
     tunable = [key for key in keys if any(not owner.is_default for owner in tables[key].entries)]
@@ -154,7 +165,7 @@ def tune_next(
 
 
 def what_next(warehouse: Warehouse, version: str, filters: Filters) -> Answer:
-    """What to tune next, among the devices and tables that the filters leave."""
+    """Returns the architectures to tune next, among the devices and tables that match the filters."""
     keys = [key for key in catalog.tables(warehouse, version) if filters.allows(*key)]
     devices = catalog.owners(filters.apply(pd.DataFrame(_gpus(warehouse, version), columns=DEVICE_COLUMNS)))
     rows = tune_next(warehouse, version, keys, devices)
@@ -186,6 +197,7 @@ class HalfPrecision:
 
 
 def half_precision(warehouse: Warehouse, version: str) -> HalfPrecision:
+    """Counts the half-precision entries of the NVIDIA devices whose hardware supports half precision."""
     devices = warehouse.query(
         """SELECT vendor, device_type, architecture, device,
             count(*) FILTER (precision = 16) AS half_entries, count(*) FILTER (precision != 16) AS other_entries
@@ -199,18 +211,18 @@ def half_precision(warehouse: Warehouse, version: str) -> HalfPrecision:
 
 
 def own_share(rows: pd.DataFrame, by: str) -> str:
-    """In words, how often the rows of `coverage` find an entry that is their own."""
+    """Returns a sentence that says how often the devices or architectures in `coverage` have their own entry."""
     is_own = rows["level"] == by
-    if by != "device":  # devices without an architecture have their vendor's default as their own
+    if by != "device":  # for devices without an architecture, the vendor's default is the closest there is
         is_own |= (rows["architecture"] == DEFAULT) & (rows["level"] == "vendor")
     owners = count(len(rows[DEVICE_COLUMNS].drop_duplicates()), by)
     what = "its own entry" if by == "device" else "its own default"
-    rest = "" if is_own.all() else " In the others it gets a wider default."
+    rest = "" if is_own.all() else " In the others it uses a more general default."
     return f"Of {owners}, the average one has {what} in {is_own.mean():.0%} of the tables.{rest}"
 
 
 def levels_of_targets(rows: pd.DataFrame, kernel: str, precision: int) -> str:
-    """In words, what the rows of `targets` get."""
+    """Returns a sentence that counts the rows of `targets` at each lookup level."""
     parts = [
         f"{number} get {'their own entry' if level == 'device' else f'the {level} default'}"
         for level, number in rows["level"].value_counts().items()
@@ -220,10 +232,34 @@ def levels_of_targets(rows: pd.DataFrame, kernel: str, precision: int) -> str:
     return f"Of the {count(len(rows), 'GPU')} that TVM knows here, for {kernel} {precision}: {outcome}."
 
 
+def filtered_targets(warehouse: Warehouse, version: str, filters: Filters) -> Answer:
+    """Returns the rows of `targets` that match the filters, for the first chosen kernel and precision."""
+    main_kernel, main_precision = MAIN_TABLE
+    kernel, *other_kernels = filters.chosen.get("kernel", [main_kernel])
+    precision, *other_precisions = filters.chosen.get("precision", [main_precision])
+    everything = targets(warehouse, version, kernel, precision)
+    rows = filters.apply(everything.assign(vendor=capabilities.VENDOR, device_type="GPU"))[everything.columns]
+    verdict = levels_of_targets(rows, kernel, precision)
+    if other_kernels or other_precisions:
+        verdict += " Only the first kernel and the first precision that you chose are shown."
+    disagreements = [
+        f"The sources disagree: TVM has {row.tag} as {row.architecture}, and {row.disagreement}."
+        for row in rows[rows["disagreement"] != ""].itertuples()
+    ]
+    features = capabilities.features(warehouse)
+    default = ", ".join(features.loc[features["is_default_target"], "target"])
+    sources = ", ".join([*rows["source"].unique(), features["source"].iloc[0]])
+    credit = f"The data is from {sources}, whose default target is {default}."
+    return Answer(rows, verdict=verdict, cautions=disagreements, notes=[credit])
+
+
 def answer(
     warehouse: Warehouse, version: str, typed: Mapping[str, Sequence[str]], by: Grouping | None, wants_next: bool
 ) -> Answer:
-    """The coverage of what the typed filters select, or what to tune next. A device filter groups by device."""
+    """Returns the coverage for filters that are given as text, or with `wants_next`, what to tune next.
+
+    Without `by`, there is a row per device if a device is named, and otherwise a row per architecture.
+    """
     rows = coverage(warehouse, version, by or ("device" if typed["device"] else "architecture"))
     wanted = from_text(rows, typed)
     return what_next(warehouse, version, wanted) if wants_next else Answer(wanted.apply(rows))

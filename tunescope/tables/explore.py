@@ -1,4 +1,4 @@
-"""What a set of entries holds: counts, a column per parameter, and how the values spread."""
+"""Summarises a set of entries: how many there are, their parameters as columns, and how the values are distributed."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,15 @@ import pandas as pd
 
 from etl.clblast.kernels import VARIANT
 from etl.clblast.lookup import answering, defaults_above
-from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, TableKey, parse_parameters
+from etl.clblast.names import precision_label
+from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, parse_parameters
 from etl.storage.warehouse import Warehouse
+from etl.wording import count
 from tunescope.core import catalog
 from tunescope.core.answers import Answer, filled
-from tunescope.core.filters import Filters
+from tunescope.core.filters import Filters, choices
 from tunescope.timings import spread
-from tunescope.timings.reference import Reference, References
+from tunescope.timings.reference import HOW_TO_MEASURE, References
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,13 @@ class Summary:
     vendors: int
     architectures: int
     kernels: int
+
+    def sentence(self, version: str, is_filtered: bool) -> str:
+        subject = f"In {version}, these filters leave" if is_filtered else f"CLBlast {version} holds"
+        return (
+            f"{subject} {count(self.entries, 'entry', 'entries')}: {self.entries - self.defaults:,} tuned on "
+            f"{count(self.devices, 'device')}, and {count(self.defaults, 'default')} for devices that are not listed."
+        )
 
 
 def summarise(rows: pd.DataFrame) -> Summary:
@@ -39,27 +48,36 @@ def summarise(rows: pd.DataFrame) -> Summary:
 
 
 def count_by_vendor(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Entries per value of `column` (the index) and vendor (the columns)."""
+    """Counts the rows for each value of `column` (the result's index) and each vendor (its columns)."""
     counts = rows.groupby([rows[column].rename("value"), "vendor"]).size().unstack(fill_value=0)
     return counts.loc[catalog.ordered(column, counts.index), catalog.ordered("vendor", counts.columns)]
 
 
 def parameter_columns(rows: pd.DataFrame) -> pd.DataFrame:
-    """A column per parameter, with the index of `rows`."""
+    """Returns a column per parameter, with the same index as `rows`."""
     codes, texts = pd.factorize(rows["parameters"])
     distinct = pd.DataFrame([parse_parameters(text) for text in texts.tolist()])
-    # Only tables of one kernel that disagree on their parameters leave gaps.
+    # Values are missing only if the rows come from tables with different parameter names.
     distinct = distinct.astype("Int64") if distinct.isna().to_numpy().any() else distinct
     return distinct.take(codes).set_axis(rows.index)
 
 
 def with_parameter_columns(rows: pd.DataFrame) -> pd.DataFrame:
+    """Appends a column per parameter. A name that is already a column has an underscore added."""
     values = parameter_columns(rows)
     return pd.concat([rows, values.rename(columns=lambda name: f"{name}_" if name in rows else name)], axis=1)
 
 
+def constant_parameters(rows: pd.DataFrame) -> dict[str, int]:
+    """Returns the parameters that have the same value in every row, provided that there are several rows."""
+    values = parameter_columns(rows)
+    return {
+        name: values[name].iloc[0] for name in values.columns if values[name].nunique(dropna=False) == 1 < len(rows)
+    }
+
+
 def covering_default(rows: pd.DataFrame) -> Device:
-    """The narrowest default whose group holds all of the rows."""
+    """Returns the most specific default (architecture, vendor or global) that applies to all of the rows."""
     vendor, device_type, architecture = (rows[column].unique() for column in GROUP_COLUMNS)
     if len(vendor) > 1 or len(device_type) > 1:
         return GLOBAL_DEFAULT
@@ -67,7 +85,7 @@ def covering_default(rows: pd.DataFrame) -> Device:
 
 
 def default_values(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> dict[tuple[Device, int], dict[str, int]]:
-    """For rows of one kernel: the covering default of each of their precisions, and its parameters."""
+    """Returns the parameters of the `covering_default` in each precision of the rows, which are of one kernel."""
     tables, group = catalog.tables(warehouse, version), covering_default(rows)
     defaults = {}
     for precision in sorted(rows["precision"].unique().tolist()):
@@ -78,7 +96,7 @@ def default_values(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> di
 
 
 def with_fallback(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> pd.DataFrame:
-    """With a column `fallback`: the parameters that each entry's devices would get without it."""
+    """Adds the column `fallback`: the parameters that CLBlast would use if the entry did not exist."""
     tables, fallbacks = catalog.tables(warehouse, version), []
     for key, owner in zip(catalog.table_keys(rows), catalog.owners(rows), strict=True):
         entries = tables[key].entries
@@ -87,14 +105,17 @@ def with_fallback(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> pd.
 
 
 def devices_by_group(rows: pd.DataFrame) -> tuple[str, pd.DataFrame]:
-    """`count_by_vendor` of the devices, by vendor, or by architecture where there is one vendor; and which it is."""
+    """Counts the devices by vendor, or by architecture if there is only one vendor.
+
+    Returns the name of that column, and the counts as `count_by_vendor` arranges them.
+    """
     devices = rows.loc[rows["device"] != DEFAULT, DEVICE_COLUMNS].drop_duplicates()
     column = "vendor" if devices["vendor"].nunique() > 1 else "architecture"
     return column, count_by_vendor(devices, column)
 
 
 def value_counts(rows: pd.DataFrame) -> dict[str, dict[tuple[int, str], int]]:
-    """Per parameter: how many entries have each value, by vendor."""
+    """Returns, for each parameter, the number of entries with each (value, vendor)."""
     codes, vendors = pd.factorize(rows["vendor"])
     counts = {}
     for name, column in parameter_columns(rows).items():
@@ -108,7 +129,10 @@ def value_counts(rows: pd.DataFrame) -> dict[str, dict[tuple[int, str], int]]:
 
 
 def parameter_space(rows: pd.DataFrame, by: str) -> pd.DataFrame:
-    """Per group and parameter: the least, median and greatest value. The two Xgemm kernels stay apart."""
+    """Returns each parameter's least, median and greatest value for each vendor or architecture.
+
+    Xgemm has two implementations, chosen by GEMMK. Their parameters mean different things, so they are grouped apart.
+    """
     values = parameter_columns(rows).astype(float)
     group = rows["vendor"]
     if by == "architecture":
@@ -122,6 +146,7 @@ def parameter_space(rows: pd.DataFrame, by: str) -> pd.DataFrame:
 
 
 def answer(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Answer:
+    """Returns the entries that match the filters, with their slowdown on a reference where that is known."""
     everything = references.entries(warehouse, version)
     rows = filters.apply(everything)[[*catalog.ROW_COLUMNS, "reference_slowdown", "reference"]]
     return Answer(
@@ -131,7 +156,25 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
     )
 
 
-def what_moves_time(reference: Reference, table: TableKey) -> pd.DataFrame:
-    """Per parameter: the share of the variance in time on the reference that it explains, and its best value."""
-    [part] = reference.measurements[table].parts
-    return spread.importance(spread.fastest(part, 100))
+def parameter_importance(rows: pd.DataFrame, references: References) -> Answer:
+    """Returns a row per parameter: the share of the variance in time that it explains, and its best value.
+
+    `rows` are entries of one kernel. The times are those of the first precision that a reference has timed.
+    """
+    timed = references.with_slowdown(rows).dropna(subset="reference_slowdown")
+    if timed.empty:
+        return Answer(pd.DataFrame(), verdict=f"No reference has timed these entries. {HOW_TO_MEASURE}")
+    kernel, precision = timed["kernel"].iloc[0], choices(timed, "precision")[0]
+    reference, *_ = references.used_in(timed[timed["precision"] == precision])
+    [part] = reference.measurements[kernel, precision].parts
+    explained = spread.importance(spread.fastest(part, 100))
+    if explained.empty:
+        return Answer(explained, verdict="The timed configurations are too alike to tell which parameter matters.")
+    first = explained.iloc[0]
+    return Answer(
+        explained,
+        verdict=f"{first['parameter']} affects the time of {kernel} most, in precision {precision_label(precision)} "
+        f"{reference.where}. Alone, it explains {first['explained']:.0%} of the variance among the "
+        f"{len(reference.times[kernel, precision]):,} shipped configurations.",
+        notes=["Shipped parameters vary together, so the shares overlap, and a large share need not be a cause."],
+    )

@@ -1,4 +1,4 @@
-"""How alike devices' own entries are: one pair among others of its kind, and a device's nearest neighbours."""
+"""Measures how similar devices' entries are: whether a pair differs more than usual, and which devices are nearest."""
 
 from dataclasses import dataclass
 
@@ -10,13 +10,16 @@ from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 from etl.storage.warehouse import Warehouse, remembered
 from tunescope.core import catalog
 
-# Devices that share fewer tables than this say little about each other.
+# Two devices are compared only if both have entries in at least this many tables.
 LEAST_SHARED = 10
 
 
 @remembered(4)
 def _entry_codes(warehouse: Warehouse, version: str) -> tuple[list[Device], Floats]:
-    """A row per device and a column per table. Equal entries have equal codes, and a missing one is NaN."""
+    """Returns the listed devices, and a matrix with a row per device and a column per table.
+
+    Entries with equal parameters have equal numbers in it, and a missing entry is NaN.
+    """
     devices = catalog.listed_devices(warehouse, version)
     rows = catalog.entries(warehouse, version)
     rows = rows[~rows["is_default"]]
@@ -29,7 +32,11 @@ def _entry_codes(warehouse: Warehouse, version: str) -> tuple[list[Device], Floa
 
 @remembered(32)
 def _pair_shares(warehouse: Warehouse, version: str, vendors: tuple[str, str] | None) -> Floats:
-    """The share of differing entries for every pair within one architecture, or across those of two vendors."""
+    """Returns, for each pair of devices, the share of their common tables in which their entries differ.
+
+    With `vendors` None, both devices of a pair have the same architecture. Otherwise there is one device from each of
+    the two vendors, and they have no architecture in common.
+    """
     devices, codes = _entry_codes(warehouse, version)
     vendor = np.array([device.vendor for device in devices])
     group = pd.factorize(np.array([repr(device.group) for device in devices]))[0]
@@ -52,11 +59,14 @@ def _pair_shares(warehouse: Warehouse, version: str, vendors: tuple[str, str] | 
 
 @dataclass(frozen=True)
 class Context:
-    """One pair's gap among the gaps of pairs like it, over all kernels and precisions."""
+    """How much two devices differ over all tables, compared with other pairs of the same kind."""
 
+    # Both devices have an entry in `shared` tables, and those entries differ in `differing` of them.
     differing: int
     shared: int
+    # Describes the other pairs, such as "two devices of one architecture".
     population: str
+    # The `share` of each of those pairs.
     shares: Floats
 
     @property
@@ -79,7 +89,10 @@ class Context:
 
 
 def context(warehouse: Warehouse, version: str, one: Device, other: Device) -> Context | None:
-    """None for a default or an unlisted device, or where there is too little to compare with."""
+    """Compares how much two devices differ with how much similar pairs do.
+
+    Returns None if either is a default or is not listed, or if there are too few shared tables or similar pairs.
+    """
     devices, codes = _entry_codes(warehouse, version)
     if one not in devices or other not in devices:
         return None
@@ -100,12 +113,16 @@ def context(warehouse: Warehouse, version: str, one: Device, other: Device) -> C
 
 @remembered(64)
 def neighbours(warehouse: Warehouse, version: str, device: Device) -> pd.DataFrame:
-    """The other devices, nearest first, by mean steps per parameter over the tables that both have."""
+    """Returns the other devices, the most similar first.
+
+    The distance is the mean number of steps per parameter, over the tables in which both devices have an entry. A step
+    is one doubling of a size or one flip of a switch.
+    """
     everyone = list(catalog.device_labels(warehouse, version))
     row_of = {owner: row for row, owner in enumerate(everyone)}
     total, shared, identical = np.zeros((3, len(everyone)))
-    own = [table for table in catalog.tables(warehouse, version).values() if device in table.entries]
-    for table in own:
+    its_tables = [table for table in catalog.tables(warehouse, version).values() if device in table.entries]
+    for table in its_tables:
         rows = [row_of[owner] for owner in table.entries]
         apart = distance(table.names, table.values, table.values[table.row_of[device]])
         total[rows] += apart
@@ -116,7 +133,7 @@ def neighbours(warehouse: Warehouse, version: str, device: Device) -> pd.DataFra
     )
     keep = (
         (others["device"] != DEFAULT)
-        & (shared >= min(LEAST_SHARED, len(own) or 1))
+        & (shared >= min(LEAST_SHARED, len(its_tables) or 1))
         & (others.index != row_of.get(device))
     )
     return others[keep].sort_values(["steps", "identical"], ascending=[True, False], ignore_index=True)

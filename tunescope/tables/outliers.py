@@ -1,4 +1,7 @@
-"""The entries that lie far from their default and their peers, each with its reason in words."""
+"""Finds the entries whose parameters are far from their default and from similar devices, and says why.
+
+An entry's peers are the other devices under the same default. docs/outliers.md explains the score.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +32,8 @@ COLUMNS = [*KEY_COLUMNS, "parameters", "score", "reason", "parameter", "against"
 
 @dataclass(frozen=True)
 class Outlier:
+    """An entry that stands out, with the parameter that stands out most and the peers that it was compared with."""
+
     table: Table
     owner: Device
     score: float
@@ -36,7 +41,7 @@ class Outlier:
     parameter: str
     group: Device
     peer_rows: Rows
-    # The summed excess of all sizes, which breaks ties.
+    # The sum of the scores of all its sizes. It orders outliers whose highest scores are equal.
     spread: float = 0.0
     inherited_by: str = ""
 
@@ -45,13 +50,20 @@ class Outlier:
         everyone = list(self.table.entries)
         return [everyone[row] for row in self.peer_rows]
 
+    def wider_group_note(self, baseline: str) -> str:
+        """Returns a note if the entry was compared with a wider group than the chosen baseline."""
+        if self.owner.is_default or self.group.level == baseline:
+            return ""
+        return f"Its {baseline} has too few peers, so it is compared with a wider group."
+
 
 def group_name(default: Device) -> str:
-    """The devices that a default stands for, as an adjective: "NVIDIA SM7.5"."""
+    """Returns an adjective for the devices that a default covers, such as "NVIDIA SM7.5"."""
     return "listed" if default.level == "global" else catalog.label(default).removesuffix(" default")
 
 
 def _amount(name: str, logarithm: float) -> str:
+    """Formats a value that is given as its base-2 logarithm."""
     value = int(2**logarithm + 0.25)
     return f"{value} or more" if name == THRESHOLD and value == THRESHOLD_SWEEP[-1] else str(value)
 
@@ -61,7 +73,7 @@ def _reason(name: str, value: float, scores: scoring.Scores, at: tuple[int, int]
     middle = low if low == high else f"{low} to {high}"
     opening = f"{name} is {_amount(name, value)}"
     if not is_device:
-        return f"{opening}, but the middle half of the {peers} devices that it stands for have {middle}."
+        return f"{opening}, but the middle half of the {peers} devices that it covers have {middle}."
     others = f"the middle half of {peers} other {group_name(scores.group)} devices have {middle}"
     if scores.from_default:
         return f"{opening}; the {catalog.label(scores.group)} has {reference}, and {others}."
@@ -69,33 +81,35 @@ def _reason(name: str, value: float, scores: scoring.Scores, at: tuple[int, int]
 
 
 def _far_in_size(table: Table, baseline: str, least: float) -> Iterator[Outlier]:
+    """Yields the entries in which some size scores at least `least`."""
     names, values = scoring.sizes(table)
     everyone = list(table.entries)
     for scores in scoring.score_table(table, baseline):
-        for place in np.flatnonzero(scores.excess.max(axis=1).round(2) >= least).tolist():
-            row, column = scores.rows[place], int(scores.excess[place].argmax())
+        for position in np.flatnonzero(scores.excess.max(axis=1).round(2) >= least).tolist():
+            row, column = scores.rows[position], int(scores.excess[position].argmax())
             owner, name, peers = everyone[row], names[column], scores.members[scores.members != row]
-            reason = _reason(name, values[row, column], scores, (place, column), len(peers), owner.device != DEFAULT)
+            reason = _reason(name, values[row, column], scores, (position, column), len(peers), owner.device != DEFAULT)
             if also := [
-                other for other, far in zip(names, scores.excess[place], strict=True) if far >= 2 and other != name
+                other for other, far in zip(names, scores.excess[position], strict=True) if far >= 2 and other != name
             ]:
                 reason += f" Also far: {', '.join(also)}."
-            score, spread = round(float(scores.excess[place, column]), 2), float(scores.excess[place].sum())
+            score, spread = round(float(scores.excess[position, column]), 2), float(scores.excess[position].sum())
             yield Outlier(table, owner, score, reason, name, scores.group, peers, spread)
 
 
 def _on_other_kernel(table: Table) -> Iterator[Outlier]:
+    """Yields the defaults that choose another GEMM kernel (GEMMK) than most of the devices that they cover."""
     for default, rows, agreeing in scoring.minority_defaults(table):
         reason = (
             f"{VARIANT} is {table.parameters(default)[VARIANT]}, a GEMM kernel that is the best for "
-            f"{f'only {agreeing}' if agreeing else 'none'} of the {len(rows)} devices that it stands for."
+            f"{f'only {agreeing}' if agreeing else 'none'} of the {len(rows)} devices that it covers."
         )
         score = scoring.variant_score(agreeing, len(rows))
         yield Outlier(table, default, score, reason, VARIANT, default, rows)
 
 
 def find(tables: Iterable[Table], devices: Sequence[Device], baseline: str, least: float) -> list[Outlier]:
-    """The outliers with a score of at least `least`, the highest first; one per entry."""
+    """Returns the outliers that score at least `least`, the highest first. An entry appears at most once."""
     outliers = []
     for table in tables:
         candidates = [*_far_in_size(table, baseline, least), *_on_other_kernel(table)]
@@ -112,7 +126,7 @@ def find(tables: Iterable[Table], devices: Sequence[Device], baseline: str, leas
 
 
 def as_frame(found: Sequence[Outlier]) -> pd.DataFrame:
-    """A row per outlier; the index is its place in `found`."""
+    """Returns a row per outlier. The index is the outlier's position in `found`."""
     rows = [
         (
             *(*outlier.table.key, *outlier.owner, outlier.table.entries[outlier.owner], outlier.score, outlier.reason),
@@ -125,6 +139,8 @@ def as_frame(found: Sequence[Outlier]) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Ranking:
+    """The outliers of a version, the highest score first, both as objects and as rows in the same order."""
+
     outliers: list[Outlier]
     rows: pd.DataFrame
 
@@ -155,7 +171,7 @@ def answer(
     evidence: Evidence,
     references: References,
 ) -> Answer:
-    """The index of the rows is each outlier's place in the `ranking`."""
+    """Returns the outliers that match the filters. The rows' index is each outlier's position in `ranking`."""
     rows = filters.apply(ranking(warehouse, version, baseline, sensitivity).rows)
     rows = references.with_slowdown(with_measured(evidence, rows))
     return Answer(

@@ -1,4 +1,4 @@
-"""The entries that are slow on a reference, each with a faster configuration that its devices can run."""
+"""Finds the entries that are slow on a reference, and proposes faster parameters that their devices can run."""
 
 import difflib
 from collections import Counter
@@ -28,7 +28,7 @@ from tunescope.identify import capabilities, known
 from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import HOW_TO_MEASURE, Reference, References
 
-# An entry is slow if it takes more than this many times the best.
+# An entry is slow if it takes more than this many times as long as the fastest configuration.
 SLOW = 2
 COLUMNS = [
     *(*catalog.ROW_COLUMNS, "reason", "reference_slowdown", "reference", "problem"),
@@ -37,29 +37,33 @@ COLUMNS = [
 
 
 @remembered(128)
-def _reach(warehouse: Warehouse, version: str, table: TableKey) -> Counter[Device | None]:
-    """How many known devices, listed or in TVM's tags, get each entry."""
+def _devices_per_entry(warehouse: Warehouse, version: str, table: TableKey) -> Counter[Device | None]:
+    """Counts the known devices (listed by CLBlast or tagged by TVM) that use each entry of a table."""
     entries = catalog.tables(warehouse, version)[table].entries
     return Counter(answering(device, entries) for device in known.choices(warehouse, version))
 
 
 @remembered(512)
 def _limits(warehouse: Warehouse, version: str, owner: Device) -> Limits:
-    """TVM's, or else the most that the owner's entries already ask of its devices."""
+    """Returns the limits on threads and local memory that a proposal for a device or default must respect.
+
+    They are TVM's if it knows them. Otherwise they are the most that any of the owner's current entries needs.
+    """
     report, _ = capabilities.with_known_limits(warehouse, Report(owner))
     if report.limits.threads:
         return report.limits
-    own = [
+    entries = [
         (table, table.parameters(owner))
         for table in catalog.tables(warehouse, version).values()
         if owner in table.entries
     ]
-    threads = max(prod(work_group_shape(table.kernel, values) or (1,)) for table, values in own)
-    memory = max(local_memory_bytes(table.kernel, table.precision, values) or 1 for table, values in own)
+    threads = max(prod(work_group_shape(table.kernel, values) or (1,)) for table, values in entries)
+    memory = max(local_memory_bytes(table.kernel, table.precision, values) or 1 for table, values in entries)
     return Limits(threads, memory)
 
 
 def _fastest_valid(reference: Reference, table: TableKey, limits: Limits) -> str:
+    """Returns the reference's fastest parameters that are safe and fit the limits, or an empty string."""
     kernel, precision = table
     for text in reference.times[table]:
         values = parse_parameters(text)
@@ -76,10 +80,10 @@ def _slow_rows(
     for entry, reference in zip(catalog.entries_of(rows), references.of_rows(rows), strict=True):
         if not reference or not (slowdown := reference.slowdown(entry.table, entry.parameters)) or slowdown <= SLOW:
             continue
-        question = reference, entry.table, _limits(warehouse, version, entry.owner)
-        if question not in proposals:
-            proposals[question] = _fastest_valid(*question)
-        proposed = proposals[question]
+        key = reference, entry.table, _limits(warehouse, version, entry.owner)
+        if key not in proposals:
+            proposals[key] = _fastest_valid(*key)
+        proposed = proposals[key]
         after = reference.slowdown(entry.table, proposed)
         if not after or slowdown / after <= NOISE:
             continue
@@ -90,12 +94,13 @@ def _slow_rows(
             reason += (
                 f" That is at size {measurement.problem.m}, and CLBlast runs this kernel only for smaller matrices."
             )
-        devices = _reach(warehouse, version, entry.table)[entry.owner]
-        heirs = unlisted_kind(entry.owner) if entry.owner.is_default else ""
-        yield version, *entry, reason, slowdown, reference.name, problem, proposed, after, devices, heirs
+        devices = _devices_per_entry(warehouse, version, entry.table)[entry.owner]
+        inherited_by = unlisted_kind(entry.owner) if entry.owner.is_default else ""
+        yield version, *entry, reason, slowdown, reference.name, problem, proposed, after, devices, inherited_by
 
 
 def _batch_cautions(rows: pd.DataFrame) -> list[str]:
+    """Returns a warning if a proposal could break a GemmStridedBatched call that works today."""
     changes = zip(rows["kernel"], rows["proposed"], rows["parameters"], strict=True)
     return [strided_batches.PATCH_WARNING] if any(strided_batches.can_break(*change) for change in changes) else []
 
@@ -107,8 +112,13 @@ def _none_timed(entries: pd.DataFrame) -> str:
     return f"No reference has timed these entries. {HOW_TO_MEASURE}"
 
 
+def has_reference(entries: pd.DataFrame, references: References) -> bool:
+    """Returns whether a reference applies to any of the entries."""
+    return any(references.of_rows(entries.drop_duplicates(["vendor", "device_type", "kernel", "precision"])))
+
+
 def answer(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Answer:
-    """Ranked by the time lost, summed over the known devices that get the entry."""
+    """Returns the slow entries, ranked by the time that they lose over all the known devices that use them."""
     entries = filters.apply(references.entries(warehouse, version))
     timed = entries.dropna(subset="reference_slowdown")
     slow = timed[timed["reference_slowdown"] > SLOW]
@@ -140,26 +150,29 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
 
 
 def _as_in_files(warehouse: Warehouse, version: str) -> dict[TableKey, Table]:
-    """In the order in which they were read. CLBlast sorts names before it trims them, so no sorting gives that back."""
+    """Returns the tables with their entries in the order of CLBlast's source files.
+
+    CLBlast sorts names before it trims their spaces, so sorting the stored names would not reproduce that order.
+    """
     return catalog.tables_of(warehouse.query("SELECT * FROM entries WHERE version = ? ORDER BY rowid", version))
 
 
 def _file_lines(entries: Mapping[Device, str]) -> list[str]:
-    """A table's file, with its entries in the given order."""
+    """Returns the lines of a table's C++ file, with its entries in the given order."""
     lines, previous = layout.numbered_as_in_file({}), None
     for owner, parameters in entries.items():
-        # A vendor has two lines on either side of its entries, and an architecture one. Neighbours share them.
+        # A vendor's block opens and closes with two lines, an architecture's with one. Entries in a block share them.
         shared = 0
         if previous and owner.same_vendor_and_type(previous):
             shared = 3 if owner.architecture == previous.architecture else 2
         alone = [line for line, _ in layout.body_lines({owner: parameters})]
         lines[len(lines) - shared :], previous = alone[shared:], owner
-    # Without these, difflib takes the last brackets for changed, and git refuses a hunk with no context after it.
+    # Without the closing lines, difflib can mark the last brackets as changed, and git then rejects the hunk.
     return [*lines, "  }", "};"]
 
 
 def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: References) -> str:
-    """A diff against that version's table files, which puts in the proposed parameters. Empty if there are none."""
+    """Returns a diff that writes the proposed parameters into the version's table files. It is empty if `rows` is."""
     if rows.empty:
         return ""
     changed: dict[TableKey, dict[Device, str]] = {}
@@ -169,7 +182,7 @@ def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: Re
         f"Replace {count(len(rows), 'entry', 'entries')} of CLBlast {version} by faster ones {references.where(rows)}.",
         *_batch_cautions(rows),
         *references.caveats(rows),
-        "Measure on your own devices before you rely on it. Apply it with git apply.",
+        "Measure on your entries devices before you rely on it. Apply it with git apply.",
     ]
     lines, tables = [*map(one_line, about), ""], _as_in_files(warehouse, version)
     for key, proposed in sorted(changed.items()):
@@ -184,7 +197,7 @@ def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: Re
 class Oddness:
     """How well the outlier score predicts the time on a reference."""
 
-    # A row per entry that has both: score, is_outlier, reference_slowdown, reference.
+    # A row per entry that is both scored and timed: score, is_outlier, reference_slowdown, reference.
     rows: pd.DataFrame
     sentence: str
 
@@ -197,6 +210,7 @@ def _scored_entries(warehouse: Warehouse, version: str) -> pd.DataFrame:
 
 
 def oddness(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Oddness:
+    """Compares the entries' outlier scores with their slowdowns on a reference."""
     scored = filters.apply(_scored_entries(warehouse, version))
     rows = references.with_slowdown(scored).dropna(subset="reference_slowdown")
     if rows.empty:

@@ -74,6 +74,7 @@ ORDER BY gpus DESC, architecture""",
 
 
 def example(name: str, version: str) -> str:
+    """Returns the SQL of a built-in example for one version."""
     return EXAMPLES[name].query.replace("{version}", sql_literal(version))
 
 
@@ -85,6 +86,7 @@ def entries_query(version: str, filters: Filters) -> str:
 
 
 def answer(warehouse: Warehouse, sql: str) -> pd.DataFrame:
+    """Runs a user's query in the sandbox, and returns its rows."""
     result, names = run_query(warehouse, sql), list[str]()
     for name in result.column_names:  # a join can return one name twice
         while name in names:
