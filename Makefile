@@ -4,18 +4,23 @@ BIN := $(VENV)/bin
 # The number of test processes. With JOBS=0, pytest runs the tests in its own process.
 JOBS ?= 2
 # A file's tests stay in one process, so that the fixtures which they share are built once.
-PYTEST := $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile
+# Files are handed out in the order of their names, so that the long browser tests do not start last.
+PYTEST := $(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
-.PHONY: run quick test lint bench tvm-table llvm-table
+.PHONY: run quick test bytecode lint bench tvm-table llvm-table
 
 run: $(VENV)/installed
 	$(BIN)/streamlit run dashboard/app.py
 
-quick: $(VENV)/installed-dev
+quick: bytecode
 	$(PYTEST) -m "not slow"
 
-test: $(VENV)/installed-dev
+test: bytecode
 	$(PYTEST)
+
+# Tests start Python hundreds of times. With PYTHONDONTWRITEBYTECODE set, each start would compile the source again.
+bytecode: $(VENV)/installed-dev
+	$(BIN)/python -m compileall -q dashboard etl tunescope
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -90,13 +90,35 @@ def pocl_icd():
     return str(need(next(Path("/etc/OpenCL/vendors").glob("pocl*.icd"), None), "PoCL, an OpenCL driver"))
 
 
+@pytest.fixture(scope="session")
+def unchanged_homes():
+    return []
+
+
+def _stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
 @pytest.fixture(autouse=True)
-def home(shipped_home, tmp_path, monkeypatch):
-    """Every test has a store of its own, which starts with the built warehouse."""
-    folder = tmp_path / "home"
-    shutil.copytree(shipped_home, folder)
-    monkeypatch.setenv("TUNESCOPE_HOME", str(folder))
-    return folder
+def home(shipped_home, unchanged_homes, tmp_path_factory, request):
+    """Sets TUNESCOPE_HOME to a folder that holds only the built warehouse.
+
+    A folder that a test leaves unchanged is passed on to the next test, which saves computing the cached answers again.
+    A test that uses `monkeypatch` or `tmp_path` neither receives a used folder nor passes its own on, because cached
+    answers could hide its patches or carry them into other tests.
+    """
+    is_shared = not {"monkeypatch", "tmp_path"}.intersection(request.fixturenames)
+    if is_shared and unchanged_homes:
+        folder = unchanged_homes.pop()
+    else:
+        parent = tmp_path_factory.mktemp("shared") if is_shared else request.getfixturevalue("tmp_path")
+        folder = shutil.copytree(shipped_home, parent / "home")
+    before = _stamps(folder)
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setenv("TUNESCOPE_HOME", str(folder))
+        yield folder
+    if is_shared and _stamps(folder) == before:
+        unchanged_homes.append(folder)
 
 
 def run(*arguments, code=0, stdin=None):

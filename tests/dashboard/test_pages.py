@@ -146,6 +146,7 @@ EVERY_VIEW = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["1.5.3", "tiny", "lone"])
 def test_every_view_works_at_any_version_and_draws_valid_charts(version, tmp_path):
     if version != "1.5.3":

@@ -161,6 +161,7 @@ def test_a_size_picks_the_nearest_measured_problem(shared):
     assert "measured for Xgemm 32 at m=2048 n=2048 k=2048" in run("suggest", *flags, "--size", 999, 999, 999).stderr
 
 
+@pytest.mark.slow
 def test_suggestions_for_cards_that_are_left_out_come_within_1_32_of_the_best(shared):
     cards = suggestions.evaluate(shared)
     assert len(cards) == 4

@@ -50,6 +50,7 @@ def kept(tmp_path, home):
     return next(home.glob("sources/*/*.parquet"))
 
 
+@pytest.mark.slow
 def test_add_killed_at_any_point_leaves_all_or_nothing(kept, tmp_path):
     files = [write(tmp_path / "new" / name, table_text(ENTRIES[1:])) for name in ("kept.hpp", "other.hpp")]
     seen = []
@@ -91,6 +92,8 @@ def limited(kind, amount, *arguments, stdout=subprocess.PIPE):
         stderr=subprocess.PIPE,
         text=True,
         timeout=120,
+        # Under a limit on file size, Python would leave cut-off bytecode files behind.
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
         preexec_fn=lambda: resource.setrlimit(getattr(resource, kind), (amount, amount)),
     )
 
@@ -143,6 +146,7 @@ def test_output_that_only_partly_fits_is_an_error(command, unbuffered, tmp_path,
     assert (done.returncode, done.stderr) == (2, "Error: [Errno 27] File too large\n")
 
 
+@pytest.mark.slow
 def test_two_adds_and_two_first_starts_at_once(tmp_path, monkeypatch):
     monkeypatch.setenv("TUNESCOPE_HOME", str(tmp_path / "new home"))
     commands = [["add", write(tmp_path / f"{name}.hpp", table_text())] for name in "ab"] + [["versions"]] * 2
@@ -240,6 +244,7 @@ def huge_zip():
     return buffer.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "limit"),
     [

@@ -62,7 +62,7 @@ def as_set(rows):
     return set(map(tuple, rows[changes.COLUMNS[:9]].to_numpy().tolist()))
 
 
-@pytest.mark.parametrize("loaded", ["warehouse", "history"])
+@pytest.mark.parametrize("loaded", ["warehouse", pytest.param("history", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("name", "counts", "moved"),
     [

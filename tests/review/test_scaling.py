@@ -97,6 +97,7 @@ def reported(warehouse, text):
     return report.text(result), report.markdown(result), result.rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", PATCHES)
 def test_each_further_part_of_a_patch_costs_the_same(shape, warehouse):
     reported(warehouse, PATCHES[shape](2))  # fills the warehouse's caches

@@ -24,7 +24,7 @@ def original(clone):
     return git(clone, "show", f"1.7.0:{PATH}")
 
 
-@pytest.fixture(params=["warehouse", "history"])
+@pytest.fixture(params=["warehouse", pytest.param("history", marks=pytest.mark.slow)])
 def reviewed(request, original, clone):
     loaded, blob = request.getfixturevalue(request.param), git(clone, "rev-parse", f"1.7.0:{PATH}").strip()
     return lambda new, context=3: review(loaded, patch(original, new, PATH, context).replace("1234567", blob), "p")
