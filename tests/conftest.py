@@ -20,8 +20,8 @@ from tunescope.cli.main import main
 from tunescope.measure.runtime.pool import inquire, list_devices
 
 ROOT = Path(__file__).resolve().parent.parent
-# These fixtures need a browser, an OpenCL driver or a compiler, or load a lot of data.
-SLOW_FIXTURES = {"browser", "history", "pocl", "pocl_icd", "tools"}
+# These fixtures need a browser, a server, an OpenCL driver or a compiler, or load a lot of data.
+SLOW_FIXTURES = {"browser", "history", "pocl", "pocl_icd", "server", "tools"}
 
 
 def pytest_itemcollected(item):

@@ -21,6 +21,7 @@ def test_three_releases_ship():
     assert versions() == {"1.5.3": 4523, "1.6.3": 9648, "1.7.0": 12231}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tag", ["1.5.3", "1.6.3", "1.7.0"])
 def test_upstreams_tables_equal_the_compiled_librarys(tag, clone, shared, tmp_path):
     subprocess.run(["git", "-C", clone, "archive", "-o", tmp_path / "release.tar.gz", tag], check=True)

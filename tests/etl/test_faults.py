@@ -127,6 +127,7 @@ def test_an_export_that_does_not_fit_leaves_no_file_and_spares_an_existing_one(t
     assert (tmp_path / "b.duckdb").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_output_to_a_full_disk_is_an_error_and_to_a_closed_pipe_is_quiet():
     need(sys.platform == "linux", "Linux's /dev/full")
     with Path("/dev/full").open("wb") as full:
@@ -137,6 +138,7 @@ def test_output_to_a_full_disk_is_an_error_and_to_a_closed_pipe_is_quiet():
         assert (piped.stderr.read(), piped.wait()) == (b"", 141)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unbuffered", ["", "1"])
 @pytest.mark.parametrize("command", [["rows", "--format", "csv"], ["versions"]])
 def test_output_that_only_partly_fits_is_an_error(command, unbuffered, tmp_path, monkeypatch):
@@ -155,6 +157,7 @@ def test_two_adds_and_two_first_starts_at_once(tmp_path, monkeypatch):
     assert versions() == {"a": 5, "b": 5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["rows", "--at", "kept"], ["sql", "FROM entries WHERE version = 'kept'"]])
 @pytest.mark.parametrize("damage", ["deleted", "emptied", "cut", "scrambled"])
 def test_a_damaged_warehouse_is_built_again(damage, command, kept, home):

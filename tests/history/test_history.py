@@ -148,6 +148,7 @@ def test_our_cards_follows_each_card_as_its_driver_spells_it():
     assert "nothing changes on these cards" in words(page("changes", view="cards", card=cards[2]))
 
 
+@pytest.mark.slow
 def test_an_upgrade_says_why_each_table_changes(tmp_path):
     def causes(old, new):
         for name, entries in (("old", old), ("new", new)):

@@ -102,6 +102,7 @@ def test_a_replay_follows_a_reference_unless_it_is_the_cards_own(tables, fastest
     assert "Limit the search with --trials" in refusal("measure", "--replay", file, *device, "--minutes", 1)
 
 
+@pytest.mark.slow
 def test_the_search_comes_near_the_best_of_four_cards(shared, home):
     means = search.evaluate(shared, home)["mean"]
     assert means["tunescope", 30] <= 1.08

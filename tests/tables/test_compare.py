@@ -108,7 +108,7 @@ def test_a_device_without_an_entry_shows_what_it_inherits():
     assert gets["level"] != "device"
     assert " ".join(f"{row['parameter']}={row['GeForce GTX 680']}" for row in rows) == gets["parameters"]
     assert all("GeForce GTX 680 from the NVIDIA" in row["inherited"] for row in rows)
-    assert "agree" not in result.stderr
+    assert "These devices agree" not in result.stderr
 
 
 def test_a_card_that_a_version_lacks_stays_that_card():

@@ -135,6 +135,7 @@ def test_our_own_review_reads_the_patch_as_the_proposals():
     assert all(row["on_reference"].endswith("times faster on an H100") for row in changes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", [file.stem.removeprefix("clblast-") for file in RELEASES])
 def test_git_applies_the_patch_to_each_shipped_release(clone, tmp_path, release):
     fork, flags = shutil.copytree(clone, tmp_path / "fork"), [*SLOW, "--reference", "h100", "--at", release]
