@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios to a baseline measured in the same run."""
+"""Measures Tunescope's speed and memory as ratios to a baseline from the same run, and the quality of its answers."""

@@ -1,4 +1,4 @@
-"""How often two configurations keep the H100 reference's order: on four RTX cards, and on an H100 timed anew."""
+"""Measures how often four RTX cards, and a second H100 run, rank two configurations as the H100 reference does."""
 
 from collections.abc import Iterable
 from itertools import permutations
@@ -27,12 +27,20 @@ def _shipped(warehouse: Warehouse) -> Reference:
 
 
 def _orders(times: Iterable[tuple[float, float]], least: float, most: float = inf) -> list[bool]:
-    """From the reference's and another's times: for each pair that far apart on the first, whether the other agrees."""
-    return [own < its_own for (ms, own), (its_ms, its_own) in permutations(times, 2) if least < its_ms / ms <= most]
+    """Returns, for each pair of configurations, whether the other measurement agrees on which one is faster.
+
+    Each item of `times` is (reference ms, other ms). Only pairs whose ratio on the reference lies between `least` and
+    `most` count.
+    """
+    return [
+        fast_other < slow_other
+        for (fast, fast_other), (slow, slow_other) in permutations(times, 2)
+        if least < slow / fast <= most
+    ]
 
 
 def agreement(warehouse: Warehouse, shared: Path) -> dict[str, tuple[int, int]]:
-    """Per card: the clear pairs of Xgemm 32 that it orders the same way, and all clear pairs that it timed."""
+    """Returns (pairs ranked as on the reference, all pairs) per card, for single-precision Xgemm."""
     times, counts = _shipped(warehouse).times["Xgemm", 32].items(), {}
     for card in merge(warehouse, read_run("caches", members_of(shared / "upstream" / "kernel-tuner"))):
         pairs = _orders([(ms, own) for text, ms in times if (own := card.time_of(parse_parameters(text)))], _CLEAR)
@@ -41,7 +49,10 @@ def agreement(warehouse: Warehouse, shared: Path) -> dict[str, tuple[int, int]]:
 
 
 def repeatability(warehouse: Warehouse, shared: Path, least: float, most: float = inf) -> dict[str, tuple[int, int]]:
-    """The same two counts for an independent measurement of an H100, over pairs that lie `least` to `most` apart."""
+    """Returns (pairs ranked as on the reference, all pairs) for an independent measurement of an H100.
+
+    Only pairs whose ratio on the reference lies between `least` and `most` count.
+    """
     reference, rows = _shipped(warehouse), pd.read_csv(shared / "expected" / "h100-whole-calls.csv")
     largest = rows[(rows["size"] == rows.groupby("kernel")["size"].transform("max")) & (rows["status"] == "ok")]
     times: dict[TableKey, list[tuple[float, float]]] = {}
@@ -62,5 +73,5 @@ def main(shared: Path, scratch: Path) -> None:
     for words, bounds in (("up to", (1, NOISE)), ("over", (NOISE, inf))):
         for kernels, (same, pairs) in repeatability(warehouse, shared, *bounds).items():
             print(
-                f"An H100 timed anew, {kernels}, {words} {NOISE:.2f} times apart: {same / pairs:.0%} of {pairs:,} pairs"
+                f"A second H100 run, {kernels}, {words} {NOISE:.2f} times apart: {same / pairs:.0%} of {pairs:,} pairs"
             )

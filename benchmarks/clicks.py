@@ -1,4 +1,4 @@
-"""How long a click takes in Chromium, and which click stands for each page."""
+"""Times clicks in Chromium, and defines a representative click for each page."""
 
 from collections.abc import Sequence
 from statistics import median
@@ -48,7 +48,7 @@ _WATCH = """() => { window.waited = new Promise((done, fail) => {
 
 
 class Wait(NamedTuple):
-    """From the pointer going down to the last visible change, and to the last change of any kind."""
+    """The time from pressing the mouse button to the last visible change, and to the last change of any kind."""
 
     drawn_ms: float
     settled_ms: float

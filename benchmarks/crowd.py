@@ -1,7 +1,4 @@
-"""25 visitors at once, while two others give the server inputs that are costly to read.
-
-Each visitor speaks Streamlit's WebSocket protocol, as a browser does. Visitors only open links and upload files.
-"""
+"""Simulates 25 visitors at once, while two more send the server inputs that are costly to read."""
 
 import base64
 import gzip
@@ -157,7 +154,7 @@ def give(url: str, costly: Costly) -> str:
     return f"{time.perf_counter() - start:.1f} s, {outcome}"
 
 
-def _keep_giving(url: str, share: list[Costly], is_over: threading.Event) -> dict[str, str]:
+def _keep_sending(url: str, share: list[Costly], is_over: threading.Event) -> dict[str, str]:
     """Sends the inputs in a loop until told to stop, and each at least once."""
     outcomes: dict[str, str] = {}
     for costly in cycle(share):
@@ -227,39 +224,39 @@ def _report(when: str, waits: list[Waits]) -> None:
     )
 
 
-def _by_themselves(server: driving.Server) -> None:
+def _visitors_alone(server: driving.Server) -> None:
     waits, memory = [], []
     for turn in range(ROUNDS):
         waits += crowd(server.url, turn)
         memory.append(_megabytes([psutil.Process(server.pid)]))
-    _report("By themselves", waits)
+    _report("Visitors alone", waits)
     print(f"Memory after each round, MB: {', '.join(f'{megabytes:.0f}' for megabytes in memory)}", flush=True)
 
 
-def _beside(server: driving.Server, costly: list[Costly]) -> None:
+def _visitors_with_costly_inputs(server: driving.Server, costly: list[Costly]) -> None:
     enough, is_over = threading.Event(), threading.Event()
     waits: list[Waits] = []
     with ThreadPoolExecutor(3) as pool:
         peaks = pool.submit(_peaks, psutil.Process(server.pid), is_over)
-        givers = [pool.submit(_keep_giving, server.url, share, enough) for share in (costly[::2], costly[1::2])]
+        senders = [pool.submit(_keep_sending, server.url, share, enough) for share in (costly[::2], costly[1::2])]
         try:
             turn = 0
-            while not all(giver.done() for giver in givers):
+            while not all(sender.done() for sender in senders):
                 waits += crowd(server.url, turn)
                 if (turn := turn + 1) >= ROUNDS:
                     enough.set()
         finally:
             enough.set()
             is_over.set()
-    for giver in givers:
-        for what, outcome in giver.result().items():
+    for sender in senders:
+        for what, outcome in sender.result().items():
             print(f"  {what}: {outcome}")
-    _report("Beside two who give these", waits)
+    _report("While two others send these inputs", waits)
     print("Peak memory: {:.0f} MB in the server, {:.0f} MB with its child processes".format(*peaks.result()))
 
 
 def main(shared: Path, scratch: Path) -> None:
     costly = costly_inputs(scratch)
     with driving.streamlit(driving.APP, scratch, *FLAGS) as server:
-        _by_themselves(server)
-        _beside(server, costly)
+        _visitors_alone(server)
+        _visitors_with_costly_inputs(server, costly)

@@ -36,6 +36,7 @@ def free_port() -> int:
 def listening(
     command: Sequence[str], port: int, environment: Mapping[str, str], host: str = "127.0.0.1", cwd: Path = ROOT
 ) -> Iterator[Server]:
+    """Starts a server, yields once its port accepts connections, and stops it afterwards."""
     process = subprocess.Popen(command, cwd=cwd, env={**os.environ, **environment}, stdout=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + 60
@@ -79,7 +80,7 @@ def chromium() -> Iterator[Browser]:
 
 
 def offer(page: Page, label: str, option: str) -> None:
-    """Opens a list and narrows it to an option, ready for a click."""
+    """Opens a dropdown and filters it to one option, without clicking the option."""
     field = page.get_by_role("combobox", name=label).first
     field.click()
     field.fill(option)
@@ -87,7 +88,7 @@ def offer(page: Page, label: str, option: str) -> None:
 
 
 def close_list(page: Page) -> None:
-    """Only a list of several choices stays open after a click. In any other box, Escape would clear the choice."""
+    """Closes a multiselect, which stays open after a click. In any other dropdown, Escape would clear the choice."""
     if page.locator("[role=listbox][aria-multiselectable=true]").count():
         page.keyboard.press("Escape")
 

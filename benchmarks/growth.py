@@ -1,4 +1,4 @@
-"""How time grows with the input: ten times the hunks of a patch, and ten times the devices in a diff."""
+"""Measures how time grows with ten times the hunks in a patch, and ten times the devices in a diff."""
 
 import io
 import time
@@ -19,7 +19,7 @@ _TRIES = 3
 
 
 def patch_of(hunks: int) -> str:
-    """Each hunk adds a device to one table, under its vendor and architecture."""
+    """Returns a patch in which each hunk adds one device to the same table."""
     path = table_path("Xdot", 32)
     lines = [f"--- a/{path}", f"+++ b/{path}"]
     for number in range(hunks):
@@ -29,9 +29,9 @@ def patch_of(hunks: int) -> str:
 
 
 def version_of(devices: int, file: Path) -> Path:
-    """Version 9.0.0: the newest release's defaults, and renamed copies of its devices, ten to an architecture.
+    """Writes version 9.0.0: the newest release's defaults, and renamed copies of its devices, ten per architecture.
 
-    The architectures are new and have defaults of their own, so that those who inherit grow in number too.
+    Each architecture is new and has its own default, so the number of devices that inherit a default grows too.
     """
     rows = pd.read_csv(inputs.NEWEST).assign(version="9.0.0")
     is_default = rows["device"] == "default"
@@ -47,7 +47,10 @@ def version_of(devices: int, file: Path) -> Path:
 
 
 def _seconds(home: Path, ask: Callable[[], pd.DataFrame]) -> float:
-    """Processor time up to the CSV, the least of a few tries. Python's start would flatter the ratio."""
+    """Returns the least CPU time of a few tries, including the CSV export.
+
+    Python's start-up is excluded, because it would make the growth look smaller.
+    """
     times = []
     for _ in range(_TRIES):
         warehouses.current(home).answers.clear()

@@ -1,4 +1,4 @@
-"""Large inputs, made from the shipped data with a fixed seed."""
+"""Generates large inputs from the shipped data, with fixed random seeds."""
 
 import json
 import random
@@ -18,7 +18,7 @@ def _shuffled(texts: pd.Series, seed: int) -> pd.Series:
 
 
 def more_devices(file: Path, times: int) -> Path:
-    """The newest release with each device `times` over. A copy draws its entries from its vendor's."""
+    """Writes the newest release with `times` copies of each device. Copies get shuffled entries of the same vendor."""
     rows = pd.read_csv(NEWEST).assign(version="9.0.0")
     devices = rows[rows["device"] != "default"]
     copies = [rows]
@@ -30,7 +30,7 @@ def more_devices(file: Path, times: int) -> Path:
 
 
 def raw_database(file: Path, sections: int, results: int, seed: int = 1) -> Path:
-    """A database.json in upstream's format, with a section of distinct Xgemm results per device."""
+    """Writes a database.json in CLBlast's format, with one section of distinct Xgemm results per device."""
     rng = random.Random(seed)
     pool = list({",".join(["0", *(str(2 ** rng.randrange(7)) for _ in _GEMM[1:])]) for _ in range(200_000)})
     header = {"kernel_family": "xgemm", "kernel": "Xgemm", "precision": "32", "parameter_names": _GEMM}

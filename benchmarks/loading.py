@@ -1,4 +1,4 @@
-"""What `tunescope add` costs, in time and in peak memory."""
+"""Measures the time and peak memory of `tunescope add`."""
 
 import json
 import subprocess
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks import inputs
 from benchmarks.driving import ROOT, TUNESCOPE
 
-# A small launcher measures the command: a child of this large process would start with its peak.
+# A small launcher runs the command, because a direct child would inherit the peak memory of this large process.
 _LAUNCHER = """
 import json, os, resource, subprocess, sys, time
 os.environ["TUNESCOPE_HOME"] = sys.argv[1]
@@ -35,7 +35,7 @@ def once(command: Sequence[object], home: Path | str) -> Cost:
 
 
 def cost(*command: object) -> Cost:
-    """The median of three runs, each into an empty home."""
+    """Returns the median cost of three runs, each with an empty TUNESCOPE_HOME."""
     costs = []
     for _ in range(3):
         with tempfile.TemporaryDirectory() as home:
@@ -56,7 +56,7 @@ def main(shared: Path, scratch: Path) -> None:
     one, ten = (cost(*TUNESCOPE, "add", inputs.more_devices(scratch / f"{times}.csv", times)) for times in (1, 10))
     _report("Ten times the devices", ten, "today's", one)
     database = inputs.raw_database(scratch / "database.json", 1000, 3000)
-    # Ended without clean-up, so that freeing the result does not pad the baseline.
+    # The baseline exits without clean-up, so that its time does not include freeing the result.
     parse = cost(
         sys.executable, "-c", "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)", database
     )

@@ -1,4 +1,4 @@
-"""How many device entries are flagged, and how often a planted outlier is found."""
+"""Measures how many device entries are flagged, and how often a planted outlier is found."""
 
 import random
 from pathlib import Path
@@ -13,7 +13,7 @@ from tunescope.tables import outliers
 
 
 def detection_rate(warehouse: Warehouse, version: str, baseline: str, trials: int) -> float:
-    """One size of one device entry at a time is multiplied by 32."""
+    """Returns the share of planted outliers that are flagged. Each multiplies one size in one device entry by 32."""
     rng, found = random.Random(7), 0
     tables = catalog.tables(warehouse, version).values()
     entries = [(table, owner) for table in tables for owner in table.entries if owner.device != DEFAULT]

@@ -1,4 +1,4 @@
-"""What a user waits for in Chromium: the launch, and a filter click on each page."""
+"""Measures what a user waits for in Chromium: the launch, and a filter click on each page."""
 
 import sqlite3
 import sys
@@ -16,7 +16,7 @@ from benchmarks.driving import APP
 
 BARE = Path(__file__).with_name("bare_app.py")
 _ROUNDS = 3
-_AS_STREAMLIT_COMES = "--runner.postScriptGC=true"
+_STREAMLIT_DEFAULTS = "--runner.postScriptGC=true"
 
 
 def _launch_seconds(browser: Browser, script: Path, home: Path) -> float:
@@ -49,12 +49,12 @@ def _datasette_ms(browser: Browser, scratch: Path) -> float:
 
 def _clicks(browser: Browser, scratch: Path) -> dict[str, Wait]:
     with (
-        driving.streamlit(BARE, scratch, _AS_STREAMLIT_COMES) as bare,
+        driving.streamlit(BARE, scratch, _STREAMLIT_DEFAULTS) as bare,
         driving.streamlit(BARE, scratch) as tuned,
         driving.streamlit(APP, scratch / "home") as ours,
     ):
         waits: dict[str, list[Wait]] = {}
-        # Pages and baselines take turns, so that a busy moment of the machine falls on all.
+        # Pages and baselines take turns, so that changes in the machine's load affect all of them.
         for turn, (path, click) in enumerate([*CLICKS.items()] * _ROUNDS):
             name, baseline = ("tuned", tuned) if turn % 2 else ("bare", bare)
             waits.setdefault(path, []).extend(click_through(browser, f"{ours.url}/{path}", *click))

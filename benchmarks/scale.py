@@ -1,4 +1,4 @@
-"""Each page with more data, beside the same page with what ships."""
+"""Times each page with much more data, and compares that with the same page on the shipped data."""
 
 import time
 from pathlib import Path
@@ -55,7 +55,7 @@ def main(shared: Path, scratch: Path) -> None:
             views: dict[str, list[float]] = {name: [] for name in commands}
             clicks: dict[str, list[Wait]] = {name: [] for name in commands}
             for name in [*commands] * _ROUNDS:
-                # A new server each time, so that the first view finds no answer kept.
+                # A new server each time, so that the first view finds nothing cached.
                 with driving.streamlit(APP, scratch / name) as server:
                     views[name].append(_first_view_ms(browser, f"{server.url}/{path}"))
                     clicks[name] += click_through(browser, f"{server.url}/{path}", *click)

@@ -1,4 +1,4 @@
-"""How near the search comes to a card's best time, on four Kernel Tuner caches, beside other ways to search."""
+"""Measures how close the search and other methods come to a card's best time, on four Kernel Tuner caches."""
 
 import contextlib
 import gzip
@@ -62,7 +62,7 @@ def _at_random(cache: Stage) -> list[Trace]:
 
 
 def _slim_copy(file: Path, scratch: Path) -> Path:
-    """Kernel Tuner reads its cache for every search, and most of the file is single repeats that it does not need."""
+    """Writes a copy of the cache without the times of single repeats. Kernel Tuner rereads it for every search."""
     document = json.loads(gzip.decompress(file.read_bytes()))
     for result in document["cache"].values():
         result.pop("times", None)
@@ -72,7 +72,7 @@ def _slim_copy(file: Path, scratch: Path) -> Path:
 
 
 def _kernel_tuner(cache_file: Path, strategy: str) -> list[Trace]:
-    """Its simulation mode, with default options, among the configurations that the cache holds."""
+    """Runs Kernel Tuner in simulation mode, with default options, on the configurations that the cache holds."""
     tune_kernel = importlib.import_module("kernel_tuner").tune_kernel
     document = json.loads(cache_file.read_text())
     names, measured = document["tune_params_keys"], document["cache"]
@@ -102,14 +102,14 @@ def _kernel_tuner(cache_file: Path, strategy: str) -> list[Trace]:
                 simulation_mode=True,
                 quiet=True,
             )
-        # Asking again for a known time is no trial.
+        # A repeated configuration does not count as a trial.
         times = [measured[known]["time"] for known in dict.fromkeys(map(key, results))]
         traces.append([ms if isinstance(ms, float) else math.inf for ms in times])
     return traces
 
 
 def evaluate(shared: Path, scratch: Path, strategies: Sequence[str] = ()) -> pd.DataFrame:
-    """The best time found over the cache's best: a row per method and number of trials, a column per card."""
+    """Returns the best time found divided by the cache's best: a row per method and trial count, a column per card."""
     shipped = warehouse.current(scratch)
     table = catalog.tables(shipped, catalog.newest_release(shipped))["Xgemm", 32]
     measured_seeds = reference_seeds(stored_references(shipped))

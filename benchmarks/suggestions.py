@@ -1,4 +1,4 @@
-"""How close a suggestion comes to the best measured time, on cards whose own entries and timings are left out."""
+"""Measures how close a suggestion comes to the best time, on cards whose own entries and timings are left out."""
 
 import tempfile
 from collections.abc import Iterable
@@ -36,14 +36,14 @@ def _slowdown(card: Measurement, parameters: str) -> float | None:
 
 
 def _moved(card: Measurement, parameters: str) -> float:
-    """The slowdown of the measured configuration that is fewest steps away; of several, their geometric mean."""
+    """Returns the slowdown of the measured configuration nearest to `parameters`. Ties give their geometric mean."""
     [part], wanted = card.parts, parse_parameters(parameters)
     apart = steps(part.names, part.frame(len(part.times)).to_numpy(), [wanted[name] for name in part.names]).sum(axis=1)
     return geometric_mean((part.times[apart == apart.min()] / part.times[0]).tolist())
 
 
 def evaluate(shared: Path) -> pd.DataFrame:
-    """A row per card. A suggestion that the cache did not measure is passed over, and its rank says so."""
+    """Returns a row per card, for the first suggestion that the cache has a time for, along with its rank."""
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         shipped = warehouse.current(home)

@@ -1,4 +1,4 @@
-"""Three commands that have nothing to do with stored timings, with ten million of those and with none."""
+"""Checks that ten million stored timings do not slow down three commands that do not need them."""
 
 import shutil
 from pathlib import Path

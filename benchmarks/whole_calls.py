@@ -1,6 +1,6 @@
-"""Times whole calls on this machine's device: as it is, with the winners of `tunescope measure`, and with the tuners'.
+"""Times whole calls with the current parameters, the winners of `tunescope measure`, and those of CLBlast's tuners.
 
-It imports only what the one-file script carries, so it runs wherever that does. See docs/measuring.md.
+It imports only modules that the one-file script embeds, so it runs wherever that script does. See docs/measuring.md.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def _measured_winners(file: Path) -> Winners:
 
 
 def _tuners_winners(file: Path) -> Winners:
-    """Where several runs tuned a kernel, the last counts."""
+    """Reads the tuners' best parameters from a CSV. If several runs tuned a kernel, the last one is used."""
     rows = csv.DictReader(file.read_text(encoding="utf-8-sig").splitlines())
     return {(row["kernel"], int(row["precision"])): row["best_parameters"] for row in rows}
 
@@ -48,7 +48,7 @@ def _calls(routine: str, precision: int, sides: list[int]) -> list[Call]:
 
 
 def _rows(bench: Bench, precision: int, calls: list[Call], rivals: list[Winners]) -> Iterator[list[object]]:
-    """Where a rival changes none of the routine's kernels, it shares the default's times."""
+    """Yields a CSV row per call. Winners that change none of the parameters get the same times as the default."""
     changes = [{kernel: text for (kernel, own), text in winners.items() if own == precision} for winners in rivals]
     default, measured, tuned = jobs = [bench.job(changed, calls) for changed in [{}, *changes]]
     times, failures = bench.time_in_turns(jobs)

@@ -1,4 +1,4 @@
-"""Parameters as code that applies them: to one device, or to a fleet that is told apart at run time."""
+"""Generates code that applies parameters to one device, or to a fleet of devices that it identifies at run time."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ __all__ = ["FORMS", "DeviceOverrides", "FormOfCode", "Override", "for_device", "
 
 class FormOfCode(NamedTuple):
     title: str
-    # For highlighting.
+    # The language for syntax highlighting.
     language: str
     file_name: str
 
@@ -40,16 +40,21 @@ _FLEET_WRITERS: dict[str, Callable[[Sequence[DeviceOverrides], str], str]] = {
 
 
 def chooses_by_name(form: str, is_fleet: bool) -> bool:
+    """Returns whether the generated file applies parameters only to devices whose name and other strings match."""
     return is_fleet or form not in _DEVICE_WRITERS
 
 
 def for_device(form: str, overrides: DeviceOverrides, version: str) -> str:
-    """In C++, C and Python, a function that overrides whichever device it is given. Otherwise a fleet of one."""
+    """Returns code for one device.
+
+    In C++, C and Python, this is a function that overrides whichever device it is given. The other forms treat the
+    device as a fleet of one.
+    """
     if form in _DEVICE_WRITERS:
         return _DEVICE_WRITERS[form](overrides, version)
     return for_fleet(form, [overrides], version)
 
 
 def for_fleet(form: str, fleet: Sequence[DeviceOverrides], version: str) -> str:
-    """One file that chooses by a device's four strings, and leaves other devices alone."""
+    """Returns one file that picks parameters by vendor, type, architecture and name, and ignores other devices."""
     return _FLEET_WRITERS[form](in_matching_order(fleet), version)

@@ -7,7 +7,7 @@ from tunescope.codegen.template import fill
 
 
 def write(heading: Sequence[str], function: str, body: str) -> str:
-    """`body` defines `function`, with TUNING_FUNCTION before its type."""
+    """Returns the file's text. `body` must define `function`, with the macro TUNING_FUNCTION before its return type."""
     # Seven digits fit in a symbol's value on every platform.
     checksum = hashlib.sha256("\n".join([*heading, body]).encode()).hexdigest()[:7].upper()
     linkage = fill("linkage.c", function=function, checksum=checksum)

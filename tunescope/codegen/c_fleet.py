@@ -1,4 +1,4 @@
-"""For a fleet, in C, in C++ and as a library to preload. They share a table and the code that chooses from it."""
+"""Generates fleet code as C, as C++ and as a preload library. All three share one device table and its lookup code."""
 
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""What generated code says about itself, in comments that no text can break out of."""
+"""Writes the comments in generated code, escaping any text that could end a comment and become code."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,13 +7,13 @@ from tunescope.codegen.overrides import DeviceOverrides, Override, batch_warning
 
 C, CPP, PYTHON = "/* {} */", "// {}", "# {}"
 
-# All but printable ASCII; a backslash, which joins lines; and the second half of a trigraph's or a comment's mark.
+# Matches anything but printable ASCII, a backslash (which joins lines), and the second character of ??, */ and /*.
 _UNSAFE = re.compile(r"[^ -~]|\\|(?<=\?)\?|(?<=\*)/|(?<=/)\*")
 _LABELS = {"vendor": "vendor", "device_type": "type", "architecture": "architecture", "device": "name"}
 
 
 def commented(style: str, notes: Iterable[str], indent: int = 0) -> list[str]:
-    """A line for each note."""
+    """Returns one comment line per note, with unsafe characters escaped."""
     escaped = (_UNSAFE.sub(lambda unsafe: f"<U+{ord(unsafe[0]):04X}>", note) for note in notes)
     return [" " * indent + style.format(note) for note in escaped]
 

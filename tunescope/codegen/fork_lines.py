@@ -1,4 +1,4 @@
-"""The overrides as lines for CLBlast's own tables."""
+"""Writes the overrides as lines to paste into the tables in CLBlast's source."""
 
 from collections.abc import Sequence
 

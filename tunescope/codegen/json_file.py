@@ -1,4 +1,4 @@
-"""The overrides as data, for a program that applies them itself."""
+"""Writes the overrides as JSON, for a program that applies them itself."""
 
 import json
 from collections.abc import Sequence

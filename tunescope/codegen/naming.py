@@ -1,4 +1,4 @@
-"""What generated code needs to repeat `etl.clblast.lookup.as_searched` on a live device."""
+"""Holds the rules by which generated code derives a device's strings, as `etl.clblast.lookup.as_searched` does."""
 
 from etl.clblast.names import ARCHITECTURE_RENAMES, DROPPED_FROM_NAME, NAME_LENGTH, VENDOR_RENAMES
 

@@ -1,4 +1,4 @@
-"""What code is generated from."""
+"""Defines the input of the code generators: devices and their parameter overrides."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class Override(NamedTuple):
     evidence: str
     # A risk of wrong results.
     warning: str = ""
-    # What the evidence was timed at, and the problems at which these parameters lost to the current ones.
+    # The problem at which the parameters were timed, and the problems at which they lost to the current ones.
     problem: str = ""
     slower_at: str = ""
     # The parameters that these replace; empty if they are not known.
@@ -25,8 +25,8 @@ class Override(NamedTuple):
 
 
 class DeviceOverrides(NamedTuple):
-    # As the library searches for it. An architecture of "default" is none; an empty one is unknown, and matches any.
-    # So does an empty vendor or type.
+    # The device, spelled as CLBlast looks it up. The architecture "default" means that the device reports none. An
+    # empty vendor, type or architecture is unknown, and matches any.
     device: Device
     overrides: Sequence[Override]
     # The names of the fields of `device` that were inferred.
@@ -34,13 +34,13 @@ class DeviceOverrides(NamedTuple):
 
 
 def batch_warnings(fleet: Sequence[DeviceOverrides]) -> list[str]:
-    """The warning about strided batches, once, if any override needs it."""
+    """Returns a list with the warning about GemmStridedBatched if any override needs it, or else an empty list."""
     overrides = [override for member in fleet for override in member.overrides]
     return strided_batches.warnings((each.kernel, each.parameters, each.replaces) for each in overrides)
 
 
 def in_matching_order(fleet: Sequence[DeviceOverrides]) -> list[DeviceOverrides]:
-    """Each device once, those with unknown strings last, so that the first match is the closest."""
+    """Merges duplicate devices, and sorts those with unknown strings last, so that the first match is the best."""
     members: dict[Device, DeviceOverrides] = {}
     for member in fleet:
         earlier = members.get(member.device)

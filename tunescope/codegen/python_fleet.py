@@ -1,4 +1,4 @@
-"""For a fleet, in Python with pyclblast."""
+"""Generates fleet code in Python, for pyclblast."""
 
 import json
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def write(fleet: Sequence[DeviceOverrides], version: str) -> str:
 
 
 def override_lines(overrides: Sequence[Override], indent: int) -> list[str]:
-    """The items of a list, each a kernel, a precision and its parameters."""
+    """Returns the source lines of a Python list's items. Each item is (kernel, precision, parameters)."""
     lines = []
     for override in overrides:
         arguments = json.dumps([override.kernel, override.precision, parse_parameters(override.parameters)])

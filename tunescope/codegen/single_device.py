@@ -1,4 +1,4 @@
-"""For one device: a function with a call per override. One that is refused does not stop the others."""
+"""Generates a function that applies each override to one device. A refused override does not stop the others."""
 
 from etl.clblast.layout import c_string
 from etl.clblast.names import PRECISIONS

@@ -1,4 +1,4 @@
-"""Code that warns at run time if the driver or CLBlast is not the one that the overrides were measured with."""
+"""Generates code that warns at run time if the driver or CLBlast version differs from the one that was measured."""
 
 import re
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ _PYTHON_MODULES = ("ctypes", "inspect", "os", "re", "warnings")
 
 
 def measured_with(overrides: Iterable[Override]) -> list[tuple[str, str]]:
-    """Each pair of a driver and a CLBlast version, once. One of the two is empty if it is not known."""
+    """Returns the distinct (driver version, CLBlast version) pairs. An unknown version is an empty string."""
     pairs = [(override.driver, _release(override.library_version)) for override in overrides]
     return [pair for pair in dict.fromkeys(pairs) if any(pair)]
 
@@ -52,5 +52,5 @@ def _is_needed(fleet: Iterable[DeviceOverrides]) -> bool:
 
 
 def _release(version: str) -> str:
-    """Empty for a word such as "unknown", which no file's name can be compared with."""
+    """Returns the version if it is a release number, or else "". Only a number can be compared with a file name."""
     return version if re.fullmatch(r"\d+\.\d+\.\d+", version) else ""
