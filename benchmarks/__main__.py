@@ -17,6 +17,7 @@ from benchmarks import (
     search,
     suggestions,
     timings,
+    workload_replay,
 )
 from benchmarks.driving import ROOT
 
@@ -32,6 +33,7 @@ BENCHMARKS = {
     "suggestions": suggestions.main,
     "carry-over": carry_over.main,
     "search": search.main,
+    "workload-replay": workload_replay.main,
 }
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

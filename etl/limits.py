@@ -17,6 +17,8 @@ NAME_CHARACTERS = 100
 # This also limits the length of a vendor, a device type and an architecture.
 DEVICE_NAME_CHARACTERS = 200
 REPORTED_DEVICES = 1000
+# The distinct calls of one workload. The preloaded library has the same number.
+WORKLOAD_CALLS = 65_536
 
 QUERY_CHARACTERS = 20_000
 QUERY_SECONDS = 10

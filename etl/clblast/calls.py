@@ -80,6 +80,24 @@ class Call(NamedTuple):
         return values * self.batch * PRECISIONS[self.precision].value_bytes
 
     @property
+    def data_bytes(self) -> int:
+        """The size of all its operands together, with the gaps in them."""
+        dense = max(self.m, 1) * self.n + self.m * self.k + self.k * self.n
+        longest = max(self.m, self.n, self.k)
+        gaps = sum(
+            offset + max(0, step - longest) * longest + (stride or 0) * self.batch
+            for offset, step, stride in self.placements
+        )
+        return (dense * self.batch + gaps) * PRECISIONS[self.precision].value_bytes
+
+    @property
+    def description(self) -> str:
+        """The call as people name it: `SGEMM m=64 n=64 k=64 row-major NT`."""
+        letter = {16: "H", 32: "S", 64: "D", 3232: "C", 6464: "Z"}[self.precision]
+        batch = f" batch={self.batch}" if self.is_batched else ""
+        return f"{letter}{self.routine} {self._replace(routine='', placements=())}{batch}"
+
+    @property
     def arguments(self) -> str:
         """The text that runs and result files store, which `parse_call` reads.
 

@@ -3,12 +3,14 @@
 The rules are those of src/routines/: level3/xgemm.hpp, level2/xgemv.cpp and common.hpp.
 """
 
+import sys
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from etl.clblast.calls import Call
-from etl.clblast.kernels import THRESHOLD, VARIANT
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, VARIANT
 from etl.clblast.routines import gemm_kernel
-from etl.records import Parameters
+from etl.records import Parameters, parse_parameters
 
 GEMM_KERNELS = ("Xgemm", "XgemmDirect")
 GEMM_ROUTINES = ("GEMM", "GEMMBATCHED", "GEMMSTRIDEDBATCHED")
@@ -27,12 +29,19 @@ ROUTINE_OF = {
     "Copy": "OMATCOPY",
     "Pad": "OMATCOPY",
 }
+# The thresholds that make GEMM run one kernel at any size. CLBlast cubes the value, which must not overflow.
+FORCING = {
+    "Xgemm": {THRESHOLD_KERNEL: f"{THRESHOLD}=0"},
+    "XgemmDirect": {THRESHOLD_KERNEL: f"{THRESHOLD}={int(sys.maxsize ** (1 / 3))}"},
+}
 _ONLY_KERNEL = {"DOT": "Xdot", "AXPY": "Xaxpy", "AXPYBATCHED": "Xaxpy", "GER": "Xger"}
 
 
 class MatrixCopy(NamedTuple):
     """A matrix that GEMM copies before it runs Xgemm. `width` counts the values that lie side by side in memory."""
 
+    # 0 for A, 1 for B and 2 for C.
+    operand: int
     kernel: str
     width: int
     height: int
@@ -45,6 +54,29 @@ def _rounded_up(size: int, tile: int) -> int:
 def is_rotated(layout: str, transpose: str) -> bool:
     """Whether the rows of a matrix, after its transpose, lie side by side in memory. Otherwise its columns do."""
     return (layout == "row") == (transpose == "N")
+
+
+def merged_parameters(state: Mapping[str, str]) -> dict[str, int]:
+    """Returns the values of several kernels' parameters in one mapping, as the functions below take them."""
+    # Xdot and Xger decide nothing here, and they reuse the names of GEMV's parameters.
+    return parse_parameters(" ".join(text for kernel, text in state.items() if kernel not in ("Xdot", "Xger")))
+
+
+def operand_shapes(call: Call) -> list[tuple[int, int]]:
+    """Returns the width and height in memory of the three operands of a GEMM or GEMV call. A vector has width 1."""
+    if call.routine == "GEMV":
+        x, y = (call.n, call.m) if call.transpose == "N" else (call.m, call.n)
+        return [(call.n, call.m) if call.layout == "row" else (call.m, call.n), (1, x), (1, y)]
+    shapes = zip([(call.m, call.k), (call.k, call.n), (call.m, call.n)], f"{call.transpose}N", strict=True)
+    return [
+        (columns, rows) if is_rotated(call.layout, letter) else (rows, columns) for (rows, columns), letter in shapes
+    ]
+
+
+def gemv_kernels(call: Call, parameters: Parameters) -> list[str]:
+    """Returns the kernel that a GEMV call runs, and the fast one that it could run with smaller tiles."""
+    smallest_tiles = {"WGS2": 16, "WPT2": 1, "VW2": 1, "WGS3": 16, "WPT3": 1, "VW3": 1}
+    return list(dict.fromkeys([_gemv_kernel(call, parameters), _gemv_kernel(call, smallest_tiles)]))
 
 
 def _gemv_kernel(call: Call, parameters: Parameters) -> str:
@@ -91,6 +123,12 @@ def padded_size(call: Call, kernel: str, parameters: Parameters) -> tuple[int, i
     )
 
 
+def padding_share(call: Call, kernel: str, parameters: Parameters) -> float:
+    """Returns the share of a GEMM kernel's tiles that lies outside the matrices."""
+    m, n, k = padded_size(call, kernel, parameters)
+    return 1 - call.elements / (m * n * k)
+
+
 def gemm_copies(call: Call, parameters: Parameters) -> list[MatrixCopy]:
     """The matrices that a GEMM call copies if it runs Xgemm: those that need padding, a transpose or a new place."""
     m, n, k = padded_size(call, "Xgemm", parameters)
@@ -108,7 +146,7 @@ def gemm_copies(call: Call, parameters: Parameters) -> list[MatrixCopy]:
         is_plain = shape == padded and transpose != "C" and placement.offset == 0 and placement.step in (0, width)
         if rotated != wants_rotated or not is_plain:
             kernel = _copy_kernel(width, height, rotated != wants_rotated, is_plain and not call.is_batched, parameters)
-            copies.append(MatrixCopy(kernel, width, height))
+            copies.append(MatrixCopy(operand, kernel, width, height))
     return copies
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from etl.clblast.layout import TABLE_FOLDER
 from etl.errors import InputError, TunescopeError
-from etl.ingest import run_files
+from etl.ingest import run_files, workload_sources
 from etl.ingest.run_files import Run
 from etl.ingest.sources import Source, to_rows
 from etl.ingest.versions import merge_tables, read_versions, table_files, text_of
@@ -17,6 +17,7 @@ from etl.readers.text import preview
 from etl.readers.timing_files.timing_json import has_timing_fields, is_json
 from etl.readers.timing_files.tuner_log import is_tuner_log
 from etl.readers.tvm_tags import TAG_FILES, is_tag_file, read_tags
+from etl.readers.workloads import is_workload, read_workload
 from etl.records import Device, Entry
 from etl.wording import Reporter, one_line
 
@@ -150,7 +151,10 @@ def read_sources(
     sources: list[Source] = []
     timing_files: list[tuple[Path, list[Member]]] = []
     for path, members in given:
-        if _group_key(path, members) in groups_with_timings and _is_part_of_a_run(path, members):
+        if len(members) == 1 and is_workload(preview(members[0].data)):
+            workload = read_workload(text_of(members[0]), str(path))
+            sources.append(workload_sources.to_source(default_name(path.resolve().name), workload))
+        elif _group_key(path, members) in groups_with_timings and _is_part_of_a_run(path, members):
             timing_files.append((path, members))
         elif found := _tables_or_tags(path, members, report):
             sources += found
@@ -160,7 +164,9 @@ def read_sources(
     if name is None:
         return sources + [run_files.to_source(run) for run in measured]
     if (sources and measured) or (len(sources) > 1 and any(source.kind != "version" for source in sources)):
-        raise TunescopeError("--as names one version, one run or one tag file. Add these files separately.")
+        raise TunescopeError(
+            "--as names one version, one run, one workload or one tag file. Add these files separately."
+        )
     if sources:
         return [_as_one(sources, name)]
     return [run_files.to_source(run_files.joined(name, measured))]

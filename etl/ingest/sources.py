@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from etl.clblast.workload import PLACEMENT_COLUMNS, WORKLOAD_COLUMNS
 from etl.records import DEVICE_COLUMNS, Entry
 from etl.wording import count
 
@@ -21,6 +22,10 @@ SCHEMAS = {
     "tags": pa.schema(
         dict.fromkeys(["tag", "target", "architecture"], pa.string())
         | dict.fromkeys(["max_threads", "shared_bytes", "registers"], pa.int32())
+    ),
+    "workload": pa.schema(
+        (name, pa.string() if name in ("routine", "layout", "transpose") else pa.int64())
+        for name in (*WORKLOAD_COLUMNS, *PLACEMENT_COLUMNS)
     ),
     "run": pa.schema(
         {
@@ -51,6 +56,8 @@ class Source:
         """Returns the size in words, such as "12 timings"."""
         if self.kind == "run":
             return count(sum(map(len, self.rows["times_ms"])), "timing")
+        if self.kind == "workload":
+            return count(self.rows.num_rows, "distinct call")
         if self.kind == "tags":
             return count(self.rows.num_rows, "tag")
         return count(self.rows.num_rows, "entry", "entries")
@@ -62,6 +69,8 @@ class Source:
         read today.
         """
         if self.kind != other.kind or self.rows.num_rows != other.rows.num_rows:
+            return False
+        if self.kind == "workload" and self.details != other.details:
             return False
         columns = [name for name in self.rows.column_names if name not in (*_RUN_COLUMNS_OF_FORMAT_2, "remarks")]
         order = [(name, "ascending") for name in columns if not pa.types.is_list(self.rows[name].type)]

@@ -90,7 +90,7 @@ def read_versions(members: Sequence[Member], report: Reporter) -> list[tuple[str
     used_names = {member.name for member in used}
     others = [member.name for member in members if member.name not in used_names]
     if others and not _in_checkout(members):
-        report(one_line(f"Passed over, with no table in them: {listing(others, 5)}"))
+        report(one_line(f"Skipped, because they hold no table: {listing(others, 5)}"))
     if not tables:
         return [version for export in used for version in read_entries_csv(text_of(export), export.name).items()]
     report(f"Reading {count(len(tables), 'table file')}")

@@ -63,7 +63,8 @@ def read_rows(
             if len(cells) <= max(places.values()) or "".join(cells[len(titles) :]).strip():
                 raise InputError(file, f"has {len(cells)} cells where the header has {len(titles)}", line)
             row = {column: cells[index].strip() for column, index in known}
-            row["device"] = cells[places["device"]].rstrip()
+            if "device" in places:
+                row["device"] = cells[places["device"]].rstrip()
             yield line, {column: _GUARD.sub("", cell) for column, cell in row.items()}
     except csv.Error as error:
         raise InputError(file, f"is not valid CSV: {error}", skipped + reader.line_num) from None

@@ -6,9 +6,11 @@ import pyarrow as pa
 from pyarrow import csv
 
 from etl import paths
+from etl.ingest import workload_sources
 from etl.ingest.detection import members_of
 from etl.ingest.run_files import read_run, to_source
 from etl.ingest.sources import SCHEMAS, Source
+from etl.readers.workloads import read_workload
 
 
 def _releases() -> list[Source]:
@@ -30,6 +32,11 @@ def _references() -> list[Source]:
     return [to_source(read_run(f"{file.name.removesuffix('.json.gz')}-reference", members_of(file))) for file in files]
 
 
+def _workloads() -> list[Source]:
+    files = sorted((paths.DATA / "workloads").glob("*.json"))
+    return [workload_sources.to_source(file.stem, read_workload(file.read_text("utf-8"), file.name)) for file in files]
+
+
 def _tags() -> Source:
     schema = SCHEMAS["tags"]
     rows = csv.read_csv(paths.DATA / "tvm-tags.csv", convert_options=csv.ConvertOptions(column_types=schema))
@@ -43,4 +50,4 @@ def nvptx_features() -> pa.Table:
 
 @cache
 def shipped_sources() -> list[Source]:
-    return [*_releases(), *_runs(), *_references(), _tags()]
+    return [*_releases(), *_runs(), *_references(), *_workloads(), _tags()]

@@ -12,12 +12,12 @@ import psutil
 import pytest
 
 from etl.clblast.calls import Call, Placement
-from etl.clblast.dispatch import ROUTINE_OF
+from etl.clblast.dispatch import FORCING, ROUTINE_OF
 from etl.clblast.table import Table
 from etl.readers.timing_files.json_formats import read_timings
 from etl.records import DEFAULT, Device
 from tests.conftest import answer, run
-from tunescope.measure.bench import FORCING, Bench
+from tunescope.measure.bench import Bench
 from tunescope.measure.engine import measure
 from tunescope.measure.journal import Journal
 from tunescope.measure.request import MeasuredSeed, Request, Settings

@@ -18,7 +18,7 @@ from etl.storage import warehouse as warehouses
 from etl.storage.store import Store
 from etl.storage.warehouse import Warehouse
 from etl.wording import Reporter
-from tunescope.api import given_runs, storing, this_machine
+from tunescope.api import given_runs, programs, storing, this_machine
 from tunescope.api.type_checks import checks_arguments
 from tunescope.core import catalog, choices, filters, resolve
 from tunescope.core.answers import Answer
@@ -35,6 +35,7 @@ from tunescope.review import report as review_report
 from tunescope.review.review import review
 from tunescope.tables import checks, compare, coverage, explore, outliers, slow, sql_query
 from tunescope.timings.evidence import stored_evidence
+from tunescope.workloads import applying, kept, proving, recording, tuning
 
 
 @checks_arguments
@@ -268,12 +269,15 @@ class Tunescope:
         library: str | PathLike[str] | None = None,
         code: CodeForm | None = None,
         at: str | None = None,
+        workload: str | PathLike[str] | None = None,
     ) -> pd.DataFrame:
         """Times whole calls on this machine's OpenCL device, finds faster parameters, and stores the result as a run.
 
         `size` is one (M, N, K) or a list of them. Three keywords do something else instead: `list` returns the devices,
         `script` writes a file that measures on another machine, and `replay` searches a Kernel Tuner cache. With
         `replay`, `vendor`, `device_type`, `architecture` and `device` describe the cache's card.
+
+        With `workload`, a kept workload's name or a file, it tunes for those calls and returns a row for each.
         """
         choices.require("form of code", code, CodeForm)
         if list:
@@ -299,13 +303,62 @@ class Tunescope:
             library=fspath(library) if library else None,
         )
         settings = frontend.narrowed(settings, wanted)
-        if replay:
-            described = given.Given(vendor, device_type, architecture, device)
+        described = given.Given(vendor, device_type, architecture, device)
+        if replay and not workload:
             return self._rows(frontend.replayed(warehouse, version, settings, Path(replay), described, code))
         request = frontend.request(warehouse, version, settings, stored_evidence(warehouse))
+        calls = kept.find(warehouse, fspath(workload)) if workload else None
         if script:
-            return self._rows(frontend.write_script(request, Path(script)))
+            return self._rows(frontend.write_script(request, Path(script), calls))
+        if calls and replay:
+            return self._rows(tuning.replayed(warehouse, request, calls, Path(replay), described, code))
+        if calls and workload:
+            return self._rows(tuning.measured(warehouse, request, calls, Path(workload).stem, as_, code, self._report))
         return self._rows(frontend.measured(warehouse, request, as_, code, self._report))
+
+    def record(self, *program: str | PathLike[str], as_: str | None = None) -> pd.DataFrame:
+        """Runs a program and keeps its GEMM and GEMV calls as a workload. `attrs["exit_status"]` is the program's."""
+        return self._rows(recording.record(self._store, [fspath(word) for word in program], as_))
+
+    def calls(
+        self,
+        workload: str | PathLike[str],
+        *,
+        device: str | None = None,
+        vendor: str | None = None,
+        device_type: str | None = None,
+        architecture: str | None = None,
+        from_: File | None = None,
+        at: str | None = None,
+    ) -> pd.DataFrame:
+        """Returns the calls of a kept workload or a file, with the kernel and the padding of each on a device."""
+        warehouse, described = self._warehouse(), given.Given(vendor, device_type, architecture, device, from_)
+        version = None if at is None else resolve.version(warehouse, at)
+        calls = kept.find(warehouse, fspath(workload))
+        return self._rows(programs.explained(warehouse, calls, version, described, self._report))
+
+    def apply(
+        self, *program: str | PathLike[str], run: str | PathLike[str] | None = None, force: bool = False
+    ) -> pd.DataFrame:
+        """Runs a program with the winners of a run, or of the newest that fits. Returns the calls that it made."""
+        chosen = programs.run_to_apply(self._warehouse(), fspath(run) if run else None, force, self._report)
+        return self._rows(applying.apply(self._store.home, chosen, [fspath(word) for word in program], force))
+
+    def tune(
+        self,
+        *program: str | PathLike[str],
+        as_: str | None = None,
+        minutes: float | None = None,
+        trials: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        repeats: int = proving.DEFAULT_REPEATS,
+    ) -> pd.DataFrame:
+        """Records a program, tunes for its calls, and then times the whole program with and without the winners."""
+        warehouse, version, _ = self._scope(None, {})
+        settings = Settings(minutes=minutes, trials=trials, timeout=timeout)
+        request = frontend.request(warehouse, version, settings, stored_evidence(warehouse))
+        command = [fspath(word) for word in program]
+        return self._rows(proving.tune(warehouse, request, command, as_, repeats, self._report))
 
     def runs(
         self,
@@ -332,6 +385,10 @@ class Tunescope:
         version = None if at is None else resolve.version(warehouse, at)
         filter_texts = by_column(vendor, device_type, architecture, device, kernel, precision)
         names = [fspath(path) for path in paths]
+        if len(names) == 1 and (workload := programs.workload_named(warehouse, names[0])):
+            if ready or at or protect_batches or any(filter_texts.values()):
+                raise TunescopeError("The run of a workload takes no filters or other flags, only --code and --format.")
+            return self._rows(programs.shown_run(names[0], workload, code))
         return self._rows(
             given_runs.answer(warehouse, version, names, filter_texts, ready, self._report, code, protect_batches)
         )

@@ -9,14 +9,7 @@ from tunescope.cli import options
 from tunescope.cli.output import emit
 
 _device_and_tables = options.together(
-    click.option(
-        "--device",
-        help="The device's name, tuned or not. With --from, picks one of the file's devices. [default: this machine's]",
-    ),
-    click.option("--vendor", help="If given, vendor, type, architecture and name are matched exactly, as in CLBlast."),
-    click.option("--type", "device_type", help="GPU, CPU or accelerator."),
-    click.option("--architecture", help="With --vendor, leave it out only if the device reports none."),
-    click.option("--from", "from_", type=click.File("rb"), help="clinfo's output, a log or a tuner file; - for stdin."),
+    options.one_device,
     click.option("--fleet", type=click.File("rb"), help="Several devices: a CSV of them, or a report of several."),
     options.at,
     options.facets("kernel", "precision"),

@@ -12,7 +12,7 @@ import click
 from etl.errors import QueryError, TunescopeError
 from etl.memory import OUT_OF_MEMORY, is_out_of_memory
 from etl.wording import one_line
-from tunescope.cli import devices, manage, measure, serve, tables, upgrades
+from tunescope.cli import devices, manage, measure, program, serve, tables, upgrades
 from tunescope.cli.output import INTERRUPTED, drop_stdout, note, prepare_stdout
 
 BAD_INPUT, CLOSED_PIPE = 2, 141
@@ -97,6 +97,7 @@ def main(context: click.Context) -> None:
 
 
 for command in (
+    *(program.tune, program.record, program.calls, program.apply),
     *(serve.serve, manage.add, manage.remove, manage.versions),
     *(tables.rows, tables.compare, tables.outliers, tables.coverage, tables.targets, tables.sql, tables.export),
     *(devices.lookup, devices.suggest, devices.runs, measure.measure, upgrades.diff, upgrades.review),

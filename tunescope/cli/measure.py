@@ -13,6 +13,7 @@ from tunescope.core.choices import Layout, Transpose
 @click.command()
 @click.option("--list", is_flag=True, help="Show the OpenCL devices as CLBlast sees them, and stop.")
 @click.option("--device", help="The device's number in --list, or part of its name. [default: the first GPU]")
+@click.option("--workload", metavar="NAME|FILE", help="Tune for the calls of a recorded or typed workload.")
 @click.option("--routine", multiple=True, help="Only the kernels of this BLAS routine, such as gemm or sgemm.")
 @options.facets("kernel", "precision")
 @click.option("--size", type=click.IntRange(1), nargs=3, multiple=True, metavar="M N K", help="Repeat it for several.")
@@ -20,15 +21,13 @@ from tunescope.core.choices import Layout, Transpose
 @click.option(
     "--transpose", type=options.one_of(Transpose, any_case=True), multiple=True, help="T marks A or B as transposed."
 )
-@click.option("--minutes", type=float, metavar="N", help="The time to spend. [default: 5]")
-@click.option("--trials", type=int, metavar="N", help="The trials per kernel and precision.")
-@click.option("--timeout", type=float, default=90, show_default=True, help="The seconds after which a trial is ended.")
+@options.budget
 @options.protect_batches
 @click.option("--all", is_flag=True, help="Time every configuration that the version ships.")
 @click.option("--as", "as_", metavar="NAME", help="Keep the run under this name.")
 @click.option("--library", metavar="PATH", help="CLBlast's shared library. [default: the installed one]")
 @click.option("--script", metavar="FILE", help="Write one Python file that measures on another machine.")
-@click.option("--replay", metavar="FILE", help="Search a Kernel Tuner cache in place of a device.")
+@click.option("--replay", metavar="FILE", help="Take the times from a file in place of a device.")
 @click.option("--vendor", help="With --replay: the device's vendor. --device is then its name.")
 @click.option("--type", "device_type", help="With --replay: GPU, CPU or accelerator.")
 @click.option("--architecture", help="With --replay: the device's architecture.")

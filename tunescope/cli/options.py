@@ -54,3 +54,20 @@ protect_batches = click.option(
     is_flag=True,
     help="Leave Xgemm and the GEMM threshold alone, for programs that call GemmStridedBatched with offsets or strides.",
 )
+budget = together(
+    click.option("--minutes", type=float, metavar="N", help="The time to spend. [default: 5]"),
+    click.option("--trials", type=int, metavar="N", help="The trials per kernel and precision."),
+    click.option(
+        "--timeout", type=float, default=90, show_default=True, help="The seconds after which a trial is ended."
+    ),
+)
+one_device = together(
+    click.option(
+        "--device",
+        help="The device's name, tuned or not. With --from, picks one of the file's devices. [default: this machine's]",
+    ),
+    click.option("--vendor", help="If given, vendor, type, architecture and name are matched exactly, as in CLBlast."),
+    click.option("--type", "device_type", help="GPU, CPU or accelerator."),
+    click.option("--architecture", help="With --vendor, leave it out only if the device reports none."),
+    click.option("--from", "from_", type=click.File("rb"), help="clinfo's output, a log or a tuner file; - for stdin."),
+)

@@ -48,5 +48,10 @@ def emit(rows: "pd.DataFrame", style: str) -> None:
         click.echo(export.to_table(rows[list(rows.attrs["brief"] or rows.columns)]), nl=False)
     else:
         click.echo((export.to_csv(rows) if style == "csv" else export.to_json(rows)).encode(), nl=False)
+    emit_remarks(rows)
+
+
+def emit_remarks(rows: "pd.DataFrame") -> None:
+    """Prints the verdict and the notes to stderr."""
     for text in filter(None, [rows.attrs["verdict"], *rows.attrs["notes"]]):
         note(one_line(text))

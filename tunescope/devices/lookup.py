@@ -7,7 +7,8 @@ from math import prod
 
 import pandas as pd
 
-from etl.clblast.calls import Size
+from etl.clblast.calls import Call, Size
+from etl.clblast.dispatch import padding_share
 from etl.clblast.kernels import THRESHOLD
 from etl.clblast.lookup import answering, as_searched, search_path, tuned_on_another
 from etl.clblast.resources import local_memory_bytes, work_group_shape
@@ -217,6 +218,17 @@ def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
     return f"At m={m}, n={n}, k={k}, GEMM runs {'; and '.join(parts)}."
 
 
+def padding_in_words(answers: pd.DataFrame, size: Size) -> str:
+    """Returns a sentence that says how much of the running GEMM kernel's tiles is padding in each precision."""
+    parameters = dict(zip(catalog.table_keys(answers), answers["parameters"], strict=True))
+    call, by_share = Call(m=size[0], n=size[1], k=size[2]), dict[str, list[str]]()
+    for precision, _, kernel in gemm_kernels(answers, size).itertuples(index=False):
+        if text := parameters.get((kernel, precision)):
+            by_share.setdefault(f"{padding_share(call, kernel, parse_parameters(text)):.0%}", []).append(str(precision))
+    shares = [f"{share} in precision {', '.join(precisions)}" for share, precisions in by_share.items()]
+    return f"The share of its tiles that is padding is {'; and '.join(shares)}." if shares else ""
+
+
 def _entries_for(warehouse: Warehouse, library: LibraryInUse, report: Report) -> pd.DataFrame:
     """Returns the kernel, precision and parameters that a device uses, in the precisions that it supports."""
     tables, device = catalog.tables(warehouse, library.tables_version), as_searched(report.device)
@@ -255,9 +267,13 @@ def warnings_in(warehouse: Warehouse, library: LibraryInUse, reports: Iterable[R
             for device in [report.device, *cautions.possible_boards(warehouse, version, report.device)]:
                 exposed[as_searched(device)] = report._replace(device=device)
     names = catalog.labels_of(pd.DataFrame(list(exposed), columns=DEVICE_COLUMNS)) if exposed else {}
-    rows_by_device = {
-        names[device]: filters.apply(_entries_for(warehouse, library, report)) for device, report in exposed.items()
-    }
+    rows_by_device = {}
+    for device, report in exposed.items():
+        rows = filters.apply(_entries_for(warehouse, library, report))
+        if report.limits == Limits() and "precision" not in filters.chosen:
+            # A precision that the driver probably lacks is not worth a warning, unless the user asks about it.
+            rows = rows[~rows["precision"].isin(catalog.untuned_precisions(warehouse, version, device.vendor))]
+        rows_by_device[names[device]] = rows
     library_name = library.version if library.version == version else library.name
     return risks.of_devices(rows_by_device, catalog.has_gemm_fix(warehouse, library.version), library_name)
 
@@ -310,6 +326,7 @@ def answer(
             cautions.doubtful_precisions(warehouse, version, identity.device.vendor, rows),
             known_limits,
             which_gemm(filters.without("kernel").apply(everything), *size) if size else "",
+            padding_in_words(filters.without("kernel").apply(everything), size) if size else "",
         ),
         brief=["kernel", "precision", "level", "devices_behind", "parameters", *filled(rows, "measured")],
     )

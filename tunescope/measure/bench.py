@@ -1,15 +1,13 @@
 """Holds what every step of a measurement needs: the worker processes, the current parameters and the journal."""
 
-import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from etl.clblast.calls import Call
-from etl.clblast.dispatch import main_kernel
+from etl.clblast.dispatch import FORCING, main_kernel, merged_parameters
 from etl.clblast.distance import Floats
-from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL
 from etl.clblast.wrong_results import affected_routines
 from etl.records import TableKey, parse_parameters
 from etl.wording import Reporter
@@ -19,12 +17,6 @@ from tunescope.measure.runtime.device_info import DeviceInfo
 from tunescope.measure.runtime.pool import WorkerPool
 from tunescope.measure.runtime.worker import Failure, Job
 from tunescope.measure.trial_calls import awkward_calls
-
-# The thresholds that make GEMM run one kernel at any size. CLBlast cubes the value, which must not overflow.
-FORCING = {
-    "Xgemm": {THRESHOLD_KERNEL: f"{THRESHOLD}=0"},
-    "XgemmDirect": {THRESHOLD_KERNEL: f"{THRESHOLD}={int(sys.maxsize ** (1 / 3))}"},
-}
 
 
 @dataclass(frozen=True)
@@ -47,9 +39,11 @@ class Bench:
 
     def parameters(self, precision: int, changes: Mapping[str, str]) -> dict[str, int]:
         """Returns the values of `state` merged into one mapping, which is the form that `dispatch` takes."""
-        state = self.state(precision, changes)
-        del state["Xdot"], state["Xger"]  # their parameter names clash with those of the GEMV kernels
-        return parse_parameters(" ".join(state.values()))
+        return merged_parameters(self.state(precision, changes))
+
+    def fits(self, call: Call) -> bool:
+        """Whether the call's operands fit on the device, with room for CLBlast's copies of them."""
+        return call.buffer_bytes <= self.info.buffer_bytes and 3 * call.data_bytes <= self.info.memory_bytes
 
     def job(self, changes: Mapping[str, str], calls: Sequence[Call]) -> Job:
         return Job.of(self.state(calls[0].precision, changes), calls)
@@ -87,7 +81,7 @@ class Bench:
         }
 
     def time_in_turns(
-        self, jobs: Sequence[Job], checks: Sequence[Job] = ()
+        self, jobs: Sequence[Job], checks: Sequence[Job] = (), rounds: int = ROUNDS
     ) -> tuple[dict[Job, Floats], dict[Job, Failure]]:
         """Times the jobs in alternating rounds, so that a change in clock speed or load affects all of them equally.
 
@@ -95,12 +89,12 @@ class Bench:
         correct results.
         """
         failures = self.pool.prepare([*jobs, *checks])
-        rounds: dict[Job, list[list[float]]] = {job: [] for job in jobs}
-        for number in range(ROUNDS):
-            for job in reversed(rounds) if number % 2 else rounds:
+        taken: dict[Job, list[list[float]]] = {job: [] for job in jobs}
+        for number in range(rounds):
+            for job in reversed(taken) if number % 2 else taken:
                 timings = failures.get(job) or self.pool.time(job)
                 if isinstance(timings, Failure):
                     failures[job] = timings
                 else:
-                    rounds[job].append([timing.ms for timing in timings])
-        return {job: np.array(times) for job, times in rounds.items() if job not in failures}, failures
+                    taken[job].append([timing.ms for timing in timings])
+        return {job: np.array(times) for job, times in taken.items() if job not in failures}, failures

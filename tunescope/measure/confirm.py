@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from etl.clblast.calls import Call, Form
+from etl.clblast.dispatch import FORCING
 from etl.records import TableKey, parse_parameters
 from tunescope.measure import noise
-from tunescope.measure.bench import FORCING, Bench
+from tunescope.measure.bench import Bench
 from tunescope.measure.result import KernelRecord, Trial, Verdict
 from tunescope.measure.search.space import is_safe
 

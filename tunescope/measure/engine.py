@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from etl.clblast.calls import Call, parse_call
-from etl.clblast.dispatch import GEMM_KERNELS, ROUTINE_OF, main_kernel
+from etl.clblast.dispatch import FORCING, GEMM_KERNELS, ROUTINE_OF, main_kernel
 from etl.clblast.kernels import THRESHOLD_KERNEL, kernel_name
 from etl.clblast.lookup import answering
 from etl.clblast.names import PRECISIONS
@@ -15,7 +15,7 @@ from etl.errors import TunescopeError
 from etl.records import Parameters, TableKey, parse_parameters
 from etl.wording import Reporter, count
 from tunescope.measure import sizes, threshold
-from tunescope.measure.bench import FORCING, Bench
+from tunescope.measure.bench import Bench
 from tunescope.measure.confirm import confirm
 from tunescope.measure.journal import Journal, journal_name
 from tunescope.measure.plan import Allowance, Budget, label, planned_tables, running_kernel_first
@@ -34,7 +34,7 @@ from tunescope.measure.unmeasured import Omissions
 _SHIPPED_PER_WORKER = 8
 
 
-def _current_parameters(request: Request, pool: WorkerPool, precisions: set[int]) -> tuple[dict[TableKey, str], bool]:
+def current_parameters(request: Request, pool: WorkerPool, precisions: set[int]) -> tuple[dict[TableKey, str], bool]:
     """Returns the parameters that the device uses now, and True if they were read from the library itself.
 
     If the library cannot be queried, they are looked up in the request's tables.
@@ -197,7 +197,7 @@ class Measurer:
         info, self._version = self._pool.info, self._pool.library_version()
         self._tables = planned_tables(settings, info)
         precisions = {precision for _, precision in self._tables}
-        self._current, is_from_library = _current_parameters(request, self._pool, precisions)
+        self._current, is_from_library = current_parameters(request, self._pool, precisions)
         self._notes = [
             f"The device lacks {PRECISIONS[precision].words} precision, so that was left out."
             for precision in sorted(settings.named_precisions - set(info.precisions))

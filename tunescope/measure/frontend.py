@@ -10,9 +10,9 @@ import pandas as pd
 
 from etl.clblast.calls import parse_call
 from etl.clblast.lookup import as_searched
+from etl.clblast.workload import Workload
 from etl.errors import InputError, TunescopeError
 from etl.records import DEVICE_COLUMNS, Device, TableKey, format_parameters, parse_parameters
-from etl.storage import adding
 from etl.storage.warehouse import Warehouse
 from etl.wording import Reporter, count
 from tunescope import codegen
@@ -106,10 +106,10 @@ def _rows(rows: Sequence[Row]) -> pd.DataFrame:
     )
 
 
-def write_script(request: Request, file: Path) -> Answer:
+def write_script(request: Request, file: Path, workload: Workload | None = None) -> Answer:
     """Writes the one-file script that runs this request on another machine."""
     try:
-        file.write_text(packing.script_text(request), encoding="utf-8")
+        file.write_text(packing.script_text(request, workload), encoding="utf-8")
     except OSError as error:
         raise InputError(str(file), f"cannot be written: {error.strerror}") from None
     verdict = f"Wrote {file}. Run it with python3 on the machine to measure; it needs only NumPy and CLBlast."
@@ -210,8 +210,6 @@ def replayed(
 def measured(warehouse: Warehouse, request: Request, name: str | None, form: str | None, report: Reporter) -> Answer:
     """Measures on this machine, and stores the result as a run."""
     store = warehouse.store
-    if name is not None:
-        adding.check_name(name)
     measurer = engine.Measurer(request)
     if name is not None:  # reject a name that is taken before any time is spent
         keeping.require_free(store, name, measurer.journal_name)
@@ -219,9 +217,7 @@ def measured(warehouse: Warehouse, request: Request, name: str | None, form: str
     notes = []
     if result.outcomes:
         kept_as = keeping.keep(store, name, result)
-        notes.append(f"The run is kept as {kept_as}.")
-        if name not in (None, kept_as):
-            notes.append(f"The name {name} was taken by something else while this ran.")
+        notes += keeping.kept_notes(name, kept_as)
         if result.winners and not form:
             notes.append(f"To apply the winners, print their code: {_apply_command(result, kept_as)}")
     result.discard_journal()

@@ -2,12 +2,15 @@
 
 import itertools
 import re
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 from etl.errors import StoreError, TunescopeError
 from etl.ingest import run_files
 from etl.ingest.sources import Source
 from etl.readers.archives import Member
+from etl.storage import adding
 from etl.storage.shipped import shipped_sources
 from etl.storage.store import Store
 from etl.wording import excerpt
@@ -19,16 +22,19 @@ _UNFINISHED, _JOURNAL = "unfinished", "journal"
 _STEM_CHARACTERS = 60
 
 
-def _resumed_names(sources: list[Source], journal_name: str) -> list[str]:
-    return [source.name for source in sources if source.details.get(_JOURNAL) == journal_name]
+def _resumed_names(sources: list[Source], journal_name: str | None) -> list[str]:
+    """Returns the unfinished runs that this journal resumes. With None, it returns all that any journal does."""
+    journals = {source.name: source.details[_JOURNAL] for source in sources if _JOURNAL in source.details}
+    return [name for name, own in journals.items() if journal_name in (None, own)]
 
 
 def _taken_names(store: Store, resumed: list[str]) -> set[str]:
     return {*store.names(), *(source.name for source in shipped_sources())} - set(resumed)
 
 
-def require_free(store: Store, name: str, journal_name: str) -> None:
+def require_free(store: Store, name: str, journal_name: str | None) -> None:
     """Refuses a name that is in use, unless it belongs to the unfinished run that this journal resumes."""
+    adding.check_name(name)
     sources = store.outline().sources
     if name not in _taken_names(store, _resumed_names(sources, journal_name)):
         return
@@ -45,22 +51,35 @@ def _free_name(wanted: str, taken: set[str]) -> str:
     return next(name for name in itertools.chain([wanted], numbered) if name not in taken)
 
 
-def keep(store: Store, wanted: str | None, result: RunResult) -> str:
-    """Stores the run and returns its name. If the wanted name was taken during the run, a number is appended."""
-    journal_name = result.journal.name if result.journal else ""
-    source = run_files.to_source(
-        run_files.read_run("measured", [Member("tunescope-run.json", result.to_json().encode())])
-    )
-    details = source.details | ({} if result.is_complete else {_UNFINISHED: True, _JOURNAL: journal_name})
-    device_name = "-".join(["measured", *re.findall("[a-z0-9]+", result.device.device.lower())])
+def keep_source(store: Store, source: Source, wanted: str | None, journal: Path | None = None) -> str:
+    """Stores the source under the wanted name, or else its own. If that is taken, a number is appended to it."""
     try:
         with store.changing():
-            resumed = _resumed_names(store.outline().sources, journal_name)
-            name = _free_name(wanted or next(iter(resumed), device_name), _taken_names(store, resumed))
-            store.put([replace(source, name=name, details=details)])
+            resumed = _resumed_names(store.outline().sources, journal.name if journal else "")
+            name = _free_name(wanted or next(iter(resumed), source.name), _taken_names(store, resumed))
+            store.put([replace(source, name=name)])
             store.delete([earlier for earlier in resumed if earlier != name])
     except StoreError as error:
-        raise StoreError(
-            f"{error} The trials are safe in {result.journal}: once there is room, the same command stores them."
-        ) from error
+        advice = f" The trials are safe in {journal}: once there is room, the same command stores them."
+        raise StoreError(f"{error}{advice if journal else ''}") from error
     return name
+
+
+def keep(store: Store, wanted: str | None, result: RunResult) -> str:
+    """Stores the run, and returns the name that it got."""
+    device_name = "-".join(["measured", *re.findall("[a-z0-9]+", result.device.device.lower())])
+    file = Member("tunescope-run.json", result.to_json().encode())
+    source = run_files.to_source(run_files.read_run(device_name, [file]))
+    if result.journal and not result.is_complete:
+        source = replace(source, details=source.details | {_UNFINISHED: True, _JOURNAL: result.journal.name})
+    return keep_source(store, source, wanted, result.journal)
+
+
+def kept_notes(wanted: str | None, name: str) -> list[str]:
+    taken = [] if wanted in (None, name) else [f"The name {wanted} was taken by something else while this ran."]
+    return [f"The run is kept as {name}.", *taken]
+
+
+def command(words: str, name: str) -> str:
+    """Returns a command line that ends in a flag with this name as its value."""
+    return f"tunescope {words} {shlex.quote(name)}"

@@ -6,13 +6,13 @@ from statistics import geometric_mean
 import numpy as np
 
 from etl.clblast.calls import Call, Form
-from etl.clblast.dispatch import GEMM_KERNELS, GEMM_ROUTINES
+from etl.clblast.dispatch import FORCING, GEMM_KERNELS, GEMM_ROUTINES
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, THRESHOLD_SWEEP
 from etl.clblast.routines import gemm_kernel
 from etl.clblast.wrong_results import affected_routines
 from etl.records import parse_parameters
 from tunescope.measure import noise
-from tunescope.measure.bench import FORCING, Bench
+from tunescope.measure.bench import Bench
 from tunescope.measure.confirm import CONFIRMED, NOTHING_FASTER
 from tunescope.measure.result import Trial, Verdict
 from tunescope.measure.runtime.worker import summarize

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from etl.clblast.calls import Call
-from etl.clblast.dispatch import GEMM_KERNELS, ROUTINE_OF
+from etl.clblast.dispatch import FORCING, GEMM_KERNELS, ROUTINE_OF
 from etl.clblast.names import PRECISIONS
 from etl.clblast.routines import ROUTINES
 from tunescope.measure import noise
-from tunescope.measure.bench import FORCING, Bench
+from tunescope.measure.bench import Bench
 from tunescope.measure.result import Trial, Verdict, WholeCall
 from tunescope.measure.runtime.worker import Job
 

@@ -59,6 +59,11 @@ class _SymbolInfo(Structure):
     _fields_ = (("file", c_char_p), ("base", c_void_p), ("name", c_char_p), ("address", c_void_p))
 
 
+def _converted(arguments: list[object]) -> list[object]:
+    """Every plain integer is a size."""
+    return [c_size_t(value) if isinstance(value, int) else value for value in arguments]
+
+
 class CLBlast:
     def __init__(self, path: str | None) -> None:
         self.library = load_clblast(path)
@@ -80,13 +85,17 @@ class CLBlast:
             self.library.CLBlastOverrideParameters(device, kernel.encode(), precision, c_size_t(count), names, values)
         )
 
-    def bind(self, routine: str, precision: int, arguments: list[object], queue: Queue) -> Callable[[], int]:
-        """Returns a function that calls the routine.
-
-        The arguments are converted now, so that the conversion is not timed. Python integers become `size_t`.
-        """
+    def bind(
+        self, routine: str, precision: int, arguments: list[object], queue: Queue, temporary: c_void_p | None = None
+    ) -> Callable[[], int]:
+        """Returns a function that makes one call. Its arguments are converted now, so that no timing includes that."""
         number_type = NUMBER_TYPES[precision]
         name = (_COMPLEX_C_NAMES if number_type.is_complex else _C_NAMES).get(routine, routine.lower())
-        function = getattr(self.library, f"CLBlast{number_type.letter}{name}")
-        converted = [c_size_t(value) if isinstance(value, int) else value for value in arguments]
-        return partial(function, *converted, byref(queue.handle), None)
+        function = getattr(self.library, f"CLBlast{number_type.letter}{name}{'WithTempBuffer' if temporary else ''}")
+        return partial(function, *_converted(arguments), byref(queue.handle), None, *([temporary] if temporary else []))
+
+    def temporary_bytes(self, precision: int, arguments: list[object], queue: Queue) -> int:
+        size = c_size_t()
+        ask = getattr(self.library, f"CLBlast{NUMBER_TYPES[precision].letter}GemmTempBufferSize")
+        check(ask(*_converted(arguments), byref(queue.handle), byref(size)))
+        return size.value

@@ -70,8 +70,20 @@ class PreparedCall:
             "AXPYBATCHED": self._axpy,
             "DOT": self._dot,
         }
-        arguments = [*builders[call.routine](), *([call.batch] if call.is_batched else [])]
-        self._launch = clblast.bind(call.routine, call.precision, arguments, queue)
+        self._clblast = clblast
+        self._call_arguments = [*builders[call.routine](), *([call.batch] if call.is_batched else [])]
+        self.use_temporary_buffer(None)
+
+    def use_temporary_buffer(self, buffer: c_void_p | None) -> None:
+        """Gives GEMM a buffer for its copies. With None, CLBlast allocates one in each call."""
+        call = self._call
+        self._launch = self._clblast.bind(call.routine, call.precision, self._call_arguments, self._queue, buffer)
+
+    def temporary_bytes(self) -> int:
+        """Returns the size of the temporary buffer that a GEMM call needs with the parameters in effect."""
+        *shape, _, _, a_offset, a_ld, _, b_offset, b_ld, _, _, c_offset, c_ld = self._call_arguments
+        placed = [*shape, a_offset, a_ld, b_offset, b_ld, c_offset, c_ld]
+        return self._clblast.temporary_bytes(self._call.precision, placed, self._queue)
 
     def run(self, calls: int = 1) -> None:
         for _ in range(calls):

@@ -18,8 +18,8 @@ from tunescope.measure.runtime.worker import TIMED_OUT, CallTime, Failure, Job
 
 _MOST_WORKERS = 16
 _WORKER_BYTES = 400 * 2**20
-# Three operands, the fresh copy of the result, and CLBlast's temporary buffers.
-_BUFFERS_PER_CALL = 5
+# The operands, and room for a fresh copy of the result.
+_COPIES_OF_DATA = 2
 # The whole round waits for its slowest job, so a search gives up on one that takes this much longer than the others.
 _STRAGGLER_FACTOR, _STRAGGLER_SECONDS = 5, 10.0
 _POLL_SECONDS = 0.1
@@ -65,6 +65,7 @@ class WorkerPool:
         # The jobs of this round that can be timed, and the calls whose data the workers keep for them.
         self._ready: dict[Job, Child] = {}
         self._needed: set[Call] = set()
+        self._compile_seconds: dict[Hashable, float] = {}
 
     @classmethod
     def for_device(cls, device: str | None, library: str | None, timeout: float) -> "WorkerPool":
@@ -77,12 +78,22 @@ class WorkerPool:
         """What the library gives the device. The result is empty if this build of CLBlast cannot be asked."""
         return cast(dict[TableKey, str], inquire(self._library, self.info.number, "current", tables))
 
+    def listed_configurations(self, kernel: str) -> Collection[str] | None:
+        """Returns the only configurations that can be timed. A real device can time any, so this returns None."""
+        return None
+
+    def compile_seconds(self, program: Hashable) -> float:
+        """Returns how long a job's program took to compile, or 0 if this pool has not compiled it."""
+        return self._compile_seconds.get(program, 0)
+
     def close(self) -> None:
         self._retire(*self._children)
 
     def width(self, calls: Collection[Call]) -> int:
         """How many workers can hold the data of these calls at once, in half of the memory."""
-        bytes_per_worker = _WORKER_BYTES + _BUFFERS_PER_CALL * sum(call.buffer_bytes for call in calls)
+        sizes = [call.data_bytes for call in calls]
+        temporary_bytes = 2 * max(sizes, default=0)  # CLBlast's padded copies, which one call at a time needs
+        bytes_per_worker = _WORKER_BYTES + _COPIES_OF_DATA * sum(sizes) + temporary_bytes
         fitting = int(min(self.info.memory_bytes, _host_memory_bytes()) / 2 / bytes_per_worker)
         return max(1, min(fitting, _cores(), _MOST_WORKERS))
 
@@ -139,11 +150,12 @@ class WorkerPool:
                 patience = min(patience, max(_STRAGGLER_SECONDS, _STRAGGLER_FACTOR * statistics.median(durations)))
             limits = {child: patience if job in expendable else self._timeout for child, job in busy.items()}
             if answered := self._next_answer(busy, limits):
-                child, failure = answered
+                child, answer = answered
                 job = busy.pop(child)
-                if failure:
-                    failures[job] = failure
+                if isinstance(answer, Failure):
+                    failures[job] = answer
                     continue
+                self._compile_seconds.setdefault(job.program, answer)
                 if job.program not in self._compiled_by:
                     durations.append(child.seconds_busy)
                 self._compiled_by[job.program] = self._ready[job] = child

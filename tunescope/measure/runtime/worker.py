@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import closing, suppress
+from ctypes import c_void_p
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from tunescope.measure.runtime.clblast import CLBlast
 from tunescope.measure.runtime.device_info import DeviceInfo, describe_all
 from tunescope.measure.runtime.loading import driver_errors
 from tunescope.measure.runtime.opencl import OpenCL, Queue, StatusError
-from tunescope.measure.runtime.operands import PreparedCall
+from tunescope.measure.runtime.operands import Mismatch, PreparedCall
 from tunescope.measure.runtime.retrieve import retrieve_parameters
 
 # A call is repeated after one warm-up, but less often if it is long.
@@ -38,6 +39,8 @@ class Job(NamedTuple):
     calls: tuple[Call, ...]
     # The results of a job are always checked. If it is to be timed too, the worker keeps its data on the device.
     is_timed: bool = True
+    # Whether GEMM is given a temporary buffer that lasts from call to call, as `tunescope apply` does.
+    keeps_buffer: bool = False
 
     @classmethod
     def of(cls, state: Mapping[str, str], calls: Sequence[Call], is_timed: bool = True) -> "Job":
@@ -97,6 +100,7 @@ class Worker:
     def __init__(self, library: str | None, device_number: int) -> None:
         self._library, self._device_number = library, device_number
         self._prepared: dict[Call, PreparedCall] = {}
+        self._kept_buffer, self._kept_bytes = c_void_p(), 0
 
     @cached_property
     def _clblast(self) -> CLBlast:
@@ -126,26 +130,51 @@ class Worker:
         for kernel, parameters in job.state:
             self._clblast.override(self._queue.device, kernel, job.precision, parse_parameters(parameters))
 
-    def prepare(self, job: Job, still_needed: Collection[Call]) -> Failure | None:
-        """Compiles the job's program and checks the result of each call. Frees the data that is no longer needed."""
+    def _temporary_buffer(self, job: Job) -> c_void_p | None:
+        """Returns a buffer that is large enough for all calls of the job, if the job keeps one."""
+        if not job.keeps_buffer:
+            return None
+        needed = max(1, *(self._prepared[call].temporary_bytes() for call in job.calls))
+        if needed > self._kept_bytes:
+            if self._kept_bytes:
+                self._queue.release(self._kept_buffer)
+            self._kept_buffer, self._kept_bytes = self._queue.allocate(needed), needed
+        return self._kept_buffer
+
+    def _mismatch(self, job: Job, call: Call) -> Mismatch | None:
+        if job.is_timed:
+            return self._prepared[call].mismatch()
+        with closing(PreparedCall(self._clblast, self._queue, call, _CHECKED_BETA)) as prepared:
+            return prepared.mismatch()
+
+    def _set_up(self, job: Job) -> None:
+        self._apply(job)
+        buffer = self._temporary_buffer(job)
+        for call in job.calls if job.is_timed else ():
+            self._prepared[call].use_temporary_buffer(buffer)
+
+    def prepare(self, job: Job, still_needed: Collection[Call]) -> Failure | float:
+        """Compiles the job's program and checks the result of each call. Frees the data that is no longer needed.
+
+        Returns the seconds that the first call took, which are mostly the compile if the program is new.
+        """
         for call in [call for call in self._prepared if call not in still_needed]:
             self._prepared.pop(call).close()
-        self._apply(job)
+        for call in job.calls if job.is_timed else ():
+            if call not in self._prepared:
+                self._prepared[call] = PreparedCall(self._clblast, self._queue, call, _TIMED_BETA)
+        self._set_up(job)
+        seconds = []
         for call in job.calls:
-            if job.is_timed:
-                if call not in self._prepared:
-                    self._prepared[call] = PreparedCall(self._clblast, self._queue, call, _TIMED_BETA)
-                mismatch = self._prepared[call].mismatch()
-            else:
-                with closing(PreparedCall(self._clblast, self._queue, call, _CHECKED_BETA)) as prepared:
-                    mismatch = prepared.mismatch()
-            if mismatch:
+            start = time.perf_counter()
+            if mismatch := self._mismatch(job, call):
                 routine = "" if call.is_batched else f" in {call.routine}"  # a batch's description has it
                 return Failure(f"wrong result: {mismatch}{routine} at {call}")
-        return None
+            seconds.append(time.perf_counter() - start)
+        return seconds[0]
 
     def time(self, job: Job) -> list[CallTime]:
-        self._apply(job)
+        self._set_up(job)
         return [_time(self._prepared[call], call) for call in job.calls]
 
     def answer(self, method: str, arguments: Sequence[object]) -> object:

@@ -9,6 +9,8 @@ import zipfile
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from etl.clblast.workload import Workload
+from etl.clblast.workload_json import to_document
 from tunescope.measure.request import MEASURABLE, Request
 
 _ENTRY = "tunescope.measure.script.standalone"
@@ -87,7 +89,7 @@ def embedded_modules() -> dict[str, str]:
     return files
 
 
-def script_text(request: Request) -> str:
+def script_text(request: Request, workload: Workload | None = None) -> str:
     """Returns the script's source.
 
     The request's settings become its defaults, except for the device and the library, which differ between machines.
@@ -102,6 +104,7 @@ def script_text(request: Request) -> str:
             for owner, parameters in table.entries.items()
         ],
         "measured_seeds": list(request.measured_seeds),
+        "workload": workload and to_document(workload._replace(run=None)),
     }
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:

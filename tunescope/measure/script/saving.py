@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from tunescope.measure.result import RunResult
+from tunescope.measure.workload.tuner import WorkloadResult
 
 
-def _is_replaceable(file: Path, result: RunResult) -> bool:
+def _is_replaceable(file: Path, result: RunResult | WorkloadResult) -> bool:
     """Returns whether the file is empty, or holds the unfinished run that this one resumed."""
     text = file.read_bytes()
     with suppress(ValueError, AttributeError):
@@ -26,7 +27,7 @@ def _claim(file: Path) -> bool:
     return True
 
 
-def save(result: RunResult, wanted: Path) -> Path:
+def save(result: RunResult | WorkloadResult, wanted: Path) -> Path:
     """Writes the result to `wanted` or, if that holds something else, to `NAME-2.json` and so on. Returns the file."""
     if wanted.exists() and not wanted.is_file():  # such as /dev/stdout
         wanted.write_text(result.to_json(), encoding="utf-8")

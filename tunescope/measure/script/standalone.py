@@ -9,11 +9,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from etl.clblast import wrong_results
 from etl.clblast.calls import parse_call
 from etl.clblast.names import find_precision
 from etl.clblast.table import as_tables
+from etl.clblast.workload import Workload
+from etl.clblast.workload_json import from_document
 from etl.errors import TunescopeError
 from etl.records import Device, Entry, parse_parameters
 from tunescope.measure.engine import Measurer
@@ -23,6 +26,8 @@ from tunescope.measure.request import LAYOUT_NAMES, TRANSPOSE_NAMES, MeasuredSee
 from tunescope.measure.result import UNFINISHED, RunResult
 from tunescope.measure.runtime.pool import inquire, list_devices
 from tunescope.measure.script import saving
+from tunescope.measure.workload import verdict
+from tunescope.measure.workload.tuner import WorkloadMeasurer, WorkloadResult
 
 _INTERRUPTED, _REFUSED = 130, 2
 
@@ -55,8 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _request(file: Path, flags: dict[str, object]) -> Request:
-    data = json.loads(file.read_text(encoding="utf-8"))
+def _request(data: dict[str, Any], flags: dict[str, object]) -> Request:
     given = {name: value for name, value in flags.items() if value is not None}
     settings = Settings(**data["settings"])
     if given.keys() & {"minutes", "trials", "all_shipped"}:  # a new budget replaces the embedded one
@@ -72,7 +76,10 @@ def _change(current_ms: float | None, best_ms: float) -> str:
     return f"{current_ms:.4g} ms, now {best_ms:.4g} ms ({current_ms / best_ms:.2f} times the speed)"
 
 
-def _summary(result: RunResult) -> list[str]:
+def _summary(result: RunResult | WorkloadResult) -> list[str]:
+    if isinstance(result, WorkloadResult):
+        run = result.run
+        return list(filter(None, [verdict.verdict(result.workload, run), verdict.payback(run), *run.notes]))
     if not result.is_complete:
         return [UNFINISHED, *result.notes]
     lines = [f"{label(table)}: {parameters}" for table, parameters in result.winners.items()]
@@ -110,21 +117,21 @@ def _how_to_recover(journal: Path) -> str:
     )
 
 
-def _measure(request: Request, output: Path, earlier_journal: Path | None) -> int:
+def _measure(request: Request, workload: Workload | None, output: Path, earlier_journal: Path | None) -> int:
     started = time.monotonic()
 
     def report(line: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - started), 60)
         print(f"{minutes}:{seconds:02} {line}", file=sys.stderr, flush=True)
 
-    measurer = Measurer(request)
+    measurer = WorkloadMeasurer(request, workload) if workload else Measurer(request)
     journal = (Path() if output.exists() and not output.is_file() else output.parent) / measurer.journal_name
     if earlier_journal:
         _copy_journal(earlier_journal, journal)
     try:
         result = measurer.run(journal.parent, report)
         print(*_summary(result), sep="\n")
-        file = saving.save(result, output) if result.outcomes else None
+        file = saving.save(result, output) if isinstance(result, WorkloadResult) or result.outcomes else None
     except JournalError as error:
         raise TunescopeError(f"{error} {_how_to_recover(journal)}") from None
     except OSError as error:
@@ -142,7 +149,9 @@ def main(request_file: Path, arguments: Sequence[str]) -> int:
     output, earlier_journal = flags.pop("output"), flags.pop("resume")
     try:
         if not flags.pop("list"):
-            return _measure(_request(request_file, flags), output, earlier_journal)
+            data = json.loads(request_file.read_text(encoding="utf-8"))
+            workload = data["workload"] and from_document(data["workload"])
+            return _measure(_request(data, flags), workload, output, earlier_journal)
         for info in list_devices():
             precisions = " ".join(map(str, info.precisions))
             print(f"{info.number}: {' | '.join(info.device)} (driver {info.driver}; precisions {precisions})")

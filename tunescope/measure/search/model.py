@@ -1,4 +1,4 @@
-"""Predicts the time of untried configurations from the tried ones, with a Gaussian process."""
+"""Predicts the times of untried configurations from the tried ones, with a Gaussian process on the log of the time."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,47 +8,49 @@ import numpy as np
 from etl.clblast.distance import Floats, log_scale
 from tunescope.measure.search.space import Values
 
-# As shares of the variance: how unsure the general level of the times is, and how noisy one time is.
+# Both are shares of the variance: how uncertain the general level of the times is, and how noisy one time is.
 _LEVEL, _NOISE = 1.0, 0.003
-# Beyond this many times the best, it does not matter how slow a trial is, and one extreme would flatten all the rest.
+# Times are capped at this multiple of the best one. Otherwise one extreme time would flatten all other differences.
 _HOPELESS = 3
-_erf = np.vectorize(math.erf)
+# The normal distribution, as a table to interpolate in. NumPy has no erf, and calling Python's is slow.
+_SCORES = np.linspace(-8, 8, 16001)
+_CHANCES = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _SCORES.tolist()])
 
 
 def _covariance(some: Floats, others: Floats) -> Floats:
-    """It falls by a factor of e when half of the parameters differ by a step: a doubling, or the flip of a switch."""
+    """The covariance falls by a factor of e when half of the parameters differ by a doubling or a flipped switch."""
     steps = np.zeros((len(some), len(others)))
     for parameter in range(some.shape[1]):
         steps += np.abs(some[:, [parameter]] - others[:, parameter])
     return np.asarray(np.exp(-2 * steps / some.shape[1]) + _LEVEL)
 
 
-def _standardized(costs: Sequence[float | None]) -> Floats:
-    """Logarithms, since parameters multiply the time. A failure counts as hopeless."""
-    hopeless = _HOPELESS * min(filter(None, costs))
-    logs = np.log([min(cost or hopeless, hopeless) for cost in costs])
-    return np.asarray((logs - logs.mean()) / (logs.std() or 1))
-
-
 def _expected_improvement(gain: Floats, deviation: Floats) -> Floats:
     score = gain / deviation
-    chance, density = (1 + _erf(score / math.sqrt(2))) / 2, np.exp(-(score**2) / 2) / math.sqrt(2 * math.pi)
+    chance, density = np.interp(score, _SCORES, _CHANCES, left=0), np.exp(-(score**2) / 2) / math.sqrt(2 * math.pi)
     return np.asarray(gain * chance + deviation * density)
 
 
-def most_promising(costs: Mapping[Values, float | None], candidates: Sequence[Values], number: int) -> list[Values]:
-    """The candidates that are expected to improve most on the best time. At least one trial must have a time."""
-    tried, untried = log_scale(list(costs)), log_scale(candidates)
-    times = _standardized(list(costs.values()))
-    factor = np.linalg.cholesky(_covariance(tried, tried) + _NOISE * np.eye(len(tried)))
-    explained = np.linalg.solve(factor, _covariance(tried, untried))
-    surprises = np.linalg.solve(factor, times)
-    gain = times.min() - explained.T @ surprises
-    scale = float(np.mean(surprises**2)) or 1.0
+def most_promising_overall(
+    tried: Sequence[Values], times: Floats, to_beat: Floats, weights: Floats, candidates: Sequence[Values], number: int
+) -> list[Values]:
+    """Returns the candidates that are expected to save the most time, summed over several calls.
+
+    `times` has a row for each tried configuration and a column for each call, with NaN for a failure. For each call,
+    `to_beat` is its best time so far, and `weights` says how much it counts.
+    """
+    logs = np.log(np.fmin(times, _HOPELESS * np.nanmin(times, axis=0)))
+    level = logs.mean(axis=0)
+    known, untried = log_scale(tried), log_scale(candidates)
+    factor = np.linalg.cholesky(_covariance(known, known) + _NOISE * np.eye(len(known)))
+    explained = np.linalg.solve(factor, _covariance(known, untried))
+    whitened_times = np.linalg.solve(factor, logs - level)
+    gains = np.log(to_beat) - level - explained.T @ whitened_times
+    scales = np.maximum(np.mean(whitened_times**2, axis=0), 1e-12)
     chosen: list[int] = []
     for _ in range(min(number, len(candidates))):
         variance = np.maximum(1 + _LEVEL - (explained**2).sum(axis=0), 1e-9)
-        improvement = _expected_improvement(gain, np.sqrt(scale * variance))
+        improvement = _expected_improvement(gains, np.sqrt(np.outer(variance, scales))) @ weights
         improvement[chosen] = -np.inf
         best = int(improvement.argmax())
         chosen.append(best)
@@ -56,3 +58,9 @@ def most_promising(costs: Mapping[Values, float | None], candidates: Sequence[Va
         remaining = _covariance(untried[[best]], untried)[0] - explained[:, best] @ explained
         explained = np.vstack([explained, remaining / math.sqrt(variance[best] + _NOISE)])
     return [candidates[place] for place in chosen]
+
+
+def most_promising(costs: Mapping[Values, float | None], candidates: Sequence[Values], number: int) -> list[Values]:
+    """Returns the candidates that are expected to improve most on the best time. Some trial must have a time."""
+    times = np.array([[cost or np.nan] for cost in costs.values()])
+    return most_promising_overall(list(costs), times, np.nanmin(times, axis=0), np.ones(1), candidates, number)

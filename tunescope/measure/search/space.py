@@ -83,6 +83,23 @@ def in_order(kernel: str, names: Sequence[str], text: str) -> Values | None:
     return tuple(parameters[name] for name in names)
 
 
+def space_of_tables(
+    kernel: str,
+    names: Sequence[str],
+    tables: Iterable[Table],
+    allows: Callable[[Parameters], bool],
+    listed: Collection[str] | None = None,
+) -> Space:
+    """Returns the allowed combinations of the values that some entry has. With `listed`, only those are allowed."""
+
+    def allows_values(values: Values) -> bool:
+        parameters = dict(zip(names, values, strict=True))
+        return (listed is None or format_parameters(parameters) in listed) and allows(parameters)
+
+    shipped = {text for table in tables if table.kernel == kernel for text in table.entries.values()}
+    return Space(kernel, names, filter(None, (in_order(kernel, names, text) for text in shipped)), allows_values)
+
+
 def open_space(
     kernel: str,
     names: Sequence[str],
@@ -92,10 +109,7 @@ def open_space(
 ) -> Space:
     """Returns the space of all valid combinations of the values that the kernel's tables have in any precision."""
 
-    def allows(values: Values) -> bool:
-        parameters = dict(zip(names, values, strict=True))
+    def allows(parameters: Parameters) -> bool:
         return not broken_constraints(kernel, parameters) and is_safe(kernel, parameters, forms) and fits(parameters)
 
-    shipped = {text for table in tables if table.kernel == kernel for text in table.entries.values()}
-    examples = (in_order(kernel, names, text) for text in shipped if is_safe(kernel, parse_parameters(text), forms))
-    return Space(kernel, names, filter(None, examples), allows)
+    return space_of_tables(kernel, names, tables, allows)

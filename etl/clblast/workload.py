@@ -1,0 +1,157 @@
+"""A workload: a program's calls, each with a count. It may also hold the parameters that were measured for them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from etl.clblast.calls import Call, Placement
+from etl.clblast.dispatch import FORCING, GEMM_ROUTINES, operand_shapes
+from etl.clblast.names import PRECISIONS
+from etl.records import Device
+
+WORKLOAD_ROUTINES = (*GEMM_ROUTINES, "GEMV")
+# The columns of a workload's CSV file.
+WORKLOAD_COLUMNS = ["routine", "precision", "layout", "transpose", "m", "n", "k", "batch", "count"]
+# Its optional further columns, which are empty for a dense matrix. For GEMV, b and c stand for the vectors x and y.
+PLACEMENT_COLUMNS = [f"{matrix}_{name}" for matrix in "abc" for name in ("offset", "ld", "stride")]
+
+
+class Recording(NamedTuple):
+    """What `tunescope record` noted about a program, besides its calls."""
+
+    # The name of the device that ran most of the work, its driver's version, and the file of the program's CLBlast.
+    device: str
+    driver: str
+    library: str
+    other_routines: tuple[str, ...] = ()
+    has_own_overrides: bool = False
+
+
+class ParameterSet(NamedTuple):
+    """A kernel and its parameters, which some calls run with in place of their current ones."""
+
+    precision: int
+    kernel: str
+    parameters: str
+    # True if the calls run these already, and gain only from a kept temporary buffer. That needs no compile.
+    is_current: bool = False
+
+    @property
+    def overrides(self) -> dict[str, str]:
+        return {} if self.is_current else {self.kernel: self.parameters, **FORCING.get(self.kernel, {})}
+
+
+class SizeRule(NamedTuple):
+    """Gives one parameter set to all calls between two calls that differ only in their sizes."""
+
+    smallest: Call
+    largest: Call
+    # The `placement_kind` that a call must have. It is None for a typed workload, which does not tell placements.
+    placement: int | None
+    # A number in the run's list of sets. None leaves the calls as they are.
+    set_number: int | None
+
+    def matches(self, call: Call) -> bool:
+        bounds = zip(dimensions(self.smallest), dimensions(call), dimensions(self.largest), strict=True)
+        return (
+            family(call) == family(self.smallest)
+            and self.placement in (None, placement_kind(call))
+            and all(least <= size <= most for least, size, most in bounds)
+        )
+
+
+class TimedCall(NamedTuple):
+    call: Call
+    # The kernel that it runs once the winners are applied, and the number of configurations that were timed on it.
+    kernel: str
+    trials: int
+    current_ms: float
+    best_ms: float
+    # Its time with `WorkloadRun.single_set`.
+    single_set_ms: float
+    is_slowed_by_single_set: bool = False
+
+
+class TableChange(NamedTuple):
+    kernel: str
+    precision: int
+    parameters: str
+    replaces: str
+
+
+class WorkloadRun(NamedTuple):
+    """The result of tuning a workload on one device."""
+
+    device: Device
+    driver: str
+    library_version: str
+    date: str
+    timed: tuple[TimedCall, ...] = ()
+    sets: tuple[ParameterSet, ...] = ()
+    # A call takes the first rule that matches it.
+    rules: tuple[SizeRule, ...] = ()
+    # The time of all calls of the workload, without and with the rules. A call that was not timed is estimated.
+    current_total_ms: float = 0
+    best_total_ms: float = 0
+    # What the sets add to the start of each process.
+    compile_seconds: float = 0
+    # The best parameters for a program that cannot choose call by call, and the workload's time with them.
+    single_set: tuple[TableChange, ...] = ()
+    single_set_total_ms: float = 0
+    notes: tuple[str, ...] = ()
+    # Empty for a finished run. An unfinished one has the name of the journal that resumes it, and no winners.
+    journal: str = ""
+
+    def set_for(self, call: Call) -> ParameterSet | None:
+        number = next((rule.set_number for rule in self.rules if rule.matches(call)), None)
+        return None if number is None else self.sets[number]
+
+
+class Workload(NamedTuple):
+    counts: Mapping[Call, int]
+    # None for a workload that someone typed.
+    recording: Recording | None = None
+    run: WorkloadRun | None = None
+
+
+def family(call: Call) -> tuple[str, int, str, str]:
+    """Returns all that identifies a call apart from its sizes and placements."""
+    return call.routine, call.precision, call.layout, call.transpose
+
+
+def dimensions(call: Call) -> tuple[int, int, int, int]:
+    return call.m, call.n, call.k, call.batch
+
+
+def operations(call: Call) -> int:
+    """Returns the number of real multiplications in a call. A complex multiplication takes four."""
+    return call.elements * call.batch * (4 if "complex" in PRECISIONS[call.precision].words else 1)
+
+
+def placement_kind(call: Call) -> int:
+    """Returns a bit for each operand that has an offset, and three bits higher for each that has gaps in it.
+
+    These decide which matrices CLBlast copies. The preloaded library computes the same number.
+    """
+    kind = 0
+    for operand, (width, _) in enumerate(operand_shapes(call)):
+        placement = call.placement(operand)
+        kind |= bool(placement.offset) << operand | (placement.step not in (0, width)) << (operand + 3)
+    return kind
+
+
+def with_placements(call: Call, placements: Sequence[Placement]) -> Call:
+    """Returns the call with these placements in their plainest spelling, so that equal calls compare equal."""
+    plain = []
+    for (offset, step, stride), (width, height) in zip(placements, operand_shapes(call), strict=True):
+        has_usual_stride = call.batch == 1 or stride == (step or width) * height
+        plain.append(Placement(offset, 0 if step == width else step, None if has_usual_stride else stride))
+    return call._replace(placements=() if set(plain) == {Placement()} else tuple(plain))
+
+
+def call_cells(call: Call) -> dict[str, str | int | None]:
+    """Returns the cells that describe a call in a workload file. None stands for an empty cell."""
+    fields = call._asdict() | {"k": call.k or None}
+    cells = {column: fields[column] for column in WORKLOAD_COLUMNS if column in fields}
+    placements = map(call.placement, range(3))
+    values = [value for offset, step, stride in placements for value in (offset or None, step or None, stride)]
+    return cells | dict(zip(PLACEMENT_COLUMNS, values, strict=True))

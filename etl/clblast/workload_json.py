@@ -1,0 +1,147 @@
+"""A workload as JSON. That is the result file of the script, and the form in which a workload's run is stored."""
+
+import re
+from math import isfinite
+from types import NoneType, UnionType
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+from etl.clblast.calls import Call
+from etl.clblast.dispatch import GEMM_KERNELS
+from etl.clblast.kernels import KERNELS
+from etl.clblast.names import PRECISIONS
+from etl.clblast.workload import (
+    WORKLOAD_ROUTINES,
+    ParameterSet,
+    Recording,
+    TableChange,
+    TimedCall,
+    Workload,
+    WorkloadRun,
+)
+from etl.wording import excerpt
+
+# The key that marks such a file. Its value is the number of the format.
+MARK, FORMAT = "tunescope_workload", 1
+# CLBlast passes sizes to its kernels as 32-bit integers.
+LARGEST_SIZE = 2**31 - 1
+# The preloaded library has room for this many.
+MOST_SETS, MOST_RULES = 64, 2048
+
+_PAIR = r"[A-Z_][A-Z0-9_]{0,30}=[0-9]{1,9}"
+_PARAMETERS = re.compile(f"{_PAIR}( {_PAIR}){{0,15}}")
+_T = TypeVar("_T")
+
+
+def to_plain(value: Any) -> Any:
+    """Turns named tuples into objects, leaving out the fields that have their default."""
+    if hasattr(value, "_fields"):
+        defaults, fields = value._field_defaults, value._asdict().items()
+        return {name: to_plain(item) for name, item in fields if name not in defaults or item != defaults[name]}
+    return [to_plain(item) for item in value] if isinstance(value, tuple) else value
+
+
+def call_fault(call: Call) -> str:
+    """Returns why a call cannot be part of a workload, or an empty string if it can."""
+    is_gemv = call.routine == "GEMV"
+    if call.routine not in WORKLOAD_ROUTINES:
+        return f"its routine is {excerpt(call.routine)}, and a workload holds only {', '.join(WORKLOAD_ROUTINES)}"
+    if call.precision not in PRECISIONS or call.layout not in ("row", "column"):
+        return "its precision or its layout is unknown"
+    if not re.fullmatch("[NTC]" if is_gemv else "[NTC]{2}", call.transpose):
+        return f"its transpose is {excerpt(call.transpose)}, not {'N or T' if is_gemv else 'NN, NT, TN or TT'}"
+    if not all(1 <= size <= LARGEST_SIZE for size in (call.m, call.n, call.k + is_gemv, call.batch)):
+        return f"its sizes must be from 1 to {LARGEST_SIZE:,}"
+    if (is_gemv and call.k) or (call.batch > 1 and not call.is_batched) or len(call.placements) not in (0, 3):
+        return f"it has arguments that {call.routine} does not take"
+    return ""
+
+
+def _fault(value: object) -> str:
+    """These values end up in generated code, so nothing but their usual form is accepted."""
+    if isinstance(value, Call):
+        return call_fault(value)
+    if isinstance(value, ParameterSet | TableChange):
+        if value.kernel not in KERNELS or value.precision not in PRECISIONS:
+            return "its kernel or its precision is unknown"
+        texts = [value.parameters, *([value.replaces] if isinstance(value, TableChange) else [])]
+        if not all(map(_PARAMETERS.fullmatch, texts)):
+            return "its parameters are not of the form 'WGS=64 WPT=2'"
+    if isinstance(value, TimedCall) and not (value.current_ms and value.best_ms):
+        return "a time cannot be 0"
+    if isinstance(value, WorkloadRun):
+        if not value.journal and not (value.current_total_ms and value.best_total_ms and value.single_set_total_ms):
+            return "it lacks its total times"
+        if len(value.sets) > MOST_SETS or len(value.rules) > MOST_RULES:
+            return f"it has more than {MOST_SETS} sets or {MOST_RULES} rules"
+        for rule in value.rules:
+            if rule.set_number is not None and rule.set_number >= len(value.sets):
+                return "a rule names a set that is not there"
+            if rule.set_number is not None and (value.sets[rule.set_number].kernel in GEMM_KERNELS) == (
+                rule.smallest.routine == "GEMV"
+            ):
+                return "a rule names a set of another routine"
+    return ""
+
+
+def _named_tuple(kind: Any, fields: dict[str, object], place: str) -> object:
+    hints = get_type_hints(kind)
+    if missing := hints.keys() - fields.keys() - kind._field_defaults.keys():
+        raise ValueError(f"{place} lacks '{min(missing)}'")
+    value = kind(**{name: from_plain(hints[name], fields[name], f"{place}.{name}") for name in hints if name in fields})
+    if fault := _fault(value):
+        raise ValueError(f"{place}: {fault}")
+    return value
+
+
+def from_plain(kind: type[_T], value: object, place: str) -> _T:
+    """The inverse of `to_plain`. It checks every type, and raises ValueError with the place of a wrong value."""
+    arguments = get_args(kind)
+    if NoneType in arguments or get_origin(kind) is UnionType:
+        return cast(_T, None if value is None else from_plain(arguments[0], value, place))
+    if get_origin(kind) is tuple and isinstance(value, list):
+        return cast(_T, tuple(from_plain(arguments[0], item, f"{place}[{index}]") for index, item in enumerate(value)))
+    if hasattr(kind, "_fields") and isinstance(value, dict):
+        return cast(_T, _named_tuple(kind, value, place))
+    if kind in (int, float) and type(value) in (int, kind) and isinstance(value, int | float):
+        if 0 <= value < 2**63 and isfinite(value):
+            return cast(_T, value)
+    elif type(value) is kind:
+        return cast(_T, value.encode(errors="replace").decode()) if isinstance(value, str) else value
+    raise ValueError(f"{place} cannot be {excerpt(str(value))}")
+
+
+def details_of(workload: Workload) -> dict[str, Any]:
+    """Returns everything but the calls."""
+    return {"recording": to_plain(workload.recording), "run": to_plain(workload.run)}
+
+
+def with_details(counts: dict[Call, int], details: dict[str, Any]) -> Workload:
+    recording, run = details.get("recording"), details.get("run")
+    return Workload(
+        counts,
+        None if recording is None else from_plain(Recording, recording, "recording"),
+        None if run is None else from_plain(WorkloadRun, run, "run"),
+    )
+
+
+def to_document(workload: Workload) -> dict[str, Any]:
+    calls = [{**to_plain(call), "count": count} for call, count in workload.counts.items()]
+    return {MARK: FORMAT, "calls": calls, **details_of(workload)}
+
+
+def from_document(document: object) -> Workload:
+    """Raises ValueError with the place and the cause if the document is not a workload."""
+    if not isinstance(document, dict) or document.get(MARK) != FORMAT:
+        raise ValueError("it was written by another version of Tunescope. Upgrade Tunescope to read it")
+    if not isinstance(document.get("calls"), list) or not document["calls"]:
+        raise ValueError("it lists no calls")
+    counts: dict[Call, int] = {}
+    for index, fields in enumerate(document["calls"]):
+        call = from_plain(Call, fields, f"calls[{index}]")
+        if not (count := from_plain(int, fields.get("count"), f"calls[{index}].count")):
+            raise ValueError(f"calls[{index}].count cannot be 0")
+        counts[call] = counts.get(call, 0) + count
+    workload = with_details(counts, document)
+    if recording := workload.recording:  # a file from elsewhere must not name a library for this machine to load
+        return workload._replace(recording=recording._replace(library=recording.library.rpartition("/")[2]))
+    return workload

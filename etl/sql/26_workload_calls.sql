@@ -1,0 +1,15 @@
+-- One row is one distinct call of one workload.
+CREATE TABLE workload_calls AS
+SELECT source AS workload, * EXCLUDE (source)
+FROM raw_workload;
+
+COMMENT ON TABLE workload_calls IS 'One row per distinct call of a workload that was recorded, added or tuned.';
+COMMENT ON COLUMN workload_calls.workload IS 'The name of the workload.';
+COMMENT ON COLUMN workload_calls.count IS 'How often the program made this call.';
+COMMENT ON COLUMN workload_calls.a_ld IS 'The leading dimension of A. It is NULL if A is dense, and so are the other offsets, leading dimensions and strides.';
+
+-- What was recorded and measured for each workload besides its calls, as JSON.
+CREATE TABLE internal.workloads AS
+SELECT name AS workload, sequence, is_shipped, details
+FROM raw_sources
+WHERE kind = 'workload';

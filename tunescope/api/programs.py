@@ -1,0 +1,108 @@
+"""Works out which device a question about a workload is for, and which run `apply` uses."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from etl.clblast.workload import Workload
+from etl.errors import TunescopeError
+from etl.ingest.detection import members_of
+from etl.readers.text import preview
+from etl.readers.workloads import is_workload
+from etl.storage.warehouse import Warehouse
+from etl.wording import Reporter, excerpt
+from tunescope.api import given_runs, this_machine
+from tunescope.codegen import per_call
+from tunescope.core import catalog
+from tunescope.core.answers import Answer
+from tunescope.core.arguments import by_column
+from tunescope.identify.given import Given
+from tunescope.measure.runtime.pool import inquire, list_devices
+from tunescope.workloads import applying, explaining, kept, results, tuning
+from tunescope.workloads.applying import Applicable
+
+
+def explained(warehouse: Warehouse, workload: Workload, at: str | None, given: Given, report: Reporter) -> Answer:
+    """Explains a workload for the named device, else for the one that it ran on, else for this machine's."""
+    version = at or explaining.version_of(warehouse, workload)
+    try:
+        info = None
+        if given == Given() and workload.recording:
+            with suppress(TunescopeError):  # a machine without OpenCL can still explain another machine's workload
+                info = tuning.device_named(workload.recording.device, workload.recording.driver)
+        if info:
+            device = explaining.from_tables(warehouse, version, info.device)
+        elif given == Given() and (own := explaining.own_device(warehouse, workload)):
+            device = explaining.from_tables(warehouse, version, own)
+        else:
+            ((identity, library),) = this_machine.with_libraries(warehouse, version, bool(at), given, report).items()
+            device = explaining.from_tables(warehouse, library.tables_version, identity.device, library)
+    except TunescopeError as error:
+        if given != Given():
+            raise
+        report(f"The kernels are not shown. {error}")
+        device = None
+    return explaining.answer(workload, device)
+
+
+def workload_named(warehouse: Warehouse, name_or_file: str) -> Workload | None:
+    """Returns the workload with this name or in this file, or None if it is something else."""
+    path = Path(name_or_file)
+    if name_or_file not in kept.names(warehouse):
+        members = members_of(path) if path.is_file() else []
+        if len(members) != 1 or not is_workload(preview(members[0].data)):
+            return None
+    return kept.find(warehouse, name_or_file)
+
+
+def _untuned(name: str) -> TunescopeError:
+    return TunescopeError(
+        f"{excerpt(name)} is a workload that was not tuned. Give it to `tunescope measure --workload`."
+    )
+
+
+def shown_run(name: str, workload: Workload, form: str | None) -> Answer:
+    if workload.run is None:
+        raise _untuned(name)
+    return results.answer(workload, workload.run, form)
+
+
+def _applicable(warehouse: Warehouse, name: str, report: Reporter) -> Applicable:
+    if workload := workload_named(warehouse, name):
+        if (run := workload.run) is None:
+            raise _untuned(name)
+        if run.journal:
+            raise TunescopeError(f"{excerpt(name)} is unfinished. Run the command that started it again to resume it.")
+        return Applicable(name, run.device, run.driver, run.library_version, per_call.choices_text(run))
+    shown = given_runs.answer(warehouse, None, [name], by_column(), False, report, "preload")
+    first = shown.rows.iloc[0]
+    (device,) = catalog.distinct_owners(shown.rows)
+    return Applicable(name, device, first["driver"], first["library_version"], "", shown.code or "", shown.warnings)
+
+
+def _newest_fitting(warehouse: Warehouse) -> str:
+    """Returns the newest finished run of one of this machine's devices, preferring those with its driver."""
+    runs = warehouse.query(
+        """SELECT run AS name, sequence, device, driver FROM internal.runs JOIN internal.known_stages USING (run)
+            WHERE winner NOTNULL AND stored_in NOTNULL
+        UNION SELECT workload, sequence, details ->> '$.run.device.device', details ->> '$.run.driver'
+            FROM internal.workloads WHERE NOT is_shipped AND (details ->> 'journal') ISNULL
+        ORDER BY sequence DESC"""
+    )
+    here = {(info.device.device, info.driver) for info in list_devices()}
+    fitting = [run for run in runs.to_dict("records") if run["device"] in {name for name, _ in here}]
+    if not fitting:
+        raise TunescopeError("No kept run fits this machine's devices. Make one with `tunescope tune -- PROGRAM`.")
+    return str(min(fitting, key=lambda run: (run["device"], run["driver"]) not in here)["name"])
+
+
+def run_to_apply(warehouse: Warehouse, name: str | None, is_forced: bool, report: Reporter) -> Applicable:
+    """Refuses a run of another device, and without `is_forced` one of another driver or library."""
+    run = _applicable(warehouse, name or _newest_fitting(warehouse), report)
+    info = tuning.device_named(run.device.device, run.driver)
+    if info is None:
+        raise TunescopeError(f"{run.name} was measured on {run.device.device}, which this machine lacks.")
+    if not is_forced:
+        applying.require_same("driver", run.driver, info.driver, run)
+        if run.preload_source:  # a workload's choices check the program's own library instead, when it starts
+            applying.require_same("CLBlast", run.library_version, inquire(None, info.number, "version"), run)
+    return run

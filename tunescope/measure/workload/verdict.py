@@ -1,0 +1,55 @@
+"""Says in words what tuning a workload found. The command and the one-file script both print this."""
+
+from etl.clblast.workload import Workload, WorkloadRun
+from etl.wording import count, listing
+from tunescope.measure.result import UNFINISHED
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{1000 * seconds:.3g} ms"
+    return f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:,.0f} minutes"
+
+
+def verdict(workload: Workload, run: WorkloadRun) -> str:
+    if run.journal:
+        return UNFINISHED
+    if not run.sets:
+        return f"No gain. On {run.device.device}, nothing was confirmed to make these calls faster."
+    chosen = sum(number for call, number in workload.counts.items() if run.set_for(call))
+    return (
+        f"On {run.device.device}, these calls run {run.current_total_ms / run.best_total_ms:.2f} times as fast: "
+        f"{duration(run.best_total_ms / 1000)} in CLBlast instead of {duration(run.current_total_ms / 1000)}. "
+        f"{chosen:,} of {count(sum(workload.counts.values()), 'call')} take a winner."
+    )
+
+
+def payback(run: WorkloadRun) -> str:
+    """Says how long a process must work before the gain has paid for compiling the parameter sets."""
+    saved_share = 1 - run.best_total_ms / run.current_total_ms if run.sets else 0
+    if not run.compile_seconds or saved_share <= 0:
+        return ""
+    seconds = run.compile_seconds / saved_share
+    times = seconds * 1000 / run.current_total_ms
+    enough = "This workload is longer than that." if times <= 1 else f"That is {times:,.1f} times this workload."
+    return (
+        f"The winners add up to {duration(run.compile_seconds)} of compiling to each process, or less if the driver "
+        f"has a cache. That pays off once a process spends {duration(seconds)} in these calls. {enough}"
+    )
+
+
+def single_set_verdict(run: WorkloadRun) -> str:
+    if not run.single_set:
+        return "No single set of parameters was confirmed to make the whole workload faster."
+    speedup = run.current_total_ms / run.single_set_total_ms
+    text = f"With one set of parameters, these calls run {speedup:.2f} times as fast."
+    slowed = [
+        f"{timed.call.description} ({timed.single_set_ms / timed.current_ms:.2f} times as long)"
+        for timed in run.timed
+        if timed.is_slowed_by_single_set
+    ]
+    return (
+        f"{text} It slows {listing(slowed, len(slowed), '; ')}."
+        if slowed
+        else f"{text} It slows no call that was timed."
+    )

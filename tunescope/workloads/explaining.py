@@ -1,0 +1,128 @@
+"""Says where a workload's work lies, which kernel each call runs on a device, and how much of it is padding."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from etl.clblast.call_risks import call_warning
+from etl.clblast.calls import Call
+from etl.clblast.dispatch import GEMM_KERNELS, main_kernel, merged_parameters, padding_share
+from etl.clblast.lookup import answering, as_searched
+from etl.clblast.routines import ROUTINES
+from etl.clblast.workload import PLACEMENT_COLUMNS, WORKLOAD_COLUMNS, Workload, call_cells, operations
+from etl.records import Device, TableKey
+from etl.storage.warehouse import Warehouse
+from etl.wording import count, listing, series
+from tunescope.core import catalog
+from tunescope.core.answers import Answer, filled, sentences
+from tunescope.devices.in_use import LibraryInUse
+from tunescope.identify import matching
+
+COLUMNS = [*WORKLOAD_COLUMNS, "share", "kernel", "padding", "warning", *PLACEMENT_COLUMNS]
+
+
+class DeviceInUse(NamedTuple):
+    """What a device's CLBlast gives it now."""
+
+    name: str
+    version: str
+    has_gemm_fix: bool
+    parameters: Mapping[TableKey, str]
+
+
+def from_tables(warehouse: Warehouse, version: str, device: Device, library: LibraryInUse | None = None) -> DeviceInUse:
+    """Looks the device up in a version's tables. What its library reported itself takes precedence."""
+    tables = catalog.tables(warehouse, version)
+    owners = {key: answering(as_searched(device), table.entries) for key, table in tables.items()}
+    parameters = {key: tables[key].entries[owner] for key, owner in owners.items() if owner}
+    parameters |= library.parameters if library else {}
+    has_gemm_fix = catalog.has_gemm_fix(warehouse, version)
+    return DeviceInUse(device.device, library.version if library else version, has_gemm_fix, parameters)
+
+
+def version_of(warehouse: Warehouse, workload: Workload) -> str:
+    """Returns the loaded release nearest to the CLBlast that the workload ran with, or else the newest."""
+    library = workload.run.library_version if workload.run else workload.recording.library if workload.recording else ""
+    number = re.search(r"\d+\.\d+\.\d+", library.rpartition("/")[2])
+    return catalog.nearest_release(warehouse, number[0]) if number else catalog.newest_release(warehouse)
+
+
+def own_device(warehouse: Warehouse, workload: Workload) -> Device | None:
+    """Returns the device that the workload was tuned or recorded on."""
+    if workload.run:
+        return workload.run.device
+    if workload.recording:
+        return matching.by_name(warehouse, catalog.newest_release(warehouse), workload.recording.device).device
+    return None
+
+
+def call_rows(counts: Mapping[Call, int]) -> pd.DataFrame:
+    """Returns a row for each call, in the order given, with the columns of a workload file."""
+    rows = pd.DataFrame(
+        [call_cells(call) | {"count": number} for call, number in counts.items()],
+        columns=[*WORKLOAD_COLUMNS, *PLACEMENT_COLUMNS],
+        dtype=object,
+    )
+    texts = ["routine", "layout", "transpose"]
+    return rows.astype({column: str if column in texts else "Int64" for column in rows.columns})
+
+
+def size_in_words(workload: Workload) -> str:
+    return f"{count(sum(workload.counts.values()), 'call')} of {count(len(workload.counts), 'kind')}"
+
+
+def recording_notes(workload: Workload) -> list[str]:
+    if (recording := workload.recording) is None:
+        return []
+    others = recording.other_routines
+    return sentences(
+        f"They ran on {recording.device}, with driver {recording.driver} and {recording.library.rpartition('/')[2]}.",
+        f"The program also called {series(list(others))}, which a workload does not hold." if others else "",
+        "The program overrides some of CLBlast's parameters itself, and those always win over Tunescope's."
+        if recording.has_own_overrides
+        else "",
+    )
+
+
+def _on_device(call: Call, device: DeviceInUse | None) -> tuple[str, float | None, str]:
+    """Returns the kernel, its share of padding and the risk of wrong results, or blanks where they are not known."""
+    tables = [(kernel, call.precision) for kernel in ROUTINES[call.routine]]
+    if device is None or not device.parameters.keys() >= set(tables):
+        return "", None, ""
+    state = {kernel: device.parameters[kernel, precision] for kernel, precision in tables}
+    parameters = merged_parameters(state)
+    kernel = main_kernel(call, parameters)
+    padding = round(padding_share(call, kernel, parameters), 4) if kernel in GEMM_KERNELS else None
+    return kernel, padding, call_warning(call, state, device.has_gemm_fix)
+
+
+def answer(workload: Workload, device: DeviceInUse | None) -> Answer:
+    """Lists the calls with the most work first. Work is counted in multiplications, since nothing is timed here."""
+    work = {call: number * operations(call) for call, number in workload.counts.items()}
+    calls, total = sorted(work, key=lambda call: -work[call]), sum(work.values())
+    kernels, paddings, risks = zip(*(_on_device(call, device) for call in calls), strict=True)
+    rows = call_rows({call: workload.counts[call] for call in calls}).assign(
+        share=[round(work[call] / total, 6) for call in calls],
+        kernel=kernels,
+        padding=pd.Series(paddings, dtype=float),
+        warning=risks,
+    )
+    verdict = (
+        f"The workload has {size_in_words(workload)}. "
+        f"The largest share of the work, {work[calls[0]] / total:.0%}, is {calls[0].description}."
+    )
+    if device and kernels[0]:
+        padding = f", and {paddings[0]:.0%} of its tiles is padding" if paddings[0] else ""
+        verdict += f" On {device.name} with CLBlast {device.version}, that runs {kernels[0]}{padding}."
+    at_risk: dict[str, list[str]] = {}
+    for call, risk in zip(calls, risks, strict=True):
+        at_risk.setdefault(risk, []).append(call.description)
+    return Answer(
+        rows[COLUMNS],
+        warnings=[f"{risk} That concerns {listing(names, 3, '; ')}." for risk, names in at_risk.items() if risk],
+        verdict=verdict,
+        notes=recording_notes(workload),
+        brief=[*WORKLOAD_COLUMNS, "share", *filled(rows, "kernel", "padding", *PLACEMENT_COLUMNS)],
+    )

@@ -1,0 +1,121 @@
+"""Tunes a workload on this machine's device, or against a table of times, and keeps the result."""
+
+import re
+import tempfile
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from etl.clblast.lookup import answering, as_searched
+from etl.clblast.names import NAME_LENGTH, same_product
+from etl.clblast.workload import Workload
+from etl.errors import InputError
+from etl.ingest import workload_sources
+from etl.records import DEFAULT, Device
+from etl.storage.warehouse import Warehouse
+from etl.wording import Reporter
+from tunescope.core.answers import sentences
+from tunescope.identify import cautions, matching
+from tunescope.identify.given import Given
+from tunescope.measure import keeping
+from tunescope.measure.frontend import Measured
+from tunescope.measure.request import Request
+from tunescope.measure.runtime.device_info import DeviceInfo
+from tunescope.measure.runtime.pool import list_devices
+from tunescope.measure.workload.replay_pool import ReplayPool, read_shape_times
+from tunescope.measure.workload.tuner import WorkloadMeasurer, WorkloadResult
+from tunescope.workloads import kept, results
+
+
+def device_named(name: str, driver: str) -> DeviceInfo | None:
+    """Returns this machine's device of this name, preferring the one with this driver."""
+    namesakes = [
+        info for info in list_devices() if info.device.device == name.encode()[:NAME_LENGTH].decode(errors="ignore")
+    ]
+    return min(namesakes, key=lambda info: info.driver != driver, default=None)
+
+
+def _as_recorded(request: Request, workload: Workload, report: Reporter) -> Request:
+    """Unless the flags say otherwise, measures on the device and with the library that the program used."""
+    settings, recording = request.settings, workload.recording
+    if recording is None:
+        return request
+    if settings.device is None and (info := device_named(recording.device, recording.driver)):
+        settings = replace(settings, device=str(info.number))
+    elif settings.device is None:
+        report(f"The calls were recorded on {recording.device}, which this machine lacks.")
+    if settings.library is None and Path(recording.library).is_absolute() and Path(recording.library).is_file():
+        settings = replace(settings, library=recording.library)
+    return replace(request, settings=settings)
+
+
+def measure_and_keep(
+    warehouse: Warehouse, request: Request, workload: Workload, name: str | None, default_name: str, report: Reporter
+) -> tuple[WorkloadResult, str]:
+    """Returns the result, and the name under which it was kept."""
+    store, measurer = warehouse.store, WorkloadMeasurer(_as_recorded(request, workload, report), workload)
+    if name is not None:  # now, and not after five minutes
+        keeping.require_free(store, name, measurer.journal_name)
+    result = measurer.run(store.home / "measuring", report)
+    source = workload_sources.to_source(default_name, workload._replace(run=result.run))
+    kept_as = keeping.keep_source(store, source, name, result.journal)
+    result.discard_journal()
+    return result, kept_as
+
+
+def next_steps(result: WorkloadResult, name: str | None, kept_as: str) -> list[str]:
+    return sentences(
+        *keeping.kept_notes(name, kept_as),
+        f"To use the winners: {keeping.command('apply --run', kept_as)} -- PROGRAM" if result.run.sets else "",
+    )
+
+
+def measured(
+    warehouse: Warehouse,
+    request: Request,
+    workload: Workload,
+    workload_name: str,
+    name: str | None,
+    form: str | None,
+    report: Reporter,
+) -> Measured:
+    stem = "-".join(re.findall("[A-Za-z0-9_]+", workload_name))
+    result, kept_as = measure_and_keep(warehouse, request, workload, name, f"{stem[:50]}-tuned", report)
+    answer = results.answer(workload, result.run, form)
+    return replace(answer, notes=[*answer.notes, *next_steps(result, name, kept_as)])
+
+
+def _likely_device(request: Request, timed: set[str], file: str) -> Device:
+    """Returns an unlisted device of the vendor and type whose entries the table has the most times for."""
+    entries = [(owner, text) for table in request.tables.values() for owner, text in table.entries.items()]
+    kinds = Counter(
+        (owner.vendor, owner.device_type) for owner, text in entries if text in timed and not owner.is_default
+    )
+    if not kinds:
+        raise InputError(file, "names no device. Say which one it was measured on with --device")
+    vendor, device_type = kinds.most_common(1)[0][0]
+    return Device(vendor, device_type, DEFAULT, f"an unlisted {vendor} {device_type}")
+
+
+def replayed(
+    warehouse: Warehouse, request: Request, workload: Workload, file: Path, given: Given, form: str | None
+) -> Measured:
+    """Tunes with the times in a table. The device's own stored timings are not used, since they would give it away."""
+    times = read_shape_times(kept.file_text(file), str(file))
+    if given.name:
+        strings = given.vendor, given.device_type, given.architecture
+        identity = matching.from_strings(warehouse, request.version, *strings, given.name)
+        device, assumed = as_searched(identity.device), cautions.assumptions(identity)
+    else:
+        device = _likely_device(request, {key.parameters for key in times}, str(file))
+        assumed = f"The file names no device, so {device.device} is assumed. Name it with --device."
+    seeds = [seed for seed in request.measured_seeds if given.name and not same_product(seed.source, device)]
+    owners = {key: answering(device, table.entries) for key, table in request.tables.items()}
+    current = {key: request.tables[key].entries[owner] for key, owner in owners.items() if owner}
+    pool = ReplayPool(times, device, request.version, current)
+    with tempfile.TemporaryDirectory() as folder:
+        result = WorkloadMeasurer(replace(request, measured_seeds=seeds), workload, pool).run(
+            Path(folder), lambda line: None
+        )
+    answer = results.answer(workload, result.run, form, "replayed from a table")
+    return replace(answer, notes=sentences(*answer.notes, assumed, "These times are the file's. Nothing was stored."))
