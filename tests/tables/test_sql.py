@@ -91,7 +91,7 @@ def test_open_as_sql_gives_explores_rows(search, warehouse):
 
 def test_every_relation_states_its_key_and_keeps_it(history):
     relations = sql_query.schema(history).groupby("relation")["about"].first()
-    assert len(relations) == 16
+    assert len(relations) == 17
     for relation, about in relations.items():
         assert about.startswith("One row per"), relation
         key = about.split("Key: ")[1].removesuffix(".")
