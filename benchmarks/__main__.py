@@ -9,6 +9,7 @@ from benchmarks import (
     carry_over,
     crowd,
     growth,
+    hook_cost,
     linearity,
     loading,
     outliers,
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "carry-over": carry_over.main,
     "search": search.main,
     "workload-replay": workload_replay.main,
+    "hook-cost": hook_cost.main,
 }
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

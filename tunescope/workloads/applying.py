@@ -61,13 +61,13 @@ def apply(home: Path, run: Applicable, program: Sequence[str], is_forced: bool) 
             sum(own.values()) for seen, own in log.counts.items() if seen.name.startswith(run.device.device)
         )
         verdict = (
-            f"{run.name} overrides all routines on {run.device.device}. "
+            f"The winners of {run.name} apply to every routine on {run.device.device}. "
             f"{on_device:,} of the program's {count(log.total, 'GEMM or GEMV call')} ran there."
         )
     elif log.counts:
         verdict = f"{log.chosen:,} of {count(log.total, 'call')} took a winner of {run.name}."
     else:
         verdict = recording.why_nothing_was_seen(log)
-    return ProgramAnswer(
-        explaining.call_rows(counts), run.warnings, verdict, notes=effect_notes(log), exit_status=ending.status
-    )
+    # The notes are about choices. They would take the overrides of a whole device's preload for the program's own.
+    notes = effect_notes(log) if run.choices else []
+    return ProgramAnswer(explaining.call_rows(counts), run.warnings, verdict, notes=notes, exit_status=ending.status)

@@ -63,12 +63,18 @@ class CallLog:
     # The calls that took a winner, and those that found no room in the log.
     chosen: int
     uncounted: int
-    other_routines: tuple[str, ...]
+    # The routines that CLBlast compiled, which it does on a routine's first call.
+    compiled_routines: frozenset[str]
     has_own_overrides: bool
 
     @property
     def total(self) -> int:
         return self.uncounted + sum(sum(counts.values()) for counts in self.counts.values())
+
+    @property
+    def other_routines(self) -> tuple[str, ...]:
+        """The routines that were called and that a workload does not hold."""
+        return tuple(sorted(self.compiled_routines - set(WORKLOAD_ROUTINES)))
 
 
 def create(file: Path) -> None:
@@ -112,8 +118,7 @@ def read(file: Path) -> CallLog:
             continue
         own = counts.setdefault(_device(log["devices"][entry["device"]]), {})
         own[call] = own.get(call, 0) + int(entry["count"])
-    compiled = {name.decode(errors="replace") for name in log["routines"].tolist()}
-    others = tuple(sorted(compiled & ROUTINES.keys() - set(WORKLOAD_ROUTINES)))
+    compiled = frozenset(name.decode(errors="replace") for name in log["routines"].tolist()).intersection(ROUTINES)
     return CallLog(
-        int(log["processes"]), counts, int(entries["chosen"].sum()), uncounted, others, bool(log["own_overrides"])
+        int(log["processes"]), counts, int(entries["chosen"].sum()), uncounted, compiled, bool(log["own_overrides"])
     )

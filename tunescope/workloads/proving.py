@@ -5,7 +5,7 @@ import os
 import stat
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,6 +38,7 @@ class Proof(Measured):
 class ProgramRun(NamedTuple):
     status: int
     seconds: float
+    # A hash of its standard output, or an empty string if it printed nothing there.
     output_digest: str
     last_error_line: str
     log: CallLog | None
@@ -50,7 +51,9 @@ class Program:
         self._command, self._library = command, launching.interposer(home)
         # Only a file can be read again. A program that would read a terminal or a pipe gets no input.
         self._input_start: int | None = None
+        self.ignores_a_pipe = False
         with suppress(OSError):
+            self.ignores_a_pipe = stat.S_ISFIFO(os.fstat(0).st_mode)
             if stat.S_ISREG(os.fstat(0).st_mode):
                 self._input_start = os.lseek(0, 0, os.SEEK_CUR)
 
@@ -67,11 +70,10 @@ class Program:
             if ending.was_interrupted:
                 raise KeyboardInterrupt
             output.seek(0)
+            digest = hashlib.file_digest(output, "sha256").hexdigest() if output.peek(1) else ""
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - 1000))
             last_line = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-            return ProgramRun(
-                ending.status, ending.seconds, hashlib.file_digest(output, "sha256").hexdigest(), last_line, log
-            )
+            return ProgramRun(ending.status, ending.seconds, digest, last_line, log)
 
 
 def _failure(run: ProgramRun) -> str:
@@ -98,6 +100,8 @@ def output_verdict(before: Sequence[ProgramRun], after: Sequence[ProgramRun]) ->
     old, new = ({run.output_digest for run in runs} for runs in (before, after))
     if len(old) > 1:
         return None, "Its output varies from run to run even without the winners, so it cannot be compared."
+    if old == new == {""}:
+        return None, "It prints nothing to standard output, so its results were not compared."
     if old == new:
         return True, "Its standard output is the same."
     return False, (
@@ -106,29 +110,38 @@ def output_verdict(before: Sequence[ProgramRun], after: Sequence[ProgramRun]) ->
     )
 
 
-def _prove(program: Program, choices: str, repeats: int, answer: Proof, report: Reporter) -> Proof:
-    before: list[ProgramRun] = []
-    after: list[ProgramRun] = []
+def _turns(repeats: int, report: Reporter) -> Iterator[bool]:
+    """Yields whether each run of the program has the winners. The first run only warms up."""
     report("Running the program once with the winners, so that the driver can cache what it compiles.")
-    program.run(choices)
+    yield True
     for number in range(repeats):
         report(f"Timing the program with and without the winners: {number + 1} of {repeats}.")
-        sides = [(before, None), (after, choices)]
-        for runs, own in reversed(sides) if number % 2 else sides:  # so that neither side always comes first
-            runs.append(program.run(own))
-    for runs, side in ((before, "without"), (after, "with")):
-        if failed := next((run for run in runs if run.status), None):
-            verdict = f"No gain was shown: the program failed {side} the winners ({_failure(failed)})."
-            return replace(answer, verdict=verdict, notes=[answer.verdict, *answer.notes])
+        yield from (True, False) if number % 2 else (False, True)  # so that neither side always comes first
+
+
+def _prove(program: Program, choices: str, repeats: int, answer: Proof, report: Reporter) -> Proof:
+    runs: dict[bool, list[ProgramRun]] = {False: [], True: []}
+    for has_winners in _turns(repeats, report):
+        run = program.run(choices if has_winners else None)
+        if run.status:
+            side = "with" if has_winners else "without"
+            return replace(
+                answer, verdict=f"No gain was shown: the program failed {side} the winners ({_failure(run)})."
+            )
+        runs[has_winners].append(run)
+    before, (_, *after) = runs[False], runs[True]
     log = after[-1].log
     assert log
     is_same, output = output_verdict(before, after)
-    seconds_before, seconds_after = ([run.seconds for run in runs] for runs in (before, after))
+    seconds_before, seconds_after = ([run.seconds for run in side] for side in (before, after))
+    verdict = f"{time_verdict(seconds_before, seconds_after)} {output}"
+    if not log.chosen:
+        verdict = "No gain was shown: none of the program's calls took a winner."
     taken = f"In the last run, {log.chosen:,} of {count(log.total, 'call')} took a winner."
     return replace(
         answer,
-        verdict=f"{time_verdict(seconds_before, seconds_after)} {output}",
-        notes=[answer.verdict, taken, *applying.effect_notes(log), *answer.notes],
+        verdict=verdict,
+        notes=[taken, *applying.effect_notes(log), *answer.notes],
         seconds_before=seconds_before,
         seconds_after=seconds_after,
         is_output_same=is_same,
@@ -147,10 +160,15 @@ def tune(
         f"This runs the program up to {2 + 2 * repeats} times: once to record its calls, and after measuring, once to "
         f"warm up and {repeats} times each with and without the winners."
     )
+    if program.ignores_a_pipe:
+        report("The program gets no input, because a pipe can be read only once. To give it some, use < FILE.")
     first = program.run("")
     assert first.log
     if first.status:
-        raise TunescopeError(f"The program failed with {_failure(first)}. Make it run first, or use `record`.")
+        raise TunescopeError(
+            f"The program failed with {_failure(first)}. Run it alone to see why. If that status is normal for it, "
+            "use `record`, `measure --workload` and `apply` instead."
+        )
     if not first.log.counts:
         raise TunescopeError(recording.why_nothing_was_seen(first.log))
     workload, notes = recording.workload_of(first.log)
@@ -163,5 +181,8 @@ def tune(
     answer = replace(Proof(**vars(measured)), notes=[*measured.notes, *tuning.next_steps(result, name, kept_as)])
     if not result.run.sets:
         return answer
-    report(f"{answer.verdict} The run is kept as {kept_as}.")
-    return _prove(program, per_call.choices_text(result.run), repeats, answer, report)
+    answer = replace(answer, notes=[answer.verdict, *answer.notes])
+    try:
+        return _prove(program, per_call.choices_text(result.run), repeats, answer, report)
+    except KeyboardInterrupt:
+        return replace(answer, verdict="Interrupted before the whole program was timed.", was_interrupted=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from etl import limits
 from etl.clblast.calls import Call
-from etl.clblast.workload import Recording, Workload, operations
+from etl.clblast.workload import WORKLOAD_ROUTINES, Recording, Workload, operations
 from etl.ingest import workload_sources
 from etl.storage.store import Store
 from etl.wording import count, series
@@ -31,14 +31,19 @@ def default_name(program: Sequence[str]) -> str:
 def why_nothing_was_seen(log: CallLog) -> str:
     if not log.processes:
         cause = "The library that counts them was never loaded, so the program is probably linked statically or setuid."
+    elif missed := sorted(log.compiled_routines.intersection(WORKLOAD_ROUTINES)):
+        cause = (
+            f"CLBlast did compile {series(missed)}, so the calls either failed or did not pass through the preloaded "
+            "library. That happens if CLBlast is linked statically, or is built with -Bsymbolic and called by ctypes."
+        )
     elif log.other_routines:
         cause = (
             f"The program called only {series(list(log.other_routines))}. `tunescope measure --routine` tunes those."
         )
     else:
         cause = (
-            "The program may not have used its OpenCL back end in this run, so check its flags. It may also have "
-            "CLBlast linked statically or loaded with RTLD_DEEPBIND, or start its workers without LD_PRELOAD."
+            "The program may not have used its OpenCL back end in this run, so check its flags. It may also load "
+            "CLBlast with RTLD_DEEPBIND, or start its workers without LD_PRELOAD."
         )
     return f"No GEMM or GEMV call was seen. {cause} You can also type its calls into a CSV file with m, n and k."
 
@@ -75,7 +80,7 @@ def record(store: Store, program: Sequence[str], name: str | None) -> ProgramAns
     kept_as = keeping.keep_source(store, workload_sources.to_source(default_name(program), workload), name)
     return ProgramAnswer(
         explaining.call_rows(workload.counts),
-        verdict=f"Recorded {explaining.size_in_words(workload)}, and kept them as {kept_as}.",
+        verdict=f"Recorded {explaining.size_in_words(workload)}. The workload is kept as {kept_as}.",
         notes=[
             *explaining.recording_notes(workload),
             *notes,

@@ -2,7 +2,7 @@
  * with the parameters that were chosen for it. It needs no OpenCL or CLBlast headers.
  *
  * TUNESCOPE_CHOICES  names the file of choices, unless they are compiled in as CHOICES.
- * TUNESCOPE_LOG      names a file, made by Tunescope, in which all processes of the program count their calls.
+ * TUNESCOPE_LOG      names a file, made by Tunescope, in which all processes count their calls. CHOICES turns it off.
  * TUNESCOPE_FORCE=1  applies the choices even with another driver or CLBlast than they were measured with.
  *
  * CLBlast keeps its parameters per cl_device_id, and changing them takes milliseconds. So each parameter set is stored
@@ -35,6 +35,7 @@ enum { GEMM, GEMM_BATCHED, GEMM_STRIDED_BATCHED, GEMV };
 enum { ROW_MAJOR = 101, NOT_TRANSPOSED = 111, NOT_FOUND = -1024, TEMPORARY_BUFFER_TOO_SMALL = -2050 };
 enum { DEVICE_MEMORY = 0x101F, DEVICE_NAME = 0x102B, DRIVER_VERSION = 0x102D, AMD_BOARD_NAME = 0x4038 };
 enum { QUEUE_CONTEXT = 0x1090, QUEUE_DEVICE = 0x1091, QUEUE_PROPERTIES = 0x1093, OUT_OF_ORDER = 1, READ_WRITE = 1 };
+enum { EVENT_STATUS = 0x11D3, COMPLETE = 0 };
 enum { MOST_DEVICES = 16, MOST_SETS = 64, MOST_RULES = 2048, MOST_CALLS = 65536, KEPT_BUFFERS = 4, TEXT = 256 };
 
 /* The offsets come last, because two calls that differ only in the size of an offset count as the same call. */
@@ -119,6 +120,7 @@ static uint64_t log_device(const LoggedDevice* device) {
   return index;
 }
 
+#ifndef CHOICES /* With compiled-in choices, leave counting to the library that `tunescope record` preloads. */
 static void log_routine(const char* source) {
   char name[32] = "";
   uint64_t index;
@@ -139,7 +141,6 @@ __attribute__((constructor)) static void open_log(void) {
   errno = program_errno;
 }
 
-#ifndef CHOICES
 /* Every routine compiles a source that defines its name. That shows the routines which have no hook here. */
 Handle clCreateProgramWithSource(Handle context, unsigned count, const char** parts, size_t* lengths, int* status) {
   __typeof__(&clCreateProgramWithSource) create = find_next("clCreateProgramWithSource", __builtin_return_address(0));
@@ -237,6 +238,8 @@ static int (*build_info)(Handle, Handle, unsigned, size_t, void*, size_t*);
 static int (*build_program)(Handle, unsigned, const Handle*, const char*, void*, void*), (*release_buffer)(Handle);
 static Handle (*load_program)(Handle, unsigned, const Handle*, const size_t*, const void*, int*, int*);
 static Handle (*create_buffer)(Handle, uint64_t, size_t, void*, int*);
+static int (*event_info)(Handle, unsigned, size_t, void*, size_t*), (*retain_event)(Handle), (*release_event)(Handle);
+static int (*enqueue_barrier)(Handle, unsigned, const Handle*, Handle*);
 static int (*override_parameters)(Handle, const char*, int, size_t, const char**, const size_t*);
 
 static Handle real(Handle device) { return made_up_device && device == made_up_device ? real_device : device; }
@@ -276,6 +279,10 @@ static struct { const char* name; void *real, *ours, **slot; } imports[] = {
     {"clCreateProgramWithBinary", &load_program, our_load_program, NULL},
     {"clCreateBuffer", &create_buffer, NULL, NULL},
     {"clReleaseMemObject", &release_buffer, NULL, NULL},
+    {"clGetEventInfo", &event_info, NULL, NULL},
+    {"clRetainEvent", &retain_event, NULL, NULL},
+    {"clReleaseEvent", &release_event, NULL, NULL},
+    {"clEnqueueBarrierWithWaitList", &enqueue_barrier, NULL, NULL},
 };
 static const struct link_map* clblast;
 static int can_choose;
@@ -388,12 +395,20 @@ static int store_set(const Set* set) {
 
 /* ---- Xgemm's temporary buffer, which CLBlast would allocate and free in every call ---- */
 
-/* Commands on an in-order queue cannot overlap, so its calls can share a buffer once each has been enqueued. A released
+/* Commands on an in-order queue cannot overlap, so its calls can share a buffer once each has been enqueued. On an
+ * out-of-order queue, as llama.cpp has, `last_use` is the event of the call that used the buffer last. A released
  * queue's handle may come back. A context's cannot, because the buffer keeps the context alive. */
-typedef struct { int is_taken; Handle queue, context, buffer; } KeptBuffer;
+typedef struct { int is_taken; Handle queue, context, buffer, last_use; } KeptBuffer;
 static KeptBuffer kept_buffers[KEPT_BUFFERS];
 
+static void set_last_use(KeptBuffer* kept, Handle event) {
+  if (event) retain_event(event);
+  if (kept->last_use) release_event(kept->last_use);
+  kept->last_use = event;
+}
+
 static void resize(KeptBuffer* kept, size_t bytes) {
+  set_last_use(kept, NULL);
   if (kept->buffer) release_buffer(kept->buffer);
   kept->buffer = bytes ? create_buffer(kept->context, READ_WRITE, bytes, NULL, NULL) : NULL;
 }
@@ -417,6 +432,14 @@ static KeptBuffer* take_buffer(Handle queue) {
   return kept;
 }
 
+/* Makes the queue, and not the program, wait until the buffer is free. If that fails, a new buffer takes its place. */
+static void wait_for_last_use(KeptBuffer* kept) {
+  int status = COMPLETE;
+  if (kept->last_use) event_info(kept->last_use, EVENT_STATUS, sizeof status, &status, NULL);
+  if (status == COMPLETE) return;
+  if (status < 0 || enqueue_barrier(kept->queue, 1, &kept->last_use, NULL) != 0) resize(kept, 1);
+}
+
 static size_t temporary_bytes(const Call* call, Handle* queue) {
   const char letter = call->precision == 16 ? 'H' : call->precision == 32 ? 'S' : call->precision == 64 ? 'D'
                     : call->precision == 3232 ? 'C' : 'Z';
@@ -437,22 +460,36 @@ static size_t temporary_bytes(const Call* call, Handle* queue) {
 
 typedef struct {
   Call call;
-  Handle* queue;
+  Handle *queue, *event;
+  Handle our_event; /* takes the call's event if the program does not ask for it and the kept buffer needs it */
   Device* device;
-  int is_outermost, set, failed_set, has_resized;
+  int is_outermost, set, failed_set, has_resized, is_out_of_order;
   KeptBuffer* kept;
 } Attempt;
+
+static void use_kept_buffer(Attempt* attempt) {
+  uint64_t properties = 0;
+  if (!(attempt->kept = take_buffer(*attempt->queue))) return;
+  queue_info(*attempt->queue, QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+  attempt->is_out_of_order = properties & OUT_OF_ORDER;
+  if (attempt->is_out_of_order && !attempt->event) attempt->event = &attempt->our_event;
+  wait_for_last_use(attempt->kept);
+}
+
+/* A call that failed may have left kernels in the queue that still write to the buffer, so that buffer is dropped. */
+static void return_kept_buffer(Attempt* attempt, int status) {
+  if (status != 0 || !attempt->kept->buffer) resize(attempt->kept, 1);
+  else if (attempt->is_out_of_order) set_last_use(attempt->kept, *attempt->event);
+  STORE(attempt->kept->is_taken, 0);
+  attempt->kept = NULL;
+}
 
 static int choose(Attempt* attempt, int is_unsafe_for_xgemm) {
   const Call* call = &attempt->call;
   Device* device = attempt->device;
-  uint64_t properties = 0;
   if (device->state != APPLIED || LOAD(has_own_overrides[call->routine == GEMV][call->precision])) return -1;
   const int number = rule_for(call);
   if (number < 0 || (sets[number].runs_xgemm && is_unsafe_for_xgemm)) return -1;
-  const int keeps_buffer = sets[number].runs_xgemm && call->routine == GEMM;
-  if (keeps_buffer) queue_info(*attempt->queue, QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
-  if (properties & OUT_OF_ORDER) return -1; /* the gain was measured with a kept buffer, which is unsafe here */
   if (sets[number].count) {
     int* state = &device->set_states[number];
     redirect_imports();
@@ -464,7 +501,7 @@ static int choose(Attempt* attempt, int is_unsafe_for_xgemm) {
     }
     if (LOAD(*state) == BROKEN) return made_up_device = NULL, -1;
   }
-  if (keeps_buffer) attempt->kept = take_buffer(*attempt->queue);
+  if (sets[number].runs_xgemm && call->routine == GEMM) use_kept_buffer(attempt);
   return number;
 }
 
@@ -491,12 +528,12 @@ static int is_done(Attempt* attempt, int status) {
     resize(attempt->kept, bytes <= attempt->device->memory / 16 ? bytes : 0);
     return 0;
   }
-  if (attempt->kept && !attempt->kept->buffer) resize(attempt->kept, 1);
-  if (attempt->kept) STORE(attempt->kept->is_taken, 0);
-  attempt->kept = NULL, made_up_device = NULL;
+  if (attempt->kept) return_kept_buffer(attempt, status);
+  made_up_device = NULL;
   if (status != 0 && attempt->set >= 0) return attempt->failed_set = attempt->set, attempt->set = -1, 0;
   if (status == 0 && attempt->failed_set >= 0) STORE(attempt->device->set_states[attempt->failed_set], BROKEN);
   if (status == 0 && call_log && attempt->device) log_call(&attempt->call, attempt->set >= 0);
+  if (attempt->our_event) release_event(attempt->our_event);
   is_in_hook = 0;
   return 1;
 }
@@ -509,7 +546,7 @@ static int is_done(Attempt* attempt, int status) {
   int id parameters {                                                                      \
     static void* known;                                                                    \
     __typeof__(&id) next = remembered(&known, symbol, __builtin_return_address(0));        \
-    Attempt attempt = {.call = {__VA_ARGS__}, .queue = queue};                             \
+    Attempt attempt = {.call = {__VA_ARGS__}, .queue = queue, .event = event};             \
     int status;                                                                            \
     if (!next) return NOT_FOUND;                                                           \
     begin(&attempt);                                                                       \
@@ -521,7 +558,7 @@ static int is_done(Attempt* attempt, int status) {
 #define END Handle *queue, Handle *event
 #define GEMM_PARAMETERS(T) SHAPE, T alpha, Handle a, size_t ao, size_t lda, Handle b, size_t bo, size_t ldb, \
                            T beta, Handle c, size_t co, size_t ldc, END
-#define GEMM_ARGUMENTS layout, ta, tb, m, n, k, alpha, a, ao, lda, b, bo, ldb, beta, c, co, ldc, queue, event
+#define GEMM_ARGUMENTS layout, ta, tb, m, n, k, alpha, a, ao, lda, b, bo, ldb, beta, c, co, ldc, queue, attempt.event
 #define GEMM_CALL(P) GEMM, P, layout, {ta, tb}, {m, n, k, 1}, {lda, ldb, ldc}, .offsets = {ao, bo, co}
 #define GEMM_HOOK(id, symbol, P, T)                                                                          \
   HOOK(id, symbol, (GEMM_PARAMETERS(T), Handle own), next(GEMM_ARGUMENTS, temporary_buffer(&attempt, own)), \
