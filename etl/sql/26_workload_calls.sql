@@ -3,7 +3,7 @@ CREATE TABLE workload_calls AS
 SELECT source AS workload, * EXCLUDE (source)
 FROM raw_workload;
 
-COMMENT ON TABLE workload_calls IS 'One row per distinct call of a workload that was recorded, added or tuned.';
+COMMENT ON TABLE workload_calls IS 'One row per distinct call of a workload that was recorded, added or tuned. Key: workload, routine, precision, layout, transpose, m, n, k, batch, a_offset, a_ld, a_stride, b_offset, b_ld, b_stride, c_offset, c_ld, c_stride.';
 COMMENT ON COLUMN workload_calls.workload IS 'The name of the workload.';
 COMMENT ON COLUMN workload_calls.count IS 'How often the program made this call.';
 COMMENT ON COLUMN workload_calls.a_ld IS 'The leading dimension of A. It is NULL if A is dense, and so are the other offsets, leading dimensions and strides.';
