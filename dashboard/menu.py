@@ -2,7 +2,7 @@
 
 from dashboard.ui.frame import Menu, View
 from dashboard.ui.header import Heading
-from dashboard.views import changes, compare, coverage, device, explore, outliers, review, runs, sql
+from dashboard.views import changes, compare, coverage, device, explore, outliers, program, review, runs, sql
 
 MENU: Menu = {
     "What is in the tables?": [
@@ -12,6 +12,10 @@ MENU: Menu = {
     ],
     "Is my device fast?": [
         View(Heading("device", "My device", "Is it tuned, and how can it get faster?"), device.show),
+        View(
+            Heading("program", "My program", "Where does its time in CLBlast go, and what does tuning gain?"),
+            program.show,
+        ),
         View(Heading("runs", "Runs", "What was measured, and how does it compare with what ships?"), runs.show),
     ],
     "What changed?": [

@@ -48,6 +48,13 @@ _LOOKS = {
     "min_ptx": Look("PTX"),
     "max_threads": Look("Threads"),
     "shared_bytes": Look("Memory"),
+    "sizes": Look("m × n × k", help="The call multiplies an m × k matrix by a k × n matrix. GEMV has only m × n."),
+    "call_kind": Look("Kind", help="N uses a matrix as it is, and T transposes it. TN transposes only the first."),
+    "share_percent": Look("Share", "%.1f%%"),
+    "kernel_in_words": Look("Kernel", help="The GPU program that CLBlast runs for this call, without tuning."),
+    "padding_percent": Look("Padding", "%.0f%%", "The share of the kernel's work that only fills up its tiles."),
+    "before_ms": Look("Before, ms", "%.3f", "The time of one call, without tuning."),
+    "after_ms": Look("After, ms", "%.3f", "The time of one call, with tuning."),
 }
 
 

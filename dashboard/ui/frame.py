@@ -69,7 +69,8 @@ def _mention_uploads(page: Page) -> None:
     if missing:
         names = listing([excerpt(name) for name in missing], _MOST_NOTICES)
         text = f"This link was made with an upload that is not here: {names}. "
-        text += "This page may differ until you upload it too: a run on Runs, a patch on Patch review."
+        text += "This page may differ until you upload it too: a run on Runs, a patch on Patch review, "
+        text += "a workload on My program."
         page.notices.warning(plain(text), icon=":material/upload_file:")
     if (named := [*link.uploads, *missing]) != link.query.get("upload", []):
         update(upload=named or None)

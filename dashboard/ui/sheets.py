@@ -8,7 +8,7 @@ import pandas as pd
 
 from dashboard.ui import columns, markup
 from dashboard.ui.columns import Lead, Row
-from dashboard.ui.link import Link
+from dashboard.ui.link import Link, among
 from dashboard.ui.markup import Cell, HtmlRow, HtmlTable
 from etl.clblast.kernels import describe_kernel, describe_parameter
 from tunescope.core import catalog
@@ -22,6 +22,7 @@ _ROWS_AT_FIRST, _MOST_ROWS = 100, 2000
 # With more parameters, a row has no room for its notes, which then go below it.
 _MOST_BESIDE_NOTES = 7
 _LONG_TEXT = 30
+_DESCENDING = "-"
 _NAMES = ("entry", "device", "card")
 
 
@@ -52,6 +53,8 @@ class Sheet:
     # Given a column's name, returns the arrow and the link that sort by that column.
     sorting: Callable[[str], Cell] | None = None
     most_pixels: int | None = PIXELS
+    # Classes of page.css, for a table without parameter columns.
+    look: str = ""
 
     def draw(self, rows: pd.DataFrame) -> None:
         most = _MOST_ROWS if self.link.known("rows", "Rows", ["all"]) else _ROWS_AT_FIRST
@@ -64,7 +67,7 @@ class Sheet:
             tables = [self._of_kernel(own, self.parameters, leads) for own in by_kernel.values()]
         else:
             lines = [self._line(row, self._cells(row, leads)) for row in records]
-            tables = [HtmlTable(self._header(records), lines)]
+            tables = [HtmlTable(self._header(records), lines, self.look)]
         markup.draw(tables, self.most_pixels)
         if len(rows) > most == _ROWS_AT_FIRST:
             markup.sentence(
@@ -120,6 +123,19 @@ class Sheet:
             if notes and not is_beside:
                 lines.append(HtmlRow([Cell(), Cell(notes, "faint", span=len(cells))], "note"))
         return HtmlTable([*self._header(rows), *header, Cell(look="rest")], lines, title=title)
+
+
+def sort_order(link: Link, keys: Sequence[str]) -> tuple[str, bool, Callable[[str], Cell]]:
+    """Returns the column that the link sorts by, if any, whether it ascends, and the `sorting` of a Sheet."""
+    both_ways = [f"{sign}{key}" for key in keys for sign in ("", _DESCENDING)]
+    order = ["", *link.read("sort", among("Sort", both_ways))][-1]
+    link.pin("sort", order)
+
+    def sorting(column: str) -> Cell:
+        arrow = {column: " ↑", f"{_DESCENDING}{column}": " ↓"}.get(order, "")
+        return Cell(arrow, to=link.here(sort=[f"{_DESCENDING}{column}" if order == column else column]))
+
+    return order.removeprefix(_DESCENDING), order in keys, sorting
 
 
 def _is_number(value: object) -> bool:

@@ -10,7 +10,7 @@ from etl.wording import code_span
 from tunescope.core.answers import Answer
 
 # Words that no Markdown extension turns into a link, an emoji, a formula or a colour.
-_HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w()\[\],.;'’\"%×=+?…/-]*:?", re.IGNORECASE)
+_HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w()\[\],.;'’\"%×=+?…–/-]*:?", re.IGNORECASE)
 
 
 def _word(word: str) -> str:

@@ -13,9 +13,7 @@ from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.grids import grid
-from dashboard.ui.link import among
-from dashboard.ui.markup import Cell
-from dashboard.ui.sheets import Parameters, Sheet
+from dashboard.ui.sheets import Parameters, Sheet, sort_order
 from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.clblast.kernels import describe_kernel
 from etl.records import KEY_COLUMNS
@@ -35,7 +33,6 @@ default first, then the vendor's, then the global one.
 The tables hold no timings. A **reference** is one device on which every shipped configuration was timed. The figure
 shown for an entry is its time there, divided by the fastest time there. The entry's own device may behave differently.
 """
-_DESCENDING = "-"
 
 
 def show(page: Page) -> None:
@@ -91,17 +88,9 @@ def _one_kernel(page: Page, rows: pd.DataFrame, labels: dict[str, str]) -> None:
     varying = [column for column in ("architecture", "precision") if rows[column].nunique() > 1]
     shown = ["entry", *varying, *filled(rows, "reference_slowdown")]
     keys = [*shown, *wide.columns.drop(list(rows.columns))]
-    both_ways = [f"{sign}{key}" for key in keys for sign in ("", _DESCENDING)]
-    order = ["", *page.link.read("sort", among("Sort", both_ways))][-1]
-    page.link.pin("sort", order)
-    if order:
-        wide = catalog.with_labels(wide)
-        wide = wide.sort_values(order.removeprefix(_DESCENDING), ascending=order in keys, kind="stable")
-
-    def sorting(column: str) -> Cell:
-        arrow = {column: " ↑", f"{_DESCENDING}{column}": " ↓"}.get(order, "")
-        return Cell(arrow, to=page.link.here(sort=[f"{_DESCENDING}{column}" if order == column else column]))
-
+    column, ascending, sorting = sort_order(page.link, keys)
+    if column:
+        wide = catalog.with_labels(wide).sort_values(column, ascending=ascending, kind="stable")
     constant = explore.constant_parameters(rows)
     same = f"All of these have {', '.join(f'{name}={value}' for name, value in constant.items())}." if constant else ""
     caption(

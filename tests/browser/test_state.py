@@ -248,7 +248,7 @@ def test_the_theme_survives_a_reload_on_another_page(server, visit):
 
 
 def test_on_a_phone_no_page_is_wider_than_the_screen_and_wide_charts_scroll(server, visit):
-    for path in ("", "compare", "outliers", "device"):
+    for path in ("", "compare", "outliers", "program", "device"):
         page = visit(f"{server}/{path}", viewport={"width": 390, "height": 800})
         assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390
     assert page.locator(".js-plotly-plot").bounding_box()["width"] > 800

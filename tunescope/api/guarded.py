@@ -8,19 +8,23 @@ from functools import cache
 from typing import TypeVar
 
 from etl import limits
-from etl.errors import LimitError, TunescopeError
+from etl.clblast.workload import Workload
+from etl.errors import InputError, LimitError, TunescopeError
 from etl.ingest.run_files import Run
 from etl.ingest.uploaded_runs import read_uploads
 from etl.isolation.process import CallAbortedError
 from etl.isolation.process_queue import ProcessQueue
 from etl.isolation.protocol import CallStatus, ResourceLimits
 from etl.readers.device_reports import Report, read_reports
-from etl.readers.text import pasted
+from etl.readers.text import pasted, preview
+from etl.readers.workloads import is_workload, read_workload
 from etl.records import Device
 from etl.storage.warehouse import Location, UnreadableError, Warehouse, attached
 from etl.wording import excerpt
 from tunescope.review import review as reviewing
 from tunescope.review.review import Review
+from tunescope.workloads.explaining import DeviceInUse
+from tunescope.workloads.overview import Overview, overview
 
 T = TypeVar("T")
 
@@ -30,6 +34,9 @@ _ADVICE = "Give a part of it, or use the command line."
 _WARM_UP_AFTER_SECONDS = 3
 # Text up to this size decodes quickly enough in the server's own process.
 _SMALL_TEXT_BYTES = 100_000
+# So does the overview of a workload whose calls times its rules is at most this.
+_SMALL_WORKLOAD = 500
+_IS_A_WORKLOAD = "is a workload, which lists a program's calls. Give it to the page My program"
 
 _processes = ProcessQueue(limits.READS_AT_ONCE)
 
@@ -73,7 +80,32 @@ def text(content: bytes, name: str) -> str:
     return _call(name, _text_limits(), pasted, content, name)
 
 
+def _workload(content: bytes, name: str) -> Workload:
+    return read_workload(pasted(content, name), name)
+
+
+def workload(content: bytes, name: str) -> Workload:
+    """Reads a CSV file of calls, or the result of the measuring script."""
+    return _call(name, _text_limits(), _workload, content, name)
+
+
+def workload_overview(calls: Workload, device: DeviceInUse | None, name: str) -> Overview:
+    """Each call is compared with each rule of the workload's run, which can take long if there are many of both."""
+    if len(calls.counts) * (1 + len(calls.run.rules if calls.run else ())) <= _SMALL_WORKLOAD:
+        return overview(calls, device)
+    return _call(name, _text_limits(), overview, calls, device)
+
+
+def _is_workload(content: bytes, name: str) -> bool:
+    """A log or a patch may hold a table of sizes, so only a file that reads as a workload in full counts as one."""
+    with suppress(TunescopeError):
+        return is_workload(preview(content)) and bool(_workload(content, name).counts)
+    return False
+
+
 def _reports(content: bytes, name: str) -> list[Report]:
+    if _is_workload(content, name):
+        raise InputError(name, _IS_A_WORKLOAD)
     devices = read_reports(pasted(content, name), name)
     if len(devices) > limits.REPORTED_DEVICES:
         raise LimitError(name, f"names more devices than the limit of {limits.REPORTED_DEVICES:,}")
@@ -101,6 +133,9 @@ def _refuse_too_many(read: Sequence[Run]) -> None:
 def _runs(files: Sequence[tuple[str, bytes]], device: Device | None) -> list[Run]:
     read = read_uploads(files, device)
     _refuse_too_many(read)
+    workloads = {name for name, content in files if _is_workload(content, name)}
+    for run in read:
+        run.skipped = [(file, _IS_A_WORKLOAD if file in workloads else cause) for file, cause in run.skipped]
     return read
 
 
@@ -113,6 +148,8 @@ def runs(files: Sequence[tuple[str, bytes]], device: Device | None = None) -> li
 
 
 def _review(location: Location, text: str, name: str, version: str | None) -> Review:
+    if _is_workload(text.encode(errors="replace"), name):
+        raise InputError(name, _IS_A_WORKLOAD)
     return reviewing.review(attached(location), text, name, version)
 
 
