@@ -90,7 +90,8 @@ def _paste_or_upload() -> None:
 
 def choose_workload(page: Page) -> Chosen | None:
     """Draws the inputs. Returns None if the visitor's workload was refused or is missing, or if there is none."""
-    own_name, own = session.held(_OWN) or ("", None)
+    held: tuple[str, Chosen | None] = session.held(_OWN) or ("", None)
+    own_name, own = held
     example = overview.example_name(page.warehouse)
     labels = {_OWN_CHOICE: "Your own calls"} if own else {}
     labels |= {name: f"{name} (example)" if name == example else name for name in kept.names(page.warehouse)}
@@ -128,7 +129,7 @@ def choose_workload(page: Page) -> Chosen | None:
         st.info("There is no workload yet. Paste your calls, or record them with `tunescope record -- PROGRAM`.")
         return None
     if name == _OWN_CHOICE:
-        return Chosen(*own)
+        return own
     if page.missing_uploads and "workload" not in page.link.query:
         markup.sentence((f"Show {name} instead", page.link.here(workload=[name], upload=None)))
         return None
