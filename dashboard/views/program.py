@@ -68,6 +68,7 @@ def show(page: Page) -> None:
             chart(charts.times(shown.parts) if run else charts.work(shown.parts), is_wide=False)
         with right:
             _next_step(page, chosen)
+            caption(shown.compile_cost)
     _table(page, shown, is_measured=run is not None)
     caption(f"Kernels and padding are for {device.name} with CLBlast {device.version}." if device else "", *shown.notes)
     download_csv(shown.rows, CSV_NAME)
@@ -108,7 +109,7 @@ def _next_step(page: Page, chosen: Chosen) -> None:
 
     if chosen.is_pasted:
         caption("That file is the CSV download below.")
-    caption("Or tune these calls without Tunescope: run this script beside your device, and upload its result here.")
+    caption("To tune these calls on a machine without Tunescope, run this script there and upload its result.")
     download(f"Download {frontend.SCRIPT_NAME}", script, frontend.SCRIPT_NAME)
 
 

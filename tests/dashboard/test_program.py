@@ -13,6 +13,7 @@ from etl.storage import warehouse as warehouses
 from tests.conftest import checked, page, run, words
 from tests.dashboard.reading import read
 from tunescope.api import guarded
+from tunescope.core.export import to_download
 from tunescope.measure.workload.groups import grouped
 from tunescope.workloads import overview
 
@@ -78,6 +79,12 @@ def test_a_measured_workload_is_ordered_by_time_and_says_what_changed():
     assert small[-4:] == ["0.200", "0.050", "4.00×", "New parameters"] and large[-1] == "Nothing"
     assert app.code[0].value.startswith("tunescope apply --run ")
     assert DIRECT in overview.code(RUN, "preload").code
+
+
+@pytest.mark.parametrize("workload", [MEASURED, MEASURED._replace(run=None)], ids=["measured", "typed"])
+def test_the_csv_download_reads_back_as_the_same_calls(workload):
+    content = to_download(overview.overview(workload, None).rows)
+    assert guarded.workload(content, "calls.csv").counts == workload.counts
 
 
 def test_an_unfinished_run_is_not_shown_as_measured():

@@ -58,6 +58,8 @@ class Overview(NamedTuple):
     rows: pd.DataFrame
     warnings: Sequence[str]
     notes: Sequence[str]
+    # How long a process must run before the gain pays for compiling. It is empty if nothing is compiled.
+    compile_cost: str
 
 
 class NextCommand(NamedTuple):
@@ -215,7 +217,9 @@ def overview(workload: Workload, device: DeviceInUse | None) -> Overview:
     table = table.assign(share=list(shares.values())).sort_values("share", ascending=False, kind="stable")
     parts = _parts(groups, shares, costs)
     said = _measured_verdict(run) if run else _unmeasured_verdict(workload, parts)
-    return Overview(said, parts, table, rows, explained.warnings, sentences(*notes))
+    compile_cost = verdict.payback(run) if run else ""
+    other_notes = sentences(*(note for note in notes if note != compile_cost))
+    return Overview(said, parts, table, rows, explained.warnings, other_notes, compile_cost)
 
 
 def code(run: WorkloadRun, form: str) -> Measured:
