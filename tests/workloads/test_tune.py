@@ -14,7 +14,7 @@ from tests.conftest import answer, refusal
 from tests.workloads.programs import GEMM, HERE
 from tests.workloads.test_apply import DIRECT, run_with
 from tunescope.measure.workload.tuner import WorkloadMeasurer, WorkloadResult
-from tunescope.workloads.proving import ProgramRun, output_verdict, time_verdict
+from tunescope.workloads.proving import ProgramRun, output_verdict, share_note, time_verdict
 
 # A shell's test for whether the program runs with the winners.
 WITH_WINNERS = '[ -s "$TUNESCOPE_CHOICES" ]'
@@ -48,6 +48,11 @@ def test_output_is_compared_only_if_there_is_some_and_it_repeats(before, after, 
         *([ProgramRun(0, 1, digest, "", None) for digest in side] for side in (before, after))
     )
     assert found is is_same and words in sentence
+
+
+def test_a_program_that_spends_little_time_in_clblast_is_told_so():
+    assert share_note(0.007, 0.5).startswith("Only about 7 ms of the program's 500 ms go to these calls")
+    assert share_note(0.3, 0.5) == ""
 
 
 def test_a_real_pyclblast_program_is_recorded_tuned_and_kept(built, quick_pocl, monkeypatch):
@@ -139,7 +144,7 @@ def test_input_from_a_file_reaches_the_program_and_a_pipe_is_mentioned(tmp_path)
 @pytest.mark.parametrize(("command", "status"), [("tune", 130), ("record", 9)])
 def test_ctrl_c_reaches_the_program_and_leaves_no_traceback(command, status, tmp_path):
     os.mkfifo(started := tmp_path / "started")
-    script = f"trap 'exit 9' INT; echo >{started}; while sleep 0.1; do :; done"
+    script = f"trap 'exit 9' INT; sleep 0.5; echo >{started}; while sleep 0.1; do :; done"
     with subprocess.Popen(
         [sys.executable, "-m", "tunescope", command, "sh", "-c", script],
         stderr=subprocess.PIPE,

@@ -12,10 +12,12 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from etl.clblast.workload import WorkloadRun
 from etl.errors import TunescopeError
 from etl.storage.warehouse import Warehouse
 from etl.wording import Reporter, count, excerpt
 from tunescope.codegen import per_call
+from tunescope.core.answers import sentences
 from tunescope.measure import keeping
 from tunescope.measure.frontend import Measured
 from tunescope.measure.request import Request
@@ -24,6 +26,7 @@ from tunescope.workloads import applying, explaining, launching, recording, resu
 from tunescope.workloads.call_log import CallLog
 
 DEFAULT_REPEATS = 5
+_SMALL_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -88,12 +91,22 @@ def _spread(seconds: Sequence[float]) -> str:
 
 def time_verdict(before: Sequence[float], after: Sequence[float]) -> str:
     """A difference counts only if every run on one side beat every run on the other."""
-    times = f"{_spread(after)} with the winners and {_spread(before)} without, over {count(len(after), 'run')} each"
+    times = f"{_spread(after)} with the winners and {_spread(before)} without, as the median of {len(after)} runs each"
     if max(after) < min(before):
         return f"The program is {median(before) / median(after):.2f} times as fast: {times}."
     if min(after) > max(before):
         return f"No gain: the whole program is slower. It takes {times}."
     return f"No gain was shown: the times overlap. The program takes {times}."
+
+
+def share_note(in_clblast: float, whole: float) -> str:
+    """Explains a missing gain in a program that spends most of its time elsewhere."""
+    if in_clblast >= _SMALL_SHARE * whole:
+        return ""
+    return (
+        f"Only about {duration(in_clblast)} of the program's {duration(whole)} go to these calls, so faster calls "
+        "change little. The rest is its own work, and starting up and compiling. A longer run may show more."
+    )
 
 
 def output_verdict(before: Sequence[ProgramRun], after: Sequence[ProgramRun]) -> tuple[bool | None, str]:
@@ -119,7 +132,8 @@ def _turns(repeats: int, report: Reporter) -> Iterator[bool]:
         yield from (True, False) if number % 2 else (False, True)  # so that neither side always comes first
 
 
-def _prove(program: Program, choices: str, repeats: int, answer: Proof, report: Reporter) -> Proof:
+def _prove(program: Program, tuned: WorkloadRun, repeats: int, answer: Proof, report: Reporter) -> Proof:
+    choices = per_call.choices_text(tuned)
     runs: dict[bool, list[ProgramRun]] = {False: [], True: []}
     for has_winners in _turns(repeats, report):
         run = program.run(choices if has_winners else None)
@@ -138,10 +152,11 @@ def _prove(program: Program, choices: str, repeats: int, answer: Proof, report: 
     if not log.chosen:
         verdict = "No gain was shown: none of the program's calls took a winner."
     taken = f"In the last run, {log.chosen:,} of {count(log.total, 'call')} took a winner."
+    share = share_note(tuned.current_total_ms / 1000, median(seconds_before))
     return replace(
         answer,
         verdict=verdict,
-        notes=[taken, *applying.effect_notes(log), *answer.notes],
+        notes=sentences(taken, *applying.effect_notes(log), share, *answer.notes),
         seconds_before=seconds_before,
         seconds_after=seconds_after,
         is_output_same=is_same,
@@ -181,8 +196,8 @@ def tune(
     answer = replace(Proof(**vars(measured)), notes=[*measured.notes, *tuning.next_steps(result, name, kept_as)])
     if not result.run.sets:
         return answer
-    answer = replace(answer, notes=[answer.verdict, *answer.notes])
+    answer = replace(answer, notes=[answer.verdict, *answer.notes])  # the whole program's verdict takes its place
     try:
-        return _prove(program, per_call.choices_text(result.run), repeats, answer, report)
+        return _prove(program, result.run, repeats, answer, report)
     except KeyboardInterrupt:
         return replace(answer, verdict="Interrupted before the whole program was timed.", was_interrupted=True)
