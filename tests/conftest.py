@@ -17,6 +17,7 @@ from etl.errors import TunescopeError
 from etl.storage import warehouse as warehouses
 from etl.storage.store import Store
 from tunescope.cli.main import main
+from tunescope.core import catalog
 from tunescope.measure.runtime.pool import inquire, list_devices
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -62,6 +63,11 @@ def shipped_home(tmp_path_factory):
 def warehouse(shipped_home):
     """What ships, and nothing else."""
     return warehouses.Warehouse(Store(shipped_home), warehouses.current(shipped_home).fingerprint)
+
+
+@pytest.fixture(scope="session")
+def tables(warehouse):
+    return catalog.tables(warehouse, "1.7.0")
 
 
 @pytest.fixture(scope="session")

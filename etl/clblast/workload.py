@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from etl.clblast.call_risks import misplaced_operands
 from etl.clblast.calls import Call, Placement
 from etl.clblast.dispatch import FORCING, GEMM_ROUTINES, operand_shapes
 from etl.clblast.names import PRECISIONS
@@ -70,6 +71,11 @@ class TimedCall(NamedTuple):
     single_set_ms: float
     is_slowed_by_single_set: bool = False
 
+    @property
+    def may_lose_with_single_set(self) -> bool:
+        """Whether it was confirmed to be slower, or looked more than 5% slower in times too noisy to confirm that."""
+        return self.is_slowed_by_single_set or self.single_set_ms > 1.05 * self.current_ms
+
 
 class TableChange(NamedTuple):
     kernel: str
@@ -102,8 +108,11 @@ class WorkloadRun(NamedTuple):
     journal: str = ""
 
     def set_for(self, call: Call) -> ParameterSet | None:
+        """Returns the set that `apply` gives a call. It never sends Xgemm a strided batch that Xgemm gets wrong."""
         number = next((rule.set_number for rule in self.rules if rule.matches(call)), None)
-        return None if number is None else self.sets[number]
+        if number is None or (self.sets[number].kernel == "Xgemm" and misplaced_operands(call)):
+            return None
+        return self.sets[number]
 
 
 class Workload(NamedTuple):
@@ -130,9 +139,10 @@ def operations(call: Call) -> int:
 def placement_kind(call: Call) -> int:
     """Returns a bit for each operand that has an offset, and three bits higher for each that has gaps in it.
 
-    These decide which matrices CLBlast copies. The preloaded library computes the same number.
+    These decide which matrices CLBlast copies. Bit 6 marks a strided batch that Xgemm may get wrong. The preloaded
+    library computes the same number.
     """
-    kind = 0
+    kind = bool(misplaced_operands(call)) << 6
     for operand, (width, _) in enumerate(operand_shapes(call)):
         placement = call.placement(operand)
         kind |= bool(placement.offset) << operand | (placement.step not in (0, width)) << (operand + 3)

@@ -5,14 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import need
-from tunescope.core import catalog
 from tunescope.measure.request import MEASURABLE
 from tunescope.measure.runtime.pool import inquire
-
-
-@pytest.fixture(scope="session")
-def tables(warehouse):
-    return catalog.tables(warehouse, "1.7.0")
 
 
 @pytest.fixture(scope="session")

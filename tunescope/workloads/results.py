@@ -51,13 +51,13 @@ def rows_of(workload: Workload, run: WorkloadRun) -> pd.DataFrame:
 
 
 def _single_set(run: WorkloadRun, evidence: str) -> codegen.DeviceOverrides:
-    slowed = [timed.call for timed in run.timed if timed.is_slowed_by_single_set]
+    slowed = [timed.call for timed in run.timed if timed.may_lose_with_single_set]
     overrides = [
         codegen.Override(
             *change[:3],
             evidence,
             warning=wrong_results.warning(change.kernel, parse_parameters(change.parameters), has_gemm_fix=False),
-            problem="the calls of one program",
+            problem="the sizes that one program calls",
             slower_at="; ".join(
                 call.description
                 for call in slowed

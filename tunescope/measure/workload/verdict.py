@@ -46,7 +46,7 @@ def single_set_verdict(run: WorkloadRun) -> str:
     slowed = [
         f"{timed.call.description} ({timed.single_set_ms / timed.current_ms:.2f} times as long)"
         for timed in run.timed
-        if timed.is_slowed_by_single_set
+        if timed.may_lose_with_single_set
     ]
     return (
         f"{text} It slows {listing(slowed, len(slowed), '; ')}."
