@@ -32,7 +32,7 @@ from etl.clblast.layout import table_path
 VISITORS, ROUNDS = 25, 8
 # A browser would first fetch a token for its uploads.
 FLAGS = ("--server.enableXsrfProtection=false",)
-_OTHER_PAGES = ("compare", "outliers", "device", "runs", "changes", "review", "coverage", "sql")
+_OTHER_PAGES = ("program", "compare", "outliers", "device", "runs", "changes", "review", "coverage", "sql")
 _PATIENCE_SECONDS = 300
 
 

@@ -8,9 +8,8 @@ import streamlit as st
 from dashboard.charts import changes as charts
 from dashboard.ui import sidebar
 from dashboard.ui.downloads import download_csv
-from dashboard.ui.figures import chart
+from dashboard.ui.figures import chart, grid
 from dashboard.ui.frame import Page, choose_version
-from dashboard.ui.grids import grid
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, lead, method, plain
 from dashboard.views import upgrades

@@ -5,9 +5,8 @@ import streamlit as st
 from dashboard.charts import levels as charts
 from dashboard.ui import markup, places, sidebar
 from dashboard.ui.downloads import download_csv
-from dashboard.ui.figures import chart
+from dashboard.ui.figures import chart, grid
 from dashboard.ui.frame import Page
-from dashboard.ui.grids import grid
 from dashboard.ui.link import among
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, finding, lead, method, plain

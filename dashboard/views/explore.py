@@ -10,9 +10,8 @@ from dashboard.charts.runs import importance
 from dashboard.ui import markup, places, sidebar
 from dashboard.ui.columns import sentence_case
 from dashboard.ui.downloads import download_csv
-from dashboard.ui.figures import chart
+from dashboard.ui.figures import chart, grid
 from dashboard.ui.frame import Page
-from dashboard.ui.grids import grid
 from dashboard.ui.sheets import Parameters, Sheet, sort_order
 from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.clblast.kernels import describe_kernel

@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from dashboard.ui.downloads import download, download_csv
+from dashboard.ui.figures import bare_grid
 from dashboard.ui.frame import Page
-from dashboard.ui.grids import bare_grid
 from dashboard.ui.session import kept
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import finding, method

@@ -51,13 +51,9 @@ class SizeRule(NamedTuple):
     # A number in the run's list of sets. None leaves the calls as they are.
     set_number: int | None
 
-    def matches(self, call: Call) -> bool:
-        bounds = zip(dimensions(self.smallest), dimensions(call), dimensions(self.largest), strict=True)
-        return (
-            family(call) == family(self.smallest)
-            and self.placement in (None, placement_kind(call))
-            and all(least <= size <= most for least, size, most in bounds)
-        )
+    def covers(self, sizes: Sequence[int]) -> bool:
+        bounds = zip(dimensions(self.smallest), sizes, dimensions(self.largest), strict=True)
+        return all(least <= size <= most for least, size, most in bounds)
 
 
 class TimedCall(NamedTuple):
@@ -109,7 +105,9 @@ class WorkloadRun(NamedTuple):
 
     def set_for(self, call: Call) -> ParameterSet | None:
         """Returns the set that `apply` gives a call. It never sends Xgemm a strided batch that Xgemm gets wrong."""
-        number = next((rule.set_number for rule in self.rules if rule.matches(call)), None)
+        own_family, placements, sizes = family(call), (None, placement_kind(call)), dimensions(call)
+        fitting = (rule for rule in self.rules if rule.placement in placements and family(rule.smallest) == own_family)
+        number = next((rule.set_number for rule in fitting if rule.covers(sizes)), None)
         if number is None or (self.sets[number].kernel == "Xgemm" and misplaced_operands(call)):
             return None
         return self.sets[number]

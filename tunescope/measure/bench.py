@@ -1,6 +1,6 @@
 """Holds what every step of a measurement needs: the worker processes, the current parameters and the journal."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from etl.records import TableKey, parse_parameters
 from etl.wording import Reporter
 from tunescope.measure.journal import Journal
 from tunescope.measure.noise import ROUNDS
+from tunescope.measure.result import Trial
 from tunescope.measure.runtime.device_info import DeviceInfo
 from tunescope.measure.runtime.pool import WorkerPool
 from tunescope.measure.runtime.worker import Failure, Job
@@ -79,6 +80,20 @@ class Bench:
             for (kernel, its_precision), outcome in self.journal.outcomes.items()
             if its_precision == precision and outcome.verdict and outcome.verdict.winner
         }
+
+    def run_trials(
+        self, jobs: Mapping[str, Job], deadline: float, expendable: Collection[Job]
+    ) -> Iterator[tuple[str, Trial]]:
+        """Compiles and checks the jobs side by side, then times them one at a time. Yields each one's name and result.
+
+        A job that has not been checked by the deadline is left out.
+        """
+        failures = self.pool.prepare(list(jobs.values()), deadline, expendable)
+        checked = [job for job in jobs.values() if self.pool.is_ready(job)]
+        for name, job in jobs.items():
+            if job in failures or job in checked:
+                timings = failures.get(job) or self.pool.time(job)
+                yield name, Trial(failure=timings.cause) if isinstance(timings, Failure) else Trial(tuple(timings))
 
     def time_in_turns(
         self, jobs: Sequence[Job], checks: Sequence[Job] = (), rounds: int = ROUNDS

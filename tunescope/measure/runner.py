@@ -8,8 +8,6 @@ from etl.records import TableKey
 from etl.wording import count
 from tunescope.measure.bench import Bench
 from tunescope.measure.plan import Allowance, label
-from tunescope.measure.result import Trial
-from tunescope.measure.runtime.worker import Failure
 
 
 class DeviceRunner:
@@ -29,18 +27,13 @@ class DeviceRunner:
 
         With `may_give_up`, a trial that takes far longer to compile than the others is stopped.
         """
-        pool, deadline = self._bench.pool, self._allowance.deadline
+        deadline = self._allowance.deadline
         jobs = {
             parameters: self._bench.trial_job(self._table, parameters, self._calls) for parameters in configurations
         }
         expendable = [job for parameters, job in jobs.items() if may_give_up and parameters != self._outcome.current]
-        failures = pool.prepare(list(jobs.values()), deadline, expendable)
-        checked = [job for job in jobs.values() if pool.is_ready(job)]
-        for parameters, job in jobs.items():
-            if job in failures or job in checked:
-                timings = failures.get(job) or pool.time(job)
-                trial = Trial(failure=timings.cause) if isinstance(timings, Failure) else Trial(tuple(timings))
-                self._bench.journal.record_trial(self._table, parameters, trial)
+        for parameters, trial in self._bench.run_trials(jobs, deadline, expendable):
+            self._bench.journal.record_trial(self._table, parameters, trial)
             if time.monotonic() > deadline and self._outcome.trials:
                 break
         self._bench.report(self._progress())

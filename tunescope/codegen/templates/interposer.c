@@ -223,7 +223,9 @@ static int classify(Call* call) {
     call->placement |= (call->offsets[i] != 0) << i | (call->steps[i] != width) << (i + 3);
     is_misplaced |= call->steps[i] == width && (call->offsets[i] || !has_usual_stride);
   }
-  return is_misplaced && call->routine == GEMM_STRIDED_BATCHED;
+  is_misplaced &= call->routine == GEMM_STRIDED_BATCHED;
+  call->placement |= is_misplaced << 6;
+  return is_misplaced;
 }
 
 /* ---- Showing CLBlast a made-up device ---- */

@@ -19,8 +19,6 @@ from etl.wording import count
 from tunescope.measure.bench import Bench
 from tunescope.measure.plan import label
 from tunescope.measure.request import Request
-from tunescope.measure.result import Trial
-from tunescope.measure.runtime.worker import Failure
 from tunescope.measure.search.model import most_promising_overall
 from tunescope.measure.search.seeds import seeds_for
 from tunescope.measure.search.space import Space, Values, space_of_tables
@@ -127,15 +125,9 @@ class KernelSearch:
             is_current = parameters == self.current and self.is_running_now
             chosen = ParameterSet(self.precision, self.kernel, parameters, is_current)
             jobs[parameters] = Setup.of(chosen).job(self.bench, self.calls)
-        pool = self.bench.pool
         expendable = [job for parameters, job in jobs.items() if parameters != self.current]
-        failures = pool.prepare(list(jobs.values()), deadline, expendable)
-        checked = [job for job in jobs.values() if pool.is_ready(job)]
-        for parameters, job in jobs.items():
-            if job in failures or job in checked:
-                timings = failures.get(job) or pool.time(job)
-                trial = Trial(failure=timings.cause) if isinstance(timings, Failure) else Trial(tuple(timings))
-                self.bench.journal.record_trial(self._journal_key, parameters, trial)
+        for parameters, trial in self.bench.run_trials(jobs, deadline, expendable):
+            self.bench.journal.record_trial(self._journal_key, parameters, trial)
 
     @property
     def is_running_now(self) -> bool:
@@ -224,8 +216,10 @@ def run_trials(
             search.is_exhausted = True
             continue
         search.run(configurations, deadline)
+        if search.trials.keys().isdisjoint(configurations):
+            return  # the deadline came before any of them was timed
         best_total = sum(weights[call] * ms for call, ms in _best_ms(searches, current_ms).items())
         search.bench.report(
             f"{label(search.table)}: {count(len(search.trials), 'trial')}. "
-            f"The workload is {current_total / best_total:.2f} times as fast so far, not yet confirmed."
+            f"The fastest ones suggest {current_total / best_total:.2f} times the speed, before they are confirmed."
         )

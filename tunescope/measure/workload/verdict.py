@@ -31,10 +31,12 @@ def payback(run: WorkloadRun) -> str:
         return ""
     seconds = run.compile_seconds / saved_share
     times = seconds * 1000 / run.current_total_ms
-    enough = "This workload is longer than that." if times <= 1 else f"That is {times:,.1f} times this workload."
+    enough = "This workload is longer than that."
+    if times > 1:
+        enough = f"That is about {float(f'{times:.2g}'):,.10g} times as long as this workload."
     return (
-        f"The winners add up to {duration(run.compile_seconds)} of compiling to each process, or less if the driver "
-        f"has a cache. That pays off once a process spends {duration(seconds)} in these calls. {enough}"
+        f"Compiling the winners took {duration(run.compile_seconds)} here. Every process repeats that, unless the "
+        f"driver caches it. It pays off once a process spends {duration(seconds)} in these calls. {enough}"
     )
 
 
