@@ -30,7 +30,7 @@ def choose_devices(
     problems = {}
 
     def find(text: str) -> str:
-        """Replaces the text with a known device's label, so that the visitor sees how it was read."""
+        """Returns the label of the device that the text names, or the text itself if no known device matches."""
         if text in chosen:
             return text
         try:

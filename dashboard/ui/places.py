@@ -41,7 +41,10 @@ class PageAddress(NamedTuple):
 
     @property
     def shared_names(self) -> tuple[str, ...]:
-        """The parameters that carry over. On a page about one device, vendor, type and architecture do not."""
+        """The names of the URL parameters that carry over between this page and others: the version and filters.
+
+        A page about one device does not share its vendor, type and architecture.
+        """
         if self.page == "changes" and self.query.get("view", ["versions"]) != ["versions"]:
             return ("version", *_TABLE_FILTERS)
         return ("version", *_FILTERS_OF_PAGE.get(self.page, ()))

@@ -1,4 +1,4 @@
-"""Whether one particular call can give wrong results. `wrong_results` answers that for whole routines."""
+"""Checks whether one particular call can give wrong results. `wrong_results` does that for whole routines."""
 
 from collections.abc import Mapping
 from math import lcm
@@ -15,7 +15,10 @@ STRIDES_IGNORED = (
 
 
 def misplaced_operands(call: Call) -> list[int]:
-    """Returns the matrices of a strided batch that Xgemm would look for in the wrong place, unless it copies them."""
+    """Returns the operands of a strided batch (0 for A, 1 for B, 2 for C) whose offset or stride Xgemm may ignore.
+
+    Xgemm then uses the wrong place in the buffer, unless CLBlast happens to copy that matrix first.
+    """
     if call.routine != "GEMMSTRIDEDBATCHED":
         return []
     operands = []
@@ -28,7 +31,10 @@ def misplaced_operands(call: Call) -> list[int]:
 
 
 def _fills_all_tiles(call: Call, kernel: str, parameters: Parameters) -> bool:
-    """The faults that tuned parameters have come from padding, so they spare a call that needs none."""
+    """Returns whether the call fills the kernel's tiles exactly, and so avoids the faults that padding causes.
+
+    It returns False if the parameters may be faulty even without padding.
+    """
     if kernel == "XgemvFast":
         return call.n % (parameters["WGS2"] * parameters["WPT2"]) == 0
     if kernel != "Xgemm" or "GEMM" in wrong_results.affected_routines(kernel, parameters, has_gemm_fix=True):
@@ -39,7 +45,10 @@ def _fills_all_tiles(call: Call, kernel: str, parameters: Parameters) -> bool:
 
 
 def call_warning(call: Call, state: Mapping[str, str], has_gemm_fix: bool) -> str:
-    """Returns why the call may go wrong with each kernel's parameters in `state`, or an empty string if it cannot."""
+    """Returns a warning if the call may give wrong results, or an empty string if no known fault affects it.
+
+    `state` maps each kernel to its parameters.
+    """
     merged = merged_parameters(state)
     kernel = main_kernel(call, merged)
     parameters = parse_parameters(state[kernel])

@@ -1,4 +1,4 @@
-"""A call of a BLAS routine: what was timed, checked or recorded. Two times compare only if their calls are equal."""
+"""Describes a call of a BLAS routine. Two timings are comparable only if their calls are equal."""
 
 import re
 from functools import lru_cache
@@ -12,7 +12,7 @@ Size = tuple[int, int, int]
 
 _SIZE = re.compile(r"[1-9][0-9]{0,17}")
 _PLACEMENT = re.compile(r"o([0-9]{1,18})l([0-9]{1,18})(?:s([0-9]{1,18}))?")
-# What every tuner passes for alpha and beta, which says nothing about the call.
+# Every tuner passes these values for alpha and beta, so `parse_call` drops them.
 _USUAL_SCALARS = {f"{name}={value}" for name in ("alpha", "beta") for value in ("2", "2+0.5i")}
 
 
@@ -29,7 +29,7 @@ class Placement(NamedTuple):
     offset: int = 0
     # A matrix's leading dimension, or a vector's increment. 0 stands for the smallest possible.
     step: int = 0
-    # The distance between the matrices of a batch. With None they follow each other, and with 0 they are all one.
+    # The distance between the matrices of a batch. None means no gap, and 0 means that one matrix is shared.
     stride: int | None = None
 
     def __str__(self) -> str:
@@ -37,9 +37,10 @@ class Placement(NamedTuple):
 
 
 class Call(NamedTuple):
-    """A field is 0 or empty if the routine has no such argument, or if it is not known.
+    """The routine, precision, sizes and memory layout of one BLAS call.
 
-    CLBlast's own tuners launch bare kernels, so their calls have no routine, layout or transposes.
+    A field is 0 or empty if the routine has no such argument, or if it is not known. CLBlast's own tuners launch
+    kernels directly, so their calls have no routine, layout or transposes.
     """
 
     # In the spelling of `routines.ROUTINES`.
@@ -75,13 +76,13 @@ class Call(NamedTuple):
 
     @property
     def buffer_bytes(self) -> int:
-        """The size of its largest operand, if that is dense."""
+        """The size of the call's largest operand, not counting offsets or gaps."""
         values = max(max(self.m, 1) * self.n, self.m * self.k, self.k * self.n)
         return values * self.batch * PRECISIONS[self.precision].value_bytes
 
     @property
     def data_bytes(self) -> int:
-        """The size of all its operands together, with the gaps in them."""
+        """The size of all the call's operands together, including offsets and gaps."""
         dense = max(self.m, 1) * self.n + self.m * self.k + self.k * self.n
         longest = max(self.m, self.n, self.k)
         gaps = sum(
@@ -99,9 +100,9 @@ class Call(NamedTuple):
 
     @property
     def arguments(self) -> str:
-        """The text that runs and result files store, which `parse_call` reads.
+        """The call as text, in the form that runs and result files store and that `parse_call` reads.
 
-        It lacks the precision, and names the routine only for a batch. Otherwise the kernel that was timed tells both.
+        The text omits the precision, and the routine unless it is batched. Both follow from the table that was timed.
         """
         given = {"k": self.k, "layout": self.layout, "m": self.m, "n": self.n, "transpose": self.transpose}
         if self.is_batched:
@@ -122,7 +123,10 @@ class Call(NamedTuple):
         return " ".join(filter(None, [*words, self.other])) or "size not given"
 
     def doublings_from(self, size: Size) -> float:
-        """The mean number of doublings between its sizes and these. A vector's length is compared with m·n."""
+        """Returns how far the call's sizes are from `size`, as the mean of the absolute log2 of their ratios.
+
+        A vector's length is compared with m·n.
+        """
         m, n, k = size
         if not self.sizes:
             return inf
@@ -131,7 +135,7 @@ class Call(NamedTuple):
 
 
 def _placements(text: str) -> tuple[Placement, ...]:
-    """Empty unless the text is what `Call.arguments` writes."""
+    """Parses placements as `Call.arguments` writes them. Returns an empty tuple for any other text."""
     parts = [_PLACEMENT.fullmatch(part) for part in text.split("x")]
     if not all(parts):
         return ()

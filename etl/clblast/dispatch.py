@@ -1,4 +1,4 @@
-"""Which kernels a call runs. CLBlast decides that anew for each call, from its sizes and from the parameters.
+"""Works out which kernels a call runs. CLBlast decides that for each call, from its sizes and the parameters.
 
 The rules are those of src/routines/: level3/xgemm.hpp, level2/xgemv.cpp and common.hpp.
 """
@@ -14,7 +14,7 @@ from etl.records import Parameters, parse_parameters
 
 GEMM_KERNELS = ("Xgemm", "XgemmDirect")
 GEMM_ROUTINES = ("GEMM", "GEMMBATCHED", "GEMMSTRIDEDBATCHED")
-# The simplest routine that runs each kernel, which is the one that it is timed in. The likeliest gains come first.
+# Each kernel is timed in the simplest routine that runs it. The kernels most likely to gain from tuning come first.
 ROUTINE_OF = {
     "Xgemm": "GEMM",
     "XgemmDirect": "GEMM",
@@ -52,13 +52,13 @@ def _rounded_up(size: int, tile: int) -> int:
 
 
 def is_rotated(layout: str, transpose: str) -> bool:
-    """Whether the rows of a matrix, after its transpose, lie side by side in memory. Otherwise its columns do."""
+    """Returns whether a matrix has contiguous rows in memory, rather than columns, once its transpose is applied."""
     return (layout == "row") == (transpose == "N")
 
 
 def merged_parameters(state: Mapping[str, str]) -> dict[str, int]:
     """Returns the values of several kernels' parameters in one mapping, as the functions below take them."""
-    # Xdot and Xger decide nothing here, and they reuse the names of GEMV's parameters.
+    # Xdot and Xger are left out: they never affect which kernel runs, and their parameter names clash with GEMV's.
     return parse_parameters(" ".join(text for kernel, text in state.items() if kernel not in ("Xdot", "Xger")))
 
 
@@ -74,7 +74,7 @@ def operand_shapes(call: Call) -> list[tuple[int, int]]:
 
 
 def gemv_kernels(call: Call, parameters: Parameters) -> list[str]:
-    """Returns the kernel that a GEMV call runs, and the fast one that it could run with smaller tiles."""
+    """Returns the kernel that a GEMV call runs, and also a fast kernel if smaller tiles would let it run one."""
     smallest_tiles = {"WGS2": 16, "WPT2": 1, "VW2": 1, "WGS3": 16, "WPT3": 1, "VW3": 1}
     return list(dict.fromkeys([_gemv_kernel(call, parameters), _gemv_kernel(call, smallest_tiles)]))
 
@@ -89,7 +89,11 @@ def _gemv_kernel(call: Call, parameters: Parameters) -> str:
 
 
 def _copy_kernel(width: int, height: int, transposes: bool, is_plain: bool, parameters: Parameters) -> str:
-    """The fast kernels need a plain copy: no offset, no conjugate, and the same shape in memory on both sides."""
+    """Returns the kernel that copies or transposes a matrix: Copy or Transpose if possible, else Pad or Padtranspose.
+
+    The first two are faster, but need whole tiles and a plain copy: no offset, no conjugate, and the same shape in
+    memory on both sides.
+    """
     if transposes:
         tile = parameters["TRA_WPT"] * parameters["TRA_DIM"]
         return "Transpose" if is_plain and width == height and width % tile == 0 else "Padtranspose"
@@ -112,7 +116,7 @@ def _omatcopy_kernel(call: Call, parameters: Parameters) -> str:
 
 
 def padded_size(call: Call, kernel: str, parameters: Parameters) -> tuple[int, int, int]:
-    """The m, n and k that a GEMM kernel really computes, since it works in whole tiles."""
+    """Returns m, n and k as a GEMM kernel computes them, rounded up to whole tiles."""
     if kernel == "XgemmDirect":
         return _rounded_up(call.m, parameters["WGD"]), _rounded_up(call.n, parameters["WGD"]), call.k
     tile_m, tile_n = ("NWG", "MWG") if parameters.get(VARIANT) else ("MWG", "NWG")
@@ -130,7 +134,10 @@ def padding_share(call: Call, kernel: str, parameters: Parameters) -> float:
 
 
 def gemm_copies(call: Call, parameters: Parameters) -> list[MatrixCopy]:
-    """The matrices that a GEMM call copies if it runs Xgemm: those that need padding, a transpose or a new place."""
+    """Returns the matrices that a GEMM call copies before it runs Xgemm.
+
+    A matrix is copied if it must be padded, transposed or conjugated, or if it has an offset or gaps.
+    """
     m, n, k = padded_size(call, "Xgemm", parameters)
     is_second_variant = bool(parameters.get(VARIANT))
     # Each matrix: its rows and columns, the same after padding, its transpose, and whether Xgemm wants it rotated.
@@ -151,7 +158,7 @@ def gemm_copies(call: Call, parameters: Parameters) -> list[MatrixCopy]:
 
 
 def main_kernel(call: Call, parameters: Parameters) -> str:
-    """The kernel that does the work of a call. `parameters` holds those of all the kernels of its routine."""
+    """Returns the kernel that does a call's main work. `parameters` must cover all kernels of the call's routine."""
     if call.routine in GEMM_ROUTINES:
         return gemm_kernel(call.m, call.n, call.k, parameters[THRESHOLD])
     if call.routine == "GEMV":

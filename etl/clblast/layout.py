@@ -44,7 +44,10 @@ def entry_line(device: str, parameters: Parameters) -> str:
 
 
 def body_lines(entries: Mapping[Device, str]) -> Iterator[tuple[str, Device]]:
-    """Yields (line, device) for each line of a table's body. A heading or bracket is paired with the adjacent entry."""
+    """Yields each line of C++ in a table's body, with the device whose entry is on that line.
+
+    A line that opens a block comes with the block's first device, and a line that closes it with the last.
+    """
     for (vendor, device_type), of_vendor in groupby(sorted(entries), attrgetter("vendor", "device_type")):
         owners = list(of_vendor)
         yield (

@@ -29,7 +29,10 @@ _TILES = ("MWG", "NWG", "KWG")
 
 
 def can_break(kernel: str, parameters: str, replaced: str) -> bool:
-    """Whether the change can expose more calls to the fault. `replaced` is empty if the old values are not known."""
+    """Returns whether new parameters can make a GemmStridedBatched call that works today give wrong results.
+
+    `replaced` holds the old parameters, or is empty if they are not known.
+    """
     if kernel not in PROTECTED_KERNELS:
         return False
     new, old = parse_parameters(parameters), parse_parameters(replaced)

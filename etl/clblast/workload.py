@@ -28,12 +28,12 @@ class Recording(NamedTuple):
 
 
 class ParameterSet(NamedTuple):
-    """A kernel and its parameters, which some calls run with in place of their current ones."""
+    """A kernel and its parameters, which some calls use instead of their current kernel and parameters."""
 
     precision: int
     kernel: str
     parameters: str
-    # True if the calls run these already, and gain only from a kept temporary buffer. That needs no compile.
+    # True if the calls already use these parameters, and gain only by reusing a temporary buffer. Nothing is compiled.
     is_current: bool = False
 
     @property
@@ -42,13 +42,13 @@ class ParameterSet(NamedTuple):
 
 
 class SizeRule(NamedTuple):
-    """Gives one parameter set to all calls between two calls that differ only in their sizes."""
+    """Assigns a parameter set to all calls from `smallest` to `largest`, which differ only in their sizes."""
 
     smallest: Call
     largest: Call
-    # The `placement_kind` that a call must have. It is None for a typed workload, which does not tell placements.
+    # The `placement_kind` that a call must have. None, used for hand-written workloads, matches any.
     placement: int | None
-    # A number in the run's list of sets. None leaves the calls as they are.
+    # An index into `WorkloadRun.sets`. None leaves the calls as they are.
     set_number: int | None
 
     def covers(self, sizes: Sequence[int]) -> bool:
@@ -69,7 +69,7 @@ class TimedCall(NamedTuple):
 
     @property
     def may_lose_with_single_set(self) -> bool:
-        """Whether it was confirmed to be slower, or looked more than 5% slower in times too noisy to confirm that."""
+        """Whether the single set was confirmed to slow this call, or seemed to slow it by more than 5%."""
         return self.is_slowed_by_single_set or self.single_set_ms > 1.05 * self.current_ms
 
 
@@ -94,7 +94,7 @@ class WorkloadRun(NamedTuple):
     # The time of all calls of the workload, without and with the rules. A call that was not timed is estimated.
     current_total_ms: float = 0
     best_total_ms: float = 0
-    # What the sets add to the start of each process.
+    # The extra time that each process needs to compile the sets.
     compile_seconds: float = 0
     # The best parameters for a program that cannot choose call by call, and the workload's time with them.
     single_set: tuple[TableChange, ...] = ()
@@ -104,7 +104,10 @@ class WorkloadRun(NamedTuple):
     journal: str = ""
 
     def set_for(self, call: Call) -> ParameterSet | None:
-        """Returns the set that `apply` gives a call. It never sends Xgemm a strided batch that Xgemm gets wrong."""
+        """Returns the set that `apply` uses for a call, or None if the call keeps its current parameters.
+
+        It never returns an Xgemm set for a strided batch whose offsets or strides Xgemm may ignore.
+        """
         own_family, placements, sizes = family(call), (None, placement_kind(call)), dimensions(call)
         fitting = (rule for rule in self.rules if rule.placement in placements and family(rule.smallest) == own_family)
         number = next((rule.set_number for rule in fitting if rule.covers(sizes)), None)
@@ -115,13 +118,13 @@ class WorkloadRun(NamedTuple):
 
 class Workload(NamedTuple):
     counts: Mapping[Call, int]
-    # None for a workload that someone typed.
+    # None for a workload that was written by hand.
     recording: Recording | None = None
     run: WorkloadRun | None = None
 
 
 def family(call: Call) -> tuple[str, int, str, str]:
-    """Returns all that identifies a call apart from its sizes and placements."""
+    """Returns a call's routine, precision, layout and transposes, which is all but its sizes and placements."""
     return call.routine, call.precision, call.layout, call.transpose
 
 
@@ -135,10 +138,10 @@ def operations(call: Call) -> int:
 
 
 def placement_kind(call: Call) -> int:
-    """Returns a bit for each operand that has an offset, and three bits higher for each that has gaps in it.
+    """Returns a bit mask of how a call's operands lie in memory, which decides which matrices CLBlast copies.
 
-    These decide which matrices CLBlast copies. Bit 6 marks a strided batch that Xgemm may get wrong. The preloaded
-    library computes the same number.
+    Bits 0 to 2 mark the operands that have an offset, and bits 3 to 5 those that have gaps. Bit 6 marks a strided batch
+    that Xgemm may get wrong. The preloaded library computes the same number.
     """
     kind = bool(misplaced_operands(call)) << 6
     for operand, (width, _) in enumerate(operand_shapes(call)):
@@ -148,7 +151,7 @@ def placement_kind(call: Call) -> int:
 
 
 def with_placements(call: Call, placements: Sequence[Placement]) -> Call:
-    """Returns the call with these placements in their plainest spelling, so that equal calls compare equal."""
+    """Returns the call with these placements, normalised so that equivalent calls compare equal."""
     plain = []
     for (offset, step, stride), (width, height) in zip(placements, operand_shapes(call), strict=True):
         has_usual_stride = call.batch == 1 or stride == (step or width) * height

@@ -1,4 +1,4 @@
-"""A workload as JSON. That is the result file of the script, and the form in which a workload's run is stored."""
+"""Converts a workload to and from JSON, which is used for the measuring script's result file and for stored runs."""
 
 import re
 from math import isfinite
@@ -33,7 +33,7 @@ _T = TypeVar("_T")
 
 
 def to_plain(value: Any) -> Any:
-    """Turns named tuples into objects, leaving out the fields that have their default."""
+    """Converts named tuples to dicts and other tuples to lists, recursively. Fields at their default are left out."""
     if hasattr(value, "_fields"):
         defaults, fields = value._field_defaults, value._asdict().items()
         return {name: to_plain(item) for name, item in fields if name not in defaults or item != defaults[name]}
@@ -57,7 +57,10 @@ def call_fault(call: Call) -> str:
 
 
 def _fault(value: object) -> str:
-    """These values end up in generated code, so nothing but their usual form is accepted."""
+    """Returns why a value read from JSON is invalid, or an empty string if it is valid.
+
+    The checks are strict because these values end up in generated code.
+    """
     if isinstance(value, Call):
         return call_fault(value)
     if isinstance(value, ParameterSet | TableChange):
@@ -94,7 +97,10 @@ def _named_tuple(kind: Any, fields: dict[str, object], place: str) -> object:
 
 
 def from_plain(kind: type[_T], value: object, place: str) -> _T:
-    """The inverse of `to_plain`. It checks every type, and raises ValueError with the place of a wrong value."""
+    """Converts a JSON value to the type `kind`, reversing `to_plain`.
+
+    It raises ValueError for a wrong type or value. The message starts with the value's path, such as `run.sets[0]`.
+    """
     arguments = get_args(kind)
     if NoneType in arguments or get_origin(kind) is UnionType:
         return cast(_T, None if value is None else from_plain(arguments[0], value, place))
@@ -111,7 +117,7 @@ def from_plain(kind: type[_T], value: object, place: str) -> _T:
 
 
 def details_of(workload: Workload) -> dict[str, Any]:
-    """Returns everything but the calls."""
+    """Returns the workload's recording and run as JSON values, without its calls."""
     return {"recording": to_plain(workload.recording), "run": to_plain(workload.run)}
 
 
@@ -130,7 +136,7 @@ def to_document(workload: Workload) -> dict[str, Any]:
 
 
 def from_document(document: object) -> Workload:
-    """Raises ValueError with the place and the cause if the document is not a workload."""
+    """Returns the workload in a parsed JSON document, or raises ValueError with the place and cause of a fault."""
     if not isinstance(document, dict) or document.get(MARK) != FORMAT:
         raise ValueError("it was written by another version of Tunescope. Upgrade Tunescope to read it")
     if not isinstance(document.get("calls"), list) or not document["calls"]:

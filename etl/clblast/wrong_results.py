@@ -56,7 +56,10 @@ def has_unequal_tiles(parameters: Parameters) -> bool:
 
 
 def _misplaced_options(parameters: Parameters) -> list[str]:
-    """Options of one GEMM kernel that break the other (xgemm_part3.opencl). No tuner combines them."""
+    """Returns the names of the parameters whose values work only in the other variant of Xgemm (GEMMK 0 or 1).
+
+    Such values give wrong results (xgemm_part3.opencl). No tuner produces these combinations.
+    """
     if parameters.get(VARIANT) != 1:
         # The loop over k steps by KREG, and this kernel takes one value per step.
         return ["KREG"] if parameters.get("KREG", 1) > 1 else []

@@ -90,7 +90,10 @@ def workload(content: bytes, name: str) -> Workload:
 
 
 def workload_overview(calls: Workload, device: DeviceInUse | None, name: str) -> Overview:
-    """Each call is compared with each rule of the workload's run, which can take long if there are many of both."""
+    """Returns the workload's overview. For a large workload, it is computed in a child process with limits.
+
+    The overview compares each call with each rule of the workload's run, which is slow if there are many of both.
+    """
     if len(calls.counts) * (1 + len(calls.run.rules if calls.run else ())) <= _SMALL_WORKLOAD:
         return overview(calls, device)
     return _call(name, _text_limits(), overview, calls, device)

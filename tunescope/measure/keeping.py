@@ -52,7 +52,11 @@ def _free_name(wanted: str, taken: set[str]) -> str:
 
 
 def keep_source(store: Store, source: Source, wanted: str | None, journal: Path | None = None) -> str:
-    """Stores the source under the wanted name, or else its own. If that is taken, a number is appended to it."""
+    """Stores the source and returns its name, which gets a number appended if it is taken.
+
+    The name is `wanted` if that is given. Otherwise it is the name of the unfinished run that `journal` resumes, or
+    else the source's own name. The unfinished run is replaced.
+    """
     try:
         with store.changing():
             resumed = _resumed_names(store.outline().sources, journal.name if journal else "")

@@ -89,7 +89,10 @@ class Allowance(NamedTuple):
 
 
 class Budget:
-    """Divides the run's time among the tables. A table that already has an entry for the device counts half."""
+    """Divides the run's time among the tables.
+
+    A table that already has an entry for the device gets half its usual share.
+    """
 
     def __init__(self, request: Request, info: DeviceInfo, started: float) -> None:
         self._request, self._info = request, info

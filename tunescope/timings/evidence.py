@@ -91,7 +91,7 @@ class Evidence:
         return found
 
     def of(self, device: Device) -> dict[TableKey, list[Measurement]]:
-        """Maps each table that was measured on the device to the result of `on`."""
+        """Maps each table that was measured on the device to its finished measurements, the most relevant first."""
         tables = dict.fromkeys(table for other in self._spellings(device) for table in self.tables[other])
         return {table: self.on(device, table) for table in tables}
 

@@ -1,1 +1,1 @@
-"""A program's own calls: recording and explaining them, tuning for them, applying the winners, proving the gain."""
+"""Records and explains a program's calls, tunes for them, applies the faster parameters and times the gain."""

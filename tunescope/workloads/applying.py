@@ -21,7 +21,11 @@ _REASONS = {
 
 
 class Applicable(NamedTuple):
-    """A finished run. One of a workload has `choices`, and one of the whole device has the source of its preload."""
+    """A finished run that can be applied to a program.
+
+    A workload's run has `choices`, the text that tells the preloaded library which parameters each call uses. A run for
+    the whole device has `preload_source`, the C source of a library that overrides the parameters.
+    """
 
     name: str
     device: Device
@@ -51,6 +55,7 @@ def require_same(what: str, measured: str, found: str, run: Applicable) -> None:
 
 
 def apply(home: Path, run: Applicable, program: Sequence[str], is_forced: bool) -> ProgramAnswer:
+    """Runs the program with the run's winners preloaded. Returns its calls, and whether the winners were applied."""
     libraries = [launching.interposer(home)]
     if run.preload_source:
         libraries.append(launching.built_library(home, run.preload_source))
@@ -68,6 +73,6 @@ def apply(home: Path, run: Applicable, program: Sequence[str], is_forced: bool) 
         verdict = f"{log.chosen:,} of {count(log.total, 'call')} took a winner of {run.name}."
     else:
         verdict = recording.why_nothing_was_seen(log)
-    # The notes are about choices. They would take the overrides of a whole device's preload for the program's own.
+    # Skip the notes for a whole-device run: they would report its preloaded overrides as the program's own.
     notes = effect_notes(log) if run.choices else []
     return ProgramAnswer(explaining.call_rows(counts), run.warnings, verdict, notes=notes, exit_status=ending.status)

@@ -38,7 +38,7 @@ _ROUTINES, _LAYOUTS, _TRANSPOSES = (
 
 
 class DeviceState(IntEnum):
-    """Whether the choices were applied on a device, or why not."""
+    """Whether the preloaded library applied the tuned parameters on a device, or why it did not."""
 
     WITHOUT_CHOICES = 0
     APPLIED = 1
@@ -60,7 +60,7 @@ class CallLog:
     # How many processes loaded the library.
     processes: int
     counts: dict[SeenDevice, dict[Call, int]]
-    # The calls that took a winner, and those that found no room in the log.
+    # How many calls ran with a winning parameter set, and how many did not fit in the log or were invalid.
     chosen: int
     uncounted: int
     # The routines that CLBlast compiled, which it does on a routine's first call.
@@ -73,7 +73,7 @@ class CallLog:
 
     @property
     def other_routines(self) -> tuple[str, ...]:
-        """The routines that were called and that a workload does not hold."""
+        """The routines that the program called but that a workload cannot hold: all except GEMM and GEMV forms."""
         return tuple(sorted(self.compiled_routines - set(WORKLOAD_ROUTINES)))
 
 

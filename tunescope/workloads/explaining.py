@@ -1,4 +1,4 @@
-"""Says where a workload's work lies, which kernel each call runs on a device, and how much of it is padding."""
+"""Says which calls do most of a workload's work, which kernel each runs on a device, and how much is padding."""
 
 import re
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ COLUMNS = [*WORKLOAD_COLUMNS, "share", "kernel", "padding", "warning", *PLACEMEN
 
 
 class DeviceInUse(NamedTuple):
-    """What a device's CLBlast gives it now."""
+    """A device's name, the version of its CLBlast, and the parameters that this CLBlast uses on it."""
 
     name: str
     version: str
@@ -33,7 +33,7 @@ class DeviceInUse(NamedTuple):
 
 
 def from_tables(warehouse: Warehouse, version: str, device: Device, library: LibraryInUse | None = None) -> DeviceInUse:
-    """Looks the device up in a version's tables. What its library reported itself takes precedence."""
+    """Looks up the device's parameters in a version's tables. Those that `library` reported take precedence."""
     tables = catalog.tables(warehouse, version)
     owners = {key: answering(as_searched(device), table.entries) for key, table in tables.items()}
     parameters = {key: tables[key].entries[owner] for key, owner in owners.items() if owner}

@@ -37,7 +37,10 @@ def file_text(path: Path) -> str:
 
 
 def find(warehouse: Warehouse, name_or_file: str) -> Workload:
-    """A kept workload wins over a file of the same name, because workloads are often named after their program."""
+    """Returns the kept workload of this name, or else reads the file of this name.
+
+    Kept workloads come first, because a workload is often named after its program's file.
+    """
     if name_or_file in names(warehouse):
         return by_name(warehouse, name_or_file)
     if Path(name_or_file).exists():

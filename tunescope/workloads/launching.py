@@ -25,7 +25,7 @@ Stream = IO[bytes] | int | None
 
 
 class Streams(NamedTuple):
-    """With None, the program uses this process's own stream."""
+    """The standard streams to give a program. With None, it inherits this process's stream."""
 
     stdin: Stream = None
     stdout: Stream = None
@@ -76,7 +76,10 @@ def _is_in_foreground() -> bool:
 
 @contextmanager
 def _leaving_signals_to(process: "subprocess.Popen[bytes]") -> Iterator[list[int]]:
-    """Lets the program decide what a signal does, while this process lives on. Yields the signals that arrive."""
+    """Forwards Ctrl-C, SIGTERM and SIGHUP to the program instead of ending this process.
+
+    It yields a list to which each signal is added as it arrives.
+    """
     received: list[int] = []
 
     def pass_on(number: int, _: object) -> None:
@@ -118,6 +121,7 @@ def run(program: Sequence[str], streams: Streams, variables: Mapping[str, str] =
 def run_preloaded(
     program: Sequence[str], streams: Streams, libraries: Sequence[Path], choices: str = "", is_forced: bool = False
 ) -> tuple[Exit, CallLog]:
+    """Runs the program with the libraries in LD_PRELOAD. Returns how it ended and the log of its calls."""
     with tempfile.TemporaryDirectory() as name:
         folder, paths = Path(name), []
         for library in libraries:
@@ -137,5 +141,5 @@ def run_preloaded(
 
 
 def interposer(home: Path) -> Path:
-    """Returns the library that counts calls and applies choices."""
+    """Returns the file of the library that counts calls and applies tuned parameters, building it if needed."""
     return built_library(home, per_call.SOURCE.read_text(encoding="ascii"))

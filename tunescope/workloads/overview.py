@@ -33,7 +33,7 @@ _PROGRAM = "./your-program"
 
 
 class Part(NamedTuple):
-    """One call, a range of similar calls, or all the remaining calls."""
+    """One part of a workload's breakdown: a single call, a range of similar calls, or all the remaining calls."""
 
     sizes: str
     # The routine, precision, layout and transposes, but only those that differ between the parts.
@@ -132,7 +132,11 @@ class _Cost(NamedTuple):
 
 
 def _costs(groups: Sequence[Group], run: WorkloadRun, chosen: Mapping[Call, ParameterSet | None]) -> dict[Call, _Cost]:
-    """Scales each group's timed call to the group's other calls by their work, as the run's totals do."""
+    """Returns each call's total time before and after tuning.
+
+    A call that was not timed is estimated from its group's timed call in proportion to its work, as in the run's
+    totals.
+    """
     times = {timed.call: timed for timed in run.timed}
     costs = {call: _Cost() for group in groups for call in group.counts}
     for group in groups:
@@ -184,7 +188,10 @@ def _unmeasured_verdict(workload: Workload, parts: Sequence[Part]) -> str:
 
 
 def overview(workload: Workload, device: DeviceInUse | None) -> Overview:
-    """Shares are of the time if the workload was measured, and of the multiplications otherwise."""
+    """Returns what the dashboard shows about a workload: the verdict, the costliest parts and a row for each call.
+
+    A call's share is its share of the time if the workload was measured, and of the multiplications otherwise.
+    """
     # This is the order of the rows that `explaining.answer` returns.
     calls = sorted(workload.counts, key=lambda call: -workload.counts[call] * operations(call))
     explained, groups, run = explaining.answer(workload, device), grouped(workload.counts), finished_run(workload)

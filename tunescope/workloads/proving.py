@@ -31,10 +31,12 @@ _SMALL_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Proof(Measured):
+    """The result of `tune`: the tuned calls, and the whole program's times without and with the winners."""
+
     # The whole program's time in each run without and with the winners. Both are empty if there were no winners.
     seconds_before: Sequence[float] = ()
     seconds_after: Sequence[float] = ()
-    # None if that cannot be told.
+    # None if the outputs could not be compared.
     is_output_same: bool | None = None
 
 
@@ -61,7 +63,10 @@ class Program:
                 self._input_start = os.lseek(0, 0, os.SEEK_CUR)
 
     def run(self, choices: str | None) -> ProgramRun:
-        """With None, nothing is preloaded. With empty choices, the calls are only counted."""
+        """Runs the program once with `choices`, the text that says which parameters each call uses.
+
+        With None, nothing is preloaded. With an empty string, the calls are only counted.
+        """
         if self._input_start is not None:
             os.lseek(0, self._input_start, os.SEEK_SET)
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -90,7 +95,10 @@ def _spread(seconds: Sequence[float]) -> str:
 
 
 def time_verdict(before: Sequence[float], after: Sequence[float]) -> str:
-    """A difference counts only if every run on one side beat every run on the other."""
+    """Says whether the program is faster with the winners, slower, or not clearly either.
+
+    A difference counts only if every run on one side was faster than every run on the other.
+    """
     times = f"{_spread(after)} with the winners and {_spread(before)} without, as the median of {len(after)} runs each"
     if max(after) < min(before):
         return f"The program is {median(before) / median(after):.2f} times as fast: {times}."
@@ -110,6 +118,7 @@ def share_note(in_clblast: float, whole: float) -> str:
 
 
 def output_verdict(before: Sequence[ProgramRun], after: Sequence[ProgramRun]) -> tuple[bool | None, str]:
+    """Returns whether the winners leave the output the same (None if unknown), and a sentence that says so."""
     old, new = ({run.output_digest for run in runs} for runs in (before, after))
     if len(old) > 1:
         return None, "Its output varies from run to run even without the winners, so it cannot be compared."
@@ -124,7 +133,7 @@ def output_verdict(before: Sequence[ProgramRun], after: Sequence[ProgramRun]) ->
 
 
 def _turns(repeats: int, report: Reporter) -> Iterator[bool]:
-    """Yields whether each run of the program has the winners. The first run only warms up."""
+    """Yields, for each run of the program, whether to apply the winners. The first run is only a warm-up."""
     report("Running the program once with the winners, so that the driver can cache what it compiles.")
     yield True
     for number in range(repeats):

@@ -49,7 +49,7 @@ def why_nothing_was_seen(log: CallLog) -> str:
 
 
 def workload_of(log: CallLog) -> tuple[Workload, list[str]]:
-    """Returns the calls of all devices, and notes on anything about them that the user would not expect."""
+    """Merges the calls of all devices into a workload. Also returns notes on several devices or lost calls."""
     work = {
         device: sum(number * operations(call) for call, number in own.items()) for device, own in log.counts.items()
     }
@@ -71,7 +71,7 @@ def workload_of(log: CallLog) -> tuple[Workload, list[str]]:
 
 
 def record(store: Store, program: Sequence[str], name: str | None) -> ProgramAnswer:
-    if name is not None:  # now, and not after the program has run
+    if name is not None:  # reject a taken name before the program runs
         keeping.require_free(store, name, "")
     ending, log = launching.run_preloaded(program, launching.Streams(), [launching.interposer(store.home)])
     if not log.counts:

@@ -33,7 +33,7 @@ def _shape(call: Call) -> tuple[object, ...]:
 
 
 def rows_of(workload: Workload, run: WorkloadRun) -> pd.DataFrame:
-    """Returns the timed calls, the costliest first, and then those that a similar call was timed for."""
+    """Returns a row for each call: first the timed calls, the costliest first, and then the untimed ones."""
     timed_by_shape = {_shape(timed.call): timed for timed in run.timed}
     cells: dict[Call, dict[str, object]] = {}
     cost: dict[Call, tuple[float, int]] = {}
@@ -73,7 +73,10 @@ def _single_set(run: WorkloadRun, evidence: str) -> codegen.DeviceOverrides:
 
 
 def answer(workload: Workload, run: WorkloadRun, form: str | None, evidence: str = MEASURED) -> Measured:
-    """The form `preload` chooses call by call. Every other form of code holds the best single set."""
+    """Returns the rows and the verdict of a tuned workload, and the code that applies it if `form` is given.
+
+    Code of the form `preload` chooses parameters for each call. Every other form applies the best single set.
+    """
     rows, code, warnings = rows_of(workload, run), None, []
     said, notes = verdict.verdict(workload, run), sentences(verdict.payback(run), *run.notes)
     if form and run.journal:

@@ -36,7 +36,7 @@ def device_named(name: str, driver: str) -> DeviceInfo | None:
 
 
 def _as_recorded(request: Request, workload: Workload, report: Reporter) -> Request:
-    """Unless the flags say otherwise, measures on the device and with the library that the program used."""
+    """Returns the request with the device and library that the program used, unless flags have chosen others."""
     settings, recording = request.settings, workload.recording
     if recording is None:
         return request
@@ -52,9 +52,9 @@ def _as_recorded(request: Request, workload: Workload, report: Reporter) -> Requ
 def measure_and_keep(
     warehouse: Warehouse, request: Request, workload: Workload, name: str | None, default_name: str, report: Reporter
 ) -> tuple[WorkloadResult, str]:
-    """Returns the result, and the name under which it was kept."""
+    """Tunes the workload and stores the result. Returns the result and the name that it was stored under."""
     store, measurer = warehouse.store, WorkloadMeasurer(_as_recorded(request, workload, report), workload)
-    if name is not None:  # now, and not after five minutes
+    if name is not None:  # reject a taken name before minutes of measuring
         keeping.require_free(store, name, measurer.journal_name)
     result = measurer.run(store.home / "measuring", report)
     source = workload_sources.to_source(default_name, workload._replace(run=result.run))
@@ -79,6 +79,7 @@ def measured(
     form: str | None,
     report: Reporter,
 ) -> Measured:
+    """Tunes the workload on this machine, stores the result, and returns the answer of `measure --workload`."""
     stem = "-".join(re.findall("[A-Za-z0-9_]+", workload_name))
     result, kept_as = measure_and_keep(warehouse, request, workload, name, f"{stem[:50]}-tuned", report)
     answer = results.answer(workload, result.run, form)
@@ -86,7 +87,10 @@ def measured(
 
 
 def _likely_device(request: Request, timed: set[str], file: str) -> Device:
-    """Returns an unlisted device of the vendor and type whose entries the table has the most times for."""
+    """Guesses the device of a file of times that names none, and returns it as an unlisted device.
+
+    It picks the vendor and type with the most CLBlast entries whose parameters are among those in `timed`.
+    """
     entries = [(owner, text) for table in request.tables.values() for owner, text in table.entries.items()]
     kinds = Counter(
         (owner.vendor, owner.device_type) for owner, text in entries if text in timed and not owner.is_default
@@ -100,7 +104,10 @@ def _likely_device(request: Request, timed: set[str], file: str) -> Device:
 def replayed(
     warehouse: Warehouse, request: Request, workload: Workload, file: Path, given: Given, form: str | None
 ) -> Measured:
-    """Tunes with the times in a table. The device's own stored timings are not used, since they would give it away."""
+    """Tunes the workload by looking up times in a file instead of running calls, and stores nothing.
+
+    Stored timings of the same device are not used as seeds, because they would reveal the best parameters in advance.
+    """
     times = read_shape_times(kept.file_text(file), str(file))
     if given.name:
         strings = given.vendor, given.device_type, given.architecture

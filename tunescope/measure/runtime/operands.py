@@ -22,7 +22,7 @@ Array = NDArray[Any]
 _ROW_PERIOD, _COLUMN_PERIOD = 61, 67
 # Half precision is exact up to 2048, which a sum of this many random terms stays far below.
 _MOST_HALF_TERMS = 100_000
-# No result has a fraction, so a kernel cannot write this value by chance. This many follow the last operand.
+# Results are whole numbers, so a kernel cannot write the guard value by chance. Every buffer ends with extra guards.
 _GUARD, _TRAILING_GUARDS = 0.375, 1024
 _ALPHA = -1
 
@@ -53,7 +53,7 @@ class Mismatch(NamedTuple):
 
 
 class PreparedCall:
-    """A call whose operands are on the device. Only GEMM and GEMV use `beta`."""
+    """A call whose operands are on the device, ready to be run and checked. Only GEMM and GEMV use `beta`."""
 
     def __init__(self, clblast: CLBlast, queue: Queue, call: Call, beta: int) -> None:
         self._queue, self._call, self._beta, self._type = queue, call, beta, NUMBER_TYPES[call.precision]
@@ -75,7 +75,7 @@ class PreparedCall:
         self.use_temporary_buffer(None)
 
     def use_temporary_buffer(self, buffer: c_void_p | None) -> None:
-        """Gives GEMM a buffer for its copies. With None, CLBlast allocates one in each call."""
+        """Sets the buffer into which GEMM copies matrices. With None, CLBlast allocates one in each call."""
         call = self._call
         self._launch = self._clblast.bind(call.routine, call.precision, self._call_arguments, self._queue, buffer)
 
@@ -91,7 +91,7 @@ class PreparedCall:
         self._queue.finish()
 
     def mismatch(self) -> Mismatch | None:
-        """Runs the call on fresh data. Returns None if the whole output buffer is as expected."""
+        """Resets the output and runs the call. Returns how the output differs from NumPy's, or None if it matches."""
         self._queue.copy(self._fresh_output, self._output, self._expected.nbytes)
         self.run()
         result = np.empty_like(self._expected)
@@ -114,16 +114,20 @@ class PreparedCall:
         return values
 
     def _members(self, operand: int, *shape: int) -> list[Array]:
-        """Random values for each member of the batch. A stride of 0 makes them all the same."""
+        """Returns random values for each member of the batch. With a stride of 0, all members are the same."""
         if self._call.placement(operand).stride == 0:
             return [self._values(*shape)] * self._call.batch
         return [self._values(*shape) for _ in range(self._call.batch)]
 
     def _periods(self, operand: int) -> list[Array]:
+        """Returns, for each matrix of the batch, the random block that is repeated to fill it."""
         return self._members(operand, _ROW_PERIOD, _COLUMN_PERIOD)
 
     def _stored(self, periods: list[Array], rows: int, columns: int, transpose: str = "N") -> Iterator[Array]:
-        """The matrices in the order of their memory, such that applying `transpose` gives rows × columns."""
+        """Repeats each block to fill a matrix, and yields that matrix as it is stored in memory.
+
+        `rows` and `columns` give the matrix's shape after `transpose` is applied.
+        """
         for period in periods:
             values = period.conj() if transpose == "C" else period
             if is_rotated(self._call.layout, transpose):
@@ -132,6 +136,7 @@ class PreparedCall:
                 yield _repeated(values.T, columns, rows)
 
     def _laid_out(self, members: Iterable[Array], placement: Placement) -> _Buffer:
+        """Returns a buffer with the matrices or vectors at their placement, and guard values everywhere else."""
         buffer = None
         for number, member in enumerate(members):
             matrix = member.reshape(len(member), -1)  # a vector is laid out as a matrix with one value in each row
@@ -147,7 +152,7 @@ class PreparedCall:
         return buffer
 
     def _arguments(self, handle: c_void_p, buffer: _Buffer) -> list[object]:
-        """One operand, in the form that the routine takes."""
+        """Returns the routine's arguments for one operand: its buffer, offset, step and, if strided, its stride."""
         if self._call.routine == "GEMMSTRIDEDBATCHED":
             return [handle, buffer.offset, buffer.step, buffer.stride]
         if self._call.is_batched:
@@ -161,6 +166,7 @@ class PreparedCall:
         return self._arguments(self._buffers[-1], buffer)
 
     def _result(self, operand: int, before: Iterable[Array], after: Iterable[Array]) -> list[object]:
+        """Uploads the output's initial values, remembers the expected ones, and returns the output's arguments."""
         placement = self._call.placement(operand)
         expected = self._laid_out(after, placement)
         self._expected = expected.values

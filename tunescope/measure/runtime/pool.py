@@ -18,7 +18,7 @@ from tunescope.measure.runtime.worker import TIMED_OUT, CallTime, Failure, Job
 
 _MOST_WORKERS = 16
 _WORKER_BYTES = 400 * 2**20
-# The operands, and room for a fresh copy of the result.
+# A worker holds a call's operands and a spare copy of its output, so at most twice the call's data.
 _COPIES_OF_DATA = 2
 # The whole round waits for its slowest job, so a search gives up on one that takes this much longer than the others.
 _STRAGGLER_FACTOR, _STRAGGLER_SECONDS = 5, 10.0
@@ -27,7 +27,7 @@ _INQUIRY_SECONDS = 60
 
 
 def inquire(library: str | None, device_number: int, method: str, *arguments: object) -> Any:
-    """Asks a child of its own, so that this process never loads a driver."""
+    """Calls one `Worker` method in a new child process and returns the result, so this process loads no driver."""
     child = Child(library, device_number)
     try:
         child.ask(method, *arguments)
@@ -56,7 +56,7 @@ def _host_memory_bytes() -> float:
 
 
 class WorkerPool:
-    """The worker processes for one device. It is all that a measurement knows of the machine."""
+    """The worker processes for one device. A measurement reaches the device only through this class."""
 
     def __init__(self, library: str | None, info: DeviceInfo, timeout: float) -> None:
         self._library, self.info, self._timeout = library, info, timeout
@@ -75,7 +75,7 @@ class WorkerPool:
         return cast(str, inquire(self._library, self.info.number, "version"))
 
     def current_parameters(self, tables: Sequence[TableKey]) -> dict[TableKey, str]:
-        """What the library gives the device. The result is empty if this build of CLBlast cannot be asked."""
+        """Returns the parameters that CLBlast uses on the device, or none if this build cannot report them."""
         return cast(dict[TableKey, str], inquire(self._library, self.info.number, "current", tables))
 
     def listed_configurations(self, kernel: str) -> Collection[str] | None:
@@ -90,7 +90,7 @@ class WorkerPool:
         self._retire(*self._children)
 
     def width(self, calls: Collection[Call]) -> int:
-        """How many workers can hold the data of these calls at once, in half of the memory."""
+        """Returns how many workers can run these calls at once, given the cores and half of the memory."""
         sizes = [call.data_bytes for call in calls]
         temporary_bytes = 2 * max(sizes, default=0)  # CLBlast's padded copies, which one call at a time needs
         bytes_per_worker = _WORKER_BYTES + _COPIES_OF_DATA * sum(sizes) + temporary_bytes
@@ -107,7 +107,10 @@ class WorkerPool:
         self._ready = {job: child for job, child in self._ready.items() if child not in children}
 
     def _next_answer(self, busy: Collection[Child], limits: dict[Child, float]) -> tuple[Child, Any] | None:
-        """The next answer of a busy child, or the failure of one that is overdue; None if there is neither yet."""
+        """Waits briefly, then returns a busy child and its answer, or None if no child has answered yet.
+
+        A child that exceeds its time limit is returned with a `Failure`.
+        """
         readable = wait([child.connection for child in busy], _POLL_SECONDS)
         if child := next((child for child in busy if child.connection in readable), None):
             answer = child.answer()
@@ -122,7 +125,7 @@ class WorkerPool:
         return child, answer
 
     def _hand_out(self, waiting: list[Job], busy: dict[Child, Job], width: int) -> None:
-        """A job goes to the worker that has compiled its program, and otherwise to any that is idle."""
+        """Sends waiting jobs to idle workers. A job whose program is compiled waits for the worker that compiled it."""
         for job in sorted(waiting, key=lambda job: job.program not in self._compiled_by):
             if len(busy) == width:
                 return
@@ -140,7 +143,7 @@ class WorkerPool:
         width = self.width(self._needed)
         self._retire(*self._children[width:])
         while time.monotonic() < deadline:
-            # A worker that ends takes the programs that it compiled with it, so those jobs wait again.
+            # When a worker ends, its compiled programs are lost, so its jobs must be prepared again.
             waiting = [job for job in jobs if not (job in self._ready or job in failures or job in busy.values())]
             self._hand_out(waiting, busy, width)
             if not busy:
@@ -167,7 +170,8 @@ class WorkerPool:
     ) -> dict[Job, Failure]:
         """Starts a round: compiles and checks jobs of one precision, and returns those that failed.
 
-        A job that the deadline cuts short neither fails nor is ready.
+        A job in `expendable` times out early if it takes much longer than the others. A job that the deadline cuts
+        short counts as neither failed nor ready.
         """
         self._ready = {}
         self._needed = {call for job in jobs if job.is_timed for call in job.calls}

@@ -25,15 +25,18 @@ from tunescope.measure.runtime.retrieve import retrieve_parameters
 
 # A call is repeated after one warm-up, but less often if it is long.
 _REPEATS, _MOST_SECONDS = 7, 0.15
-# Waiting for the device takes a good part of a short call, and varies more than parameters do. So these share one wait.
+# Waiting for the device is a large and noisy part of a short call's time. So short calls are queued and share one wait.
 _QUEUED_CALLS, _SHORT_SECONDS = 20, 0.001
-# Calls are timed as most programs make them, with beta 0. A check also makes the result depend on the old values.
+# Calls are timed with beta 0, as in most programs. Untimed checks use 2, so that the output's old values matter too.
 _TIMED_BETA, _CHECKED_BETA = 0, 2
 TIMED_OUT = "timed out"
 
 
 class Job(NamedTuple):
-    """Calls of one routine and precision. `state` has parameters for all its kernels, because overrides persist."""
+    """Calls of one routine and precision, and the parameters to run them with.
+
+    `state` has parameters for every kernel of the routine, because an earlier job's overrides would otherwise remain.
+    """
 
     state: tuple[tuple[str, str], ...]
     calls: tuple[Call, ...]
@@ -52,12 +55,15 @@ class Job(NamedTuple):
 
     @property
     def program(self) -> Hashable:
-        """Jobs for which this is equal share one compile within a process."""
+        """A key for the compiled OpenCL program. Within a process, jobs with the same key compile only once."""
         return self.precision, self.state, self.calls[0].routine
 
 
 class CallTime(NamedTuple):
-    """The median of the repeats, and (slowest - fastest) / median, unless the call was too long to repeat."""
+    """The time of one call. `ms` is the median of the repeats, and `spread` is (slowest - fastest) / median.
+
+    `spread` is None if the call was timed only once.
+    """
 
     ms: float
     spread: float | None
@@ -85,7 +91,7 @@ def _time(prepared: PreparedCall, call: Call) -> CallTime:
     warm_up = _seconds(prepared, 1)
     if warm_up > _MOST_SECONDS:
         return summarize([warm_up * 1000])
-    # GEMM is not queued: how many kernels it launches and waits for is part of what its parameters decide.
+    # GEMM is not queued, because its parameters decide how many kernels it waits for, so the waits must be timed.
     is_queued = call.routine not in GEMM_ROUTINES and min(_seconds(prepared, 1) for _ in range(2)) < _SHORT_SECONDS
     calls = _QUEUED_CALLS if is_queued else 1
     times: list[float] = []
@@ -95,7 +101,7 @@ def _time(prepared: PreparedCall, call: Call) -> CallTime:
 
 
 class Worker:
-    """What the parent can ask for. Its public methods are called by name."""
+    """Carries out the parent process's requests. Each request names one of the public methods."""
 
     def __init__(self, library: str | None, device_number: int) -> None:
         self._library, self._device_number = library, device_number
@@ -121,7 +127,7 @@ class Worker:
         return self._clblast.version()
 
     def current(self, tables: Sequence[TableKey]) -> dict[TableKey, str]:
-        """The parameters that the library gives the device; none if it cannot be asked."""
+        """Returns the parameters that CLBlast uses on the device, leaving out tables for which it reports none."""
         library, device = self._clblast.library, self._queue.device
         answers = {table: retrieve_parameters(library, device, *table) for table in tables}
         return {table: format_parameters(parameters) for table, parameters in answers.items() if parameters}
@@ -178,6 +184,7 @@ class Worker:
         return [_time(self._prepared[call], call) for call in job.calls]
 
     def answer(self, method: str, arguments: Sequence[object]) -> object:
+        """Calls the named method and returns its result. An expected error is returned instead of being raised."""
         try:
             return getattr(self, method)(*arguments)
         except StatusError as error:
@@ -189,7 +196,7 @@ class Worker:
 
 
 def _exit_with(parent: int) -> None:
-    """A worker that hangs in the driver would otherwise outlive a killed parent, and keep the device busy."""
+    """Ends this process once its parent is gone, so that a worker that hangs does not keep the device busy."""
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)

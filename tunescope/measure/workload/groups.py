@@ -14,17 +14,18 @@ _LARGEST_OFFSET = 2**24
 
 
 class Group(NamedTuple):
-    """Calls that differ only in their sizes. The one that does the most work is timed for all of them."""
+    """Similar calls that differ only in their sizes. Only the one that does the most work is timed."""
 
     timed_call: Call
     counts: Mapping[Call, int]
 
     def share_of(self, call: Call) -> float:
-        """Returns how many of the timed call do as much work as all occurrences of this member."""
+        """Returns the work of all occurrences of `call`, as a multiple of the work of one timed call."""
         return self.counts[call] * operations(call) / operations(self.timed_call)
 
     @property
     def weight(self) -> float:
+        """The work of the whole group, as a multiple of the work of one timed call."""
         return sum(map(self.share_of, self.counts))
 
 
@@ -51,7 +52,10 @@ def _reproducible(call: Call) -> Call:
 
 
 def _buckets(counts: Mapping[Call, int], doublings: float) -> list[dict[Call, int]]:
-    """Each bucket spans this many doublings of each size. With 0, only calls of equal sizes share a bucket."""
+    """Divides the calls into buckets of similar sizes, with one routine, precision, form and kind of placement each.
+
+    Within a bucket, each size varies by less than a factor of 2**doublings. With 0, the sizes are equal.
+    """
     buckets: dict[object, dict[Call, int]] = {}
     for call, count in counts.items():
         sizes = [log2(size or 1) // doublings if doublings else size for size in dimensions(call)]
@@ -60,7 +64,10 @@ def _buckets(counts: Mapping[Call, int], doublings: float) -> list[dict[Call, in
 
 
 def grouped(counts: Mapping[Call, int]) -> list[Group]:
-    """Returns the groups, the one with the most work first. They are as narrow as `MOST_GROUPS` allows."""
+    """Returns groups of similar calls, the one with the most work first.
+
+    It widens the groups until there are at most `MOST_GROUPS`, but stops once sizes in a group can differ fourfold.
+    """
     for doublings in (0, 0.5, 1, 2):
         if len(buckets := _buckets(counts, doublings)) <= MOST_GROUPS:
             break
@@ -80,12 +87,12 @@ def resized(call: Call, sizes: Sequence[int]) -> Call:
     placements = []
     for old, (old_width, _), (width, _) in zip(call.placements, operand_shapes(call), operand_shapes(new), strict=True):
         step = width + old.step - old_width if old.step not in (0, old_width) else 0
-        placements.append(Placement(old.offset, step, old.stride and 1))  # `_reproducible` makes a gap of stride 1
+        placements.append(Placement(old.offset, step, old.stride and 1))  # `_reproducible` widens a stride of 1
     return _reproducible(new._replace(placements=tuple(placements)))
 
 
 class Span(NamedTuple):
-    """A range of sizes around or between timed calls, in which calls may take the winner of `anchor`."""
+    """A range of sizes around or between timed calls, whose calls may reuse the best parameters of `anchor`."""
 
     smallest: Call
     largest: Call
@@ -98,7 +105,7 @@ class Span(NamedTuple):
         middle = [round((least * most) ** 0.5) for least, most in ends]
         wanted = [
             [least for least, _ in ends],
-            [least + 1 for least, _ in ends],  # just above a round size, the most of a tile is padding
+            [least + 1 for least, _ in ends],  # padding is largest just above a round size
             [size | 1 for size in middle],
             [2 ** int(log2(most or 1)) for _, most in ends],  # the current parameters are at their best here
             [most for _, most in ends],
@@ -115,13 +122,14 @@ def _span_of(calls: Sequence[Call], anchor: Call) -> Span:
 
 
 def spans_of_groups(groups: Sequence[Group]) -> Iterator[Span]:
+    """Yields the range of sizes of each group that has more than one size."""
     for group in groups:
         if len(set(map(dimensions, group.counts))) > 1:
             yield _span_of(list(group.counts), group.timed_call)
 
 
 def spans_between(calls: Sequence[Call]) -> Iterator[Span]:
-    """Yields the range between each two neighbouring calls that differ in one size only."""
+    """Yields the range between each two neighbouring calls that differ in one size only, by at most 16 times."""
     for place in range(4):
         lines: dict[object, list[Call]] = {}
         for call in calls:

@@ -51,6 +51,8 @@ def read_shape_times(text: str, file: str) -> dict[ReplayKey, float]:
 
 
 class ReplayPool(WorkerPool):
+    """A `WorkerPool` that runs nothing, and looks up each job's times in a table instead."""
+
     def __init__(self, times: Mapping[ReplayKey, float], device: Device, version: str, current: Mapping[TableKey, str]):
         super().__init__(None, DeviceInfo(0, device, "", tuple(PRECISIONS), _UNLIMITED, (), *[_UNLIMITED] * 3), 0)
         self._times, self._version, self._current = times, version, current

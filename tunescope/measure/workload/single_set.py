@@ -20,14 +20,14 @@ from tunescope.measure.workload.trials import KernelSearch
 
 # Each kernel's configurations, with the time of each at each call.
 KernelTimes = dict[str, dict[str, dict[Call, float]]]
-# Each finalist costs a compile.
+# Only the most promising candidates are timed, because each one must be compiled.
 _FINALISTS = 3
 
 
 @dataclass
 class SingleSet:
     changes: list[TableChange] = field(default_factory=list)
-    # For each call, its time with the changes over its time without.
+    # For each call, its time with the changes divided by its time without them.
     ratios: dict[Call, float] = field(default_factory=dict)
     slowed: set[Call] = field(default_factory=set)
 
@@ -40,7 +40,10 @@ class SingleSetFinder:
         self._stopwatch = Stopwatch(bench)
 
     def _allocation_ms(self, search: KernelSearch) -> dict[Call, float]:
-        """Returns what a temporary buffer costs each call. The trials kept theirs, which a single set cannot do."""
+        """Returns the time that each call needs to allocate its temporary buffer.
+
+        The trials reused one buffer, but a program that only overrides parameters allocates one in each call.
+        """
         kept = {call: ms for parameters, call, ms in search.times() if parameters == search.current}
         setup = CURRENT if search.is_running_now else Setup(tuple(FORCING["Xgemm"].items()))
         found = self._stopwatch.time({setup: list(kept)})
@@ -49,6 +52,7 @@ class SingleSetFinder:
         return {call: max(costs.get(call, 0), usual, 0) for call in search.calls}
 
     def _estimates(self, searches: Sequence[KernelSearch]) -> KernelTimes:
+        """Returns the trials' times, plus the time to allocate a temporary buffer for each call that needs one."""
         times: KernelTimes = {}
         for search in searches:
             allocation = self._allocation_ms(search) if (search.kernel, search.routine) == ("Xgemm", "GEMM") else {}
@@ -66,7 +70,10 @@ class SingleSetFinder:
         )
 
     def _gemm_candidates(self, times: KernelTimes, calls: Sequence[Call]) -> Iterator[tuple[float, dict[str, str]]]:
-        """Yields an estimated time and the changes, for each way in which a threshold can divide the calls."""
+        """Yields candidates for GEMM, each as an estimated total time and new parameters by kernel.
+
+        It tries each way in which the threshold can divide the calls between XgemmDirect and Xgemm.
+        """
         current = self._bench.parameters(calls[0].precision, {})[THRESHOLD]
         sides = [int(np.cbrt(call.elements)) for call in calls]
         divisions: dict[tuple[Call, ...], int] = {}
@@ -82,12 +89,13 @@ class SingleSetFinder:
                     yield direct_ms + indirect_ms, changes | {THRESHOLD_KERNEL: f"{THRESHOLD}={threshold}"}
 
     def _gemv_candidates(self, times: KernelTimes, calls: Sequence[Call]) -> Iterator[tuple[float, dict[str, str]]]:
+        """Yields a rank and parameters by kernel: each kernel's fastest, then its second fastest, and so on."""
         ranked = {kernel: self._fastest(times, kernel, calls) for kernel in times}
         for place in range(max(map(len, ranked.values()))):
             yield place, {kernel: own[min(place, len(own) - 1)][1] for kernel, own in ranked.items()}
 
     def _is_safe(self, precision: int, changes: Mapping[str, str]) -> bool:
-        """Whether the changes put none of the program's calls, and none of its other routines, at a new risk."""
+        """Returns whether the changes add no risk of wrong results to the program's calls or its other routines."""
         others = self._workload.recording.other_routines if self._workload.recording else ()
         for kernel, parameters in changes.items():
             if set(affected_routines(kernel, parse_parameters(parameters), has_gemm_fix=False)) & set(others):
@@ -113,6 +121,7 @@ class SingleSetFinder:
         return finalists
 
     def _passes_awkward_calls(self, setup: Setup, calls: Sequence[Call]) -> bool:
+        """Returns whether the changed kernels give correct results for edge-case calls of these routines."""
         precision, changes, routines = calls[0].precision, dict(setup.overrides), {call.routine for call in calls}
         parameters, jobs = self._bench.parameters(precision, changes), []
         for kernel in {main_kernel(call, parameters) for call in calls} & changes.keys():
@@ -123,6 +132,7 @@ class SingleSetFinder:
         return not (jobs and self._bench.pool.prepare(jobs))
 
     def _decide(self, searches: Sequence[KernelSearch], found: SingleSet) -> None:
+        """Times the finalists, and adds the fastest correct one to `found` if it beats the current parameters."""
         precision, is_gemv = searches[0].precision, searches[0].routine == "GEMV"
         calls = [
             call for call in self._current_ms if call.precision == precision and (call.routine == "GEMV") == is_gemv
@@ -153,7 +163,11 @@ class SingleSetFinder:
             return
 
     def find(self, searches: Sequence[KernelSearch]) -> SingleSet:
-        """GEMM and its batched forms share their parameters, so they are decided together. GEMV has its own."""
+        """Returns the parameter changes that make the whole workload fastest, and their effect on each call.
+
+        Each precision is decided separately: once for GEMM and its batched forms, which share parameters, and once for
+        GEMV.
+        """
         together: dict[object, list[KernelSearch]] = {}
         for search in searches:
             together.setdefault((search.precision, search.routine == "GEMV"), []).append(search)

@@ -50,9 +50,11 @@ def batches(bench: Bench, calls: Sequence[Call]) -> Iterator[list[Call]]:
 
 
 class Stopwatch:
+    """Times calls under several setups, and records the failures."""
+
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
-        # Why each call that was refused, was wrong or timed out under some setup failed.
+        # The cause of each failure: the call was refused, gave a wrong result or timed out.
         self.failures: dict[tuple[Setup, Call], str] = {}
 
     def _time_batch(self, wanted: Mapping[Setup, list[Call]], rounds: int) -> dict[tuple[Setup, Call], Floats]:
@@ -64,7 +66,7 @@ class Stopwatch:
                 found |= {(setup, call): times[job][:, [place]] for place, call in enumerate(job.calls)}
             elif len(job.calls) == 1 or setup != CURRENT:
                 self.failures |= {(setup, call): failures[job].cause for call in job.calls}
-            else:  # one call that fails today must not cost the others their times
+            else:  # a call fails with the current parameters, so time each call separately to keep the others
                 for call in job.calls:
                     found |= self._time_batch({setup: [call]}, rounds)
         return found
@@ -72,9 +74,10 @@ class Stopwatch:
     def time(
         self, wanted: Mapping[Setup, Sequence[Call]], rounds: int = 1, deadline: float = inf
     ) -> dict[tuple[Setup, Call], Floats]:
-        """Returns a column of times, one for each round, for each setup and call that worked.
+        """Maps each setup and call that worked to a column of times, one for each round.
 
-        The setups take turns. Batches that would start after the deadline are left out, except for the first.
+        The setups are timed alternately. Batches that would start after the deadline are left out, except for the
+        first.
         """
         found: dict[tuple[Setup, Call], Floats] = {}
         for number, batch in enumerate(batches(self._bench, [call for calls in wanted.values() for call in calls])):

@@ -1,4 +1,4 @@
-"""Searches each kernel for the calls that it could serve, and spends most trials where the program spends its time."""
+"""Searches for faster parameters of each kernel, and spends most trials on the calls that take the most time."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,9 +26,9 @@ from tunescope.measure.workload.timing import Setup, batches
 
 # Every trial is timed at all of these calls, so they are limited in number and in time.
 _MOST_CALLS, _MOST_MS = 24, 3000
-# The first trials follow the seeds, because the model needs a few times before it can predict any.
+# The first trials use seeds (known configurations), because the model needs a few timings before it can predict.
 _SEEDED_TRIALS = 4
-# The neighbours of the best configurations of this many calls are candidates.
+# New candidates are the neighbours of this many configurations: those that are fastest at the costliest calls.
 _PARENTS = 4
 
 
@@ -54,7 +54,10 @@ class KernelSearch:
         return main_kernel(call, {**self._others, **parameters}) == self.kernel
 
     def _allows(self, parameters: Parameters) -> bool:
-        """A set serves only these calls, so a fault in any other routine or form does not rule it out."""
+        """Returns whether the parameters are valid, fit the device, and run this kernel for at least one call.
+
+        They will be applied only to these calls, so a known fault in another routine or form does not rule them out.
+        """
         forms = [(call.layout, call.transpose) for call in self.calls]
         return (
             not broken_constraints(self.kernel, parameters)
@@ -87,7 +90,7 @@ class KernelSearch:
         return None if self.routine in affected else ParameterSet(self.precision, self.kernel, parameters)
 
     def times(self) -> Iterator[tuple[str, Call, float]]:
-        """Yields the parameters, the call and the time of everything that was timed with this kernel running."""
+        """Yields (parameters, call, milliseconds) for each call of each trial, if that call ran this kernel."""
         for parameters, trial in self.trials.items():
             values = parse_parameters(parameters)
             for call, timing in zip(self.calls, trial.timings, strict=False):
@@ -101,6 +104,7 @@ class KernelSearch:
         return best
 
     def next_round(self, best_ms: Mapping[Call, float], weights: Mapping[Call, float], size: int) -> list[str]:
+        """Returns up to `size` configurations to try next: seeds at first, then those that the model favours."""
         tried = {values: trial for text, trial in self.trials.items() if (values := self._space.values(text))}
         untried = [seed for seed in self._seeds if seed not in tried]
         failed = [np.nan] * len(self.calls)
@@ -131,13 +135,16 @@ class KernelSearch:
 
     @property
     def is_running_now(self) -> bool:
-        """Whether all of its calls run this kernel with the current parameters."""
+        """Whether CLBlast's current parameters already select this kernel for all calls of this search."""
         current = self.bench.parameters(self.precision, {})
         return all(main_kernel(call, current) == self.kernel for call in self.calls)
 
 
 def _searched_calls(bench: Bench, calls: list[Call], current_ms: Mapping[Call, float]) -> list[Call]:
-    """Returns the costliest calls of one routine. A resumed run keeps those that it chose before."""
+    """Returns the calls that trials are timed on: the first of `calls`, within limits on number, memory and time.
+
+    `calls` are of one routine, the costliest first. A resumed run uses the calls that it chose before.
+    """
     routine, precision = calls[0][:2]
     earlier = {
         problem
@@ -155,7 +162,7 @@ def _searched_calls(bench: Bench, calls: list[Call], current_ms: Mapping[Call, f
 def searches_for(
     bench: Bench, request: Request, current_ms: Mapping[Call, float], weights: Mapping[Call, float]
 ) -> list[KernelSearch]:
-    """Returns a search for each kernel that could serve some of the calls, those of the costliest routine first."""
+    """Returns a search for each kernel that could run some of the calls, those of the costliest routine first."""
     by_routine: dict[object, list[Call]] = {}
     for call in sorted(current_ms, key=lambda call: -current_ms[call] * weights[call]):
         by_routine.setdefault(call[:2], []).append(call)
@@ -186,7 +193,10 @@ def _best_ms(searches: Sequence[KernelSearch], current_ms: Mapping[Call, float])
 
 
 def _share(search: KernelSearch, best_ms: Mapping[Call, float], weights: Mapping[Call, float]) -> float:
-    """Returns the time that its calls take. A call counts for less the further this kernel is behind the other."""
+    """Returns the weight by which a search is given trials, which is the total time of its calls.
+
+    A call counts for less the slower this kernel is at it, compared with the call's best time so far.
+    """
     own = search.best_times()
     return sum(
         weights[call] * best_ms[call] * (best_ms[call] / own.get(call, best_ms[call])) ** 2 for call in search.calls
@@ -197,7 +207,7 @@ def run_trials(
     searches: Sequence[KernelSearch], current_ms: Mapping[Call, float], weights: Mapping[Call, float], deadline: float
 ) -> None:
     """Runs trials until the deadline, or until each search has its --trials or has no candidate left."""
-    # The cheapest large gain is the other GEMM kernel with the parameters that it has, or a kept temporary buffer.
+    # Try the current parameters first: switching the GEMM kernel or reusing its buffer can gain much without a search.
     for search in sorted(searches, key=lambda search: search.kernel not in GEMM_KERNELS):
         if search.current not in search.trials and time.monotonic() < deadline:
             search.run([search.current], deadline)

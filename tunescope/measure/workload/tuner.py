@@ -30,13 +30,13 @@ from tunescope.measure.workload.winners import Referee, Winners
 
 # The share of the time that goes to the search. The rest is for confirming its results.
 _SEARCH_SHARE, _SEARCH_SHARE_WITH_GROUPS = 0.75, 0.5
-# Confirming may overrun the time by this share, since a search is worth nothing without it.
+# Confirming may exceed the time limit by this share, because unconfirmed results cannot be used.
 _OVERTIME = 0.5
 
 
 @dataclass(frozen=True)
 class WorkloadResult:
-    """The workload with its run, and the journal that the run was resumed from."""
+    """A workload, the result of tuning it, and the journal file from which an unfinished run can resume."""
 
     workload: Workload
     run: WorkloadRun
@@ -63,6 +63,7 @@ class _WorkloadSession:
         self._weights = {group.timed_call: group.weight for group in self._groups}
 
     def _measurable(self, groups: Sequence[Group]) -> list[Group]:
+        """Returns the groups that can be tuned, and adds a note on why the others are left out."""
         tables, kept = self._request.settings.selected_tables, []
         left_out: dict[str, list[Call]] = {}
         for number, group in enumerate(groups):
@@ -100,7 +101,7 @@ class _WorkloadSession:
         return {call: median_ms(times) for (_, call), times in found.items()}
 
     def _require_trials(self, searches: Sequence[KernelSearch]) -> None:
-        """Refuses to call anything the fastest if no alternative to it was timed."""
+        """Raises NothingMeasuredError unless at least one alternative to the current parameters was timed."""
         trials = [
             trial
             for search in searches
@@ -117,7 +118,7 @@ class _WorkloadSession:
         raise NothingMeasuredError(" ".join(["Nothing could be measured.", *self._notes]))
 
     def _compile_seconds(self, winners: Winners) -> float:
-        """Returns the compile time of the sets, less that of each current program which no call needs any more."""
+        """Returns the compile time that the winners add to a process, minus that of the programs they replace."""
         before = {CURRENT.job(self._bench, [call]).program for call in self._weights}
         after = {
             (Setup.of(winners.sets[call]) if call in winners.sets else CURRENT).job(self._bench, [call]).program
@@ -127,7 +128,10 @@ class _WorkloadSession:
         return round(max(0, added - saved), 2)
 
     def _with_winners(self, run: WorkloadRun, winners: Winners) -> WorkloadRun:
-        """A timed call's own rule comes first, so that no range can overrule what was measured for it."""
+        """Returns the run with the winning parameter sets, and the rules that say which calls use each set.
+
+        The rules for single timed calls come first, so that a rule for a range of sizes cannot override them.
+        """
         sets = list(dict.fromkeys(winners.sets.values()))
         ranges = [*((call, call, call) for call in self._weights), *winners.spans]
         rules = [
@@ -149,6 +153,7 @@ class _WorkloadSession:
         winners: Winners,
         single: SingleSet,
     ) -> WorkloadRun:
+        """Returns the run with the times of each timed call, the workload's total times, and the single set."""
         timed, totals = [], {"current_total_ms": 0.0, "best_total_ms": 0.0, "single_set_total_ms": 0.0}
         for group in self._groups:
             if (call := group.timed_call) not in current_ms:
@@ -188,7 +193,7 @@ def _named(calls: Sequence[Call]) -> str:
 
 
 class WorkloadMeasurer:
-    """One workload on one device. It has the interface of `engine.Measurer`."""
+    """Tunes one workload on one device. It has the same interface as `engine.Measurer`."""
 
     def __init__(self, request: Request, workload: Workload, pool: WorkerPool | None = None) -> None:
         self._started, self._request, self._workload = time.monotonic(), request, workload._replace(run=None)
@@ -213,7 +218,11 @@ class WorkloadMeasurer:
         )
 
     def run(self, journal_folder: Path, report: Reporter) -> WorkloadResult:
-        """After Ctrl-C the result is unfinished and has no winners. The same request and folder then resume it."""
+        """Tunes the workload and returns the result.
+
+        After Ctrl-C the result is unfinished and has no winners. Running the same request with the same folder resumes
+        it.
+        """
         info, journal = self._pool.info, Journal(journal_folder / self.journal_name)
         report(f"Measuring on {info.device.device}, with CLBlast {self._version}.")
         if earlier := sum(len(record.trials) for record in journal.outcomes.values()):

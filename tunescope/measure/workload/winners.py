@@ -16,9 +16,9 @@ Times = Mapping[ParameterSet, Mapping[Call, float]]
 
 # Each set costs a compile in every process, so it must save this share of the workload's time.
 _MOST_SETS, _LEAST_SAVING = 6, 0.01
-# This many are timed a second time before the choice, because the fastest single trial is partly luck.
+# This many sets are timed a second time before choosing, because the fastest single trial is partly luck.
 _SHORTLIST, _LEAST_SHORTLIST_SAVING = 10, 0.001
-# Sizes that are not timed take a winner only if it gains this much at every probe around them.
+# A range of untimed sizes uses a winning set only if the set has this speed-up at every probe in the range.
 _LEAST_GAIN_AT_PROBES = 1.1
 
 
@@ -40,7 +40,7 @@ def fewest_sets(
     chosen: list[ParameterSet] = []
     while times and len(chosen) < most:
         longer = [*chosen, best_addition([*free, *chosen])]
-        # The earlier sets were chosen as compromises, which the new one may have made needless.
+        # Choose each earlier set again, since it no longer has to suit the calls that the new set covers.
         for place in range(len(longer) - 1):
             longer[place] = best_addition([*free, *longer[:place], *longer[place + 1 :]])
         if total([*free, *longer]) >= (1 - least_saving) * total([*free, *chosen]):
@@ -51,7 +51,7 @@ def fewest_sets(
 
 @dataclass
 class Winners:
-    # The confirmed set of each call that has one, and the times that were taken in turns.
+    # For each call with a confirmed gain: its set, and its times without and with that set.
     sets: dict[Call, ParameterSet] = field(default_factory=dict)
     current_ms: dict[Call, float] = field(default_factory=dict)
     best_ms: dict[Call, float] = field(default_factory=dict)
@@ -60,7 +60,10 @@ class Winners:
 
 
 class Referee:
-    """Decides which set each call gets. `deadline` is when it stops timing the less costly calls."""
+    """Chooses a parameter set for each call from the trials, and confirms that it is faster.
+
+    The costliest calls are timed first, and timing stops at `deadline`.
+    """
 
     def __init__(self, bench: Bench, searches: Sequence[KernelSearch], deadline: float) -> None:
         self._bench, self._searches, self._deadline = bench, searches, deadline
@@ -75,6 +78,7 @@ class Referee:
         return times
 
     def can_serve(self, chosen: ParameterSet, call: Call) -> bool:
+        """Returns whether the set was tried in the call's routine and precision, and is safe for this call."""
         return any(
             (search.routine, search.precision) == call[:2]
             and search.table == (chosen.kernel, chosen.precision)
@@ -84,7 +88,10 @@ class Referee:
         )
 
     def _second_times(self, shortlist: Sequence[ParameterSet], calls: Sequence[Call], first: Times) -> Times:
-        """Times the shortlist at all calls, also those that the trials left out. Two times of a call are averaged."""
+        """Times each shortlisted set at every call that it can run, including calls that the trials left out.
+
+        Where a trial has timed the same set and call, it returns the mean of both times.
+        """
         wanted = {each: [call for call in calls if self.can_serve(each, call)] for each in shortlist}
         found = self._stopwatch.time({Setup.of(each): own for each, own in wanted.items()}, deadline=self._deadline)
         times: dict[ParameterSet, dict[Call, float]] = {}
@@ -94,6 +101,7 @@ class Referee:
         return times
 
     def _failure_in_awkward_calls(self, chosen: ParameterSet, routines: Collection[str]) -> str | None:
+        """Checks the set on edge-case calls of these routines. Returns the cause of a failure, or None."""
         jobs = self._bench.check_jobs((chosen.kernel, chosen.precision), chosen.overrides, [chosen.kernel])
         failures = self._bench.pool.prepare([job for job in jobs if job.calls[0].routine in routines])
         return next((failure.cause for failure in failures.values()), None)
@@ -101,7 +109,10 @@ class Referee:
     def _assign(
         self, times: Times, current_ms: Mapping[Call, float], weights: Mapping[Call, float], notes: list[str]
     ) -> dict[Call, ParameterSet]:
-        """Gives each call the fastest of a few sets. A set that fails its check is dropped, and the choice repeated."""
+        """Picks a few sets, and maps each call to the fastest of them if that beats the call's current time.
+
+        If a set fails its correctness check, it is dropped and the sets are picked again.
+        """
         chosen = fewest_sets(times, current_ms, weights, _MOST_SETS, _LEAST_SAVING)
         assigned = {}
         for call, ms in current_ms.items():
@@ -117,6 +128,7 @@ class Referee:
         return assigned
 
     def _confirm(self, assigned: Mapping[Call, ParameterSet], winners: Winners) -> None:
+        """Times each call with and without its set, and adds it to `winners` if the gain exceeds the noise."""
         wanted: dict[Setup, list[Call]] = {CURRENT: list(assigned)}
         for call, each in assigned.items():
             wanted.setdefault(Setup.of(each), []).append(call)
@@ -128,6 +140,7 @@ class Referee:
                 winners.current_ms[call], winners.best_ms[call] = median_ms(before), median_ms(after)
 
     def _holds_throughout(self, span: Span, chosen: ParameterSet) -> bool:
+        """Returns whether the set is clearly faster than the current parameters at every probe of the span."""
         probes, setup = span.probes, Setup.of(chosen)
         if not all(self.can_serve(chosen, call) and self._bench.fits(call) for call in probes):
             return False
@@ -139,6 +152,7 @@ class Referee:
         )
 
     def decide(self, groups: Sequence[Group], current_ms: Mapping[Call, float]) -> Winners:
+        """Returns the timed calls that are confirmed to be faster with a parameter set, each with its set and times."""
         weights, winners = {group.timed_call: group.weight for group in groups}, Winners()
         first = self._trial_times()
         shortlist = fewest_sets(first, current_ms, weights, _SHORTLIST, _LEAST_SHORTLIST_SAVING)
@@ -149,7 +163,10 @@ class Referee:
         return winners
 
     def extend(self, groups: Sequence[Group], winners: Winners) -> None:
-        """Adds the ranges of sizes in which a winner also holds: first within groups, then between neighbours."""
+        """Adds to `winners` the ranges of sizes in which a winning set is also faster.
+
+        It checks the range within each group first, and then the ranges between neighbouring timed calls.
+        """
         between = spans_between(list(winners.sets))
         for span in [*spans_of_groups(groups), *between]:
             if time.monotonic() > self._deadline:
