@@ -94,6 +94,8 @@ class WorkloadRun(NamedTuple):
     # The time of all calls of the workload, without and with the rules. A call that was not timed is estimated.
     current_total_ms: float = 0
     best_total_ms: float = 0
+    # The share of the workload's multiplications that those totals cover. The other calls could not be timed.
+    measured_share: float = 1
     # The extra time that each process needs to compile the sets.
     compile_seconds: float = 0
     # The best parameters for a program that cannot choose call by call, and the workload's time with them.

@@ -220,7 +220,16 @@ def test_a_run_of_the_whole_device_is_applied_too(older, pocl, capfd, tmp_path):
     run("add", tmp_path / "run.json", "--as", "whole")
     rows = tunescope.open().apply(*older.command(call_of("GEMV")))
     assert XGEMV_RAN in capfd.readouterr().err
-    assert rows.attrs["verdict"].endswith("1 GEMM or GEMV call ran there.") and rows.attrs["notes"] == []
+    assert rows.attrs["verdict"].startswith("The winners of whole were applied") and rows.attrs["notes"] == []
+    assert run("apply", "true").stderr.startswith("No winner of whole was applied")
+
+    older_run = document | {"measurements": [measurement], "clblast_version": "1.4.0"}
+    (tmp_path / "older.json").write_text(json.dumps(older_run))
+    command = ["--run", tmp_path / "older.json", *older.command(call_of("GEMV"))]
+    assert "measured with another version of CLBlast" in run("apply", *command).stderr
+    assert XGEMV_RAN not in capfd.readouterr().err
+    assert "were applied" in run("apply", "--force", *command).stderr
+    assert XGEMV_RAN in capfd.readouterr().err
 
 
 def test_the_generated_preload_builds_and_works_alone(older, pocl, tmp_path):

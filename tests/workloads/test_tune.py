@@ -110,6 +110,14 @@ def test_a_failure_with_the_winners_ends_the_proof_at_once(tune, tmp_path):
     proof = tune(f"$GEMM; if {WITH_WINNERS}; then echo out of memory >&2; exit 4; fi")
     assert "failed with the winners (exit status 4, after printing 'out of memory')" in proof["verdict"]
     assert (tmp_path / "runs").read_text() == "\n\n"
+    assert proof["has_failed"] and "tunescope apply" not in " ".join(proof["notes"])
+    assert "was not tuned" in refusal("apply", "--run", "mine", "true")
+
+
+def test_the_recording_is_kept_if_nothing_can_be_measured(older):
+    said = refusal("tune", "--as", "mine", "--timeout", 0.001, *older.command(GEMM))
+    assert said.strip().endswith("tunescope measure --workload mine")
+    assert [row["count"] for row in answer("calls", "mine")] == ["1"]
 
 
 def test_ctrl_c_during_the_proof_keeps_the_run(tune):

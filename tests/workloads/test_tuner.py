@@ -16,6 +16,7 @@ from tests.conftest import answer, refusal, run
 from tests.measure.test_engine import CARD, MadeUpPool
 from tunescope.measure.request import MeasuredSeed, Request, Settings
 from tunescope.measure.runtime.pool import WorkerPool
+from tunescope.measure.workload import verdict
 from tunescope.measure.workload.groups import MOST_GROUPS
 from tunescope.measure.workload.tuner import WorkloadMeasurer
 
@@ -146,6 +147,20 @@ def test_a_call_that_fails_already_costs_only_itself(tune):
     found = tune({broken: 1, gemm(512, 512, 512): 1}, failure=lambda job: broken in job.calls and "refused")
     assert [timed.call for timed in found.timed] == [gemm(512, 512, 512)]
     assert "m=7 n=7 k=7 column-major NN stays as it is, because it fails already (refused)" in found.notes[0]
+
+
+def test_a_gain_in_a_small_part_of_the_work_is_not_called_the_workloads(tune):
+    counts = {gemm(512, 512, 512): 1, gemm(4096, 4096, 4096)._replace(precision=16): 1}
+    found = tune(counts)
+    assert "the calls that could be measured (under 1% of the work) run" in verdict.verdict(Workload(counts), found)
+    assert verdict.payback(found) == ""
+
+
+def test_a_typed_call_with_an_offset_does_not_take_the_dense_calls_winner(tune):
+    dense = Call("GEMV", 32, "column", "N", 4096, 4096)
+    shifted = dense._replace(placements=(Placement(offset=1), Placement(), Placement()))
+    found = tune({dense: 2, shifted: 1}, recording=None)
+    assert (found.set_for(dense).kernel, found.set_for(shifted)) == ("XgemvFast", None)
 
 
 def test_it_fails_if_nothing_can_be_measured(tune):

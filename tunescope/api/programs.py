@@ -16,7 +16,7 @@ from tunescope.core import catalog
 from tunescope.core.answers import Answer
 from tunescope.core.arguments import by_column
 from tunescope.identify.given import Given
-from tunescope.measure.runtime.pool import inquire, list_devices
+from tunescope.measure.runtime.pool import list_devices
 from tunescope.workloads import applying, explaining, kept, results, tuning
 from tunescope.workloads.applying import Applicable
 
@@ -96,13 +96,11 @@ def _newest_fitting(warehouse: Warehouse) -> str:
 
 
 def run_to_apply(warehouse: Warehouse, name: str | None, is_forced: bool, report: Reporter) -> Applicable:
-    """Refuses a run of another device, and without `is_forced` one of another driver or library."""
+    """Refuses a run of another device, and without `is_forced` one of another driver."""
     run = _applicable(warehouse, name or _newest_fitting(warehouse), report)
     info = tuning.device_named(run.device.device, run.driver)
     if info is None:
         raise TunescopeError(f"{run.name} was measured on {run.device.device}, which this machine lacks.")
-    if not is_forced:
-        applying.require_same("driver", run.driver, info.driver, run)
-        if run.preload_source:  # a workload's choices check the program's own library instead, when it starts
-            applying.require_same("CLBlast", run.library_version, inquire(None, info.number, "version"), run)
+    if not is_forced:  # the library is checked in the program itself, which may bring its own
+        applying.require_same_driver(run, info.driver)
     return run

@@ -28,6 +28,8 @@ def tune(program: tuple[str, ...], style: str, **flags: Any) -> None:
     emit(rows, style)
     if rows.attrs["was_interrupted"]:
         raise SystemExit(INTERRUPTED)
+    if rows.attrs["has_failed"]:
+        raise SystemExit(1)
 
 
 @click.command(context_settings=_RUNS_A_PROGRAM)

@@ -1,9 +1,11 @@
 """Runs a program with the winners of a run, and reports whether they took effect."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from etl.clblast.names import UNKNOWN_VERSION
 from etl.errors import TunescopeError
 from etl.records import Device
 from etl.wording import count
@@ -49,9 +51,20 @@ def effect_notes(log: CallLog) -> list[str]:
     return notes
 
 
-def require_same(what: str, measured: str, found: str, run: Applicable) -> None:
-    if measured != found:
-        raise TunescopeError(f"{run.name} was measured with {what} {measured}, and this machine has {found}. {_FORCE}")
+def require_same_driver(run: Applicable, driver: str) -> None:
+    if run.driver != driver:
+        raise TunescopeError(
+            f"{run.name} was measured with driver {run.driver}, and this machine has {driver}. {_FORCE}"
+        )
+
+
+def _whole_device_verdict(run: Applicable, outcomes: list[str]) -> str:
+    """Says what came of a run of the plain `measure`, from the outcomes that its preload reported."""
+    if "applied" in outcomes:
+        return f"The winners of {run.name} were applied to every routine on {run.device.device}."
+    if "other-library" in outcomes:
+        return f"The winners of {run.name} were not applied, because {_REASONS[DeviceState.OTHER_LIBRARY]}"
+    return f"No winner of {run.name} was applied: it has none, or no use of CLBlast on {run.device.device} was seen."
 
 
 def apply(home: Path, run: Applicable, program: Sequence[str], is_forced: bool) -> ProgramAnswer:
@@ -59,16 +72,16 @@ def apply(home: Path, run: Applicable, program: Sequence[str], is_forced: bool) 
     libraries = [launching.interposer(home)]
     if run.preload_source:
         libraries.append(launching.built_library(home, run.preload_source))
-    ending, log = launching.run_preloaded(program, launching.Streams(), libraries, run.choices, is_forced)
+    only_version = "" if is_forced or run.library_version == UNKNOWN_VERSION else run.library_version
+    with tempfile.NamedTemporaryFile("r") as reported:
+        variables = {"TUNESCOPE_REPORT": reported.name, "TUNESCOPE_ONLY_CLBLAST": only_version}
+        ending, log = launching.run_preloaded(
+            program, launching.Streams(), libraries, run.choices, is_forced, variables
+        )
+        outcomes = reported.read().split()
     counts = recording.workload_of(log)[0].counts if log.counts else {}
     if run.preload_source:
-        on_device = sum(
-            sum(own.values()) for seen, own in log.counts.items() if seen.name.startswith(run.device.device)
-        )
-        verdict = (
-            f"The winners of {run.name} apply to every routine on {run.device.device}. "
-            f"{on_device:,} of the program's {count(log.total, 'GEMM or GEMV call')} ran there."
-        )
+        verdict = _whole_device_verdict(run, outcomes)
     elif log.counts:
         verdict = f"{log.chosen:,} of {count(log.total, 'call')} took a winner of {run.name}."
     else:

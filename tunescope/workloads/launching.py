@@ -119,7 +119,12 @@ def run(program: Sequence[str], streams: Streams, variables: Mapping[str, str] =
 
 
 def run_preloaded(
-    program: Sequence[str], streams: Streams, libraries: Sequence[Path], choices: str = "", is_forced: bool = False
+    program: Sequence[str],
+    streams: Streams,
+    libraries: Sequence[Path],
+    choices: str = "",
+    is_forced: bool = False,
+    more_variables: Mapping[str, str] = {},
 ) -> tuple[Exit, CallLog]:
     """Runs the program with the libraries in LD_PRELOAD. Returns how it ended and the log of its calls."""
     with tempfile.TemporaryDirectory() as name:
@@ -136,6 +141,7 @@ def run_preloaded(
             "TUNESCOPE_LOG": str(folder / "log"),
             "TUNESCOPE_CHOICES": str(folder / "choices"),
             "TUNESCOPE_FORCE": str(int(is_forced)),
+            **more_variables,
         }
         return run(program, streams, variables), call_log.read(folder / "log")
 

@@ -177,7 +177,8 @@ def _measured_verdict(run: WorkloadRun) -> str:
     before, after = (verdict.duration(ms / 1000) for ms in (run.current_total_ms, run.best_total_ms))
     speedup = run.current_total_ms / run.best_total_ms
     gain = f"{speedup:.2f} times as fast: {after} instead of {before}"
-    return f"On {device}, tuning makes this program's CLBlast calls {gain}."
+    calls = "this program's CLBlast calls" if run.measured_share == 1 else verdict.measured_calls(run)
+    return f"On {device}, tuning makes {calls} {gain}."
 
 
 def _unmeasured_verdict(workload: Workload, parts: Sequence[Part]) -> str:

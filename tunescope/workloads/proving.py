@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from etl.clblast.workload import WorkloadRun
 from etl.errors import TunescopeError
+from etl.ingest import workload_sources
 from etl.storage.warehouse import Warehouse
 from etl.wording import Reporter, count, excerpt
 from tunescope.codegen import per_call
@@ -21,6 +22,7 @@ from tunescope.core.answers import sentences
 from tunescope.measure import keeping
 from tunescope.measure.frontend import Measured
 from tunescope.measure.request import Request
+from tunescope.measure.unmeasured import NothingMeasuredError
 from tunescope.measure.workload.verdict import duration
 from tunescope.workloads import applying, explaining, launching, recording, results, tuning
 from tunescope.workloads.call_log import CallLog
@@ -38,6 +40,12 @@ class Proof(Measured):
     seconds_after: Sequence[float] = ()
     # None if the outputs could not be compared.
     is_output_same: bool | None = None
+    # Whether the program failed with the winners. They are then not kept.
+    has_failed: bool = False
+
+    @property
+    def has_gained(self) -> bool:
+        return bool(self.seconds_after) and max(self.seconds_after) < min(self.seconds_before)
 
 
 class ProgramRun(NamedTuple):
@@ -148,9 +156,8 @@ def _prove(program: Program, tuned: WorkloadRun, repeats: int, answer: Proof, re
         run = program.run(choices if has_winners else None)
         if run.status:
             side = "with" if has_winners else "without"
-            return replace(
-                answer, verdict=f"No gain was shown: the program failed {side} the winners ({_failure(run)})."
-            )
+            verdict = f"No gain was shown: the program failed {side} the winners ({_failure(run)})."
+            return replace(answer, verdict=verdict, has_failed=has_winners)
         runs[has_winners].append(run)
     before, (_, *after) = runs[False], runs[True]
     log = after[-1].log
@@ -161,7 +168,7 @@ def _prove(program: Program, tuned: WorkloadRun, repeats: int, answer: Proof, re
     if not log.chosen:
         verdict = "No gain was shown: none of the program's calls took a winner."
     taken = f"In the last run, {log.chosen:,} of {count(log.total, 'call')} took a winner."
-    share = share_note(tuned.current_total_ms / 1000, median(seconds_before))
+    share = share_note(tuned.current_total_ms / 1000, median(seconds_before)) if tuned.measured_share == 1 else ""
     return replace(
         answer,
         verdict=verdict,
@@ -198,15 +205,25 @@ def tune(
     workload, notes = recording.workload_of(first.log)
     for line in [f"Recorded {explaining.size_in_words(workload)}.", *explaining.recording_notes(workload), *notes]:
         report(line)
-    result, kept_as = tuning.measure_and_keep(
-        warehouse, request, workload, name, recording.default_name(command), report
-    )
-    measured = results.answer(workload, result.run, None)
-    answer = replace(Proof(**vars(measured)), notes=[*measured.notes, *tuning.next_steps(result, name, kept_as)])
-    if not result.run.sets:
-        return answer
-    answer = replace(answer, notes=[answer.verdict, *answer.notes])  # the whole program's verdict takes its place
+    default_name = recording.default_name(command)
     try:
-        return _prove(program, result.run, repeats, answer, report)
-    except KeyboardInterrupt:
-        return replace(answer, verdict="Interrupted before the whole program was timed.", was_interrupted=True)
+        result, kept_as = tuning.measure_and_keep(warehouse, request, workload, name, default_name, report)
+    except NothingMeasuredError as error:
+        kept_as = keeping.keep_source(warehouse.store, workload_sources.to_source(default_name, workload), name)
+        retry = keeping.command("measure --workload", kept_as)
+        raise NothingMeasuredError(f"{error} The recorded calls are kept, so you can try again with: {retry}") from None
+    answer = Proof(**vars(results.answer(workload, result.run, None)))
+    if result.run.sets:
+        answer = replace(answer, notes=[answer.verdict, *answer.notes])  # the whole program's verdict takes its place
+        try:
+            answer = _prove(program, result.run, repeats, answer, report)
+        except KeyboardInterrupt:
+            answer = replace(answer, verdict="Interrupted before the whole program was timed.", was_interrupted=True)
+    if answer.has_failed:
+        with warehouse.store.changing():  # so that `apply` cannot pick these winners up
+            warehouse.store.put([workload_sources.to_source(kept_as, workload)])
+        return replace(answer, notes=[f"The winners were dropped. The recorded calls are kept as {kept_as}."])
+    steps = tuning.next_steps(result, name, kept_as)
+    if result.run.sets and not answer.has_gained:
+        steps[-1] = f"Only a longer run of the program may gain from the winners. {steps[-1]}"
+    return replace(answer, notes=[*answer.notes, *steps])

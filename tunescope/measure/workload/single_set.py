@@ -1,5 +1,6 @@
 """Finds the one set of parameters that suits a whole workload best, for programs that cannot choose call by call."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
@@ -30,6 +31,7 @@ class SingleSet:
     # For each call, its time with the changes divided by its time without them.
     ratios: dict[Call, float] = field(default_factory=dict)
     slowed: set[Call] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
 
 
 class SingleSetFinder:
@@ -162,7 +164,7 @@ class SingleSetFinder:
                 found.slowed |= {call for call in calls if noise.is_faster(times[CURRENT, call], times[setup, call])}
             return
 
-    def find(self, searches: Sequence[KernelSearch]) -> SingleSet:
+    def find(self, searches: Sequence[KernelSearch], deadline: float) -> SingleSet:
         """Returns the parameter changes that make the whole workload fastest, and their effect on each call.
 
         Each precision is decided separately: once for GEMM and its batched forms, which share parameters, and once for
@@ -172,6 +174,9 @@ class SingleSetFinder:
         for search in searches:
             together.setdefault((search.precision, search.routine == "GEMV"), []).append(search)
         found = SingleSet()
-        for own in together.values():
+        for number, own in enumerate(together.values()):
+            if number and time.monotonic() > deadline:  # the first is the costliest, and always gets its turn
+                found.notes.append("The time ran out before the single set covered every routine. Give more --minutes.")
+                break
             self._decide(own, found)
         return found

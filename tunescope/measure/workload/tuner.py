@@ -11,7 +11,7 @@ from pathlib import Path
 from etl.clblast.calls import Call
 from etl.clblast.dispatch import main_kernel
 from etl.clblast.names import PRECISIONS
-from etl.clblast.workload import SizeRule, TimedCall, Workload, WorkloadRun, placement_kind
+from etl.clblast.workload import SizeRule, TimedCall, Workload, WorkloadRun, operations, placement_kind
 from etl.clblast.workload_json import to_document
 from etl.errors import TunescopeError
 from etl.wording import Reporter, count, listing
@@ -114,6 +114,8 @@ class _WorkloadSession:
             self._notes.append(f"Every trial failed (the last: {trials[-1].failure}). Try a higher --timeout.")
         elif searches:
             self._notes.append("No trial finished in time. Give more --minutes or --trials.")
+        elif not self._notes:
+            self._notes.append("These calls cannot run the kernels that the flags allow. Leave out --kernel.")
         self._bench.journal.path.unlink(missing_ok=True)
         raise NothingMeasuredError(" ".join(["Nothing could be measured.", *self._notes]))
 
@@ -133,12 +135,13 @@ class _WorkloadSession:
         The rules for single timed calls come first, so that a rule for a range of sizes cannot override them.
         """
         sets = list(dict.fromkeys(winners.sets.values()))
+        knows_placements = self._workload.recording or any(call.placements for call in self._workload.counts)
         ranges = [*((call, call, call) for call in self._weights), *winners.spans]
         rules = [
             SizeRule(
                 smallest._replace(placements=()),
                 largest._replace(placements=()),
-                placement_kind(anchor) if self._workload.recording else None,
+                placement_kind(anchor) if knows_placements else None,
                 sets.index(winners.sets[anchor]) if anchor in winners.sets else None,
             )
             for smallest, largest, anchor in ranges
@@ -168,6 +171,9 @@ class _WorkloadSession:
             kernel = winners.sets[call].kernel if call in winners.sets else current_kernel
             trials = sum(len(search.trials) for search in searches if call in search.calls)
             timed.append(TimedCall(call, kernel, trials, before, best, shared, call in single.slowed))
+        measured = sum(self._weights[call] * operations(call) for call in current_ms)
+        everything = sum(number * operations(call) for call, number in self._workload.counts.items())
+        totals["measured_share"] = round(measured / everything, 9)
         return run._replace(timed=tuple(timed), single_set=tuple(single.changes), **totals)  # type: ignore[arg-type]
 
     def run(self, empty: WorkloadRun) -> WorkloadRun:
@@ -183,9 +189,11 @@ class _WorkloadSession:
         winners = referee.decide(self._groups, current_ms)
         referee.extend(self._groups, winners)
         bench.report("Finding the best single set, for programs that cannot choose call by call.")
-        single = SingleSetFinder(bench, self._workload, current_ms, self._weights).find(searches)
+        single = SingleSetFinder(bench, self._workload, current_ms, self._weights).find(
+            searches, self._deadline(1 + _OVERTIME)
+        )
         run = self._with_times(self._with_winners(empty, winners), searches, current_ms, winners, single)
-        return run._replace(notes=(*self._notes, *winners.notes))
+        return run._replace(notes=(*self._notes, *winners.notes, *single.notes))
 
 
 def _named(calls: Sequence[Call]) -> str:

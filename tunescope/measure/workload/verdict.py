@@ -1,5 +1,7 @@
 """Says in words what tuning a workload found. The command and the one-file script both print this."""
 
+import math
+
 from etl.clblast.workload import Workload, WorkloadRun
 from etl.wording import count, listing
 from tunescope.measure.result import UNFINISHED
@@ -11,14 +13,23 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:,.0f} minutes"
 
 
+def measured_calls(run: WorkloadRun) -> str:
+    """Names the calls that the run's totals stand for."""
+    if run.measured_share == 1:
+        return "these calls"
+    percent = min(math.floor(100 * run.measured_share), 99)
+    return f"the calls that could be measured ({f'{percent}%' if percent else 'under 1%'} of the work)"
+
+
 def verdict(workload: Workload, run: WorkloadRun) -> str:
     if run.journal:
         return UNFINISHED
     if not run.sets:
-        return f"No gain. On {run.device.device}, nothing was confirmed to make these calls faster."
+        return f"No gain. On {run.device.device}, nothing was confirmed to make {measured_calls(run)} faster."
     chosen = sum(number for call, number in workload.counts.items() if run.set_for(call))
     return (
-        f"On {run.device.device}, these calls run {run.current_total_ms / run.best_total_ms:.2f} times as fast: "
+        f"On {run.device.device}, {measured_calls(run)} run "
+        f"{run.current_total_ms / run.best_total_ms:.2f} times as fast: "
         f"{duration(run.best_total_ms / 1000)} in CLBlast instead of {duration(run.current_total_ms / 1000)}. "
         f"{chosen:,} of {count(sum(workload.counts.values()), 'call')} take a winner."
     )
@@ -27,7 +38,7 @@ def verdict(workload: Workload, run: WorkloadRun) -> str:
 def payback(run: WorkloadRun) -> str:
     """Says how long a process must work before the gain has paid for compiling the parameter sets."""
     saved_share = 1 - run.best_total_ms / run.current_total_ms if run.sets else 0
-    if not run.compile_seconds or saved_share <= 0:
+    if not run.compile_seconds or saved_share <= 0 or run.measured_share < 1:
         return ""
     seconds = run.compile_seconds / saved_share
     times = seconds * 1000 / run.current_total_ms
@@ -44,7 +55,7 @@ def single_set_verdict(run: WorkloadRun) -> str:
     if not run.single_set:
         return "No single set of parameters was confirmed to make the whole workload faster."
     speedup = run.current_total_ms / run.single_set_total_ms
-    text = f"With one set of parameters, these calls run {speedup:.2f} times as fast."
+    text = f"With one set of parameters, {measured_calls(run)} run {speedup:.2f} times as fast."
     slowed = [
         f"{timed.call.description} ({timed.single_set_ms / timed.current_ms:.2f} times as long)"
         for timed in run.timed
