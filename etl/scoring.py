@@ -18,7 +18,7 @@ from etl.records import GLOBAL_DEFAULT, LEVELS, Device
 LEAST_PEERS = 4
 # The fraction of values ignored at each end of a range, so that outliers cannot hide one another.
 PEER_TRIM, TABLE_TRIM = 0.25, 0.025
-# Xgemm has two variants (GEMMK). A default scores this much times the fraction of its devices that use the other one.
+# The score of a default whose devices all use the other Xgemm variant (GEMMK). It is scaled by the fraction that do.
 VARIANT_SCORE = 6.0
 # The lowest score that counts as an outlier, for each sensitivity.
 SENSITIVITIES = {"low": 4.0, "normal": 3.0, "high": 2.0}
@@ -41,12 +41,15 @@ class Scores:
 
     @property
     def scores(self) -> Floats:
-        """Returns each entry's score, which is the largest excess among its sizes."""
+        """Returns each entry's score, which is the largest value in its row of `excess`."""
         return np.asarray(self.excess.max(axis=1).round(2))
 
 
 def sizes(table: Table) -> tuple[list[str], Floats]:
-    """Returns the names and log2 values of what is scored: each size parameter, and a two-parameter work-group size."""
+    """Returns the names of the quantities that are scored, and their log2 values with one row per entry.
+
+    They are all parameters except switches, plus the work-group size if it is the product of two different parameters.
+    """
     columns = {name: table.values[:, place] for place, name in enumerate(table.names) if name not in SWITCHES}
     shape = WORK_GROUP_SHAPES.get(table.kernel, ())
     if len(set(shape)) > 1 and set(shape) <= columns.keys():
@@ -119,7 +122,10 @@ def score_table(table: Table, level: str) -> Iterator[Scores]:
 
 
 def minority_defaults(table: Table) -> Iterator[tuple[Device, Rows, int]]:
-    """Yields (default, its devices' rows, how many share its GEMMK) for each default whose GEMMK is in the minority."""
+    """Yields each default entry whose GEMMK is used by fewer than half of the devices that it covers.
+
+    Each item is (the default, the rows of its devices, the number of them that have its GEMMK).
+    """
     variant = variants(table)
     for default, rows in table.members.items():
         if default in table.row_of and len(rows) >= LEAST_PEERS:

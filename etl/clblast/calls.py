@@ -76,13 +76,13 @@ class Call(NamedTuple):
 
     @property
     def buffer_bytes(self) -> int:
-        """The size of the call's largest operand, not counting offsets or gaps."""
+        """Returns the size in bytes of the call's largest operand, not counting offsets or gaps."""
         values = max(max(self.m, 1) * self.n, self.m * self.k, self.k * self.n)
         return values * self.batch * PRECISIONS[self.precision].value_bytes
 
     @property
     def data_bytes(self) -> int:
-        """The size of all the call's operands together, including offsets and gaps."""
+        """Returns the size in bytes of all the call's operands together, including offsets and gaps."""
         dense = max(self.m, 1) * self.n + self.m * self.k + self.k * self.n
         longest = max(self.m, self.n, self.k)
         gaps = sum(
@@ -93,14 +93,14 @@ class Call(NamedTuple):
 
     @property
     def description(self) -> str:
-        """The call as people name it: `SGEMM m=64 n=64 k=64 row-major NT`."""
+        """Returns a label for the call, such as `SGEMM m=64 n=64 k=64 row-major NT`."""
         letter = {16: "H", 32: "S", 64: "D", 3232: "C", 6464: "Z"}[self.precision]
         batch = f" batch={self.batch}" if self.is_batched else ""
         return f"{letter}{self.routine} {self._replace(routine='', placements=())}{batch}"
 
     @property
     def arguments(self) -> str:
-        """The call as text, in the form that runs and result files store and that `parse_call` reads.
+        """Returns the call as the text that runs and result files store, and that `parse_call` reads.
 
         The text omits the precision, and the routine unless it is batched. Both follow from the table that was timed.
         """
@@ -111,7 +111,7 @@ class Call(NamedTuple):
         return " ".join(f"{name}={value}" for name, value in sorted(given.items()) if value)
 
     def __str__(self) -> str:
-        """The text of the column `problem`: `m=64 n=64 k=64 row-major NT`."""
+        """Returns the call as the `problem` column shows it, such as `m=64 n=64 k=64 row-major NT`."""
         words = [f"{name}={size}" for name, size in self.sizes.items()]
         words += [f"{self.layout}-major" if self.layout else "", self.transpose]
         if self.is_batched:
@@ -144,7 +144,7 @@ def _placements(text: str) -> tuple[Placement, ...]:
 
 @lru_cache(maxsize=4096)
 def parse_call(arguments: str) -> Call:
-    """Reads the arguments of a stored timing, such as `alpha=2 k=64 layout=row m=64 n=64 transpose=NT`."""
+    """Converts a stored timing's arguments, such as `alpha=2 k=64 layout=row m=64 n=64 transpose=NT`, to a Call."""
     pairs = (word.partition("=") for word in arguments.split() if word not in _USUAL_SCALARS)
     given = {name: value for name, _, value in pairs if value}
     # Kernel Tuner gives the size of the result: a vector's, or a matrix's.

@@ -1,4 +1,4 @@
-"""The conditions that CLBlast's tuners put on a parameter set (src/tuning/kernels/)."""
+"""Checks a parameter set against the conditions that CLBlast's tuners require (src/tuning/kernels/)."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -51,7 +51,7 @@ _DIRECT = (
     _loads_evenly("WGD", "MDIMCD", "NDIMCD", "NDIMBD"),
 )
 
-# By kernel and GEMMK. Conditions that only narrow a first, exhaustive stage are left out.
+# The rules for each (kernel, GEMMK). Conditions that a tuner uses only to shorten its first search are left out.
 _RULES: dict[tuple[str, int], tuple[Rule, ...]] = {
     ("Xgemm", 0): (
         *_GEMM,
@@ -83,7 +83,7 @@ _RANGES = {kernel: tuple(_range_rules(kernel)) for kernel in KERNELS}
 
 
 def broken_constraints(kernel: str, parameters: Parameters) -> list[str]:
-    """Each condition that a parameter set breaks, in words and with the values."""
+    """Returns a message for each condition that the parameters break, with the values that break it."""
     broken = []
     for rule in (*_RANGES.get(kernel, ()), *_RULES.get((kernel, parameters.get(VARIANT, 0)), ())):
         values = [parameters[name] for name in rule.names if name in parameters]
@@ -94,5 +94,5 @@ def broken_constraints(kernel: str, parameters: Parameters) -> list[str]:
 
 
 def exposed_to_gemmk_bug(kernel: str, parameters: Parameters) -> bool:
-    """Whether a library older than 1.6.3 could compute wrong results with this entry."""
+    """Returns whether these parameters trigger the GEMM bug that CLBlast 1.6.3 fixed: GEMMK=1 with unequal tiles."""
     return kernel == "Xgemm" and has_unequal_tiles(parameters)

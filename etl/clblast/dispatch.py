@@ -57,7 +57,7 @@ def is_rotated(layout: str, transpose: str) -> bool:
 
 
 def merged_parameters(state: Mapping[str, str]) -> dict[str, int]:
-    """Returns the values of several kernels' parameters in one mapping, as the functions below take them."""
+    """Merges the parameters in `state`, which maps each kernel to its parameter text, into one dict of values."""
     # Xdot and Xger are left out: they never affect which kernel runs, and their parameter names clash with GEMV's.
     return parse_parameters(" ".join(text for kernel, text in state.items() if kernel not in ("Xdot", "Xger")))
 
@@ -74,7 +74,7 @@ def operand_shapes(call: Call) -> list[tuple[int, int]]:
 
 
 def gemv_kernels(call: Call, parameters: Parameters) -> list[str]:
-    """Returns the kernel that a GEMV call runs, and also a fast kernel if smaller tiles would let it run one."""
+    """Returns the kernels that a GEMV call can run: the current one first, then any other that smaller tiles allow."""
     smallest_tiles = {"WGS2": 16, "WPT2": 1, "VW2": 1, "WGS3": 16, "WPT3": 1, "VW3": 1}
     return list(dict.fromkeys([_gemv_kernel(call, parameters), _gemv_kernel(call, smallest_tiles)]))
 

@@ -65,8 +65,9 @@ def body_lines(entries: Mapping[Device, str]) -> Iterator[tuple[str, Device]]:
 
 
 def numbered_as_in_file(entries: Mapping[Device, str]) -> list[str]:
-    """Returns a table's body after blank lines that stand in for the file's header.
+    """Returns the lines of a table's body, preceded by blank lines in place of the file's header.
 
-    A diff of two such lists has about the real line numbers, and its context never reaches the blank lines.
+    The padding gives a diff of two such lists roughly the line numbers of the real file. The diff's context never
+    reaches the blank lines.
     """
     return [*[""] * HEAD_LINES, *(line for line, _ in body_lines(entries))]

@@ -36,7 +36,10 @@ def search_path(device: Device) -> tuple[Device, ...]:
 
 
 def answering(device: Device, table: Container[Device]) -> Device | None:
-    """Returns the entry that CLBlast uses for a device. None is possible only if the table has no global default."""
+    """Returns the key of the entry in `table` that CLBlast uses for a device.
+
+    It returns None if no entry matches, which is possible only if the table has no global default.
+    """
     return next((step for step in search_path(device) if step in table), None)
 
 
@@ -47,7 +50,11 @@ def defaults_above(device: Device) -> tuple[Device, ...]:
 
 
 def tuned_on_another(device: Device, owner: Device | None) -> str:
-    """Returns the product that the entry `owner` was tuned on, if it merely shares the device's name, or else ""."""
+    """Returns the name of the product that the entry `owner` was tuned on, if that is not `device`, or else "".
+
+    Only one case is detected: the Adreno 330's entry, which also matches other Adrenos because all report the same
+    name.
+    """
     return "Adreno 330" if owner == _BARE_ADRENO and not device.architecture.endswith(" 330") else ""
 
 

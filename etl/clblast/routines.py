@@ -1,4 +1,4 @@
-"""Which kernels each BLAS routine can run (src/routines/)."""
+"""Lists the kernels that each BLAS routine can run (src/routines/), and looks up routines by name."""
 
 import re
 
@@ -12,7 +12,7 @@ _GROUPS: dict[str, tuple[str, ...]] = {
     "SYRK HERK SYR2K HER2K": ("Xgemm", *_COPIES),
     "GEMV": _GEMV,
     "TRSV": (*_GEMV, "TrsvRoutine"),
-    # These switch the two fast kernels off.
+    # These routines never run XgemvFast or XgemvFastRot.
     "GBMV HEMV HBMV HPMV SYMV SBMV SPMV TRMV TBMV TPMV": ("Xgemv",),
     "GER GERU GERC HER HPR HER2 HPR2 SYR SPR SYR2 SPR2": ("Xger",),
     "AXPY AXPYBATCHED SCAL COPY SWAP HAD": ("Xaxpy",),

@@ -1,8 +1,8 @@
-"""Which changes of parameters can break a GemmStridedBatched call that works today.
+"""Detects changes of parameters that can break a GemmStridedBatched call that works today.
 
 When that routine runs Xgemm, it ignores the offset and the stride of each matrix that it does not have to copy first
-(src/routines/levelx/xgemmstridedbatched.cpp). Every parameter set has this fault. But the parameters decide which
-calls run Xgemm and which matrices are copied, so a change can expose a call that was safe.
+(src/routines/levelx/xgemmstridedbatched.cpp). Every parameter set has this fault. But the parameters decide which calls
+run Xgemm and which matrices are copied, so a change can expose a call that was safe.
 """
 
 from collections.abc import Iterable
@@ -42,10 +42,14 @@ def can_break(kernel: str, parameters: str, replaced: str) -> bool:
         return new.get(THRESHOLD, 0) < old.get(THRESHOLD, 0)
     if new.get(VARIANT, 0) != old.get(VARIANT, 0):
         return True  # the two variants of Xgemm copy different matrices
-    # A matrix is copied unless its tiles divide it, so a multiple of the old tile copies all that the old one did.
+    # A matrix is copied if its size is not a multiple of the tile size. If each new tile size is a multiple of the old
+    # one, every matrix that was copied before is still copied, so the change is safe.
     return any(not old.get(tile) or new.get(tile, 0) % old[tile] for tile in _TILES)
 
 
 def warnings(changes: Iterable[tuple[str, str, str]]) -> list[str]:
-    """The warning, once, if any of the changes needs it. Each is a kernel, its new parameters and its old ones."""
+    """Returns [WARNING] if any of the changes can break a GemmStridedBatched call, or else an empty list.
+
+    Each change is (kernel, new parameters, old parameters).
+    """
     return [WARNING] if any(can_break(*change) for change in changes) else []

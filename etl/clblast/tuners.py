@@ -1,4 +1,4 @@
-"""CLBlast's tuner programs: the stages that they write, and their default arguments."""
+"""Describes CLBlast's tuner programs: the stages (result files) that each writes, and its default arguments."""
 
 import re
 from collections.abc import Set
@@ -107,6 +107,6 @@ def tuned_kernel(function: str, parameters: Set[str]) -> str | None:
 
 
 def implied_parameters(kernel: str, parameters: Parameters) -> dict[str, int]:
-    """Returns the values of GEMMK and KREG if they are missing, as they are in Xgemm parameters from before 1.4.0."""
+    """Returns GEMMK=0 and KREG=1, each only if an Xgemm parameter set lacks it, as sets from before 1.4.0 do."""
     implied = {VARIANT: 0, "KREG": 1} if kernel == "Xgemm" else {}
     return {name: value for name, value in implied.items() if name not in parameters}

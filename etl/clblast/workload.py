@@ -1,4 +1,4 @@
-"""A workload: a program's calls, each with a count. It may also hold the parameters that were measured for them."""
+"""Defines a workload: a program's calls, how often it makes each, and optionally the result of tuning them."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -58,18 +58,18 @@ class SizeRule(NamedTuple):
 
 class TimedCall(NamedTuple):
     call: Call
-    # The kernel that it runs once the winners are applied, and the number of configurations that were timed on it.
+    # The kernel that the call runs with the tuned parameters, and the number of configurations timed for the call.
     kernel: str
     trials: int
     current_ms: float
     best_ms: float
-    # Its time with `WorkloadRun.single_set`.
+    # The call's time with `WorkloadRun.single_set`.
     single_set_ms: float
     is_slowed_by_single_set: bool = False
 
     @property
     def may_lose_with_single_set(self) -> bool:
-        """Whether the single set was confirmed to slow this call, or seemed to slow it by more than 5%."""
+        """Returns whether `WorkloadRun.single_set` was confirmed to slow this call, or seemed to by more than 5%."""
         return self.is_slowed_by_single_set or self.single_set_ms > 1.05 * self.current_ms
 
 
@@ -126,7 +126,7 @@ class Workload(NamedTuple):
 
 
 def family(call: Call) -> tuple[str, int, str, str]:
-    """Returns a call's routine, precision, layout and transposes, which is all but its sizes and placements."""
+    """Returns a call's routine, precision, layout and transposes. Calls that share them can share a `SizeRule`."""
     return call.routine, call.precision, call.layout, call.transpose
 
 

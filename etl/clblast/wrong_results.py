@@ -1,6 +1,6 @@
-"""Which routines can compute wrong values with a kernel's parameters, although CLBlast reports success.
+"""Works out which routines can give wrong results with a kernel's parameters, although CLBlast reports success.
 
-The tuners check the bare kernel at one round size, so they see none of these faults.
+CLBlast's tuners test only the kernel itself, at one round size, so they see none of these faults.
 """
 
 from collections.abc import Collection
@@ -11,7 +11,7 @@ from etl.clblast.routines import ROUTINES
 from etl.records import Parameters
 from etl.wording import series
 
-# The release that mended GEMM and what is built on it. It left the other routines as they were.
+# The release that fixed unequal tiles in GEMM and the routines built on it. The other routines still have their faults.
 FIXED_IN = "1.6.3"
 NEWEST_CHECKED = "1.7.0"
 # Xgemv reads its WGS1 cached values of x in steps of this many (UNROLL1 in xgemv.opencl). It cannot be tuned.
@@ -24,7 +24,7 @@ _RUN_XGEMV = tuple(routine for routine, kernels in ROUTINES.items() if "Xgemv" i
 
 
 class _Form(NamedTuple):
-    """The one way of calling a routine that a fault needs."""
+    """The layout and the transpose of A that a call must have to trigger a fault. `wording` names them in messages."""
 
     layout: str
     transpose_a: str
@@ -33,7 +33,7 @@ class _Form(NamedTuple):
 
 class _Fault(NamedTuple):
     routines: tuple[str, ...]
-    # The parameters whose values bring it about.
+    # The parameters whose values cause the fault.
     causes: tuple[str, ...]
     ends_with_fix: bool = False
     # None if calls of any layout and transposes can fail.
@@ -51,7 +51,10 @@ class _Fault(NamedTuple):
 
 
 def has_unequal_tiles(parameters: Parameters) -> bool:
-    """Whether Xgemm's second kernel runs with tiles that are not square, which GEMM mishandles before `FIXED_IN`."""
+    """Returns whether Xgemm parameters have GEMMK=1 and a tile that is not square (MWG differs from NWG).
+
+    GEMM can give wrong results with such parameters in releases before `FIXED_IN`.
+    """
     return parameters.get(VARIANT) == 1 and parameters.get("MWG") != parameters.get("NWG")
 
 
@@ -61,9 +64,10 @@ def _misplaced_options(parameters: Parameters) -> list[str]:
     Such values give wrong results (xgemm_part3.opencl). No tuner produces these combinations.
     """
     if parameters.get(VARIANT) != 1:
-        # The loop over k steps by KREG, and this kernel takes one value per step.
+        # The loop over k steps by KREG, but the GEMMK=0 kernel handles only one value per step.
         return ["KREG"] if parameters.get("KREG", 1) > 1 else []
-    # This kernel stores with a stride what it loaded without one. With one thread or one vector, the orders agree.
+    # With STRM or STRN, the GEMMK=1 kernel stores values in strided order although it loaded them in plain order. The
+    # two orders are the same if there is only one thread, or one vector per thread.
     options = []
     for stride, tile, threads, width in (("STRM", "MWG", "MDIMC", "VWM"), ("STRN", "NWG", "NDIMC", "VWN")):
         thread_count = parameters.get(threads, 1)
@@ -74,17 +78,20 @@ def _misplaced_options(parameters: Parameters) -> list[str]:
 
 
 def _batched_padding_causes(parameters: Parameters) -> list[str]:
-    """Why the kernel and the buffers of a batch disagree on a size (xgemmbatched.cpp, xgemmstridedbatched.cpp)."""
+    """Returns the names of the parameters whose values make a batched GEMM pad its buffers to the wrong size.
+
+    The kernel then expects a different size than the buffers have (xgemmbatched.cpp, xgemmstridedbatched.cpp).
+    """
     causes = []
     if has_unequal_tiles(parameters):
-        # The kernel is told of n padded to NWG, but works in tiles of MWG along n.
+        # The kernel receives n padded to NWG, but works in tiles of MWG along n.
         causes += ["MWG", "NWG"]
     if parameters.get("KREG", 1) > 1:
         # k is padded to KWG, but read in steps of KWG×KREG.
         causes.append("KREG")
     vector_width = parameters.get("VWM", 1)
     if "KWG" in parameters and vector_width > 1 and parameters["KWG"] % vector_width:
-        # The kernel is told of k padded to KWG and then to VWM, but the buffers are padded to KWG only.
+        # The kernel receives k padded to KWG and then to VWM, but the buffers are padded to KWG only.
         causes += ["KWG", "VWM"]
     return causes
 
@@ -98,14 +105,14 @@ def _xgemm_faults(parameters: Parameters, has_gemm_fix: bool) -> list[_Fault]:
     if causes := _batched_padding_causes(parameters):
         faults.append(_Fault(_BATCHED, (VARIANT, *causes)))
     if parameters.get(VARIANT) == 1:
-        # This kernel holds C transposed, but xsyrk.cpp and xherk.cpp still have it skip the tiles of the untransposed
-        # triangle. Those are the wanted ones, as soon as C is more than two tiles wide.
+        # The GEMMK=1 kernel holds C transposed, but xsyrk.cpp and xherk.cpp make it skip tiles as if C were not. Once C
+        # is more than two tiles wide, it skips tiles that the result needs.
         faults.append(_Fault(_RANK_UPDATES, (VARIANT,)))
     return faults
 
 
 def _faults(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> list[_Fault]:
-    """No routine is in more than one."""
+    """Returns the known faults that a kernel has with these parameters. No routine appears in more than one fault."""
     if kernel == "Xgemm":
         return _xgemm_faults(parameters, has_gemm_fix)
     if kernel == "XgemvFast" and parameters.get("WPT2", 1) > 1:
@@ -120,17 +127,21 @@ def _faults(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> list[_Fa
 def affected_routines(
     kernel: str, parameters: Parameters, has_gemm_fix: bool, forms: Collection[tuple[str, str]] = ()
 ) -> tuple[str, ...]:
-    """The routines that can go wrong; empty if the parameters are safe.
+    """Returns the routines that can give wrong results with these parameters, or () if no fault is known.
 
-    `has_gemm_fix` is true of `FIXED_IN` and later. `forms` lists how the user calls the routines, as pairs of a layout
-    ("row" or "column") and transposes ("T", or "NT" with A's letter first). If it is empty, any call is possible.
+    `has_gemm_fix` says whether the library is release `FIXED_IN` or later. `forms` lists how the user calls the
+    routines, as pairs of a layout ("row" or "column") and transposes ("T", or "NT" with A's letter first). If it is
+    empty, any call is possible.
     """
     faults = [fault for fault in _faults(kernel, parameters, has_gemm_fix) if fault.applies_to(forms)]
     return tuple(routine for fault in faults for routine in fault.routines)
 
 
 def affected_calls(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> list[str]:
-    """The affected routines in words, with the form if only one form fails: "row-major transposed GEMV"."""
+    """Returns the routines that can give wrong results, worded for a message.
+
+    If only one layout and transpose fails, the text says which: "row-major transposed GEMV".
+    """
     return [call for fault in _faults(kernel, parameters, has_gemm_fix) for call in fault.calls]
 
 
@@ -140,7 +151,11 @@ def _describe(fault: _Fault, parameters: Parameters) -> str:
 
 
 def warning(kernel: str, parameters: Parameters, has_gemm_fix: bool) -> str:
-    """One or two sentences with the routines, versions and values; empty if safe. ASCII, to fit in code comments."""
+    """Returns a warning that the parameters may give wrong results, or "" if no fault is known.
+
+    It names the routines, the CLBlast versions and the values at fault. It is ASCII, so that it can go into a comment
+    of generated code.
+    """
     faults = _faults(kernel, parameters, has_gemm_fix)
     if not faults:
         return ""

@@ -115,9 +115,10 @@ def architecture_label(architecture: str) -> str:
 
 
 def _year(number: int, years: dict[int, float], generation_size: int) -> float | None:
-    """Estimates the release year of an architecture number as shortly after that of the nearest lower known number.
+    """Estimates the release year of an architecture number, or returns None if it is below all those in `years`.
 
-    Beyond the last known number, each further generation adds two years.
+    The estimate is slightly later than the year of the nearest lower number in `years`. Beyond the highest number
+    there, each further generation adds two years.
     """
     known = max((other for other in years if other <= number), default=None)
     if known is None:

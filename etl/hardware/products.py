@@ -97,7 +97,7 @@ def _words(text: str) -> str:
 
 @cache
 def _models() -> dict[str, _Model]:
-    """Returns the known models, keyed by the `_words` of "series model" for each series name that a model has."""
+    """Returns the models in product-families.csv, keyed by series and model name as `_words` normalizes them."""
     models = {}
     with (DATA / "product-families.csv").open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
@@ -108,7 +108,10 @@ def _models() -> dict[str, _Model]:
 
 
 def _read_models(words: str) -> Iterator[_Model | str]:
-    """Scans the words from left to right, and yields the longest model that starts at a word, or else that word."""
+    """Yields, from left to right, each known model in the text and each word that is not part of a model's name.
+
+    If several model names start at the same word, the longest is used.
+    """
     pieces, start = words.split(), 0
     while start < len(pieces):
         for length in range(_MOST_WORDS_IN_A_MODEL, 0, -1):

@@ -79,9 +79,9 @@ def meant_by(typed: str, names: Iterable[str]) -> list[str]:
 
 
 def shares_model(typed: str, name: str) -> bool:
-    """Returns whether `name` is worth offering as "did you mean".
+    """Returns whether `name` has every model number in `typed`, and so is worth suggesting as "did you mean".
 
-    It is if it has every model number in `typed`, or every significant word if `typed` has no number.
+    If `typed` has no number, `name` must have all of its words except filler words.
     """
     given, in_name = ({word.text for word in _words(text) if not word.is_filler} for text in (typed, name))
     numbers = {word for word in given if any(map(str.isdigit, word)) and not _BOARD.fullmatch(word)}

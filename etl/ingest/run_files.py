@@ -64,7 +64,7 @@ class Run:
 
 
 def _losses(stage: Stage) -> list[str]:
-    """Returns the remarks that mean lost timings. The others matter only to CLBlast's merge script."""
+    """Returns those of a stage's remarks that say timings were lost. The rest matter only to CLBlast's merge script."""
     if CONSOLE in stage.remarks:
         return [remark for remark in stage.remarks if remark != CONSOLE]
     return [remark for remark in stage.remarks if remark == UNFINISHED]

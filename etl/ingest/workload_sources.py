@@ -7,7 +7,7 @@ from etl.ingest.sources import SCHEMAS, Source, to_rows
 
 
 def to_source(name: str, workload: Workload) -> Source:
-    """A row per call. What was recorded and measured besides goes into the details."""
+    """Converts a workload to a source with one row per call. Its recording and tuning result go into `details`."""
     cells = (call_cells(call) | {"count": count} for call, count in workload.counts.items())
     rows = to_rows("workload", ([row[column] for column in SCHEMAS["workload"].names] for row in cells))
     journal = workload.run.journal if workload.run else ""

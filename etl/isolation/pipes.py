@@ -23,7 +23,7 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THR
 
 
 def _inheriting(handle: int) -> dict[str, Any]:
-    """The arguments of `Popen` that let a child use one of this process's handles."""
+    """Returns the keyword arguments for `Popen` that let the child process inherit `handle`."""
     if sys.platform == "win32":
         os.set_handle_inheritable(handle, True)
         return {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})}
@@ -31,7 +31,10 @@ def _inheriting(handle: int) -> dict[str, Any]:
 
 
 def start_child(code: str) -> tuple["subprocess.Popen[bytes]", Connection]:
-    """Runs `code`, which gets its end of the connection from `parent_connection`. Ctrl-C does not reach the child."""
+    """Starts a Python process that runs `code`, and returns the process and a connection to it.
+
+    `code` gets its end of the connection by calling `parent_connection`. Ctrl-C does not reach the child.
+    """
     ours, theirs = Pipe()
     with theirs:
         start = f"import sys; sys.path[0] = sys.argv[1]; {code}"

@@ -46,7 +46,10 @@ class IsolatedProcess:
         return self._process.poll() is None
 
     def memory_bytes(self) -> int:
-        """The memory in use. On Windows, a virtual environment's python.exe starts the real Python as its child."""
+        """Returns the resident memory of the child process, or 0 if it cannot be read.
+
+        On Windows this includes its children, because a virtual environment's python.exe starts the real Python as one.
+        """
         with suppress(psutil.Error):
             process = psutil.Process(self._process.pid)
             children = process.children() if sys.platform == "win32" else []
@@ -68,7 +71,11 @@ class IsolatedProcess:
         return cast(tuple[CallStatus, Any], self._connection.recv())
 
     def call(self, function: Callable[..., T], arguments: tuple[object, ...], limits: ResourceLimits) -> T:
-        """Returns the function's result or raises its TunescopeError. Raises CallAbortedError at a limit."""
+        """Runs `function` in the child process, and returns its result or raises its TunescopeError.
+
+        Raises CallAbortedError if the call exceeds a limit or the process crashes, and RuntimeError for any other
+        exception in the function.
+        """
         try:
             self._connection.send((function, arguments, limits))
             status, value = self._wait_for_reply(limits)

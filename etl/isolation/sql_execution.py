@@ -65,7 +65,7 @@ def _result(connection: duckdb.DuckDBPyConnection, sql: str) -> pa.Table:
 
 
 def execute_query(file: Path, store: Path, sql: str) -> pa.Table | None:
-    """The query's result, or None if `file` cannot be read as a warehouse."""
+    """Runs a query on the warehouse in `file` and returns its result, or None if the file cannot be read."""
     try:
         connection = _connect(file, store)
     except duckdb.Error as error:

@@ -18,7 +18,10 @@ _turns = threading.BoundedSemaphore(limits.QUERIES_AT_ONCE)
 
 
 def _run(warehouse: Warehouse, sql: str) -> pa.Table | None:
-    """Returns None if the warehouse's file could not be read or the process crashed."""
+    """Runs a query in a new child process and returns its result. Raises QueryError if it exceeds a limit.
+
+    Returns None if the warehouse's file could not be read or the process crashed.
+    """
     arguments = warehouse.file, warehouse.store.folder, sql
     query_limits = ResourceLimits(limits.QUERY_SECONDS, limits.QUERY_MEMORY_BYTES)
     try:

@@ -42,7 +42,7 @@ _OPEN_DOCUMENT_SHEET = b"opendocument.spreadsheet"
 
 
 class Member(NamedTuple):
-    """One file. If it could not be read, `error` says why."""
+    """The name and content of one file from a folder or an archive. If it could not be read, `error` says why."""
 
     name: str
     data: bytes

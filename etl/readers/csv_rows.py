@@ -25,7 +25,11 @@ class Header(NamedTuple):
 
 
 def find_header(text: str, is_header: Callable[[set[str]], bool]) -> Header | None:
-    """Returns the first line whose normalized titles satisfy `is_header`, trying its most frequent delimiter first."""
+    """Finds the header near the start of a CSV text, or returns None.
+
+    The header is the first line whose normalized titles satisfy `is_header`. Each line is split at each possible
+    delimiter, starting with the one that is most frequent in it.
+    """
     for index, line in enumerate(text.split("\n", _HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES]):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
             titles = {fold(cell) for cell in line[:10_000].split(delimiter)}

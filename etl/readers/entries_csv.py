@@ -67,7 +67,7 @@ def _table(kernel: str, precision: str, device_type: str) -> tuple[str, int, str
 
 
 def _name(cell: str) -> str:
-    """Lowercases "Default", which a spreadsheet may have capitalized. Other names keep their case, as CLBlast needs."""
+    """Returns a cell unchanged, except that "Default", which a spreadsheet may have capitalized, becomes "default"."""
     return DEFAULT if cell.lower() == DEFAULT else cell
 
 

@@ -1,4 +1,4 @@
-"""Reads a workload: a CSV file of calls, or the JSON file that the script of `measure --workload` leaves."""
+"""Reads a workload from a CSV file of calls, or from the JSON file that the `measure --workload` script writes."""
 
 import json
 import re
@@ -30,7 +30,10 @@ _WHOLE_NUMBER = re.compile(r"([0-9]{1,18})(?:[.,]0{1,2})?|([1-9][0-9]{0,2}(?:[, 
 
 
 def _is_header(titles: set[str]) -> bool:
-    """A table of timings has sizes too, but it has kernels and no counts."""
+    """Returns whether these column titles are those of a workload's CSV file.
+
+    They must include m, n and k. A CSV of timings has those too, and is told apart by having `kernel` but no `count`.
+    """
     return titles >= set(_SIZES) and ("count" in titles or "kernel" not in titles)
 
 
@@ -39,7 +42,7 @@ def _is_json(text: str) -> bool:
 
 
 def is_workload(start: str) -> bool:
-    """Tells from the start of a file whether it is a workload."""
+    """Returns whether a file that starts with this text is a workload, in JSON or CSV."""
     return _is_json(start) or (not start.lstrip().startswith("{") and find_header(start, _is_header) is not None)
 
 
@@ -52,7 +55,10 @@ def _number(row: dict[str, str], column: str, default: int | None) -> int | None
 
 
 def _routine_and_precision(row: dict[str, str], batch: int) -> tuple[str, int]:
-    """A batch with no routine is a strided batch."""
+    """Returns the routine and precision that a row names, by default GEMM and 32.
+
+    GEMM with a batch of more than 1 becomes GEMMSTRIDEDBATCHED. Raises ValueError for an unknown or conflicting value.
+    """
     named = find_routine(row.get("routine") or ("GEMMSTRIDEDBATCHED" if batch > 1 else "GEMM"))
     if named is None:
         raise ValueError(f"{excerpt(row['routine'])} is not a routine. Try gemm, gemv or gemmStridedBatched")

@@ -49,12 +49,15 @@ def is_unfinished(source: Source) -> bool:
 
 
 def _is_same(old: Source, new: Source) -> bool:
-    """Compares the content and the finished state, since a resumed run can finish without any new timings."""
+    """Returns whether two sources have the same content, and are both finished or both unfinished.
+
+    The second check is needed because a resumed run can finish without any new timings.
+    """
     return old.same_content(new) and is_unfinished(old) == is_unfinished(new)
 
 
 def _substitute_names(store: Store) -> dict[str, str]:
-    """Maps each stored name that now clashes with a different shipped source to an unused name."""
+    """Returns {old name: unused name} for each stored source that has a shipped source's name but other content."""
     shipped = {source.name: source for source in shipped_sources()}
     taken, substitutes = {*shipped, *store.names()}, {}
     for source in store.read(shipped).sources:

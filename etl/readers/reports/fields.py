@@ -87,7 +87,10 @@ def _continues(line: ConsoleLine, following: ConsoleLine) -> bool:
 
 
 def _with_extensions(field: Field, below: list[ConsoleLine]) -> Field:
-    """Appends the wrapped lines of an extension list. It is only searched for names, so lost spaces do no harm."""
+    """Returns an extension-list field with its wrapped lines from `below` appended.
+
+    The lines are joined without spaces, which does no harm because the list is only searched for names.
+    """
     parts = [field.value]
     for line in below:
         if not _EXTENSION_WORDS.fullmatch(line.text.strip()) or _OWN_LABEL.search(line.text.strip()):
@@ -126,7 +129,7 @@ def _rejoined(field: Field, below: list[ConsoleLine], width: int, is_last: bool,
 
 
 def _is_padded(fields: list[Field]) -> bool:
-    """Returns whether copying added spaces to the end of every line, so that spaces after a name are not part of it."""
+    """Returns whether the report's lines have trailing spaces from being copied, which are then not part of a name."""
     never_padded = [field for field in fields if field.key in ("vendor", "type", "platform_name") and field.value]
     return any(field.value[-1].isspace() for field in never_padded)
 

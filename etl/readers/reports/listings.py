@@ -85,7 +85,7 @@ def _blocks(fields: Iterable[Field]) -> list[_Block]:
 
 
 def _leading_spaces(field: Field, block: _Block) -> str:
-    """Returns the spaces that are part of the start of a name, if the layout distinguishes them from its padding."""
+    """Returns the spaces that a device's name starts with, or "" if they cannot be told from the report's padding."""
     if field.key == "listed_name":
         return field.gap.removeprefix(": ") if field.gap.startswith(": ") else ""
     if "\t" in field.gap:

@@ -47,7 +47,10 @@ def _search(patterns: list[re.Pattern[str]], line: ConsoleLine) -> dict[str, str
 
 
 def _open_name(name: str, line: ConsoleLine, following: ConsoleLine, width: int, file: str) -> str:
-    """Returns an unquoted name that ends with its line. Raises InputError if the line may be wrapped or truncated."""
+    """Cleans up and returns a device name that runs to the end of a log line, with no closing quote.
+
+    Raises InputError if the line may be wrapped or truncated, since part of the name could then be missing.
+    """
     is_followed_by_a_device = bool(_search(_SELECTED + _OFFERED, following))
     if is_cut(name) or (message_may_be_wrapped(line, following, width) and not is_followed_by_a_device):
         raise wrapped_error(file, line)

@@ -24,7 +24,7 @@ def _key(report: Report) -> _Key:
 
 
 def _vaguer_keys(report: Report) -> Iterator[_Key]:
-    """Yields the keys of every mention that could be this device, with the same or less detail."""
+    """Yields the report's key, and each key that a less detailed mention of the same device could have."""
     vendor, kind, architecture, name = _key(report)
     yield from product((vendor, None), (kind, None), (architecture, None), (name,))
     if architecture:

@@ -42,7 +42,10 @@ def _sorted_names(keys: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _compact(item: dict[str, Any]) -> object:
-    """Shrinks each result as it is parsed; as dictionaries they take five times the memory."""
+    """Converts a JSON object that holds one timing to a `Result`, and returns any other object unchanged.
+
+    It runs during parsing, because results take five times the memory as dictionaries.
+    """
     parameters = item.get("parameters")
     if not isinstance(parameters, dict) or "time" not in item:
         return item
