@@ -56,7 +56,7 @@ def _gain(part: Part) -> str:
 
 
 def times(parts: Sequence[Part]) -> Figure:
-    """Draws the time that each part takes in all, before and after tuning."""
+    """Draws the total time of each part of a workload (a call or a group of calls), before and after tuning."""
     unit, milliseconds = ("seconds", 1000) if max(part.before_ms for part in parts) >= 1000 else ("ms", 1)
     hover = [
         f"{count(part.calls, 'call')}, {part.share:.0%} of the time<br>{duration(part.before_ms / 1000)} before, "
@@ -75,7 +75,7 @@ def times(parts: Sequence[Part]) -> Figure:
 
 
 def work(parts: Sequence[Part]) -> Figure:
-    """Draws each part's share of the multiplications."""
+    """Draws each part's share of the workload's multiplications, for a workload that was not timed."""
     shares = [part.share for part in parts]
     labels = [f"{share:.0%}" if share >= 0.01 else "under 1%" for share in shares]
     hover = [count(part.calls, "call") for part in parts]

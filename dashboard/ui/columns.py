@@ -1,4 +1,4 @@
-"""What a column of an answer is called on a page, how its numbers are written, and where a click on it leads."""
+"""Defines each column's label on a page, its number format, and the page that its cells link to."""
 
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
@@ -83,7 +83,7 @@ def to_kernel(row: Row) -> PageAddress:
 
 
 def to_owner(row: Row) -> PageAddress:
-    """Links a device to its own page, and a default to the entries of the devices in its group."""
+    """Returns a row's link target: "My device" for a device, or Explore, filtered to its group, for a default."""
     owner = owner_of(row)
     if not owner.is_default:
         return places.to("device", device_query(owner))

@@ -50,8 +50,8 @@ def choose_devices(
             update(**{name: [*(names or (example if is_default else ())), text]})
 
     hint = "Type any device, listed or not"
-    # Enter in a box of several takes the first option that fits, which may be another product. So that box has no
-    # options, and the list stands beside it.
+    # In a multiselect, Enter picks the first matching option, which may be another product. So the multiselect has no
+    # options, and a separate drop-down list offers them.
     with st.container(horizontal=True, vertical_alignment="bottom"):
         names = page.link.many(name, title, [], find, accept_new_options=True, placeholder=hint, **look)
         st.selectbox(

@@ -35,7 +35,7 @@ _TYPES = ("GPU", "CPU", "accelerator")
 
 
 def about_only(query: Query) -> Changes:
-    """Returns the changes that replace the link's device with the one in `query`."""
+    """Returns the URL changes that replace the current device with the one in `query`."""
     return {**dict.fromkeys([*_DESCRIBING, "pick"]), **query}
 
 
@@ -94,7 +94,7 @@ def _read(key: str) -> None:
         st.session_state[_ERROR] = ""
     except TunescopeError as error:
         st.session_state[_ERROR] = str(error)
-    # New keys close the popover, which would cover the answer, and empty it.
+    # Changing the widget keys empties the popover and closes it, so that it does not cover the answer.
     st.session_state[_READS] = st.session_state.get(_READS, 0) + 1
 
 
@@ -132,13 +132,16 @@ def _limits(page: Page, with_sizes: bool, device: Changes) -> Limits:
 
 
 def _from_link(page: Page) -> Identity:
-    """A name alone may be a short form. With a vendor, or with strings marked as assumed, it is exact."""
+    """Returns the device that the URL describes.
+
+    A name given alone may be abbreviated. It is taken literally if the URL also has `vendor` or `assumed`.
+    """
     text = {name: page.link.query.get(name, [""])[-1] for name in (*_STRINGS, "platform")}
     assumed = page.link.read("assumed", lambda field: resolve.value("string", field, matching.BESIDES_THE_NAME))
     if not text["vendor"] and not assumed:
         return matching.by_name(page.warehouse, page.version, text["device"], _ADVICE)
     given = Device(text["vendor"], text["type"], typed_architecture(text["architecture"]), text["device"])
-    # An assumed string that differs from what would be inferred was chosen by hand since.
+    # If an assumed string differs from the inferred one, the visitor has edited it, so it counts as known.
     inferred = inference.inferred(page.warehouse, given, tuple(assumed), text["platform"])
     unknown = tuple(field for field in assumed if getattr(given, field) in ("", getattr(inferred, field)))
     identity = matching.from_report(
@@ -148,7 +151,7 @@ def _from_link(page: Page) -> Identity:
 
 
 def _spelled_out(identity: Identity) -> Query:
-    """All four strings, for a link that may have only a short name, or none."""
+    """Returns URL parameters with the device's vendor, type, architecture and name, and which of them are assumed."""
     strings = identity.device._replace(device=identity.report.device.device)
     return {name: [text] for name, text in zip(_STRINGS, strings, strict=True)} | {"assumed": list(identity.assumed)}
 
@@ -176,7 +179,7 @@ def _strings(page: Page, identity: Identity) -> None:
 
 
 def _pasted_as(identity: Identity, reports: Sequence[Report]) -> Report | None:
-    """The pasted report that the chosen device came from."""
+    """Returns the pasted report that the chosen device came from, or None if there is none."""
     chosen = identity.report.device
     namesakes = [report for report in reports if report.device.device == chosen.device]
     exact = (report for report in namesakes if as_searched(report.device) == as_searched(chosen))
@@ -212,7 +215,7 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
         st.info(plain(str(error)))
         _buttons([Report(device) for device in matching.candidates(page.warehouse, page.version, name)])
         return None
-    # Closing it right after a change would otherwise bring back the address from before that change.
+    # Without `on_change`, closing the popover right after an edit would restore the URL from before that edit.
     with (details := row.popover("Correct the details", icon=":material/edit:", on_change=update)):
         _strings(page, identity)
         known_limits = _limits(page, limits, _spelled_out(identity))

@@ -10,7 +10,7 @@ from plotly.graph_objects import Figure
 from dashboard.ui import columns, places
 from dashboard.ui.columns import Lead
 
-# Of a longer table, the browser gets the rows as they scroll into view.
+# If a table has more rows than this, they are sent to the browser as they scroll into view.
 _ROWS_AT_ONCE = 1000
 _ROW_PIXELS, _MOST_ROWS = 28, 15
 
@@ -50,11 +50,11 @@ def grid(
 
 
 def bare_grid(rows: pd.DataFrame) -> None:
-    """Any rows under their own column names, with no links."""
+    """Draws rows in a scrolling grid, with their column names unchanged and no links."""
     _draw(rows, {}, lazy=True, placeholder="NULL")
 
 
 def chart(figure: Figure, name: str = "chart", *, is_wide: bool = True) -> None:
-    """On a phone, a wide chart scrolls sideways. Two charts on one page need two names."""
+    """Draws a Plotly figure. Each chart on a page needs its own `name`. On a phone, a wide chart scrolls sideways."""
     key = f"wide_{name}" if is_wide else f"narrow_{name}"
     st.plotly_chart(figure, theme=None, key=key, config={"displayModeBar": False}, height=figure.layout.height)

@@ -35,7 +35,7 @@ class Page:
 
     @property
     def missing_uploads(self) -> list[str]:
-        """The uploads that the link refers to, but that this visitor has not uploaded."""
+        """Returns the names of the uploads that the URL refers to, but that this visitor has not uploaded."""
         return [name for name in self.link.query.get("upload", []) if name not in self.link.uploads_at_hand]
 
 

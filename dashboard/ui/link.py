@@ -1,7 +1,7 @@
-"""Widgets whose state is the page's URL.
+"""Provides widgets that keep their state in the page's URL.
 
-Streamlit's own binding writes labels into the URL, leaves defaults out and drops unknown values in
-silence. Here a link holds values, "copy link" pins the defaults too, and anything unknown is reported.
+Streamlit's own binding writes labels into the URL, leaves defaults out and silently drops unknown values. Here the URL
+holds values, "Copy link" includes the defaults too, and unknown values are reported.
 """
 
 import base64
@@ -96,7 +96,7 @@ class Link:
 
     def __init__(self, page: str = "") -> None:
         self.page, self.widgets = page, set[tuple[str, str]]()
-        # This is removed until `finish`, so that no widget counts as drawn if the run is interrupted.
+        # `finish` stores the drawn widgets again, so none counts as drawn if the run is interrupted.
         self.on_screen = st.session_state.pop(_DRAWN, ())
         self.query = in_browser()
         st.session_state[_QUERY] = dict(self.query)
@@ -134,7 +134,10 @@ class Link:
         return PageAddress(self.page, self.pinned | others)
 
     def read(self, name: str, find: Callable[[str], T | None]) -> list[T]:
-        """Parses a parameter's values with `find`. Skips None silently, and skips and reports unknown values."""
+        """Returns a URL parameter's distinct values, each parsed with `find`.
+
+        A value is left out if `find` returns None. If `find` raises `UnknownNameError`, it is also reported.
+        """
         self._used.add(name)
         values = []
         for text in filter(None, self.query.get(name, [])):
@@ -185,7 +188,7 @@ class Link:
         resets: Resets = (),
         **look: Any,
     ) -> T:
-        """One of `options`, as a list or as buttons. Buttons read their labels as Markdown."""
+        """Draws a drop-down list or buttons, and returns the chosen option. Button labels are read as Markdown."""
         value = [default, *self.read(name, find or among(label, options))][-1]
         bound = self._bind(name, value, default, resets)
         if buttons:

@@ -15,7 +15,7 @@ Words = str | tuple[str, PageAddress]
 
 class Cell(NamedTuple):
     text: str = ""
-    # Classes of page.css.
+    # CSS classes from page.css.
     look: str = ""
     to: PageAddress | None = None
     hint: str = ""

@@ -35,13 +35,13 @@ class PageAddress(NamedTuple):
 
     @property
     def href(self) -> str:
-        """The URL. It is relative, so that it works behind a proxy."""
+        """Returns the URL, which is relative so that it works behind a proxy."""
         path = "./" if self.page == FRONT else self.page
         return f"{path}?{urlencode(self.query, doseq=True)}" if self.query else path
 
     @property
     def shared_names(self) -> tuple[str, ...]:
-        """The names of the URL parameters that carry over between this page and others: the version and filters.
+        """Returns the names of the version and filter parameters that carry over between this page and others.
 
         A page about one device does not share its vendor, type and architecture.
         """
@@ -62,13 +62,13 @@ def _carried_to(place: PageAddress) -> Changes:
 
 
 def to(page: str, settings: Query | None = None) -> PageAddress:
-    """A page with these settings, and with the filters in use that they do not replace."""
+    """Returns the address of a page with the current version and filters, which `settings` can add to or override."""
     own = settings or {}
     return PageAddress(page, changed({}, _carried_to(PageAddress(page, own))) | own)
 
 
 def as_left(page: str) -> PageAddress:
-    """A page as the visitor last saw it, with the filters in use now."""
+    """Returns the address of a page as the visitor last saw it, but with the current version and filters."""
     last = PageAddress(page, st.session_state.get(_LEFT, {}).get(page, {}))
     return PageAddress(page, changed(last.query, _carried_to(last)))
 

@@ -1,4 +1,4 @@
-"""Keeps a visitor's input, and slow answers about it, from one click to the next."""
+"""Keeps a visitor's input, and answers that are slow to compute, from one click to the next."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
@@ -15,13 +15,17 @@ T = TypeVar("T")
 
 
 def begin() -> None:
-    """Call this at the start of every page."""
+    """Marks the visitor as connected, and prepares the process that reads uploads. Call it before drawing a page."""
     visitor_store.refresh()
     guarded.prepare()
 
 
 def kept(kind: str, warehouse: Warehouse, question: Hashable, work: Callable[[], T], most: int = 2) -> T:
-    """Returns `work()`. Caches the visitor's last `most` answers of each kind, if they fit, until the data changes."""
+    """Returns the cached answer to `question`, or else calls `work` and caches its result.
+
+    Each visitor's last `most` answers of each `kind` are kept if they fit in memory. They are not reused after the
+    warehouse changes.
+    """
     slot, key = f"_kept_{kind}", (warehouse.fingerprint, question)
     answers: dict[Hashable, T] = held(slot) or {}
     if key in answers:

@@ -17,7 +17,7 @@ from tunescope.tables.slow import SLOW
 from tunescope.timings.merged import NOISE
 
 PIXELS = 520
-# A browser is slow with many more.
+# The rows shown at first, and at most. A browser is slow with many more.
 _ROWS_AT_FIRST, _MOST_ROWS = 100, 2000
 # With more parameters, a row has no room for its notes, which then go below it.
 _MOST_BESIDE_NOTES = 7
@@ -53,7 +53,7 @@ class Sheet:
     # Given a column's name, returns the arrow and the link that sort by that column.
     sorting: Callable[[str], Cell] | None = None
     most_pixels: int | None = PIXELS
-    # Classes of page.css, for a table without parameter columns.
+    # CSS classes from page.css, for a table without parameter columns.
     look: str = ""
 
     def draw(self, rows: pd.DataFrame) -> None:
@@ -126,7 +126,7 @@ class Sheet:
 
 
 def sort_order(link: Link, keys: Sequence[str]) -> tuple[str, bool, Callable[[str], Cell]]:
-    """Returns the column that the link sorts by, if any, whether it ascends, and the `sorting` of a Sheet."""
+    """Reads the sort order from the URL, and returns (column or "", whether it ascends, a `Sheet.sorting` function)."""
     both_ways = [f"{sign}{key}" for key in keys for sign in ("", _DESCENDING)]
     order = ["", *link.read("sort", among("Sort", both_ways))][-1]
     link.pin("sort", order)
@@ -143,7 +143,7 @@ def _is_number(value: object) -> bool:
 
 
 def _values(text: object) -> dict[str, str]:
-    """A patch may leave the names out; then the values are numbered."""
+    """Parses parameter text into values by name. Values without a name, as in some patches, are named #1, #2, etc."""
     words = text.removeprefix(f"{UNKNOWN}: ").replace(",", " ").split() if isinstance(text, str) else []
     pairs = (word.rpartition("=") for word in words)
     return {name or f"#{number}": value for number, (name, _, value) in enumerate(pairs, 1)}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
-# A browser refuses more than a few million characters.
+# A browser refuses to store more than a few million characters.
 _MOST_CHARACTERS = 2_000_000
 _SCRIPT = """export default ({ data, setTriggerValue }) => {
   if (data.text !== null) sessionStorage.setItem(data.name, data.text);
@@ -28,5 +28,5 @@ def store(name: str, text: str) -> None:
 
 
 def recall(name: str, then: Callable[[str], None]) -> None:
-    """If the tab has text under the name, `then` is called with it before the next run."""
+    """If the browser tab has text saved under `name`, fetches it and calls `then` with it before the next run."""
     _mount(name, None, lambda: then(str(st.session_state[_key(name)].found)))

@@ -20,12 +20,15 @@ def _word(word: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Markdown that shows `text` as it is. Escapes do not stop links and emoji, so risky words become code."""
+    """Returns Markdown that shows `text` literally.
+
+    Escaping does not stop Streamlit from making links and emoji, so words that could become one are formatted as code.
+    """
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", " ".join(map(_word, text.split())))
 
 
 def finding(text: str) -> None:
-    """A page's answer, with its first sentence in bold."""
+    """Draws a page's answer, with its first sentence in bold."""
     first, *rest = re.split(r"(?<=\.) (?=[A-Z0-9'])", text, maxsplit=1)
     st.markdown(" ".join([f"**{plain(first)}**", *map(plain, rest)]))
 
@@ -50,7 +53,7 @@ def caption(*texts: str) -> None:
 
 
 def method(text: str) -> None:
-    """How the page's answer was worked out. `text` is our own Markdown."""
+    """Draws the collapsed section "How this is worked out". `text` is Markdown, and is not escaped."""
     _folded("How this is worked out", text)
 
 
@@ -60,7 +63,7 @@ def glossary(kernel: str, names: Iterable[str]) -> None:
 
 
 def _folded(title: str, markdown: str) -> None:
-    """An expander whose text is sent only while it is open."""
+    """Draws an expander whose text is sent to the browser only while it is open."""
     expander = st.expander(title, on_change="rerun")
     if expander.open:
         expander.markdown(markdown)

@@ -34,7 +34,7 @@ _HELP = (
 
 
 class Upload(NamedTuple):
-    """One run, with a tuning for each of its devices."""
+    """An uploaded run. `tunings` holds the measurements of each of its devices."""
 
     name: str
     # The names of the uploaded files, as text to display.
@@ -43,7 +43,7 @@ class Upload(NamedTuple):
 
 
 def _uploads() -> list[Upload]:
-    """The newest first."""
+    """Returns the visitor's uploads, newest first."""
     return list(session.held(_UPLOADS) or [])
 
 
@@ -57,7 +57,10 @@ def _free_name(name: str, uploads: Sequence[Upload]) -> str:
 
 
 def keep_runs(warehouse: Warehouse, files: Files, device: Device | None = None) -> None:
-    """Adds to the visitor's earlier runs."""
+    """Reads runs from the files, and adds them to the visitor's uploads.
+
+    If any run has no timings, it raises `InputError` after adding the others.
+    """
     runs, earlier, added = guarded.runs(files, device), _uploads(), list[Upload]()
     for run in (run for run in runs if run.stages):
         run.name = _free_name(run.name, [*added, *earlier])
@@ -119,7 +122,7 @@ def _remove(name: str) -> None:
 
 
 def uploader(warehouse: Warehouse, then: Callable[[Device], None] | None = None) -> None:
-    """`then` is called with the device of a new upload."""
+    """Draws the upload box for runs. After a successful upload, calls `then` with the device that was measured."""
     st.file_uploader(
         "Upload your own results",
         accept_multiple_files=True,
@@ -165,7 +168,7 @@ def _evidence(warehouse: Warehouse) -> Evidence:
 
 
 def evidence(page: Page) -> Evidence:
-    """The timings that this visitor can see: their own, then everyone's."""
+    """Returns the visitor's uploaded timings, then the stored ones. Marks the link as depending on the uploads."""
     mention(page)
     return _evidence(page.warehouse)
 

@@ -58,7 +58,10 @@ def _on_disconnect(visitor: str) -> None:
 
 @st.cache_resource(scope="session", on_release=_on_disconnect, show_spinner=False)
 def _watch_connection(visitor: str) -> str:
-    """Streamlit releases a session's cached resources when its connection closes, which calls `_on_disconnect`."""
+    """Arranges for `_on_disconnect` to be called when the visitor's connection closes.
+
+    This works because Streamlit then releases the session's cached resources, of which the result is one.
+    """
     return visitor
 
 

@@ -1,4 +1,4 @@
-"""Helps pages that answer for the CLBlast version that a run measured, unless the visitor chooses a version."""
+"""Lets a visitor switch from the CLBlast version that a run measured to the version in the sidebar."""
 
 from dashboard.ui import markup
 from dashboard.ui.frame import Page

@@ -78,12 +78,15 @@ def show(page: Page) -> None:
 
 
 def _measured_device(page: Page, chosen: Chosen, run: WorkloadRun) -> DeviceInUse:
-    """The times hold for the CLBlast that was measured, so the sidebar's version does not apply."""
+    """Returns the run's device with its parameters in the release nearest the measured CLBlast, not the sidebar's."""
     return explaining.from_tables(page.warehouse, explaining.version_of(page.warehouse, chosen.workload), run.device)
 
 
 def _picked_device(page: Page, chosen: Chosen) -> DeviceInUse | None:
-    """Starts from the device and the CLBlast that the workload was recorded with, if it was."""
+    """Draws the device picker, and returns the chosen device with its parameters, or None if its name is not resolved.
+
+    For a recorded workload, the device and the CLBlast version default to those of the recording.
+    """
     version = page.version
     if not own_library.is_version_chosen(page):
         version = explaining.version_of(page.warehouse, chosen.workload)

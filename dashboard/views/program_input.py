@@ -1,4 +1,4 @@
-"""The ways to give "My program" a workload: choose a kept one, paste one, or upload one."""
+"""Draws the workload inputs of "My program", where a visitor chooses a stored workload, or pastes or uploads one."""
 
 import zlib
 from typing import NamedTuple
@@ -32,7 +32,7 @@ _HELP = (
 
 class Chosen(NamedTuple):
     workload: Workload
-    # What a command calls it: a kept name, or a file's name.
+    # The argument that names this workload in a command: its stored name, or a file name.
     name_or_file: str
     # The checksum of a visitor's own input, which tells apart two inputs of one name. It is None for a kept workload.
     checksum: int | None = None
@@ -59,7 +59,7 @@ def _take(key: str) -> None:
         _accept(_PASTED, given.encode())
     elif given:
         _accept(*session.take_uploads([given])[0])
-    # New keys empty the inputs and close the popover. Text that was refused stays, so that it can be corrected.
+    # Changing the widget keys empties the inputs and closes the popover. Refused text stays, to be corrected.
     if not (isinstance(given, str) and _ERROR in st.session_state):
         st.session_state[_ROUND] = st.session_state.get(_ROUND, 0) + 1
 
@@ -89,7 +89,10 @@ def _paste_or_upload() -> None:
 
 
 def choose_workload(page: Page) -> Chosen | None:
-    """Draws the inputs. Returns None if the visitor's workload was refused or is missing, or if there is none."""
+    """Draws the workload inputs, and returns the chosen workload.
+
+    Returns None if the visitor's input was refused, if the link needs a missing upload, or if no workload exists.
+    """
     held: tuple[str, Chosen | None] = session.held(_OWN) or ("", None)
     own_name, own = held
     example = overview.example_name(page.warehouse)

@@ -34,7 +34,7 @@ _ADVICE = "Give a part of it, or use the command line."
 _WARM_UP_AFTER_SECONDS = 3
 # Text up to this size decodes quickly enough in the server's own process.
 _SMALL_TEXT_BYTES = 100_000
-# So does the overview of a workload whose calls times its rules is at most this.
+# A workload's overview is computed in the server's own process if (calls x rules) is at most this.
 _SMALL_WORKLOAD = 500
 _IS_A_WORKLOAD = "is a workload, which lists a program's calls. Give it to the page My program"
 
@@ -100,7 +100,10 @@ def workload_overview(calls: Workload, device: DeviceInUse | None, name: str) ->
 
 
 def _is_workload(content: bytes, name: str) -> bool:
-    """A log or a patch may hold a table of sizes, so only a file that reads as a workload in full counts as one."""
+    """Returns whether the whole file parses as a workload with calls.
+
+    Its first lines are not enough to tell, because a log or a patch may also hold a table of sizes.
+    """
     with suppress(TunescopeError):
         return is_workload(preview(content)) and bool(_workload(content, name).counts)
     return False
@@ -121,7 +124,10 @@ def reports(content: bytes, name: str) -> list[Report]:
 
 
 def _refuse_too_many(read: Sequence[Run]) -> None:
-    """Refuses an upload that would slow the server later, when it compares each table's stages with each other."""
+    """Raises `LimitError` if an upload has too many runs or tuner stages.
+
+    The server later compares each table's stages with each other, which is slow if there are many.
+    """
     if len(read) > limits.UPLOAD_RUNS:
         raise LimitError(_UPLOAD, f"has more runs than the limit of {limits.UPLOAD_RUNS:,}. {_ADVICE}")
     counts = Counter((run.name, stage.owner, stage.kernel, stage.precision) for run in read for stage in run.stages)

@@ -317,7 +317,10 @@ class Tunescope:
         return self._rows(frontend.measured(warehouse, request, as_, code, self._report))
 
     def record(self, *program: str | PathLike[str], as_: str | None = None) -> pd.DataFrame:
-        """Runs a program and keeps its GEMM and GEMV calls as a workload. `attrs["exit_status"]` is the program's."""
+        """Runs a program, and stores its GEMM and GEMV calls as a workload.
+
+        `attrs["exit_status"]` holds the program's exit status.
+        """
         return self._rows(recording.record(self._store, [fspath(word) for word in program], as_))
 
     def calls(
@@ -331,7 +334,7 @@ class Tunescope:
         from_: File | None = None,
         at: str | None = None,
     ) -> pd.DataFrame:
-        """Returns the calls of a kept workload or a file, with the kernel and the padding of each on a device."""
+        """Lists the calls of a stored workload or a file, with the kernel and padding that each uses on a device."""
         warehouse, described = self._warehouse(), given.Given(vendor, device_type, architecture, device, from_)
         version = None if at is None else resolve.version(warehouse, at)
         calls = kept.find(warehouse, fspath(workload))
@@ -340,7 +343,10 @@ class Tunescope:
     def apply(
         self, *program: str | PathLike[str], run: str | PathLike[str] | None = None, force: bool = False
     ) -> pd.DataFrame:
-        """Runs a program with the winners of a run, or of the newest that fits. Returns the calls that it made."""
+        """Runs a program with the faster parameters that `run` found, and returns the calls that the program made.
+
+        `run` defaults to the newest finished run on one of this machine's devices, preferably with the same driver.
+        """
         chosen = programs.run_to_apply(self._warehouse(), fspath(run) if run else None, force, self._report)
         return self._rows(applying.apply(self._store.home, chosen, [fspath(word) for word in program], force))
 

@@ -22,7 +22,10 @@ from tunescope.workloads.applying import Applicable
 
 
 def explained(warehouse: Warehouse, workload: Workload, at: str | None, given: Given, report: Reporter) -> Answer:
-    """Explains a workload for the named device, else for the one that it ran on, else for this machine's."""
+    """Returns the answer of `calls`, which lists a workload's calls and the kernel that each runs.
+
+    The device is the one in `given`, or else the one that the workload ran on, or else this machine's.
+    """
     version = at or explaining.version_of(warehouse, workload)
     try:
         info = None
@@ -45,7 +48,7 @@ def explained(warehouse: Warehouse, workload: Workload, at: str | None, given: G
 
 
 def workload_named(warehouse: Warehouse, name_or_file: str) -> Workload | None:
-    """Returns the workload with this name or in this file, or None if it is something else."""
+    """Returns the stored workload with this name, or the workload in this file, or None if there is neither."""
     path = Path(name_or_file)
     if name_or_file not in kept.names(warehouse):
         members = members_of(path) if path.is_file() else []
@@ -80,7 +83,7 @@ def _applicable(warehouse: Warehouse, name: str, report: Reporter) -> Applicable
 
 
 def _newest_fitting(warehouse: Warehouse) -> str:
-    """Returns the newest finished run of one of this machine's devices, preferring those with its driver."""
+    """Returns the name of the newest finished run on one of this machine's devices, preferably with the same driver."""
     runs = warehouse.query(
         """SELECT run AS name, sequence, device, driver FROM internal.runs JOIN internal.known_stages USING (run)
             WHERE winner NOTNULL AND stored_in NOTNULL
@@ -96,7 +99,10 @@ def _newest_fitting(warehouse: Warehouse) -> str:
 
 
 def run_to_apply(warehouse: Warehouse, name: str | None, is_forced: bool, report: Reporter) -> Applicable:
-    """Refuses a run of another device, and without `is_forced` one of another driver."""
+    """Returns the named run, or else the newest one that suits this machine.
+
+    Raises an error if this machine lacks the run's device or, unless `is_forced`, if its driver differs.
+    """
     run = _applicable(warehouse, name or _newest_fitting(warehouse), report)
     info = tuning.device_named(run.device.device, run.driver)
     if info is None:

@@ -46,7 +46,7 @@ def default_device(report: Reporter) -> DeviceInfo:
 
 def identity(info: DeviceInfo) -> Identity:
     lacking = tuple(precision for precision in PRECISIONS if precision not in info.precisions)
-    # A report spells "no architecture" as the driver does.
+    # In a report, a device without an architecture has an empty string there, and not "default".
     device = info.device._replace(architecture="") if info.device.architecture == DEFAULT else info.device
     return Identity(Report(device, Limits(info.threads, info.local_bytes, info.shape, lacking), driver=info.driver))
 

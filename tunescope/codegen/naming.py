@@ -1,4 +1,7 @@
-"""Holds the rules by which generated code derives a device's strings, as `etl.clblast.lookup.as_searched` does."""
+"""Holds the rules by which generated code normalizes a device's vendor, architecture and name.
+
+They are the same as in `etl.clblast.lookup.as_searched`.
+"""
 
 from etl.clblast.names import ARCHITECTURE_RENAMES, DROPPED_FROM_NAME, NAME_LENGTH, VENDOR_RENAMES
 

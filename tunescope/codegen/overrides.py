@@ -12,7 +12,7 @@ class Override(NamedTuple):
     precision: int
     parameters: str
     evidence: str
-    # A risk of wrong results.
+    # Says how these parameters may give wrong results; empty if no risk is known.
     warning: str = ""
     # The problem at which the parameters were timed, and the problems at which they lost to the current ones.
     problem: str = ""

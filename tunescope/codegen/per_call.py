@@ -1,4 +1,4 @@
-"""The library that chooses parameters call by call: its source, and the text of its choices."""
+"""Generates the C source and the configuration text of the preload library that chooses parameters for each call."""
 
 from pathlib import Path
 
@@ -31,7 +31,11 @@ def _rule_line(rule: SizeRule) -> str:
 
 
 def choices_text(run: WorkloadRun) -> str:
-    """Returns the device's name, its driver and the CLBlast version on a line each, then the sets and the rules."""
+    """Returns the text that tells the preload library which parameters to use for which calls.
+
+    It has a line each for the device's name, its driver and the CLBlast version. The parameter sets follow, and then
+    the rules that assign calls to them.
+    """
     version = "" if run.library_version == UNKNOWN_VERSION else run.library_version
     lines = [
         one_line(text).encode()[:_LONGEST_TEXT_BYTES].decode(errors="ignore")
@@ -44,7 +48,7 @@ def choices_text(run: WorkloadRun) -> str:
 
 
 def standalone_source(run: WorkloadRun) -> str:
-    """Returns the library's source with the choices compiled in."""
+    """Returns the preload library's C source with the run's `choices_text` embedded."""
     heading = [
         f"Parameters for each call of one program, measured on {run.device.device}. Written by Tunescope.",
         f"Measured with driver {run.driver} and CLBlast {run.library_version}.",

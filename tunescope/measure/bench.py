@@ -43,7 +43,7 @@ class Bench:
         return merged_parameters(self.state(precision, changes))
 
     def fits(self, call: Call) -> bool:
-        """Whether the call's operands fit on the device, with room for CLBlast's copies of them."""
+        """Returns whether the call's operands fit on the device, with room for CLBlast's copies of them."""
         return call.buffer_bytes <= self.info.buffer_bytes and 3 * call.data_bytes <= self.info.memory_bytes
 
     def job(self, changes: Mapping[str, str], calls: Sequence[Call]) -> Job:

@@ -33,7 +33,7 @@ from tunescope.timings.evidence import Evidence, stored_evidence
 from tunescope.timings.reference import Reference
 
 SCRIPT_NAME = "tunescope-measure.py"
-# Each device's winner costs one trial, and its run has to be read from the store.
+# Few devices give seeds, because each one's winner costs a trial, and its run has to be read from the store.
 _MOST_SEEDING_DEVICES = 8
 # One card's fastest configuration is often not another's, but one of its top few usually comes close.
 _SEEDS_PER_REFERENCE = 4

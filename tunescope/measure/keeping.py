@@ -23,7 +23,7 @@ _STEM_CHARACTERS = 60
 
 
 def _resumed_names(sources: list[Source], journal_name: str | None) -> list[str]:
-    """Returns the unfinished runs that this journal resumes. With None, it returns all that any journal does."""
+    """Returns the names of the unfinished runs that this journal resumes, or with None those of every journal."""
     journals = {source.name: source.details[_JOURNAL] for source in sources if _JOURNAL in source.details}
     return [name for name, own in journals.items() if journal_name in (None, own)]
 
@@ -85,5 +85,5 @@ def kept_notes(wanted: str | None, name: str) -> list[str]:
 
 
 def command(words: str, name: str) -> str:
-    """Returns a command line that ends in a flag with this name as its value."""
+    """Returns the command line `tunescope WORDS NAME`, with the name quoted for a shell."""
     return f"tunescope {words} {shlex.quote(name)}"

@@ -109,7 +109,11 @@ class Budget:
         return share / 2 if was_tuned else share
 
     def allowance(self, table: TableKey, later: Sequence[TableKey]) -> Allowance:
-        """Returns the table's share of the remaining time, so time that one search leaves unused goes to later ones."""
+        """Returns the trial and time limits for a table's search.
+
+        The remaining time is shared between this table and the `later` ones, so time that one search leaves unused goes
+        to the others.
+        """
         kernel, _ = table
         now, most_trials = time.monotonic(), self._request.settings.trials or sys.maxsize
         if self._request.settings.all_shipped or math.isinf(self.deadline):

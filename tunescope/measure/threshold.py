@@ -37,9 +37,10 @@ def sweep(calls: Sequence[Call], forms: Sequence[Form]) -> list[Call]:
 
 
 def _thresholds(calls: Sequence[Call], current: int, lowest: int) -> dict[tuple[bool, ...], int]:
-    """Maps each way to split the calls between the kernels to the threshold that does so with the least change.
+    """Returns a threshold for each possible split of the calls between XgemmDirect and Xgemm.
 
-    A key has one flag per call, which is True if the call runs XgemmDirect.
+    A key has one flag per call, which is True if the call runs XgemmDirect. Of several thresholds that give the same
+    split, the one nearest to `current` is chosen.
     """
     thresholds: dict[tuple[bool, ...], int] = {}
     allowed = [threshold for threshold in THRESHOLD_SWEEP if threshold >= lowest]

@@ -11,7 +11,7 @@ from tunescope.measure.bench import Bench
 from tunescope.measure.result import Trial, Verdict, WholeCall
 from tunescope.measure.runtime.worker import Job
 
-# GEMM runs the kernels of OMATCOPY too, so it comes after it.
+# GEMM is checked after OMATCOPY, because it also runs OMATCOPY's kernels.
 _ORDER = ("AXPY", "DOT", "GER", "GEMV", "OMATCOPY", "GEMM")
 
 

@@ -60,7 +60,7 @@ class _SymbolInfo(Structure):
 
 
 def _converted(arguments: list[object]) -> list[object]:
-    """Every plain integer is a size."""
+    """Returns the arguments with each Python integer converted to a C `size_t`."""
     return [c_size_t(value) if isinstance(value, int) else value for value in arguments]
 
 

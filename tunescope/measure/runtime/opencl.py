@@ -24,7 +24,7 @@ _MEANINGS = {
     -2046: "the kernel needs more local memory than the device has",
     -2047: "a parameter is missing",
 }
-# These are raised before a kernel starts. After any other error, the context may be broken.
+# These error codes occur before a kernel starts. After any other error, the context may be broken.
 _HARMLESS = (-11, -54, -55, -2046, -2047)
 
 
@@ -57,7 +57,7 @@ class OpenCL:
         return [c_void_p(handle) for handle in handles]
 
     def devices(self) -> list[c_void_p]:
-        """The devices of all platforms."""
+        """Returns the device handles of all OpenCL platforms."""
         return [
             device
             for platform in self._handles(self.library.clGetPlatformIDs)

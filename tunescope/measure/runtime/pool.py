@@ -79,7 +79,7 @@ class WorkerPool:
         return cast(dict[TableKey, str], inquire(self._library, self.info.number, "current", tables))
 
     def listed_configurations(self, kernel: str) -> Collection[str] | None:
-        """Returns the only configurations that can be timed. A real device can time any, so this returns None."""
+        """Returns None, which means that any configuration can be timed. A pool limited to a list returns that list."""
         return None
 
     def compile_seconds(self, program: Hashable) -> float:

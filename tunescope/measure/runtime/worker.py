@@ -55,7 +55,7 @@ class Job(NamedTuple):
 
     @property
     def program(self) -> Hashable:
-        """A key for the compiled OpenCL program. Within a process, jobs with the same key compile only once."""
+        """Returns a key for the job's OpenCL program. Within a process, jobs with the same key compile only once."""
         return self.precision, self.state, self.calls[0].routine
 
 
@@ -174,7 +174,7 @@ class Worker:
         for call in job.calls:
             start = time.perf_counter()
             if mismatch := self._mismatch(job, call):
-                routine = "" if call.is_batched else f" in {call.routine}"  # a batch's description has it
+                routine = "" if call.is_batched else f" in {call.routine}"  # a batched call's text names its routine
                 return Failure(f"wrong result: {mismatch}{routine} at {call}")
             seconds.append(time.perf_counter() - start)
         return seconds[0]

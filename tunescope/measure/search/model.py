@@ -18,7 +18,11 @@ _CHANCES = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _SCORES.t
 
 
 def _covariance(some: Floats, others: Floats) -> Floats:
-    """The covariance falls by a factor of e when half of the parameters differ by a doubling or a flipped switch."""
+    """Returns the covariance matrix between two lists of configurations, which is higher for more similar ones.
+
+    Apart from the constant `_LEVEL`, it falls by a factor of e when half of the parameters differ by a doubling or a
+    flipped switch.
+    """
     steps = np.zeros((len(some), len(others)))
     for parameter in range(some.shape[1]):
         steps += np.abs(some[:, [parameter]] - others[:, parameter])
@@ -54,7 +58,7 @@ def most_promising_overall(
         improvement[chosen] = -np.inf
         best = int(improvement.argmax())
         chosen.append(best)
-        # Its time will soon be known, which makes its neighbours less worth a place in the same round.
+        # Treat the chosen candidate as timed, so that similar ones are less likely to be chosen in the same round.
         remaining = _covariance(untried[[best]], untried)[0] - explained[:, best] @ explained
         explained = np.vstack([explained, remaining / math.sqrt(variance[best] + _NOISE)])
     return [candidates[place] for place in chosen]

@@ -73,7 +73,10 @@ class ListedSpace(Space):
 
 
 def in_order(kernel: str, names: Sequence[str], text: str) -> Values | None:
-    """Returns the text's values in the order of `names`, or None if it is for a CLBlast with other parameters."""
+    """Parses parameter text into values in the order of `names`. Returns None if it has other parameters than those.
+
+    A parameter that has its implied value may be missing from the text or from `names`.
+    """
     given, implied = parse_parameters(text), implied_parameters(kernel, {})
     parameters = implied | given
     if not set(names) <= parameters.keys():
@@ -90,7 +93,10 @@ def space_of_tables(
     allows: Callable[[Parameters], bool],
     listed: Collection[str] | None = None,
 ) -> Space:
-    """Returns the allowed combinations of the values that some entry has. With `listed`, only those are allowed."""
+    """Returns the search space of all combinations of the values in the kernel's table entries that `allows` accepts.
+
+    With `listed`, the space is further limited to those configurations.
+    """
 
     def allows_values(values: Values) -> bool:
         parameters = dict(zip(names, values, strict=True))
