@@ -41,7 +41,7 @@ def in_order(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 
 def owners(frame: pd.DataFrame) -> list[Device]:
-    """Returns the device or default that each row belongs to."""
+    """Returns the `Device` of each row, which is either a real device or a default."""
     return [Device(*key) for key in zip(*(frame[column].tolist() for column in DEVICE_COLUMNS), strict=True)]
 
 
@@ -147,7 +147,7 @@ def ever_had(warehouse: Warehouse, column: str) -> list[Any]:
 
 @remembered(2)
 def keys_of_both(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
-    """Returns the key columns of both versions' entries, so that a filter can name a value from either."""
+    """Returns the device, kernel and precision of each entry in both versions, to resolve filters against."""
     return pd.concat([entries(warehouse, version)[KEY_COLUMNS] for version in (old, new)])
 
 

@@ -10,7 +10,10 @@ from etl.wording import listing
 
 @dataclass(frozen=True)
 class Heirs:
-    """The devices that inherit one default: a description of the unlisted ones, and those that other tables list."""
+    """The devices that use one default because they have no entry of their own in its table.
+
+    `unlisted` describes such devices that appear in no table. `listed` holds those that appear in other tables.
+    """
 
     unlisted: str
     listed: list[Device]
@@ -33,7 +36,7 @@ def unlisted_kind(default: Device) -> str:
 
 
 def listed_heirs(table: Container[Device], devices: Iterable[Device]) -> dict[Device, list[Device]]:
-    """Maps each entry of a table to the given devices that fall back on it because they have no entry there."""
+    """Maps each default of a table to those of the given devices that use it, having no entry of their own."""
     by_default: dict[Device, list[Device]] = {}
     for device in devices:
         if device not in table and (default := answering(device, table)):

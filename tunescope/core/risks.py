@@ -41,7 +41,11 @@ def _risky_by_kernel(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "
 
 
 def _sentences(risky: pd.DataFrame, has_gemm_fix: bool, where: str, parameters: str = "parameters") -> str:
-    """Says which calls are at risk in every checked version, and which only in versions without the GEMM fix."""
+    """Returns a warning that names the calls that can give wrong results with these rows' parameters.
+
+    It first names the calls that no CLBlast version fixes. Without the GEMM fix, it then names those that the fix
+    repairs.
+    """
     unfixed = _calls(risky, True, parameters)
     text = (
         f"May give wrong results: {series(list(unfixed))} can return wrong values {where}. "

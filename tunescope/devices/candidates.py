@@ -35,7 +35,8 @@ class Candidate:
 def similarity(device: Device, others: Sequence[Device]) -> dict[Device, float]:
     """Returns a weight for each other device, which is higher the closer its architecture is to this device's.
 
-    Other architectures weigh less here than in a search, because a suggestion may be applied without being timed.
+    Different architectures get less weight here than in the search of `tunescope measure`, because a suggestion may be
+    applied without being timed.
     """
     return device_weights(device, others, extra_years=1)
 
@@ -84,10 +85,10 @@ def _worst_slowdowns(sizes: Sequence[Measurement]) -> "pd.Series[float]":
 
 
 def _fastest_first(sizes: Sequence[Measurement]) -> Iterator[tuple[int, str]]:
-    """Yields (index, note) for each configuration in the last part of `sizes[0]`, fastest first.
+    """Yields (index, note) for the configurations of the first measurement in `sizes`, fastest first.
 
-    With several sizes, the configurations that are within noise of the best are ordered by their worst slowdown over
-    all sizes, and the note gives that slowdown.
+    The index is a position in that measurement's last `Part`. If `sizes` has several measurements, configurations
+    within noise of the fastest are ordered by their worst slowdown over all of them, and the note gives that slowdown.
     """
     part = sizes[0].parts[-1]
     if len(sizes) == 1:
@@ -99,7 +100,7 @@ def _fastest_first(sizes: Sequence[Measurement]) -> Iterator[tuple[int, str]]:
 
 
 def _confirmed(measurement: Measurement, current: Mapping[str, int], source: str) -> Candidate:
-    """Returns the candidate that `tunescope measure` settled on, or the current parameters if they were as fast."""
+    """Returns a candidate with the final result of `tunescope measure`, or with `current` if that was no slower."""
     best_ms, current_ms = measurement.time_of(measurement.confirmed) or 0, measurement.time_of(current)
     if current_ms and current_ms <= best_ms:
         return Candidate(dict(current), f"{source}: no gain was confirmed", MEASURED, str(measurement.problem))

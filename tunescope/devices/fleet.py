@@ -37,7 +37,7 @@ def combined(answers: Mapping[Identity, Answer]) -> Answer:
 
 
 def _overrides(identity: Identity, rows: pd.DataFrame) -> codegen.DeviceOverrides:
-    """Converts the rows to overrides. Apple's CPU driver ignores overrides, so such a device has none."""
+    """Converts the rows to a device's overrides. It returns none for Apple's CPU driver, which ignores them."""
     applicable = [] if identity.report.is_apple_cpu else snippets.overrides_of(rows)
     return codegen.DeviceOverrides(identity.device, applicable, identity.assumed)
 

@@ -44,7 +44,7 @@ def of_version(version: str) -> LibraryInUse:
 
 
 def versions(libraries: Iterable[LibraryInUse]) -> str:
-    """Lists the libraries' versions for a comment in generated code. A fleet's devices may use different ones."""
+    """Returns the libraries' distinct versions as one phrase, for a comment in generated code."""
     return series(list(dict.fromkeys(library.version for library in libraries)))
 
 
@@ -68,9 +68,10 @@ def of_newest_run(warehouse: Warehouse, evidence: Evidence, report: Report) -> L
 
 
 def _differences(measurement: Measurement, report: Report, library: LibraryInUse) -> list[tuple[str, str]]:
-    """Returns a (measured with, used now) pair for the driver and for the library, if their versions differ.
+    """Describes how the driver and library versions of a measurement differ from those in use now.
 
-    Output of CLBlast's tuners records neither version, so it has no differences.
+    It returns a (measured with, used now) pair for each that differs. The list is always empty for output of CLBlast's
+    tuners, which records neither version.
     """
     if not measurement.is_whole_call:
         return []

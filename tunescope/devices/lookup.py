@@ -53,7 +53,7 @@ def beyond_limits(kernel: str, precision: int, parameters: Parameters, limits: L
 
 
 def _step(step: Device) -> str:
-    """Names one step of CLBlast's search for the column `missed`."""
+    """Describes one device or default that CLBlast's lookup tries, for the column `missed`."""
     if step.is_default:
         return catalog.label(step)
     return "its name" + (" with no architecture" if step.architecture == DEFAULT else f" in {step.architecture}")
@@ -152,7 +152,7 @@ def next_step(answers: pd.DataFrame) -> NextStep:
 
 
 def _sources(answers: pd.DataFrame) -> pd.Series:
-    """Counts the tables in which the device uses each default, or any other entry that was not tuned on it."""
+    """Counts the tables in which the device is not tuned, grouped by where their parameters come from."""
     return answers.loc[~is_tuned(answers), "answered_by"].value_counts()
 
 
@@ -219,7 +219,7 @@ def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
 
 
 def padding_in_words(answers: pd.DataFrame, size: Size) -> str:
-    """Returns a sentence that says how much of the running GEMM kernel's tiles is padding in each precision."""
+    """Says, for each precision, how much of the GEMM kernel's tiles is padding at this size."""
     parameters = dict(zip(catalog.table_keys(answers), answers["parameters"], strict=True))
     call, by_share = Call(m=size[0], n=size[1], k=size[2]), dict[str, list[str]]()
     for precision, _, kernel in gemm_kernels(answers, size).itertuples(index=False):
@@ -242,7 +242,10 @@ def _entries_for(warehouse: Warehouse, library: LibraryInUse, report: Report) ->
 def gemm_kernels_for(
     warehouse: Warehouse, library: LibraryInUse, report: Report, filters: Filters, size: Size
 ) -> pd.DataFrame:
-    """Returns `gemm_kernels` for a device. The kernel filter is ignored, because it could hide the threshold."""
+    """Returns a row for each precision, with the device's GEMM threshold and the kernel that GEMM runs at this size.
+
+    The kernel filter is ignored, because it could leave out the table that holds the threshold.
+    """
     return gemm_kernels(filters.without("kernel").apply(_entries_for(warehouse, library, report)), size)
 
 

@@ -82,7 +82,7 @@ class Ranker:
         return parse_parameters(self.library.parameters.get(key, listed))
 
     def _other_sizes(self, one: Measurement) -> list[Measurement]:
-        """Returns the other timed sizes that should affect the ranking. There are none if the user gave a size."""
+        """Returns the same reference run's measurements at other problem sizes, or none if the user gave a size."""
         return [] if self.size else other_sizes(one, self.evidence.made_on(one.device, one.table))
 
     def _peers(self, table: Table) -> list[Measurement]:
@@ -187,10 +187,10 @@ class Ranker:
     def _rankings(
         self, table: Table, top: int, own: Sequence[Measurement], current: Parameters, has_own_entry: bool
     ) -> list[dict[str, object]]:
-        """Ranks the measured candidates for each problem, or only for the nearest problem if a size was given.
+        """Returns rows of ranked candidates for each measured problem, or only for the nearest if a size was given.
 
-        Without any, it ranks unmeasured candidates if the device has no entry of its own, or if its entry can break a
-        routine that the user named.
+        If there is no measured candidate, it ranks unmeasured ones instead. It does so only if the device has no entry
+        of its own, or if its entry can give wrong results in a routine that the user named.
         """
         rows = []
         for measurement in own:
@@ -207,7 +207,7 @@ class Ranker:
 
 
 def _without_implied(table: Table, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
-    """Removes parameters that the timings record but that this version's table does not have yet."""
+    """Yields the candidates without any parameter that this version's table lacks but implies with the same value."""
     implied = implied_parameters(table.kernel, dict.fromkeys(table.names, 0)).items()
     for candidate in candidates:
         values = {name: value for name, value in candidate.parameters.items() if (name, value) not in implied}
@@ -215,7 +215,10 @@ def _without_implied(table: Table, candidates: Iterator[Candidate]) -> Iterator[
 
 
 def _losses(measurements: Sequence[Measurement], parameters: Parameters, current: Parameters) -> dict[Call, float]:
-    """Maps each problem at which the parameters were clearly slower than the current ones to the ratio of times."""
+    """Returns the problems at which `parameters` were slower than `current` by more than noise.
+
+    Each problem maps to the time of `parameters` divided by the time of `current`.
+    """
     losses = {}
     for measurement in measurements:
         if measurement.is_never_run:

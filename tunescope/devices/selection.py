@@ -53,5 +53,5 @@ def options(candidates: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
 
 
 def select(candidates: pd.DataFrame, current: pd.DataFrame, picked: Sequence[str] = ()) -> Selection:
-    """Selects the `options` with the picked names, or, if none is picked, what `suggest --code` would apply."""
+    """Returns the rows of `options` that are named in `picked`, or by default those that `suggest --code` applies."""
     return Selection(options(candidates, current).loc[list(picked)] if picked else worth_overriding(candidates))

@@ -142,7 +142,7 @@ def answer(
     caveats = evidence.references.caveats(rows)
     partly_timed = evidence.references.partly_timed(catalog.tables(warehouse, version), rows)
     notes = sentences(_nearest_problems(rows, size) if size else "", CAUTION, *caveats, *partly_timed, known_limits)
-    # There is no caveat if this is the reference's device. Its speedups then make the slowdowns redundant.
+    # On the reference's own device there is no caveat, and the measured speedups make the slowdowns redundant.
     times = [*filled(rows, "speedup"), *(["reference_slowdown"] if caveats else [])]
     return Answer(
         rows,

@@ -29,7 +29,10 @@ def difference(before: str, after: str) -> str:
 
 
 def kind_of(before: str, after: str) -> str:
-    """Returns "added", "changed" or "removed". An empty string means that the entry is absent on that side."""
+    """Returns whether an entry was "added", "changed" or "removed", given its parameters before and after.
+
+    An empty `before` or `after` means that the entry does not exist at that point.
+    """
     return "changed" if before and after else "added" if after else "removed"
 
 
@@ -92,7 +95,10 @@ def tally(changes: pd.DataFrame) -> str:
 
 
 def answer(warehouse: Warehouse, old: str, new: str, filters: Filters, references: References) -> Answer:
-    """Returns the changes between two versions that match the filters, with their effect on a reference."""
+    """Returns the entries that differ between two versions and match the filters.
+
+    Where a reference run timed both the old and the new parameters, the row also gives the speedup.
+    """
     rows = cost.with_change(filters.apply(diff(warehouse, old, new)), references)
     moved = cost.tally_of_changes(rows[rows["device"] == DEFAULT], references, "moved default")
     has_gemm_fix = catalog.has_gemm_fix(warehouse, new)

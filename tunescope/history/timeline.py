@@ -75,9 +75,9 @@ def _dated_versions(warehouse: Warehouse) -> pd.DataFrame:
 
 
 def _changes_along(warehouse: Warehouse, path: Sequence[Device]) -> pd.DataFrame:
-    """Returns a row for each version and table in which a lookup along `path` finds different parameters.
+    """Returns a row for each version and table in which a device's parameters differ from the previous version's.
 
-    The lookup uses the first device or default in `path` that has an entry.
+    `path` lists the devices and defaults to search, in order. The first that has an entry supplies the parameters.
     """
     by_version: dict[str, dict[TableKey, str]] = {}
     for owner in path:
@@ -108,7 +108,7 @@ def timeline(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
 
 
 def answer(warehouse: Warehouse, version: str, identity: Identity, filters: Filters) -> Answer:
-    """Returns the history of a device's entries. If it never had any, returns that of the defaults that it uses."""
+    """Returns the history of a device's entries, or of the defaults that it uses if no loaded version lists it."""
     owner = as_searched(identity.report.device)
     if owner in everyone(warehouse):
         everything, verdict, remarks = timeline(warehouse, owner), first_release(warehouse, owner), []

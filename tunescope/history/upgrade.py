@@ -29,7 +29,7 @@ GAINED, RETUNED, LOST = "new own entry", "own entry retuned", "own entry removed
 MOVED, OTHER_DEFAULT = "default moved", "another default"
 NEW_TABLE, NO_ENTRY = "new table", "no entry any more"
 _UNMEASURED = "No reference has timed these changes, so none is known to be faster or slower."
-# The keys say whether the device has its own entry (before, after).
+# Each key is a pair: whether the device has its own entry before the upgrade, and whether it has one after.
 _OWN_ENTRY_CAUSES = {(False, True): GAINED, (True, True): RETUNED, (True, False): LOST}
 _REASONS = {
     GAINED: "through a new entry of its own",
@@ -51,7 +51,10 @@ def _cause(old_level: str, new_level: str) -> str:
 
 
 def _in_effect(kernel: str, text: str) -> dict[str, int]:
-    """Returns the parameters with those that old tables only imply, so that writing them out is not a change."""
+    """Parses the parameters, and adds the values that older tables imply but do not list.
+
+    A newer table that only starts to list such a value then does not count as a change.
+    """
     parameters = parse_parameters(text)
     return parameters | implied_parameters(kernel, parameters)
 
@@ -77,7 +80,10 @@ def _changes(was: Tables, now: Tables, keys: Iterable[TableKey], device: Device)
 
 @remembered(64)
 def upgrade(warehouse: Warehouse, old: str, new: str, report: Report) -> pd.DataFrame:
-    """Returns a row per table in which the device's parameters change. Precisions that it lacks are left out."""
+    """Returns a row for each table in which the device's parameters differ between two versions.
+
+    Precisions that the device's report shows to be unsupported are left out.
+    """
     device, was, now = as_searched(report.device), catalog.tables(warehouse, old), catalog.tables(warehouse, new)
     keys = [
         (kernel, precision)
@@ -92,12 +98,12 @@ def upgrade(warehouse: Warehouse, old: str, new: str, report: Report) -> pd.Data
 
 
 def counted_first(rows: pd.DataFrame) -> pd.DataFrame:
-    """Moves the rows that `counted` leaves out to the end."""
+    """Sorts the rows so that those in a precision that the device's driver probably lacks come last."""
     return rows.sort_values("is_tuned_precision", ascending=False, kind="stable", ignore_index=True)
 
 
 def counted(rows: pd.DataFrame) -> pd.DataFrame:
-    """Leaves out the rows in a precision that the device's driver probably lacks."""
+    """Returns the rows that a verdict counts: all but those in a precision that the device's driver probably lacks."""
     return rows[rows["is_tuned_precision"]]
 
 
@@ -134,9 +140,11 @@ def who_is_affected(warehouse: Warehouse, old: str, new: str, filters: Filters) 
 def breakdown(
     warehouse: Warehouse, old: str, new: str, filters: Filters, rows: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
-    """Returns several views of a diff by name: changed defaults, retuned entries, devices, parameters, and all rows.
+    """Splits the differences between two versions into named groups of rows.
 
-    `rows` are those of `changes.answer`. An added or removed entry has a row only under "all".
+    "defaults" and "retuned" hold the changed defaults and the changed entries of devices. "devices" holds the added and
+    removed devices, and "affected" those whose parameters change. "parameters" holds the parameters that a kernel
+    gained or lost. "all" is `rows`, which come from `changes.answer` and also include added and removed entries.
     """
     devices = who_is_affected(warehouse, old, new, filters)
     is_default, is_changed = rows["device"] == DEFAULT, rows["change"] == "changed"
@@ -151,12 +159,12 @@ def breakdown(
 
 
 def opening(old: str, new: str, filters: Filters) -> str:
-    """Returns the first words of a verdict. They mention any filters, so that it is not read as covering everything."""
+    """Returns the start of a verdict, "From <old> to <new>", followed by "with these filters" if any are set."""
     return f"From {old} to {new}, with these filters" if filters.chosen else f"From {old} to {new}"
 
 
 def uncounted(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> str:
-    """Explains why `counted` leaves some rows out. Returns an empty string if it leaves none out."""
+    """Returns a note on the rows that are not counted because the driver probably lacks their precision, or ""."""
     by_vendor = rows.groupby("vendor")
     reasons = sentences(
         *(cautions.doubtful_precisions(warehouse, version, str(vendor), own) for vendor, own in by_vendor)

@@ -77,9 +77,9 @@ def by_tag_key(devices: Iterable[Device]) -> dict[str, list[Device]]:
 
 
 def device_of_tag(tag: str, architecture: str, known: Mapping[str, list[Device]]) -> Device:
-    """Returns the known device that matches a tag.
+    """Returns the known device that has a TVM tag's product name and architecture.
 
-    If there is none, it makes up a device whose name imitates a driver's.
+    If there is none, it returns a new device, with the tag respelled as NVIDIA's driver would probably report it.
     """
     if same := [device for device in known.get(product_key(tag), ()) if device.architecture == architecture]:
         return same[0]
@@ -99,7 +99,10 @@ def devices_of_tags(warehouse: Warehouse, known: Iterable[Device]) -> dict[str, 
 
 @remembered(256)
 def _tags_for(warehouse: Warehouse, device: Device) -> tuple[pd.DataFrame, bool]:
-    """Returns the row of the device's tag and True, or else the rows of its whole architecture and False."""
+    """Returns the rows of `tags` that describe a device, and whether they are for that exact model.
+
+    If TVM has no tag for the model, the rows are those of every GPU with the same architecture.
+    """
     everything = tags(warehouse)
     same = everything[(everything["architecture"] == device.architecture) & (device.vendor == VENDOR)]
     own = same[same["tag"].map(product_key) == tag_key(device.device)]

@@ -23,7 +23,7 @@ class Given(NamedTuple):
 
 
 def devices(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> list[Identity]:
-    """Returns the distinct devices of the fleet file, or, without one, a list of the single described device."""
+    """Returns the distinct devices in the fleet file. Without one, the list holds only the result of `device`."""
     if given.fleet_file is None:
         return [device(warehouse, version, given, report)]
     if given != Given(fleet_file=given.fleet_file):
@@ -36,7 +36,7 @@ def devices(warehouse: Warehouse, version: str, given: Given, report: Reporter) 
 
 
 def device(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> Identity:
-    """Returns the single device that is described by name, by its strings or by a report file."""
+    """Identifies one device from its name, with an optional vendor, type and architecture, or from a report file."""
     strings = given.vendor, given.device_type, given.architecture
     if given.report_file is None:
         if given.name is None:

@@ -45,6 +45,6 @@ def inferred(warehouse: Warehouse, device: Device, unknown: tuple[str, ...], pla
 
 
 def completed(warehouse: Warehouse, device: Device) -> Device:
-    """Returns the device with its empty fields inferred. They are empty if a run's files did not record them."""
+    """Returns the device with its empty fields inferred, for a run whose files did not record every field."""
     unknown = tuple(field for field, text in device._asdict().items() if not text)
     return inferred(warehouse, device, unknown) if unknown else device

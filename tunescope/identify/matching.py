@@ -61,9 +61,10 @@ def _refuse_too_long(strings: Iterable[str], advice: str = ADVICE) -> None:
 
 @remembered(8)
 def _by_spelling(warehouse: Warehouse, version: str) -> dict[str, list[Device]]:
-    """Maps each exact name or label to its devices.
+    """Maps each exact name or label to the devices that have it.
 
-    The version's devices take priority over other known devices, and those over the devices of other versions.
+    Each name is taken from the first of these that has it: this version's devices, all known devices, and the devices
+    of any loaded version.
     """
     pools = catalog.listed_devices(warehouse, version), known.known_devices(warehouse), known.ever_listed(warehouse)
     by_spelling: dict[str, list[Device]] = {}
@@ -82,7 +83,7 @@ def _exactly(warehouse: Warehouse, version: str, name: str) -> list[Device]:
 
 
 def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
-    """Returns the known devices whose names this one is short for."""
+    """Returns the known devices for which `name` is a shortened or differently spelled name."""
     devices = known.choices(warehouse, version)
     if same := [device for device in devices if product_key(device.device) == product_key(name) != ""]:
         # A name that is longer than the known one is kept, because it is probably how the user's driver spells it.

@@ -67,7 +67,8 @@ class _Fit(NamedTuple):
     def rank(self) -> tuple[int, int, int, int]:
         """Returns a sort key that puts the best fit first.
 
-        A tie goes to the newest version. If the tied versions already have the added entries, it goes to the oldest.
+        The newest version wins a tie, unless the tied versions already have entries that the patch adds. Then the
+        oldest wins.
         """
         misfit = _MISFIT_WEIGHT * (self.unexpected - self.recognised) + self.already_added
         return misfit, self.already_added, -self.as_before, self.position if self.already_added else -self.position

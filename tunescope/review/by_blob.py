@@ -45,7 +45,7 @@ def apply(base: str, hunks: Sequence[Hunk]) -> str | None:
 
 
 class KnownFiles:
-    """The table files by git blob id, from the loaded history and from the earlier patches of a series."""
+    """The full text of table files by git blob id, from the loaded history and from earlier patches of a series."""
 
     def __init__(self, warehouse: Warehouse, blobs: Iterable[str]) -> None:
         wanted = sorted(set(filter(None, blobs)))
@@ -64,7 +64,11 @@ class KnownFiles:
         return "" if diff.is_new else self.texts.get(diff.old_blob)
 
     def _fits_budget(self, diff: FileDiff, base: str) -> bool:
-        """Returns whether the budget allows parsing `base`, and deducts its length if so."""
+        """Returns whether the original file `base` is small enough to parse for this diff.
+
+        Each diff adds to a shared allowance of characters, in proportion to its length. Each parsed file is deducted
+        from it.
+        """
         characters = sum(len(line.text) for hunk in diff.hunks for line in hunk.lines)
         self._allowance += _ALLOWANCE_PER_CHARACTER * characters
         if len(base) > self._allowance:
@@ -75,7 +79,8 @@ class KnownFiles:
     def effect(self, diff: FileDiff) -> Effect | InputError | None:
         """Returns the diff's effect on the whole file, or the error if the patched file is not a valid table.
 
-        Returns None if the file is unknown or over the budget, or if the hunks do not fit it.
+        Returns None if the original file is unknown, unreadable or too large to parse, or if the hunks do not apply to
+        it.
         """
         base = self._old_text(diff)
         if base is None or not self._fits_budget(diff, base) or (patched := apply(base, diff.hunks)) is None:

@@ -95,7 +95,10 @@ def _head_faults(diff: FileDiff, table: TableKey, tables: Sequence[KnownTable]) 
 
 
 def effect_of(placer: Placer, diff: FileDiff, kernel: str, precision: int) -> Effect:
-    """Places each hunk of one table's diff, and returns the entries that change and any malformed lines."""
+    """Returns the entries that one table's diff changes, and its malformed lines.
+
+    The vendor and architecture of each hunk are inferred by `placer`.
+    """
     tables = known_tables(placer.warehouse, kernel, precision)
     old_names, new_names = _parameter_names(diff, tables)
     can_compare = bool(old_names and new_names)
@@ -144,9 +147,9 @@ def _by_owner(entries: list[Entry]) -> defaultdict[Device, list[Entry]]:
 
 
 def _paired(removed: list[Entry], added: list[Entry]) -> Iterator[tuple[Entry | None, Entry | None]]:
-    """Yields (old, new) pairs of a hunk's unplaced entries.
+    """Yields (old, new) for each change among the entries whose vendor, architecture or parameter names are unknown.
 
-    A removed and an added line with one name are one change.
+    A removed and an added entry for the same device form one pair. An entry without a counterpart is paired with None.
     """
     old_entries, new_entries = _by_owner(removed), _by_owner(added)
     for owner in old_entries | new_entries:

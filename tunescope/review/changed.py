@@ -85,7 +85,7 @@ def _placed_rows(series: Series, old: Tables, new: Tables, devices: Sequence[Dev
 
 
 def _got_before(added: Entry, old: Tables, is_whole: bool) -> str:
-    """Describes the default that an added entry takes over from, with the values in which it differs."""
+    """Describes what a newly added entry's devices used before: the default's name, and its values that differ."""
     if UNKNOWN in added.owner or lacks_names(added.parameters):
         return UNKNOWN
     source = answering(added.owner, old[added.table].entries) if added.table in old else None
@@ -105,9 +105,9 @@ def _warning(entry: Entry, has_gemm_fix: bool) -> str:
 
 
 def _in_effect(entry: Entry, old_heirs: _Heirs, new: Tables, has_gemm_fix: bool) -> Entry:
-    """Returns the entry that this entry's devices use after the patch, which is a default if it was removed.
+    """Returns the entry that applies after the patch: `entry` or, if it was removed, the default that replaces it.
 
-    If they fall back on different defaults, one that may give wrong results is preferred.
+    If its devices fall back on different defaults, one that may give wrong results is returned.
     """
     if entry.parameters or UNKNOWN in entry.owner or entry.table not in new:
         return entry

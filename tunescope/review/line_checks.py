@@ -54,7 +54,7 @@ def _braces_opened(line: HunkLine) -> int:
 def malformed(diff: FileDiff, after: Sequence[Entry]) -> Iterator[str]:
     """Yields a message for each change that would not compile, or that would hide an entry from the lookup.
 
-    `after` holds the placed entries of the new side.
+    `after` holds the entries after the patch whose vendor and architecture are known.
     """
     yield from overfull(diff)
     balance = 0
@@ -77,9 +77,9 @@ def _code(line: HunkLine) -> str:
 
 
 def _without_counterpart(lines: Sequence[HunkLine]) -> list[HunkLine]:
-    """Returns the added lines, then the removed ones.
+    """Returns the lines that really change the code, with the added ones before the removed ones.
 
-    Lines that only move or change in spacing or comment are left out.
+    A line that only moves, or changes only in its spacing or comment, is left out.
     """
     added, removed = (Counter(_code(line) for line in lines if line.mark == mark) for mark in (ADDED, REMOVED))
     changed = [line for line in lines if hides_next_line(line.text) or added[_code(line)] != removed[_code(line)]]

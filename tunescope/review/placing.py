@@ -114,9 +114,9 @@ class KnownTable:
 
 
 def numbered_alike(diff: FileDiff, tables: Sequence[KnownTable]) -> list[KnownTable]:
-    """Returns the tables that have every old line of a diff at its stated line number.
+    """Returns the known states of a table in which every old line of the diff is at its stated line number.
 
-    Returns none if the old lines include no entry, because the other lines are too common to identify a table.
+    The list is empty if the old lines include no entry, because other lines are too common to identify a table.
     """
     if not any(read_line(source.text).is_entry for hunk in diff.hunks for source in hunk.side(REMOVED)):
         return []
@@ -124,10 +124,11 @@ def numbered_alike(diff: FileDiff, tables: Sequence[KnownTable]) -> list[KnownTa
 
 
 def place_of_removal(hunk: Hunk, tables: Sequence[KnownTable], numbered: Sequence[KnownTable]) -> Place | None:
-    """Places a hunk that only removes lines, by its line number or by values that only the global default has had.
+    """Returns the vendor and architecture that a hunk with no added lines starts in, or None if they are unclear.
 
-    Either clue can match by chance if the patched table is not loaded, so they are not used for other hunks. For a bare
-    removal the risk is worth it, because leaving it unplaced could hide the loss of the global default.
+    It uses the hunk's line number, or else values that only the global default has had. Either clue can match by chance
+    if the patched table is not loaded, so other hunks do not use them. Here the risk is accepted, because the review
+    could otherwise miss the removal of the global default.
     """
     position = hunk.old_start - HEAD_LINES - 1
     places = {table.by_values.places[position] for table in numbered if 0 <= position < len(table.lines)}
@@ -178,13 +179,13 @@ def _stays_in_vendor(previous: Hunk, hunk: Hunk) -> bool:
 
 
 def _clue(known: Mapping[str, set[T]], name: str) -> set[T]:
-    """Returns where a name occurs, or an empty set if it occurs in too many places to be a clue."""
+    """Returns the places where a name is known to occur, or an empty set if there are too many to be useful."""
     device_places = known.get(name, set())
     return device_places if len(device_places) <= _MOST_PLACES else set()
 
 
 def _agreed(places: set[Place]) -> Place:
-    """Returns as much as all of the places have in common, and leaves the rest unknown."""
+    """Returns the only place, or else the vendor and device type that all places share. The rest is left unknown."""
     if len(places) == 1:
         return min(places)
     blocks = {place.vendor_block for place in places}
@@ -192,13 +193,16 @@ def _agreed(places: set[Place]) -> Place:
 
 
 def _common(clues: Sequence[set[Place]]) -> set[Place]:
-    """Returns the places that every clue allows. An empty clue comes from an unknown name, and is ignored."""
+    """Returns the intersection of the sets of places. Empty sets, which come from unknown names, are ignored."""
     informative = [clue for clue in clues if clue]
     return set.intersection(*informative) if informative else set()
 
 
 class Placer:
-    """Places the hunks of one patch. It remembers added devices, which later patches of a series may mention."""
+    """Infers the vendor and architecture that each hunk of a patch starts in.
+
+    It remembers added devices, because later patches of a series may mention them.
+    """
 
     def __init__(self, warehouse: Warehouse) -> None:
         self.warehouse = warehouse

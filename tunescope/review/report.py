@@ -49,7 +49,10 @@ def _first_entry(rows: pd.DataFrame) -> str:
 
 
 def warnings(review: Review) -> list[str]:
-    """Returns one warning about the most serious risk of wrong results, with a count of the others, if there is any."""
+    """Returns a list with one warning about the most serious risk of wrong results, or an empty list if there is none.
+
+    The warning also counts the other risky entries.
+    """
     risky = review.risky
     if risky.empty:
         return []

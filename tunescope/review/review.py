@@ -51,7 +51,7 @@ class Review:
     tags: pd.DataFrame
     # Entries that the patch adds, but that the newest release, or the chosen version, already has.
     already_there: pd.DataFrame
-    # How many table files were placed exactly, and how many by context.
+    # How many table diffs were applied to a known original file, and how many were read from their own lines only.
     exact_files: int
     context_files: int
     malformed: list[str]
@@ -80,7 +80,10 @@ class Review:
 
     @cached_property
     def moved_defaults(self) -> pd.DataFrame:
-        """The changed and removed defaults, then the added ones. Each group runs from global to architecture."""
+        """The rows of the defaults that the patch changes or removes, followed by those that it adds.
+
+        Within each group, the global default comes first, then vendors' defaults, then architectures' defaults.
+        """
         defaults = self.changes[self.changes["device"] == DEFAULT]
         ranks = [
             (change == "added", _WIDEST_FIRST.index(owner.level))
@@ -104,7 +107,7 @@ class Review:
 
     @cached_property
     def affected_calls(self) -> list[str]:
-        """Names the affected routines, together with the form of the call if only one form fails."""
+        """The calls that can give wrong results after the patch. Each names a routine, or the form of it that fails."""
         calls = (
             call
             for kernel, after in zip(self.risky["kernel"], self.risky["gets_after"], strict=True)
@@ -196,7 +199,11 @@ def _devices_in(tables: Tables) -> set[Device]:
 
 
 def review(warehouse: Warehouse, text: str, file: str, version: str | None = None) -> Review:
-    """Reviews the patch in `text`, which messages call `file`, against `version` or the one that fits it best."""
+    """Reviews the patch in `text`, and returns the findings.
+
+    `file` is the patch's name in messages. The patch is compared with `version`, or by default with the loaded version
+    that fits it best.
+    """
     diffs = read_patch(text, file)
     series = Series(warehouse, [diff for diff in diffs if is_table_path(diff.path)])
     if len(series.first) > MOST_TABLES:

@@ -18,7 +18,7 @@ _LEVELS = {"device": "its own entry", "none": "nothing"}
 
 
 def _tags(diffs: Sequence[FileDiff], mark: str) -> dict[str, str]:
-    """Returns each tag on one side of the diffs, with its target and limits."""
+    """Maps each TVM tag on the old or the new side of the diffs, as `mark` chooses, to its target and limits."""
     tags: dict[str, str] = {}
     for diff in diffs:
         for hunk in diff.hunks:

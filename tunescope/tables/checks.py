@@ -54,7 +54,7 @@ CHECKS = {
 
 @lru_cache(maxsize=32768)
 def _findings(kernel: str, text: str) -> tuple[tuple[str, str], ...]:
-    """Returns (check, reason) for each check that catches these parameters."""
+    """Returns (name of the check, reason) for each check that these parameters fail."""
     parameters, findings = parse_parameters(text), []
     if broken := broken_constraints(kernel, parameters):
         findings.append(("constraints", "; ".join(broken)))

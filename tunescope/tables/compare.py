@@ -64,9 +64,9 @@ def _column_names(warehouse: Warehouse, version: str, devices: Sequence[Device])
 def _compared_tables(warehouse: Warehouse, version: str, devices: Sequence[Device]) -> list[Table]:
     """Returns the tables that are worth comparing.
 
-    A table counts if one of the devices has an entry in it. Otherwise it is left out if its precision is untuned for
-    all of their vendors, or if all devices inherit the same parameters. That last rule is waived when no device is
-    listed, because nothing would be left.
+    A table is included if one of the devices has an entry in it. Any other table is included only if its precision was
+    tuned for one of their vendors, and the devices inherit different parameters. If CLBlast lists none of the devices,
+    the inherited parameters may also be equal.
     """
     is_any_listed = any(known.is_listed(warehouse, version, device) for device in devices)
     untuned = set.intersection(
@@ -162,7 +162,7 @@ def finding(result: Comparison) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Compared(Answer):
-    """A comparison of devices, together with what their differences cost on a reference."""
+    """A comparison of devices' parameters, with how much slower or faster each set was in a reference run."""
 
     comparison: Comparison
     # Says whether the first two devices differ more than similar pairs do.
@@ -171,7 +171,7 @@ class Compared(Answer):
 
     @property
     def main_table(self) -> TableKey:
-        """The table to show first: one whose difference costs time, or else the one that differs most."""
+        """The table to show first: the one that `cost.main_gap` picks, or else the one with the most differences."""
         tables, row = self.comparison.tables, cost.main_gap(self.cost.gaps)
         if row is None:
             row = tables.iloc[tables["differing"].argmax()]
@@ -179,7 +179,7 @@ class Compared(Answer):
 
     @property
     def headline(self) -> Answer:
-        """The summary for the top of a page. If any difference was timed, its cost is the verdict."""
+        """The summary for the top of a page. If differing parameters were timed, its verdict compares their times."""
         is_timed = self.cost.gaps["outcome"].isin([cost.COSTS_TIME, cost.WITHIN_NOISE]).any()
         verdict = " ".join(sentences("" if is_timed else self.verdict, self.cost.verdict, *self.notes))
         notes = sentences(self.verdict if is_timed else "", *self.cost.notes)
@@ -194,7 +194,10 @@ class Compared(Answer):
         return rows[rows["differs"]] if only_differences else rows
 
     def narrowed(self, only_differences: bool) -> Answer:
-        """Returns a row per parameter as a plain `Answer`, with the cost and the context as notes."""
+        """Returns the comparison as a plain `Answer` with a row per parameter, optionally only for those that differ.
+
+        Its notes compare the times on the reference and, for two devices, say whether they differ more than usual.
+        """
         rows = self.rows[self.rows["differs"]] if only_differences else self.rows
         notes = sentences(self.cost.verdict, *self.cost.notes, *self.notes)
         if self.context and len(self.comparison.devices) == 2:

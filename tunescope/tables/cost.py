@@ -23,7 +23,7 @@ SAME, WITHIN_NOISE, COSTS_TIME, NOT_TIMED = "same parameters", "within noise", "
 
 @dataclass(frozen=True, kw_only=True)
 class Cost(Answer):
-    """The time on a reference of each compared device's parameters."""
+    """How long each compared device's parameters took in a reference run."""
 
     reference: Reference | None
     # A row per table: kernel, precision, outcome, ratio (slowest time / fastest time), and those two devices.
@@ -71,9 +71,9 @@ def _others_untimed(number: int) -> str:
 
 
 def main_gap(gaps: pd.DataFrame) -> pd.Series | None:
-    """Returns the row of `gaps` to report first, or None if no difference costs time.
+    """Returns the row of `gaps` to report first, among those whose times differ by more than noise, or None.
 
-    That is single-precision Xgemm, which most programs use, if it costs time. Otherwise it is the largest ratio.
+    It prefers single-precision Xgemm, which most programs use, and otherwise takes the row with the largest ratio.
     """
     costly = gaps[gaps["outcome"] == COSTS_TIME]
     keys = catalog.table_keys(costly)

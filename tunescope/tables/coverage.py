@@ -45,7 +45,10 @@ def _architectures(warehouse: Warehouse, version: str) -> list[Device]:
 
 @remembered(4)
 def coverage(warehouse: Warehouse, version: str, by: str) -> pd.DataFrame:
-    """Returns the lookup's level (device, architecture, vendor, ...) for each device or architecture in each table."""
+    """Returns a row for each table and each device or architecture, which says where its parameters come from.
+
+    The column `level` names the kind of entry that CLBlast's lookup finds, such as device, architecture or vendor.
+    """
     owners = _architectures(warehouse, version) if by == "architecture" else catalog.listed_devices(warehouse, version)
     tables = catalog.tables(warehouse, version)
     rows = [(*owner, *key, catalog.level_and_parameters(tables, key, owner)[0]) for owner in owners for key in tables]
@@ -115,10 +118,11 @@ def _gpus(warehouse: Warehouse, version: str) -> list[Device]:
 
 
 def _gaps(tables: Mapping[TableKey, Table], keys: Sequence[TableKey], group: Device) -> list[TableKey]:
-    """Returns the tables that have no default for an architecture.
+    """Returns those of `keys` whose table has no default for the architecture `group`.
 
-    Half or double precision is left out if the architecture has no default in it anywhere, since its driver then
-    probably lacks that precision. An architecture with no default at all is judged by its vendor's defaults.
+    Half or double precision is left out if no table in that precision has a default for the architecture, since its
+    driver then probably lacks the precision. For an architecture with no default at all, the vendor's defaults decide
+    this.
     """
     vendor_default = group._replace(architecture=DEFAULT)
     of_architecture = {table.precision for table in tables.values() if group in table.entries}
@@ -256,9 +260,9 @@ def filtered_targets(warehouse: Warehouse, version: str, filters: Filters) -> An
 def answer(
     warehouse: Warehouse, version: str, typed: Mapping[str, Sequence[str]], by: Grouping | None, wants_next: bool
 ) -> Answer:
-    """Returns the coverage for filters that are given as text, or with `wants_next`, what to tune next.
+    """Returns the rows of `coverage` that match the filters or, with `wants_next`, the architectures to tune next.
 
-    Without `by`, there is a row per device if a device is named, and otherwise a row per architecture.
+    `by` chooses between devices and architectures. Without it, devices are shown only if the filters name one.
     """
     rows = coverage(warehouse, version, by or ("device" if typed["device"] else "architecture"))
     wanted = from_text(rows, typed)

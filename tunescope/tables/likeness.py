@@ -89,7 +89,7 @@ class Context:
 
 
 def context(warehouse: Warehouse, version: str, one: Device, other: Device) -> Context | None:
-    """Compares how much two devices differ with how much similar pairs do.
+    """Returns how many of two devices' shared tables differ, together with the same figure for similar pairs.
 
     Returns None if either is a default or is not listed, or if there are too few shared tables or similar pairs.
     """

@@ -41,7 +41,7 @@ class Outlier:
     parameter: str
     group: Device
     peer_rows: Rows
-    # The sum of the scores of all its sizes. It orders outliers whose highest scores are equal.
+    # The sum of the scores of the entry's size parameters. It orders outliers whose highest scores are equal.
     spread: float = 0.0
     inherited_by: str = ""
 
@@ -63,7 +63,7 @@ def group_name(default: Device) -> str:
 
 
 def _amount(name: str, logarithm: float) -> str:
-    """Formats a value that is given as its base-2 logarithm."""
+    """Converts a base-2 logarithm back to the parameter's value, and returns it as text."""
     value = int(2**logarithm + 0.25)
     return f"{value} or more" if name == THRESHOLD and value == THRESHOLD_SWEEP[-1] else str(value)
 
@@ -81,7 +81,7 @@ def _reason(name: str, value: float, scores: scoring.Scores, at: tuple[int, int]
 
 
 def _far_in_size(table: Table, baseline: str, least: float) -> Iterator[Outlier]:
-    """Yields the entries in which some size scores at least `least`."""
+    """Yields an `Outlier` for each entry that has a size parameter with an outlier score of `least` or more."""
     names, values = scoring.sizes(table)
     everyone = list(table.entries)
     for scores in scoring.score_table(table, baseline):

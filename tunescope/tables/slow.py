@@ -45,9 +45,10 @@ def _devices_per_entry(warehouse: Warehouse, version: str, table: TableKey) -> C
 
 @remembered(512)
 def _limits(warehouse: Warehouse, version: str, owner: Device) -> Limits:
-    """Returns the limits on threads and local memory that a proposal for a device or default must respect.
+    """Returns the limits on threads and local memory that proposed parameters for a device or default must respect.
 
-    They are TVM's if it knows them. Otherwise they are the most that any of the owner's current entries needs.
+    It uses TVM's limits if they are known. Otherwise it uses the largest amounts that the current entries of this
+    device or default need.
     """
     report, _ = capabilities.with_known_limits(warehouse, Report(owner))
     if report.limits.threads:
@@ -118,7 +119,10 @@ def has_reference(entries: pd.DataFrame, references: References) -> bool:
 
 
 def answer(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Answer:
-    """Returns the slow entries, ranked by the time that they lose over all the known devices that use them."""
+    """Returns the entries that are slow in a reference run, each with faster parameters to use instead.
+
+    They are ranked by their extra time, as a share of the best time, multiplied by the number of devices that use them.
+    """
     entries = filters.apply(references.entries(warehouse, version))
     timed = entries.dropna(subset="reference_slowdown")
     slow = timed[timed["reference_slowdown"] > SLOW]
@@ -172,7 +176,7 @@ def _file_lines(entries: Mapping[Device, str]) -> list[str]:
 
 
 def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: References) -> str:
-    """Returns a diff that writes the proposed parameters into the version's table files. It is empty if `rows` is."""
+    """Returns a diff that writes the proposed parameters into the version's table files, or "" if there are no rows."""
     if rows.empty:
         return ""
     changed: dict[TableKey, dict[Device, str]] = {}

@@ -98,7 +98,10 @@ def answer(warehouse: Warehouse, sql: str) -> pd.DataFrame:
 
 
 def _as_integers(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """DuckDB returns a sum of integers as a decimal. Converts it to integers, or to text if it is too large."""
+    """Converts a decimal column to 64-bit integers, or to text if a value is too large.
+
+    This is needed because DuckDB returns a sum of integers as a decimal.
+    """
     try:
         return column.cast(pa.int64())
     except pa.ArrowInvalid:

@@ -24,7 +24,7 @@ class Evidence:
 
     def __init__(self, measurements: Iterable[Measurement], warehouse: Warehouse | None = None) -> None:
         self._given, self._warehouse = list(measurements), warehouse
-        # Maps each measured device to the tables that it timed. The inner dict serves as an ordered set.
+        # Maps each measured device to the tables timed on it. The inner dict serves as an ordered set.
         self.tables: dict[Device, dict[TableKey, None]] = {}
         for measurement in self._given:
             self.tables.setdefault(measurement.device, {})[measurement.table] = None

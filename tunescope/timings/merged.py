@@ -34,9 +34,9 @@ FINISHED, UNFINISHED, ALL_FAILED, NOT_COMPARED = "finished", "unfinished", "all 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """The timed configurations of one set of parameter names, fastest first.
+    """The timings of the configurations that share one set of parameter names, fastest first.
 
-    Each appears once, with its lowest valid time.
+    Each configuration appears once, with its lowest valid time.
     """
 
     names: list[str]
@@ -144,10 +144,11 @@ class Measurement:
 
     @cached_property
     def confirmed(self) -> dict[str, int]:
-        """The parameters that `tunescope measure` settled on: its winner, or else those that the library had.
+        """The final result of `tunescope measure`: the winning parameters, or the library's own if nothing beat them.
 
         They can differ from the fastest single trial, which may be noise or give wrong results on other inputs. This is
-        empty for tuner output, and if those parameters have no time.
+        empty for tuner output, if those parameters have no time, and in a reference run if they are clearly slower than
+        the fastest.
         """
         if not self.is_whole_call:
             return {}
@@ -160,7 +161,7 @@ class Measurement:
 
     @property
     def best(self) -> dict[str, int]:
-        """The confirmed parameters of a search, or else the fastest configuration."""
+        """The `confirmed` parameters, or the fastest configuration if there are none or this is a reference run."""
         if self.confirmed and not self.is_reference:
             return self.confirmed
         return {name: value for part in self.parts for name, value in part.parameters(0).items()}

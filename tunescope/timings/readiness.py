@@ -63,7 +63,10 @@ def _why_not_a_tuner_file(stage: Stage) -> str | None:
 
 
 def _faults(stage: Stage) -> Iterator[str]:
-    """Yields each fault in the arguments, times and parameters of a tuner's file, worded to follow the file's name."""
+    """Yields a message for each fault in a tuner file's arguments, times and parameters.
+
+    Each message is the rest of a sentence that starts with the file's name.
+    """
     if unusual := unusual_arguments(stage.kernel, stage.precision, stage.arguments):
         yield f"has {', '.join(unusual)}, so the merge script asks to drop it"
     if missing := missing_arguments(stage.kernel, stage.arguments):

@@ -104,9 +104,9 @@ class Reference:
         return f"on {'an' if re.match('[AEIOU]|[FHLMNRSX][A-Z0-9]', name) else 'a'} {name}"
 
     def caveat(self, devices: Iterable[Device], precisions: Iterable[int]) -> str:
-        """Says how well this reference's times apply to the devices.
+        """Returns a note on how well this reference's times apply to other devices.
 
-        It returns "" if all are the reference's device.
+        The note is empty if every given device is the one that the reference was timed on.
         """
         others = [device for device in devices if not same_product_and_driver(device, self.device)]
         if not others:
@@ -152,10 +152,10 @@ class References:
         return References(self.known, fitting[0])
 
     def nearest(self, devices: Sequence[Device], table: TableKey | None = None) -> Reference | None:
-        """Returns the reference of the devices' vendor and type that is closest to them in hardware generation.
+        """Returns the reference of the devices' vendor and type that is closest in hardware generation, or None.
 
-        If `table` is given, the reference must have timed it. A reference that the user chose is always returned. The
-        global default has no vendor, so it does not affect the choice, and alone it has no reference.
+        If `table` is given, the reference must have timed it. If the user chose a reference, that one is always
+        returned. The global default has no vendor, so it is ignored among `devices`.
         """
         return _first_with(self._by_distance(devices), table) or self.asked
 
@@ -249,7 +249,11 @@ def _first_with(references: Iterable[Reference], table: TableKey | None) -> Refe
 
 
 def _distance(devices: Sequence[Device], reference: Reference) -> tuple[float, bool]:
-    """Returns a sort key: the total years between the architectures, and then whether it is a different device."""
+    """Returns a sort key that puts the reference most similar to the devices first.
+
+    It compares the total years between their architectures. On a tie, a reference that was timed on one of the devices
+    comes first.
+    """
     years = (years_apart(device.architecture, reference.device.architecture) for device in devices)
     is_another = not any(same_product_and_driver(device, reference.device) for device in devices)
     return sum(_UNKNOWN_YEARS if apart is None else apart for apart in years), is_another

@@ -113,5 +113,5 @@ def compare_runs(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> 
 
 
 def noise(ours: Sequence[Measurement], theirs: Sequence[Measurement]) -> pd.DataFrame:
-    """Returns just the rows of `compare_runs`."""
+    """Returns a row for each table and problem that two runs both timed, which compares their winners and times."""
     return compare_runs(ours, theirs).rows

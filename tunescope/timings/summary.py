@@ -28,9 +28,9 @@ WHOLE_CALLS = "tunescope measure"
 
 
 def labels(parts: Iterable[RunOfDevice]) -> dict[str, RunOfDevice]:
-    """Maps a label to each run and device.
+    """Returns the given runs by label, such as "<run>: <device>", with one label for each device in a run.
 
-    The label is the run's name and the shortest device name that no earlier label uses.
+    A label uses the shortest name of the device that keeps it distinct from the earlier labels.
     """
     by_label: dict[str, RunOfDevice] = {}
     for part in parts:
