@@ -9,7 +9,7 @@ from dashboard.charts import style
 from dashboard.charts.style import Trace
 from etl.wording import count
 from tunescope.measure.workload.verdict import duration
-from tunescope.workloads.overview import Part
+from tunescope.workloads.overview import CallGroup
 
 _ROW_PIXELS = 34
 _SMALL = '<span style="font-size: 10px">{}</span>'
@@ -33,7 +33,7 @@ def _bars(values: Sequence[float], colour: str, is_hatched: Sequence[bool], **tr
     }
 
 
-def _figure(parts: Sequence[Part], traces: Sequence[Trace], x_axis: dict[str, Any]) -> Figure:
+def _figure(parts: Sequence[CallGroup], traces: Sequence[Trace], x_axis: dict[str, Any]) -> Figure:
     labels = [f"{part.sizes}<br>{_SMALL.format(part.kind)}" if part.kind else part.sizes for part in parts]
     longest = max(value for trace in traces for value in trace["x"]) or 1
     places = {"tickvals": list(range(len(parts))), "ticktext": labels, "range": [len(parts) - 0.5, -0.5]}
@@ -49,13 +49,13 @@ def _figure(parts: Sequence[Part], traces: Sequence[Trace], x_axis: dict[str, An
     )
 
 
-def _gain(part: Part) -> str:
+def _gain(part: CallGroup) -> str:
     if not part.after_ms:
         return "not timed"
     return "unchanged" if part.after_ms == part.before_ms else f"{part.before_ms / part.after_ms:.1f}× as fast"
 
 
-def times(parts: Sequence[Part]) -> Figure:
+def times(parts: Sequence[CallGroup]) -> Figure:
     """Draws the total time of each part of a workload (a call or a group of calls), before and after tuning."""
     unit, milliseconds = ("seconds", 1000) if max(part.before_ms for part in parts) >= 1000 else ("ms", 1)
     hover = [
@@ -74,7 +74,7 @@ def times(parts: Sequence[Part]) -> Figure:
     return _figure(parts, traces, {"title": {"text": title}})
 
 
-def work(parts: Sequence[Part]) -> Figure:
+def work(parts: Sequence[CallGroup]) -> Figure:
     """Draws each part's share of the workload's multiplications, for a workload that was not timed."""
     shares = [part.share for part in parts]
     labels = [f"{share:.0%}" if share >= 0.01 else "under 1%" for share in shares]

@@ -32,7 +32,7 @@ _KERNELS = {
 _PROGRAM = "./your-program"
 
 
-class Part(NamedTuple):
+class CallGroup(NamedTuple):
     """One part of a workload's breakdown: a single call, a range of similar calls, or all the remaining calls."""
 
     sizes: str
@@ -51,7 +51,7 @@ class Part(NamedTuple):
 class Overview(NamedTuple):
     verdict: str
     # The costliest first.
-    parts: Sequence[Part]
+    parts: Sequence[CallGroup]
     # A row for each call, the costliest first, with its routine, kernel and result in words.
     table: pd.DataFrame
     # The rows that `tunescope calls` prints, or those of `measure --workload` for a measured workload.
@@ -148,10 +148,10 @@ def _costs(groups: Sequence[Group], run: WorkloadRun, chosen: Mapping[Call, Para
     return costs
 
 
-def _parts(groups: Sequence[Group], shares: Mapping[Call, float], costs: Mapping[Call, _Cost]) -> list[Part]:
-    def part(sizes: str, kind: str, counts: Mapping[Call, int]) -> Part:
+def _parts(groups: Sequence[Group], shares: Mapping[Call, float], costs: Mapping[Call, _Cost]) -> list[CallGroup]:
+    def part(sizes: str, kind: str, counts: Mapping[Call, int]) -> CallGroup:
         own = [costs[call] for call in counts] if costs else []
-        return Part(
+        return CallGroup(
             sizes,
             kind,
             sum(counts.values()),
@@ -181,7 +181,7 @@ def _measured_verdict(run: WorkloadRun) -> str:
     return f"On {device}, tuning makes {calls} {gain}."
 
 
-def _unmeasured_verdict(workload: Workload, parts: Sequence[Part]) -> str:
+def _unmeasured_verdict(workload: Workload, parts: Sequence[CallGroup]) -> str:
     calls = count(sum(workload.counts.values()), "call")
     if len(parts) == 1:
         return f"All the work of this program's {calls} is at the size {parts[0].sizes}."

@@ -23,10 +23,10 @@ from tunescope.measure.runtime.pool import WorkerPool
 from tunescope.measure.runtime.worker import TIMED_OUT
 from tunescope.measure.unmeasured import NothingMeasuredError
 from tunescope.measure.workload.groups import MOST_GROUPS, Group, grouped
+from tunescope.measure.workload.referee import Referee, Winners
 from tunescope.measure.workload.single_set import SingleSet, SingleSetFinder
 from tunescope.measure.workload.timing import CURRENT, Setup, Stopwatch, median_ms
 from tunescope.measure.workload.trials import KernelSearch, run_trials, searches_for
-from tunescope.measure.workload.winners import Referee, Winners
 
 # The share of the time that goes to the search. The rest is for confirming its results.
 _SEARCH_SHARE, _SEARCH_SHARE_WITH_GROUPS = 0.75, 0.5
