@@ -186,7 +186,7 @@ def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: Re
         f"Replace {count(len(rows), 'entry', 'entries')} of CLBlast {version} by faster ones {references.where(rows)}.",
         *_batch_cautions(rows),
         *references.caveats(rows),
-        "Measure on your entries devices before you rely on it. Apply it with git apply.",
+        "Measure on your own devices before you rely on it. Apply it with git apply.",
     ]
     lines, tables = [*map(one_line, about), ""], _as_in_files(warehouse, version)
     for key, proposed in sorted(changed.items()):
