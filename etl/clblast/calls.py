@@ -94,7 +94,7 @@ class Call(NamedTuple):
     @property
     def description(self) -> str:
         """Returns a label for the call, such as `SGEMM m=64 n=64 k=64 row-major NT`."""
-        letter = {16: "H", 32: "S", 64: "D", 3232: "C", 6464: "Z"}[self.precision]
+        letter = PRECISIONS[self.precision].letter
         batch = f" batch={self.batch}" if self.is_batched else ""
         return f"{letter}{self.routine} {self._replace(routine='', placements=())}{batch}"
 

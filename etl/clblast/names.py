@@ -18,6 +18,11 @@ class Precision(NamedTuple):
     value_bytes: int
     aliases: tuple[str, ...]
 
+    @property
+    def letter(self) -> str:
+        """The letter that starts a routine's name in this precision, as S does in SGEMM. It is the last alias."""
+        return self.aliases[-1].upper()
+
 
 PRECISIONS = {
     16: Precision("half", "kHalf", 2, ("fp16", "f16", "float16", "h")),

@@ -2,6 +2,8 @@
 
 import re
 
+from etl.clblast.names import PRECISIONS
+
 _COPIES = ("Copy", "Pad", "Transpose", "Padtranspose")
 _GEMM = ("Xgemm", "XgemmDirect", "GemmRoutine", *_COPIES)
 _GEMV = ("Xgemv", "XgemvFast", "XgemvFastRot")
@@ -22,7 +24,7 @@ _GROUPS: dict[str, tuple[str, ...]] = {
     "CONVGEMM": ("Xconvgemm",),
 }
 ROUTINES = dict(sorted((routine, kernels) for group, kernels in _GROUPS.items() for routine in group.split()))
-_PRECISION_LETTERS = {"H": 16, "S": 32, "D": 64, "C": 3232, "Z": 6464}
+_PRECISION_LETTERS = {precision.letter: number for number, precision in PRECISIONS.items()}
 
 
 def find_routine(typed: str) -> tuple[str, int | None] | None:

@@ -1,13 +1,13 @@
 """Holds one of CLBlast's tables in memory, with its parameters as a NumPy array."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from etl.clblast.lookup import defaults_above
+from etl.clblast.lookup import answering, defaults_above
 from etl.records import Device, Entry, TableKey, parse_parameters
 
 Rows = NDArray[np.intp]
@@ -58,3 +58,9 @@ def as_tables(entries: Iterable[Entry]) -> dict[TableKey, Table]:
     for entry in entries:
         by_table.setdefault(entry.table, {})[entry.owner] = entry.parameters
     return {key: Table(*key, owners) for key, owners in by_table.items()}
+
+
+def parameters_for(device: Device, tables: Mapping[TableKey, Table]) -> dict[TableKey, str]:
+    """Returns the parameters that CLBlast finds for a device. A table with no entry or default for it is left out."""
+    owners = {key: answering(device, table.entries) for key, table in tables.items()}
+    return {key: tables[key].entries[owner] for key, owner in owners.items() if owner}

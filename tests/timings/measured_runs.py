@@ -1,4 +1,4 @@
-"""RunResult files of `tunescope measure`, with verdicts."""
+"""Result files of `tunescope measure`, with verdicts."""
 
 import json
 

@@ -1,6 +1,8 @@
 """Works out which device a question about a workload is for, and which run `apply` uses."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from etl.clblast.workload import Workload
@@ -16,6 +18,7 @@ from tunescope.core import catalog
 from tunescope.core.answers import Answer
 from tunescope.core.arguments import by_column
 from tunescope.identify.given import Given
+from tunescope.measure.runtime.device_info import DeviceInfo
 from tunescope.measure.runtime.pool import list_devices
 from tunescope.workloads import applying, explaining, kept, results, tuning
 from tunescope.workloads.applying import Applicable
@@ -31,7 +34,7 @@ def explained(warehouse: Warehouse, workload: Workload, at: str | None, given: G
         info = None
         if given == Given() and workload.recording:
             with suppress(TunescopeError):  # a machine without OpenCL can still explain another machine's workload
-                info = tuning.device_named(workload.recording.device, workload.recording.driver)
+                info = tuning.device_named(list_devices(), workload.recording.device, workload.recording.driver)
         if info:
             device = explaining.from_tables(warehouse, version, info.device)
         elif given == Given() and (own := explaining.own_device(warehouse, workload)):
@@ -82,7 +85,7 @@ def _applicable(warehouse: Warehouse, name: str, report: Reporter) -> Applicable
     return Applicable(name, device, first["driver"], first["library_version"], "", shown.code or "", shown.warnings)
 
 
-def _newest_fitting(warehouse: Warehouse) -> str:
+def _newest_fitting(warehouse: Warehouse, devices: Sequence[DeviceInfo]) -> str:
     """Returns the name of the newest finished run on one of this machine's devices, preferably with the same driver."""
     runs = warehouse.query(
         """SELECT run AS name, sequence, device, driver FROM internal.runs JOIN internal.known_stages USING (run)
@@ -91,7 +94,7 @@ def _newest_fitting(warehouse: Warehouse) -> str:
             FROM internal.workloads WHERE NOT is_shipped AND (details ->> 'journal') ISNULL
         ORDER BY sequence DESC"""
     )
-    here = {(info.device.device, info.driver) for info in list_devices()}
+    here = {(info.device.device, info.driver) for info in devices}
     fitting = [run for run in runs.to_dict("records") if run["device"] in {name for name, _ in here}]
     if not fitting:
         raise TunescopeError("No kept run fits this machine's devices. Make one with `tunescope tune -- PROGRAM`.")
@@ -103,8 +106,9 @@ def run_to_apply(warehouse: Warehouse, name: str | None, is_forced: bool, report
 
     Raises an error if this machine lacks the run's device or, unless `is_forced`, if its driver differs.
     """
-    run = _applicable(warehouse, name or _newest_fitting(warehouse), report)
-    info = tuning.device_named(run.device.device, run.driver)
+    devices = cache(list_devices)  # each listing starts a process that loads every driver
+    run = _applicable(warehouse, name or _newest_fitting(warehouse, devices()), report)
+    info = tuning.device_named(devices(), run.device.device, run.driver)
     if info is None:
         raise TunescopeError(f"{run.name} was measured on {run.device.device}, which this machine lacks.")
     if not is_forced:  # the library is checked in the program itself, which may bring its own

@@ -9,8 +9,8 @@ from pathlib import Path
 from etl.clblast.calls import Call, parse_call
 from etl.clblast.dispatch import FORCING, GEMM_KERNELS, ROUTINE_OF, main_kernel
 from etl.clblast.kernels import THRESHOLD_KERNEL, kernel_name
-from etl.clblast.lookup import answering
 from etl.clblast.names import PRECISIONS
+from etl.clblast.table import parameters_for
 from etl.errors import TunescopeError
 from etl.records import Parameters, TableKey, parse_parameters
 from etl.wording import Reporter, count
@@ -44,10 +44,10 @@ def current_parameters(request: Request, pool: WorkerPool, precisions: set[int])
         raise TunescopeError(f"Version {request.version} has no table for {missing[0]}. Name a release with --at.")
     if current := pool.current_parameters(keys):
         return current, True
-    owners = {key: answering(pool.info.device, request.tables[key].entries) for key in keys}
-    if None in owners.values():
+    current = parameters_for(pool.info.device, {key: request.tables[key] for key in keys})
+    if len(current) < len(keys):
         raise TunescopeError(f"Version {request.version} lacks defaults for this device. Name a release with --at.")
-    return {key: request.tables[key].entries[owner] for key, owner in owners.items() if owner}, False
+    return current, False
 
 
 class _Session:

@@ -79,6 +79,11 @@ def keep(store: Store, wanted: str | None, result: RunResult) -> str:
     return keep_source(store, source, wanted, result.journal)
 
 
+def plain_name(text: str) -> str:
+    """Returns the words of a file's name joined by hyphens, so that the name needs no quotes in a shell."""
+    return "-".join(re.findall("[A-Za-z0-9_]+", text))
+
+
 def kept_notes(wanted: str | None, name: str) -> list[str]:
     taken = [] if wanted in (None, name) else [f"The name {wanted} was taken by something else while this ran."]
     return [f"The run is kept as {name}.", *taken]

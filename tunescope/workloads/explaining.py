@@ -9,8 +9,9 @@ import pandas as pd
 from etl.clblast.call_risks import call_warning
 from etl.clblast.calls import Call
 from etl.clblast.dispatch import GEMM_KERNELS, main_kernel, merged_parameters, padding_share
-from etl.clblast.lookup import answering, as_searched
+from etl.clblast.lookup import as_searched
 from etl.clblast.routines import ROUTINES
+from etl.clblast.table import parameters_for
 from etl.clblast.workload import PLACEMENT_COLUMNS, WORKLOAD_COLUMNS, Workload, call_cells, operations
 from etl.records import Device, TableKey
 from etl.storage.warehouse import Warehouse
@@ -34,9 +35,7 @@ class DeviceInUse(NamedTuple):
 
 def from_tables(warehouse: Warehouse, version: str, device: Device, library: LibraryInUse | None = None) -> DeviceInUse:
     """Looks up the device's parameters in a version's tables. Those that `library` reported take precedence."""
-    tables = catalog.tables(warehouse, version)
-    owners = {key: answering(as_searched(device), table.entries) for key, table in tables.items()}
-    parameters = {key: tables[key].entries[owner] for key, owner in owners.items() if owner}
+    parameters = parameters_for(as_searched(device), catalog.tables(warehouse, version))
     parameters |= library.parameters if library else {}
     has_gemm_fix = catalog.has_gemm_fix(warehouse, version)
     return DeviceInUse(device.device, library.version if library else version, has_gemm_fix, parameters)
@@ -98,10 +97,16 @@ def _on_device(call: Call, device: DeviceInUse | None) -> tuple[str, float | Non
     return kernel, padding, call_warning(call, state, device.has_gemm_fix)
 
 
+def work_of(workload: Workload) -> dict[Call, int]:
+    """Returns the multiplications of all occurrences of each call, the call with the most first."""
+    work = {call: number * operations(call) for call, number in workload.counts.items()}
+    return dict(sorted(work.items(), key=lambda item: -item[1]))
+
+
 def answer(workload: Workload, device: DeviceInUse | None) -> Answer:
     """Lists the calls with the most work first. Work is counted in multiplications, since nothing is timed here."""
-    work = {call: number * operations(call) for call, number in workload.counts.items()}
-    calls, total = sorted(work, key=lambda call: -work[call]), sum(work.values())
+    work = work_of(workload)
+    calls, total = list(work), sum(work.values())
     kernels, paddings, risks = zip(*(_on_device(call, device) for call in calls), strict=True)
     rows = call_rows({call: workload.counts[call] for call in calls}).assign(
         share=[round(work[call] / total, 6) for call in calls],

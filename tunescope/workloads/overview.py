@@ -193,8 +193,8 @@ def overview(workload: Workload, device: DeviceInUse | None) -> Overview:
 
     A call's share is its share of the time if the workload was measured, and of the multiplications otherwise.
     """
-    # This is the order of the rows that `explaining.answer` returns.
-    calls = sorted(workload.counts, key=lambda call: -workload.counts[call] * operations(call))
+    work = explaining.work_of(workload)
+    calls = list(work)
     explained, groups, run = explaining.answer(workload, device), grouped(workload.counts), finished_run(workload)
     common, kinds = _kinds(calls)
     table = explained.rows[["count", "kernel", "padding", "warning"]].assign(
@@ -218,7 +218,7 @@ def overview(workload: Workload, device: DeviceInUse | None) -> Overview:
         measured = results.answer(workload, run, None)
         rows, notes = measured.rows, [*notes, *measured.notes]
     else:
-        weights = {call: workload.counts[call] * operations(call) for call in calls}
+        weights = dict(work)
         rows, notes = explained.rows, [*notes, UNFINISHED if workload.run else ""]
     total = sum(weights.values()) or 1
     shares = {call: weight / total for call, weight in weights.items()}

@@ -1,6 +1,5 @@
 """Runs a program and keeps the calls that it makes."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +24,7 @@ class ProgramAnswer(Answer):
 def default_name(program: Sequence[str]) -> str:
     """Names a workload after its program, or after the script that an interpreter is given."""
     script = [word for word in program[1:2] if word.endswith((".py", ".sh"))]
-    return "-".join(re.findall(r"[A-Za-z0-9_]+", Path([*script, *program, ""][0]).stem))[:60] or "program"
+    return keeping.plain_name(Path([*script, *program, ""][0]).stem)[:60] or "program"
 
 
 def why_nothing_was_seen(log: CallLog) -> str:

@@ -1,13 +1,14 @@
 """Tunes a workload on this machine's device, or against a table of times, and keeps the result."""
 
-import re
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from etl.clblast.lookup import answering, as_searched
+from etl.clblast.lookup import as_searched
 from etl.clblast.names import NAME_LENGTH, same_product
+from etl.clblast.table import parameters_for
 from etl.clblast.workload import Workload
 from etl.errors import InputError
 from etl.ingest import workload_sources
@@ -27,11 +28,9 @@ from tunescope.measure.workload.tuner import WorkloadMeasurer, WorkloadResult
 from tunescope.workloads import kept, results
 
 
-def device_named(name: str, driver: str) -> DeviceInfo | None:
-    """Returns this machine's device of this name, preferring the one with this driver."""
-    namesakes = [
-        info for info in list_devices() if info.device.device == name.encode()[:NAME_LENGTH].decode(errors="ignore")
-    ]
+def device_named(devices: Sequence[DeviceInfo], name: str, driver: str) -> DeviceInfo | None:
+    """Returns the device of this name, preferring the one with this driver."""
+    namesakes = [info for info in devices if info.device.device == name.encode()[:NAME_LENGTH].decode(errors="ignore")]
     return min(namesakes, key=lambda info: info.driver != driver, default=None)
 
 
@@ -40,7 +39,7 @@ def _as_recorded(request: Request, workload: Workload, report: Reporter) -> Requ
     settings, recording = request.settings, workload.recording
     if recording is None:
         return request
-    if settings.device is None and (info := device_named(recording.device, recording.driver)):
+    if settings.device is None and (info := device_named(list_devices(), recording.device, recording.driver)):
         settings = replace(settings, device=str(info.number))
     elif settings.device is None:
         report(f"The calls were recorded on {recording.device}, which this machine lacks.")
@@ -80,8 +79,9 @@ def measured(
     report: Reporter,
 ) -> Measured:
     """Tunes the workload on this machine, stores the result, and returns the answer of `measure --workload`."""
-    stem = "-".join(re.findall("[A-Za-z0-9_]+", workload_name))
-    result, kept_as = measure_and_keep(warehouse, request, workload, name, f"{stem[:50]}-tuned", report)
+    result, kept_as = measure_and_keep(
+        warehouse, request, workload, name, f"{keeping.plain_name(workload_name)[:50]}-tuned", report
+    )
     answer = results.answer(workload, result.run, form)
     return replace(answer, notes=[*answer.notes, *next_steps(result, name, kept_as)])
 
@@ -117,9 +117,7 @@ def replayed(
         device = _likely_device(request, {key.parameters for key in times}, str(file))
         assumed = f"The file names no device, so {device.device} is assumed. Name it with --device."
     seeds = [seed for seed in request.measured_seeds if given.name and not same_product(seed.source, device)]
-    owners = {key: answering(device, table.entries) for key, table in request.tables.items()}
-    current = {key: request.tables[key].entries[owner] for key, owner in owners.items() if owner}
-    pool = ReplayPool(times, device, request.version, current)
+    pool = ReplayPool(times, device, request.version, parameters_for(device, request.tables))
     with tempfile.TemporaryDirectory() as folder:
         result = WorkloadMeasurer(replace(request, measured_seeds=seeds), workload, pool).run(
             Path(folder), lambda line: None

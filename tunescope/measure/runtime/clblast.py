@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from etl.clblast.names import UNKNOWN_VERSION
+from etl.clblast.names import PRECISIONS, UNKNOWN_VERSION
 from etl.records import Parameters
 from tunescope.measure.runtime.loading import load_clblast
 from tunescope.measure.runtime.opencl import Queue, check
@@ -37,7 +37,6 @@ def _half(value: float) -> c_uint16:
 
 
 class NumberType(NamedTuple):
-    letter: str
     dtype: type[np.inexact[Any]]
     scalar: Callable[[float], object]
 
@@ -47,11 +46,11 @@ class NumberType(NamedTuple):
 
 
 NUMBER_TYPES = {
-    16: NumberType("H", np.float16, _half),
-    32: NumberType("S", np.float32, c_float),
-    64: NumberType("D", np.float64, c_double),
-    3232: NumberType("C", np.complex64, _ComplexSingle),
-    6464: NumberType("Z", np.complex128, _ComplexDouble),
+    16: NumberType(np.float16, _half),
+    32: NumberType(np.float32, c_float),
+    64: NumberType(np.float64, c_double),
+    3232: NumberType(np.complex64, _ComplexSingle),
+    6464: NumberType(np.complex128, _ComplexDouble),
 }
 
 
@@ -91,11 +90,12 @@ class CLBlast:
         """Returns a function that makes one call. Its arguments are converted now, so that no timing includes that."""
         number_type = NUMBER_TYPES[precision]
         name = (_COMPLEX_C_NAMES if number_type.is_complex else _C_NAMES).get(routine, routine.lower())
-        function = getattr(self.library, f"CLBlast{number_type.letter}{name}{'WithTempBuffer' if temporary else ''}")
+        name += "WithTempBuffer" if temporary else ""
+        function = getattr(self.library, f"CLBlast{PRECISIONS[precision].letter}{name}")
         return partial(function, *_converted(arguments), byref(queue.handle), None, *([temporary] if temporary else []))
 
     def temporary_bytes(self, precision: int, arguments: list[object], queue: Queue) -> int:
         size = c_size_t()
-        ask = getattr(self.library, f"CLBlast{NUMBER_TYPES[precision].letter}GemmTempBufferSize")
+        ask = getattr(self.library, f"CLBlast{PRECISIONS[precision].letter}GemmTempBufferSize")
         check(ask(*_converted(arguments), byref(queue.handle), byref(size)))
         return size.value
