@@ -33,6 +33,14 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def speed_change(time_ratio: float) -> str:
+    """Words a ratio of two times: 1.21 is "21% slower", 3 is "3.0× slower", and 0.5 is "2.0× faster"."""
+    factor, direction = (time_ratio, "slower") if time_ratio >= 1 else (1 / time_ratio, "faster")
+    if factor < 1.005:
+        return "equal"
+    return f"{factor - 1:.0%} {direction}" if factor < 1.995 else f"{factor:,.1f}× {direction}"
+
+
 def code_span(text: str) -> str:
     """Returns Markdown that shows one line of text as code, even if the text has backticks."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

@@ -16,6 +16,7 @@ from streamlit.util import calc_hash
 from etl.errors import TunescopeError
 from etl.storage import warehouse as warehouses
 from etl.storage.store import Store
+from tests.dashboard.reading import read
 from tunescope.cli.main import main
 from tunescope.core import catalog
 from tunescope.measure.runtime.pool import inquire, list_devices
@@ -189,8 +190,9 @@ def paste_report(app, text):
 
 
 def words(app):
-    kinds = (app.markdown, app.caption, app.info, app.warning, app.error, app.success)
-    return "\n".join(element.value for kind in kinds for element in kind)
+    """All prose of a page, folded or not."""
+    kinds = (app.markdown, app.info, app.warning, app.error, app.success)
+    return "\n".join([*(element.value for kind in kinds for element in kind), read(app).prose])
 
 
 def git(folder, *arguments):

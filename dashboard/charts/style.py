@@ -4,13 +4,17 @@ The palette is Okabe and Ito's, which is colour-blind safe and legible on light 
 """
 
 import html
+import re
 import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from math import ceil
 from string import digits
 from typing import Any
+from urllib.parse import urlencode
 
 from plotly.graph_objects import Figure
+
+from etl.clblast.kernels import KERNELS
 
 Trace = dict[str, Any]
 # One row of a DataFrame.
@@ -49,6 +53,17 @@ def safe(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
+def click(**settings: str) -> str:
+    """Returns the `customdata` of a bar or a point that sets these URL parameters when it is clicked (ui/page.js)."""
+    return urlencode(settings)
+
+
+def kernel_tick(kernel: str) -> str:
+    """Labels a chart's row with a kernel's title, and with its name in smaller type."""
+    title = KERNELS[kernel].title if kernel in KERNELS else ""
+    return f'{title} <span style="font-size: 10px">{safe(kernel)}</span>' if title else safe(kernel)
+
+
 def categories(**axis: Any) -> dict[str, Any]:
     """Returns the settings of an axis of categories that labels every one of them."""
     return {"type": "category", "dtick": 1, "showgrid": False, "fixedrange": True, "ticks": ""} | axis
@@ -56,7 +71,7 @@ def categories(**axis: Any) -> dict[str, Any]:
 
 def label_pixels(labels: Iterable[object]) -> int:
     """Estimates the width of the longest label, in pixels."""
-    return 12 + round(6.1 * max((len(html.unescape(str(label))) for label in labels), default=0))
+    return 12 + round(6.1 * max((len(html.unescape(re.sub("<[^>]*>", "", str(label)))) for label in labels), default=0))
 
 
 def figure(traces: Sequence[Trace], height: int, **layout: Any) -> Figure:

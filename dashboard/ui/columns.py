@@ -20,12 +20,16 @@ class Look(NamedTuple):
 
 _LOOKS = {
     "entry": Look("Device or default"),
-    "precision": Look("", "%d", "16 is half, 32 single, 64 double, 3232 complex single and 6464 complex double."),
+    "precision": Look(help="The type of number. CLBlast calls these 16, 32, 64, 3232 and 6464."),
+    "kernel": Look(help="One of the small GPU programs that CLBlast's routines are built from."),
+    "table": Look("Kernel and precision"),
     "architecture": Look(help="It is 'default' where the driver reports none, and for a vendor's default."),
     "score": Look(format="%.1f"),
     "speedup": Look("Measured speedup", "%.2f×"),
-    "slowdown": Look("Times the best", "%.2f×"),
-    "reference_slowdown": Look("On the reference", "%.2f×", "Its time there over that of the fastest shipped entry."),
+    "slowdown": Look("Against the best", "%.2f×", "Its time against that of the fastest parameters measured."),
+    "reference_slowdown": Look(
+        "On the reference", "%.2f×", "Its time there, against the fastest parameters that CLBlast ships."
+    ),
     "on_reference": Look("Time"),
     "measured_ms": Look("Measured, ms", "%.3f"),
     "time_ms": Look("Time, ms", "%.3f"),

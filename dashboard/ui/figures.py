@@ -51,7 +51,12 @@ def grid(
 
 def bare_grid(rows: pd.DataFrame) -> None:
     """Draws rows in a scrolling grid, with their column names unchanged and no links."""
-    _draw(rows, {}, lazy=True, placeholder="NULL")
+    _draw(
+        rows,
+        {str(name): st.column_config.Column(pinned=True) for name in rows.columns[:1]},
+        lazy=True,
+        placeholder="NULL",
+    )
 
 
 def chart(figure: Figure, name: str = "chart", *, is_wide: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Links and tables in HTML, for what Streamlit's grid cannot mark. All text is escaped here, and nowhere else."""
+"""Prose, links and tables in HTML. All text is escaped here, and nowhere else."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
+from dashboard.ui import terms
 from dashboard.ui.places import PageAddress
 from etl.wording import one_line
 
@@ -36,12 +37,20 @@ class HtmlTable(NamedTuple):
     title: Cell | None = None
 
 
+class Fold(NamedTuple):
+    """A few words that open on a click, to show the paragraphs behind them. Without paragraphs, it is not drawn."""
+
+    title: str
+    paragraphs: Sequence[str | Sequence[Words]]
+    is_warning: bool = False
+
+
 def text(words: str) -> str:
     return escape(one_line(words))
 
 
 def _attributes(**values: str) -> str:
-    return "".join(f' {name.strip("_")}="{text(value)}"' for name, value in values.items() if value)
+    return "".join(f' {name.strip("_").replace("_", "-")}="{text(value)}"' for name, value in values.items() if value)
 
 
 def anchor(words: str, place: PageAddress, is_current: bool = False) -> str:
@@ -56,7 +65,7 @@ def _cell(tag: str, cell: Cell) -> str:
         return f'<{tag} class="{cell.look}">{cell.text}</{tag}>'
     content = anchor(cell.text, cell.to) if cell.to and cell.text else text(cell.text)
     replaced = f"<s>{text(cell.replaced)}</s>" if cell.replaced else ""
-    attributes = _attributes(class_=cell.look, title=cell.hint, colspan=str(cell.span) if cell.span > 1 else "")
+    attributes = _attributes(class_=cell.look, data_hint=cell.hint, colspan=str(cell.span) if cell.span > 1 else "")
     return f"<{tag}{attributes}>{content}{replaced}</{tag}>"
 
 
@@ -76,12 +85,34 @@ def draw(tables: Iterable[HtmlTable], most_pixels: int | None = None) -> None:
     st.html(f'<div class="ts-sheet"{height}>{"".join(map(_table, tables))}</div>')
 
 
-def _words(parts: Iterable[Words]) -> str:
-    return "".join(text(part) if isinstance(part, str) else anchor(*part) for part in parts)
+def _prose(words: str) -> str:
+    return "".join(
+        f'<dfn tabindex="0" data-hint="{text(meaning)}">{text(part)}</dfn>' if meaning else text(part)
+        for part, meaning in terms.split(words)
+    )
 
 
-def sentence(*parts: Words) -> None:
-    st.html(_words(parts), width="content")
+def _words(parts: str | Iterable[Words]) -> str:
+    pieces = [parts] if isinstance(parts, str) else parts
+    return "".join(_prose(part) if isinstance(part, str) else anchor(*part) for part in pieces)
+
+
+def sentence(*parts: Words, look: str = "") -> None:
+    st.html(f"<div{_attributes(class_=look)}>{_words(parts)}</div>", width="content")
+
+
+def _fold(fold: Fold) -> str:
+    body = "".join(f"<p>{_words(parts)}</p>" for parts in fold.paragraphs if parts)
+    look, sign = (' class="warning"', "⚠ ") if fold.is_warning else ("", "")
+    return f'<details name="fold"{look}><summary>{sign}{text(fold.title)}</summary><div>{body}</div></details>'
+
+
+def verdict(words: str | Iterable[Words], folds: Iterable[Fold]) -> None:
+    """Draws a page's answer in bold, and below it one line of folds. Either can be empty."""
+    shown = "".join(_fold(fold) for fold in folds if any(fold.paragraphs))
+    heading = f'<p class="ts-verdict">{_words(words)}</p>' if words else ""
+    if heading or shown:
+        st.html(heading + (f'<div class="ts-folds">{shown}</div>' if shown else ""))
 
 
 def paragraphs(*sentences: Iterable[Words]) -> None:

@@ -1,4 +1,5 @@
-// Browser behaviour that Streamlit lacks: history, in-app links and "Copy link". It runs once per tab.
+// Browser behaviour that Streamlit lacks: history, in-app links, clicks on charts, hints and "Copy link".
+// It runs once per tab.
 if (!window.tunescope) {
   window.tunescope = true;
 
@@ -13,14 +14,78 @@ if (!window.tunescope) {
 
   // Loading a link would start a new visit, without the uploads. Streamlit follows the history without loading.
   const followAddress = () => dispatchEvent(new PopStateEvent("popstate"));
+  const go = (address) => {
+    const isSamePage = address.pathname === location.pathname;
+    if (!isSamePage) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
+    scrolled = isSamePage ? sheets().map((sheet) => [sheet.scrollLeft, sheet.scrollTop]) : [];
+    hasActed = address.href !== location.href;
+    history.pushState({}, "", address.href);
+    followAddress();
+  };
   addEventListener("click", (event) => {
     const link = event.target.closest?.("a.ts-link");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    if (link.pathname !== location.pathname) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
-    hasActed = link.href !== location.href;
-    history.pushState({}, "", link.href);
-    followAddress();
+    go(link);
+    // A new order starts at its top.
+    if (link.closest("th")) scrolled = scrolled.map(([left]) => [left, 0]);
+  });
+
+  // A click redraws the tables. Each goes back to where it was scrolled, and then just far enough to show its chosen row.
+  const sheets = () => [...document.querySelectorAll(".ts-sheet")];
+  const placed = new WeakSet();
+  let scrolled = [];
+  addEventListener("pointerdown", () => (scrolled = []), true);
+  new MutationObserver(() => {
+    sheets().forEach((sheet, index) => {
+      if (placed.has(sheet)) return;
+      placed.add(sheet);
+      if (scrolled[index]) sheet.scrollTo(...scrolled[index]);
+      const row = sheet.querySelector("tr.chosen");
+      if (!row || new URLSearchParams(location.search).has("sort")) return;
+      const [inner, outer] = [row.getBoundingClientRect(), sheet.getBoundingClientRect()];
+      if (inner.top < outer.top || inner.bottom > outer.bottom + 1) sheet.scrollBy(0, inner.top - outer.top - 60);
+    });
+  }).observe(document.body, { childList: true, subtree: true });
+
+  // A bar or a point whose customdata comes from `charts.style.click` changes the address when it is clicked.
+  const settingsOf = ({ points }) => points.find((point) => typeof point.customdata === "string")?.customdata;
+  const onChart = {
+    plotly_click(event) {
+      const address = new URL(location.href);
+      for (const [name, value] of new URLSearchParams(settingsOf(event))) address.searchParams.set(name, value);
+      if (settingsOf(event)) go(address);
+    },
+    plotly_hover: (event) => chart.classList.toggle("ts-clickable", Boolean(settingsOf(event))),
+    plotly_unhover: () => chart.classList.remove("ts-clickable"),
+  };
+  let chart;
+  addEventListener("pointerover", (event) => {
+    chart = event.target.closest?.(".js-plotly-plot") ?? chart;
+    for (const [name, listener] of chart?.on ? Object.entries(onChart) : []) {
+      chart.removeListener(name, listener);
+      chart.on(name, listener);
+    }
+  });
+
+  // One box shows the hint of whatever is under the pointer, tapped or focused. A title attribute would not show on a tap.
+  const hint = Object.assign(document.createElement("div"), { className: "ts-hint", role: "tooltip" });
+  const showHint = (event) => {
+    const term = event.target.closest?.("[data-hint]");
+    if (!term) return hint.remove();
+    hint.textContent = term.dataset.hint;
+    document.querySelector("[data-testid=stApp]").append(hint);
+    const { left, top, bottom } = term.getBoundingClientRect();
+    const fitsBelow = bottom + hint.offsetHeight + 4 < innerHeight;
+    hint.style.left = `${Math.max(4, Math.min(left, innerWidth - hint.offsetWidth - 4))}px`;
+    hint.style.top = `${fitsBelow ? bottom + 4 : top - hint.offsetHeight - 4}px`;
+  };
+  for (const kind of ["pointerover", "focusin"]) addEventListener(kind, showHint);
+  for (const kind of ["scroll", "popstate"]) addEventListener(kind, () => hint.remove(), true);
+
+  // An open fold covers the chart, so a click elsewhere closes it.
+  addEventListener("pointerdown", (event) => {
+    for (const fold of document.querySelectorAll(".ts-folds [open]")) fold.open = fold.contains(event.target);
   });
 
   // After a restart, the server knows none of the page's download buttons until it has drawn the page again.

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Number
 
 import pandas as pd
 
 from dashboard.ui import columns, markup
 from dashboard.ui.columns import Lead, Row
-from dashboard.ui.link import Link, among
+from dashboard.ui.link import Link
 from dashboard.ui.markup import Cell, HtmlRow, HtmlTable
-from etl.clblast.kernels import describe_kernel, describe_parameter
+from etl.clblast.kernels import describe_kernel, describe_parameter, kernel_label, table_label
+from etl.clblast.names import PRECISIONS, natural_key, precision_words
+from etl.wording import speed_change
 from tunescope.core import catalog
 from tunescope.review.effect import UNKNOWN
 from tunescope.tables.slow import SLOW
@@ -23,6 +26,7 @@ _ROWS_AT_FIRST, _MOST_ROWS = 100, 2000
 _MOST_BESIDE_NOTES = 7
 _LONG_TEXT = 30
 _DESCENDING = "-"
+_AGAINST_THE_BEST = ("reference_slowdown", "slowdown")
 _NAMES = ("entry", "device", "card")
 
 
@@ -42,7 +46,11 @@ class Parameters:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table's layout. `show` may include `entry`, a computed column that names each row's device or default."""
+    """A table's layout. A click on any header sorts all rows, and the first column stays in view.
+
+    `show` may include two computed columns: `entry` names a row's device or default, and `table` its kernel and
+    precision.
+    """
 
     link: Link
     show: Sequence[str]
@@ -50,21 +58,24 @@ class Sheet:
     labels: Mapping[str, str] = field(default_factory=dict)
     leads: Mapping[str, Lead] = field(default_factory=dict)
     is_chosen: Callable[[Row], bool] = lambda row: False
-    # Given a column's name, returns the arrow and the link that sort by that column.
-    sorting: Callable[[str], Cell] | None = None
+    # Maps a shown column to another one that it sorts by, such as a number behind some words.
+    sort_by: Mapping[str, str] = field(default_factory=dict)
+    # Maps a column to a function that makes its cell, in place of `value_cell`.
+    cells: Mapping[str, Callable[[Row], Cell]] = field(default_factory=dict)
     most_pixels: int | None = PIXELS
     # CSS classes from page.css, for a table without parameter columns.
     look: str = ""
 
     def draw(self, rows: pd.DataFrame) -> None:
         most = _MOST_ROWS if self.link.known("rows", "Rows", ["all"]) else _ROWS_AT_FIRST
-        first = catalog.with_labels(rows.head(most)) if "entry" in self.show else rows.head(most)
-        records, leads = first.to_dict("records"), columns.leads(list(rows.columns), self.leads)
+        records = self._with_computed(self._sorted(rows).head(most)).to_dict("records")
+        leads = columns.leads(list(rows.columns), self.leads)
         if self.parameters:
             by_kernel: dict[str, list[Row]] = {}
             for row in records:
                 by_kernel.setdefault(row["kernel"], []).append(row)
-            tables = [self._of_kernel(own, self.parameters, leads) for own in by_kernel.values()]
+            kernels = [kernel for kernel in rows["kernel"].unique() if kernel in by_kernel]
+            tables = [self._of_kernel(by_kernel[kernel], self.parameters, leads) for kernel in kernels]
         else:
             lines = [self._line(row, self._cells(row, leads)) for row in records]
             tables = [HtmlTable(self._header(records), lines, self.look)]
@@ -76,17 +87,48 @@ class Sheet:
         elif len(rows) > most:
             markup.sentence(f"These are the first {most:,} of {len(rows):,} rows. The download has all.")
 
+    @cached_property
+    def _order(self) -> str:
+        """The URL's sort order, which is a column's name with a sign if it descends. A page's tables share it."""
+        order = ["", *self.link.read("sort", str)][-1]
+        self.link.pin("sort", order)
+        return order
+
+    def _with_computed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        if "entry" in self.show and "entry" not in rows:
+            rows = catalog.with_labels(rows)
+        if "table" in self.show and "table" not in rows:
+            rows = rows.assign(table=[table_label(*key) for key in catalog.table_keys(rows)])
+        return rows
+
+    def _sorted(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Returns the rows in the URL's order, or as they are if this table has no such column."""
+        column = self._order.removeprefix(_DESCENDING)
+        if column in self.show:
+            values = self._with_computed(rows)[self.sort_by.get(column, column)]
+            values = values.map(kernel_label) if column == "kernel" else values
+        elif column and self.parameters:
+            texts = rows[self.parameters.column].map(lambda text: _values(text).get(column))
+            values = pd.to_numeric(texts, errors="coerce")
+        else:
+            return rows
+        if not pd.api.types.is_numeric_dtype(values):
+            # Text sorts by the numbers in it, so that SM12.0 follows SM8.9. Empty cells go last either way.
+            ranked = sorted(set(values.dropna()) - {""}, key=lambda value: natural_key(str(value)))
+            values = values.map({value: rank for rank, value in enumerate(ranked)})
+        order = values.reset_index(drop=True).sort_values(ascending=column == self._order, kind="stable")
+        return rows.iloc[order.index]
+
     def _heading(self, column: str, label: str, look: str, hint: str) -> Cell:
-        if not self.sorting:
-            return Cell(label, look, hint=hint)
-        arrow = self.sorting(column)
-        return Cell(label + arrow.text, look, arrow.to, hint)
+        arrow = {column: " ↑", f"{_DESCENDING}{column}": " ↓"}.get(self._order, "")
+        order = f"{_DESCENDING}{column}" if self._order == column else column
+        return Cell(label + arrow, look, self.link.here(sort=[order]), hint)
 
     def _header(self, rows: Sequence[Row]) -> list[Cell]:
         cells = []
         for column in self.show:
             look = columns.look(column, self.labels)
-            is_number = look.format or any(_is_number(row[column]) for row in rows[:1])
+            is_number = column != "precision" and (look.format or any(_is_number(row[column]) for row in rows[:1]))
             cells.append(self._heading(column, look.label, "number" if is_number else "", look.help))
         return cells
 
@@ -96,8 +138,8 @@ class Sheet:
     def _cells(self, row: Row, leads: Mapping[str, Lead]) -> list[Cell]:
         cells = []
         for column in self.show:
-            cell = value_cell(column, row[column])
-            if column in _NAMES and self.parameters:
+            cell = self.cells[column](row) if column in self.cells else value_cell(column, row[column])
+            if column in _NAMES and column not in self.cells:
                 cell = cell._replace(look="name")
             cells.append(cell._replace(to=leads[column](row)) if column in leads else cell)
         return cells
@@ -112,7 +154,7 @@ class Sheet:
         pairs = [(_values(row[parameters.column]), _values(row.get(parameters.against))) for row in rows]
         names = list(dict.fromkeys(name for pair in pairs for values in pair for name in values))
         names = [name for name in names if name not in parameters.left_out]
-        title = Cell(kernel, "short", leads["kernel"](rows[0]), describe_kernel(kernel))
+        title = Cell(kernel_label(kernel), "short", leads["kernel"](rows[0]), describe_kernel(kernel))
         header = [self._heading(name, name, "value", describe_parameter(kernel, name)) for name in names]
         lines = []
         for row, (own, other) in zip(rows, pairs, strict=True):
@@ -123,19 +165,6 @@ class Sheet:
             if notes and not is_beside:
                 lines.append(HtmlRow([Cell(), Cell(notes, "faint", span=len(cells))], "note"))
         return HtmlTable([*self._header(rows), *header, Cell(look="rest")], lines, title=title)
-
-
-def sort_order(link: Link, keys: Sequence[str]) -> tuple[str, bool, Callable[[str], Cell]]:
-    """Reads the sort order from the URL, and returns (column or "", whether it ascends, a `Sheet.sorting` function)."""
-    both_ways = [f"{sign}{key}" for key in keys for sign in ("", _DESCENDING)]
-    order = ["", *link.read("sort", among("Sort", both_ways))][-1]
-    link.pin("sort", order)
-
-    def sorting(column: str) -> Cell:
-        arrow = {column: " ↑", f"{_DESCENDING}{column}": " ↓"}.get(order, "")
-        return Cell(arrow, to=link.here(sort=[f"{_DESCENDING}{column}" if order == column else column]))
-
-    return order.removeprefix(_DESCENDING), order in keys, sorting
 
 
 def _is_number(value: object) -> bool:
@@ -171,6 +200,10 @@ def value_cell(column: str, value: object) -> Cell:
         return Cell()
     if isinstance(value, bool):
         return Cell("yes" if value else "no")
+    if column == "kernel":
+        return Cell(kernel_label(str(value)), "short", hint=describe_kernel(str(value)))
+    if column == "precision" and value in PRECISIONS:
+        return Cell(precision_words(value), "short")
     if not isinstance(value, int | float):
         return Cell(str(value), "short" if len(str(value)) < _LONG_TEXT else "")
     form = columns.look(column, {}).format
@@ -179,4 +212,7 @@ def value_cell(column: str, value: object) -> Cell:
         "speedup": "measured faster" if value > 1 else "measured",
         "slowdown": "measured",
     }.get(column, "")
-    return Cell(form % value if form else f"{value:,.10g}", f"number {look}".strip())
+    text = form % value if form else f"{value:,.10g}"
+    if column in _AGAINST_THE_BEST:
+        text = speed_change(value).replace("equal", "the best")
+    return Cell(text, f"number {look}".strip())

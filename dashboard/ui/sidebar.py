@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard.ui import uploads
 from dashboard.ui.frame import Page
+from dashboard.ui.inputs import uploads
 from dashboard.ui.link import update
 from dashboard.ui.text import plain
-from etl.clblast.names import precision_label
+from etl.clblast.kernels import kernel_label
+from etl.clblast.names import precision_label, precision_words
 from etl.errors import UnknownNameError
 from etl.hardware.families import architecture_label
 from tunescope.core import catalog, resolve
@@ -23,7 +24,11 @@ from tunescope.timings.reference import References
 DEVICE_FACETS = ("vendor", "device_type", "architecture")
 TABLE_FACETS = ("kernel", "precision")
 NEAREST = "nearest"
-_LABELS: dict[str, Callable[[Any], str]] = {"precision": precision_label, "architecture": architecture_label}
+_LABELS: dict[str, Callable[[Any], str]] = {
+    "kernel": kernel_label,
+    "precision": precision_label,
+    "architecture": architecture_label,
+}
 # The URL parameters for the selected row. They are cleared when a filter changes, because it may hide that row.
 _CHOSEN_ROW = ("entry", "rows")
 
@@ -38,7 +43,7 @@ def _find(page: Page, rows: pd.DataFrame | None, column: str, text: str) -> Any:
             value = resolve.value(column, text, catalog.ever_had(page.warehouse, column))
         except UnknownNameError:
             raise error from None
-    what = f"precision {value}" if column == "precision" else value
+    what = f"{precision_words(value)} precision" if column == "precision" else value
     page.notices.info(plain(f"CLBlast {page.version} has no {what} entries, so that filter is off."))
     return None
 
@@ -50,10 +55,12 @@ def filters(
     search: bool = False,
     rows: pd.DataFrame | None = None,
     known: pd.DataFrame | None = None,
+    also_cleared: Sequence[str] = (),
 ) -> Filters:
     """Draws one filter per column. Each offers the values left in `rows` after the filters above it.
 
     `rows` defaults to the version's entries. A link may also use values that occur only in `known`.
+    "Clear filters" also resets the URL parameters in `also_cleared`, which are the page's own filters.
     """
     everything = catalog.entries(page.warehouse, page.version) if rows is None else rows
     chosen, remaining = Filters(), everything[list(columns)]
@@ -75,8 +82,9 @@ def filters(
         if search:
             typed = page.link.text("search", "Device search", resets=_CHOSEN_ROW, placeholder="rtx 2070")
             chosen = replace(chosen, search=typed)
-        cleared = dict.fromkeys([*(FACETS[column] for column in columns), "search"])
+        cleared = dict.fromkeys([*(FACETS[column] for column in columns), "search", *also_cleared])
         is_clear = not cleared.keys() & page.link.query.keys()
+        cleared |= dict.fromkeys(_CHOSEN_ROW)
         st.button("Clear filters", type="tertiary", on_click=update, kwargs=cleared, disabled=is_clear)
     return chosen
 

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import streamlit as st
 
+from dashboard.ui import markup
+from dashboard.ui.markup import Fold, Words
 from etl.clblast.kernels import describe_kernel, describe_parameter
 from etl.wording import code_span
+from tunescope.core import risks
 from tunescope.core.answers import Answer
 
 # Words that no Markdown extension turns into a link, an emoji, a formula or a colour.
@@ -16,6 +19,9 @@ _HARMLESS = re.compile(r"(?!.*(?:www\.|--))[\w()\[\],.;'’\"%×=+?…–/-]*:?"
 def _word(word: str) -> str:
     if _HARMLESS.fullmatch(word):
         return re.sub(r"(?<![^\W_])_|_(?![^\W_])|^[+=-]|[\[\]]", r"\\\g<0>", word)
+    # A sign such as the @ in a processor's name is harmless where it starts a word, once it is escaped.
+    if word[0] in "@&#*<>|~" and _HARMLESS.fullmatch(word[1:]):
+        return f"\\{word[0]}{_word(word[1:])}"
     return code_span(word)
 
 
@@ -27,34 +33,45 @@ def plain(text: str) -> str:
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", " ".join(map(_word, text.split())))
 
 
-def finding(text: str) -> None:
-    """Draws a page's answer, with its first sentence in bold."""
+def first_sentence(text: str) -> tuple[str, str]:
+    """Splits text into its first sentence and the rest."""
     first, *rest = re.split(r"(?<=\.) (?=[A-Z0-9'])", text, maxsplit=1)
-    st.markdown(" ".join([f"**{plain(first)}**", *map(plain, rest)]))
+    return first, "".join(rest)
 
 
-def _paragraphs(texts: Sequence[str]) -> str:
-    return "  \n".join(map(plain, texts))
+def finding(text: str | Sequence[Words], *folds: Fold) -> None:
+    """Draws a page's answer, which should be one sentence, and below it the caveats that could overturn it."""
+    markup.verdict(text, folds)
 
 
-def lead(answer: Answer) -> None:
-    """Draws the top of an answer: warnings about wrong results, the verdict, and the caveats."""
-    if answer.warnings:
-        st.warning(_paragraphs(answer.warnings), icon=":material/warning:")
-    if answer.verdict:
-        finding(answer.verdict)
-    if answer.cautions:
-        st.info(_paragraphs(answer.cautions))
+def folds(*shown: Fold) -> None:
+    """Draws a line of folds that has no answer above it."""
+    markup.verdict("", shown)
+
+
+def risk_fold(warnings: Sequence[str]) -> Fold:
+    return Fold(risks.headline(warnings), warnings, is_warning=True)
+
+
+def reference_fold(where: str, caveats: Sequence[str]) -> Fold:
+    """Says that times are another device's. `where` is a phrase such as "on an H100"."""
+    return Fold(f"Timed {where}. Your card may differ.", caveats)
+
+
+def lead(answer: Answer, *more: Fold, cautions: str = "Check this") -> None:
+    """Draws the first sentence of an answer's verdict, and folds its warnings, its cautions and the other sentences."""
+    first, rest = first_sentence(answer.verdict)
+    finding(first, risk_fold(answer.warnings), Fold(cautions, answer.cautions), *more, Fold("More", [rest]))
 
 
 def caption(*texts: str) -> None:
     if text := " ".join(filter(None, texts)):
-        st.caption(plain(text))
+        markup.sentence(text, look="ts-caption")
 
 
-def method(text: str) -> None:
-    """Draws the collapsed section "How this is worked out". `text` is Markdown, and is not escaped."""
-    _folded("How this is worked out", text)
+def method(text: str, notes: Iterable[str] = ()) -> None:
+    """Draws the collapsed section "How this is worked out": first this answer's `notes`, then `text` as Markdown."""
+    _folded("How this is worked out", "\n\n".join([*map(plain, filter(None, notes)), text]))
 
 
 def glossary(kernel: str, names: Iterable[str]) -> None:

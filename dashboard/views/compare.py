@@ -4,12 +4,13 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts import compare as charts
-from dashboard.ui import markup, places, sidebar, uploads
+from dashboard.ui import markup, places, sidebar
 from dashboard.ui.columns import owner_of, sentence_case
-from dashboard.ui.device_lists import choose_devices
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
+from dashboard.ui.inputs import uploads
+from dashboard.ui.inputs.device_lists import choose_devices
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, lead, method
 from dashboard.views import compare_overview

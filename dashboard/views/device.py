@@ -7,12 +7,13 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts.levels import device_levels
-from dashboard.ui import markup, places, sidebar, uploads
+from dashboard.ui import markup, places, sidebar
 from dashboard.ui.columns import device_query, sentence_case
-from dashboard.ui.device_picker import pick_device, select_device
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
+from dashboard.ui.inputs import uploads
+from dashboard.ui.inputs.device_picker import pick_device, select_device
 from dashboard.ui.link import among, update
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, glossary, lead, method, plain

@@ -12,7 +12,7 @@ from dashboard.ui.columns import sentence_case
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart, grid
 from dashboard.ui.frame import Page
-from dashboard.ui.sheets import Parameters, Sheet, sort_order
+from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, glossary, method, plain
 from etl.clblast.kernels import describe_kernel
 from etl.records import KEY_COLUMNS
@@ -86,17 +86,13 @@ def _one_kernel(page: Page, rows: pd.DataFrame, labels: dict[str, str]) -> None:
     kernel, wide = rows["kernel"].iloc[0], explore.with_parameter_columns(rows)
     varying = [column for column in ("architecture", "precision") if rows[column].nunique() > 1]
     shown = ["entry", *varying, *filled(rows, "reference_slowdown")]
-    keys = [*shown, *wide.columns.drop(list(rows.columns))]
-    column, ascending, sorting = sort_order(page.link, keys)
-    if column:
-        wide = catalog.with_labels(wide).sort_values(column, ascending=ascending, kind="stable")
     constant = explore.constant_parameters(rows)
     same = f"All of these have {', '.join(f'{name}={value}' for name, value in constant.items())}." if constant else ""
     caption(
         describe_kernel(kernel), "A marked value differs from the default that would apply without this entry.", same
     )
     parameters = Parameters("parameters", "fallback", left_out=list(constant))
-    sheet = Sheet(page.link, shown, parameters, labels, sorting=sorting, most_pixels=470)
+    sheet = Sheet(page.link, shown, parameters, labels, most_pixels=470)
     sheet.draw(explore.with_fallback(page.warehouse, page.version, wide))
 
 

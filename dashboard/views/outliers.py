@@ -7,11 +7,12 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts import outliers as charts
-from dashboard.ui import columns, markup, sidebar, uploads
+from dashboard.ui import columns, markup, sidebar
 from dashboard.ui.columns import Row, owner_of, sentence_case
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
+from dashboard.ui.inputs import uploads
 from dashboard.ui.markup import Cell, HtmlRow, HtmlTable
 from dashboard.ui.sheets import Sheet, value_cell
 from dashboard.ui.text import caption, finding, glossary, lead, method, plain

@@ -5,11 +5,11 @@ import streamlit as st
 from dashboard.charts import program as charts
 from dashboard.ui import session
 from dashboard.ui.columns import device_query, to_kernel
-from dashboard.ui.device_picker import pick_device
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.sheets import Sheet, sort_order
+from dashboard.ui.inputs.device_picker import pick_device
+from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, finding, method, plain
 from dashboard.views import own_library
 from dashboard.views.program_input import CSV_NAME, Chosen, choose_workload
@@ -128,14 +128,16 @@ def _table(page: Page, shown: Overview, is_measured: bool) -> None:
         *filled(rows, "kernel_in_words", "padding_percent", "risk"),
         *(["before_ms", "after_ms", "speedup", "change"] if is_measured else []),
     ]
-    column, ascending, sorting = sort_order(page.link, columns)
-    if column:
-        rows = rows.sort_values("work" if column == "sizes" else column, ascending=ascending, kind="stable")
     labels = {"count": "Calls", "speedup": "Speedup", "change": "What changed"}
     labels["share_percent"] = "Share of time" if is_measured else "Share of work"
-    Sheet(page.link, columns, labels=labels, leads={"kernel_in_words": to_kernel}, sorting=sorting, look="pinned").draw(
-        rows
-    )
+    Sheet(
+        page.link,
+        columns,
+        labels=labels,
+        leads={"kernel_in_words": to_kernel},
+        sort_by={"sizes": "work"},
+        look="nowrap",
+    ).draw(rows)
 
 
 def _code(page: Page, run: WorkloadRun) -> None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import streamlit as st
 
 from dashboard.ui import markup, session
-from dashboard.ui.device_picker import about_only
 from dashboard.ui.frame import Page
+from dashboard.ui.inputs.device_picker import about_only
 from dashboard.ui.link import update
 from dashboard.ui.text import plain
 from etl import limits

@@ -7,10 +7,11 @@ import streamlit as st
 
 from dashboard.charts.changes import change_counts
 from dashboard.ui import link as links
-from dashboard.ui import session, tab_storage
+from dashboard.ui import session
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart, grid
 from dashboard.ui.frame import Page
+from dashboard.ui.inputs import tab_storage
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, method, plain
 from etl import limits

@@ -6,11 +6,12 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts import runs as charts
-from dashboard.ui import markup, places, sidebar, uploads
+from dashboard.ui import markup, places, sidebar
 from dashboard.ui.columns import device_query
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart, grid
 from dashboard.ui.frame import Page
+from dashboard.ui.inputs import uploads
 from dashboard.ui.link import among
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, glossary, lead, method, plain

@@ -3,13 +3,14 @@
 from functools import partial
 
 from dashboard.charts import changes as charts
-from dashboard.ui import sidebar, uploads
+from dashboard.ui import sidebar
 from dashboard.ui.columns import Row, device_query, owner_of
-from dashboard.ui.device_lists import choose_devices
-from dashboard.ui.device_picker import about_only, pick_device
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
+from dashboard.ui.inputs import uploads
+from dashboard.ui.inputs.device_lists import choose_devices
+from dashboard.ui.inputs.device_picker import about_only, pick_device
 from dashboard.ui.places import PageAddress
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, lead

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
-from etl.clblast.names import fold
+from etl.clblast.names import fold, precision_words
 
 
 class Kernel(NamedTuple):
+    # What it does, in two or three words. Several kernels can share a title.
+    title: str
     purpose: str
     parameters: dict[str, str]
     # The parameters that are on/off switches. All others are sizes.
@@ -29,6 +31,7 @@ _DIRECT_SWITCHES = ("PADA", "PADB")
 # Pages list the kernels in this order, which puts first those that matter to most users.
 KERNELS = {
     "Xgemm": Kernel(
+        "Large matrix multiply",
         "Matrix multiplication for large sizes, on padded and transposed copies.",
         {
             "GEMMK": "Which kernel runs: 0 tiles in local memory, 1 tiles in registers.",
@@ -51,26 +54,34 @@ KERNELS = {
         ("GEMMK", "SA", "SB", "STRM", "STRN"),
     ),
     "XgemmDirect": Kernel(
-        "Matrix multiplication for small sizes, in one kernel with no copies.", _DIRECT, _DIRECT_SWITCHES
+        "Small matrix multiply",
+        "Matrix multiplication for small sizes, in one kernel with no copies.",
+        _DIRECT,
+        _DIRECT_SWITCHES,
     ),
     "GemmRoutine": Kernel(
+        "Small/large threshold",
         "The size at which GEMM changes from XgemmDirect to Xgemm.",
         {"XGEMM_MIN_INDIRECT_SIZE": "XgemmDirect runs while m·n·k is below the cube of this. 1984 means at least."},
     ),
-    "Xconvgemm": Kernel("Convolution as a matrix multiplication.", _DIRECT, _DIRECT_SWITCHES),
+    "Xconvgemm": Kernel("Convolution", "Convolution as a matrix multiplication.", _DIRECT, _DIRECT_SWITCHES),
     "Xgemv": Kernel(
+        "Matrix × vector",
         "Matrix times vector, for any size and layout.",
         {"WGS1": "Threads per work-group.", "WPT1": "Rows per thread."},
     ),
     "XgemvFast": Kernel(
+        "Matrix × vector",
         "Matrix times vector, where the sizes divide evenly.",
         {"WGS2": "Threads per work-group.", "WPT2": "Rows per thread.", "VW2": "Vector width for the matrix."},
     ),
     "XgemvFastRot": Kernel(
+        "Matrix × vector",
         "Transposed matrix times vector, where the sizes divide evenly.",
         {"WGS3": "Threads per work-group.", "WPT3": "Tile width per thread.", "VW3": "Vector width for the matrix."},
     ),
     "Xger": Kernel(
+        "Outer product",
         "Rank-1 and rank-2 updates of a matrix.",
         {
             "WGS1": "Threads per work-group in the first dimension.",
@@ -79,14 +90,17 @@ KERNELS = {
         },
     ),
     "Xaxpy": Kernel(
+        "Vector arithmetic",
         "Element-wise vector work: AXPY, SCAL, COPY and SWAP.",
         {"WGS": "Threads per work-group.", "WPT": "Vectors per thread.", "VW": "Vector width."},
     ),
     "Xdot": Kernel(
+        "Dot product",
         "Reductions of a vector: DOT, NRM2, ASUM and AMAX.",
         {"WGS1": "Threads per work-group in the main pass.", "WGS2": "Threads in the final pass."},
     ),
     "Copy": Kernel(
+        "Matrix copy",
         "Copies a matrix whose sizes divide evenly.",
         {
             "COPY_DIMX": "Threads per work-group in the first dimension.",
@@ -96,6 +110,7 @@ KERNELS = {
         },
     ),
     "Pad": Kernel(
+        "Padded copy",
         "Copies a matrix of any size, adding or removing padding.",
         {
             "PAD_DIMX": "Threads per work-group in the first dimension.",
@@ -105,6 +120,7 @@ KERNELS = {
         },
     ),
     "Transpose": Kernel(
+        "Matrix transpose",
         "Transposes a matrix whose sizes divide evenly.",
         {
             "TRA_DIM": "Threads per work-group in each dimension.",
@@ -115,6 +131,7 @@ KERNELS = {
         ("TRA_PAD", "TRA_SHUFFLE"),
     ),
     "Padtranspose": Kernel(
+        "Padded transpose",
         "Transposes a matrix of any size, adding or removing padding.",
         {
             "PADTRA_TILE": "Threads per work-group in each dimension.",
@@ -124,6 +141,7 @@ KERNELS = {
         ("PADTRA_PAD",),
     ),
     "Invert": Kernel(
+        "Triangular inverse",
         "Inverts the diagonal blocks of a triangular matrix, for TRSM.",
         {
             "INTERNAL_BLOCK_SIZE": "Size of the smallest block that is inverted.",
@@ -134,7 +152,9 @@ KERNELS = {
         ("LOCALPAD",),
     ),
     "TrsvRoutine": Kernel(
-        "The block size of the triangular solver TRSV.", {"TRSV_BLOCK_SIZE": "Rows solved in one step."}
+        "Triangular solve",
+        "The block size of the triangular solver TRSV.",
+        {"TRSV_BLOCK_SIZE": "Rows solved in one step."},
     ),
 }
 
@@ -164,6 +184,26 @@ def kernel_name(text: str) -> str:
 def kernel_key(kernel: str) -> tuple[int, str]:
     """Returns a sort key that orders kernels as `KERNELS` does, with unknown ones last."""
     return _POSITIONS.get(kernel, len(_POSITIONS)), kernel
+
+
+def kernel_label(kernel: str) -> str:
+    """Names a kernel for people, as in "Matrix × vector (XgemvFast)". An unknown kernel keeps its bare name."""
+    return f"{KERNELS[kernel].title} ({kernel})" if kernel in KERNELS else kernel
+
+
+def table_label(kernel: str, precision: int) -> str:
+    """Names a table in a heading or a cell, as in "Matrix × vector (XgemvFast), complex double"."""
+    return f"{kernel_label(kernel)}, {precision_words(precision)}"
+
+
+def kernel_phrase(kernel: str) -> str:
+    """Names a kernel inside a sentence, as in "large matrix multiply (Xgemm)"."""
+    return f"{KERNELS[kernel].title.lower()} ({kernel})" if kernel in KERNELS else kernel
+
+
+def table_phrase(kernel: str, precision: int) -> str:
+    """Names a table inside a sentence, as in "large matrix multiply (Xgemm) in single precision"."""
+    return f"{kernel_phrase(kernel)} in {precision_words(precision)} precision"
 
 
 def describe_kernel(kernel: str) -> str:

@@ -79,8 +79,13 @@ def find_precision(text: str) -> int | None:
     return None
 
 
+def precision_words(precision: int) -> str:
+    return PRECISIONS[precision].words
+
+
 def precision_label(precision: int) -> str:
-    return f"{precision} ({PRECISIONS[precision].words})"
+    """Names a precision in words and by CLBlast's number, as in "single (32)"."""
+    return f"{precision_words(precision)} ({precision})"
 
 
 def device_type(text: str) -> str:

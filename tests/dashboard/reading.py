@@ -7,9 +7,12 @@ class _Reader(HTMLParser):
     def __init__(self, app):
         super().__init__()
         self.rows, self.links, self.marked, self.shared, self.text = [], {}, [], "", ""
+        # `prose` is the text outside tables and the header. `folds` maps each fold's title to its text.
+        self.prose, self.verdict, self.folds = "", "", {}
         self._open = []
         for element in app.get("html"):
             if not element.proto.body.startswith(("<style", "<script")):
+                self._is_header = "ts-menu" in element.proto.body
                 self.feed(element.proto.body)
 
     def handle_starttag(self, tag, attributes):
@@ -23,10 +26,20 @@ class _Reader(HTMLParser):
 
     def handle_endtag(self, tag):
         self._open.pop()
+        if tag in ("p", "div", "summary"):
+            self.prose += "\n"
 
     def handle_data(self, text):
         tags = dict(self._open)
         self.text += f"{text} "
+        if "table" not in tags and not self._is_header:
+            self.prose += text
+        if tags.get("p", {}).get("class") == "ts-verdict":
+            self.verdict += text
+        if "summary" in tags:
+            self.folds[text] = ""
+        elif "details" in tags:
+            self.folds[list(self.folds)[-1]] += text
         if "a" in tags:
             self.links.setdefault(text, tags["a"]["href"])
         if tags.keys() & {"td", "th"}:

@@ -168,7 +168,8 @@ def test_every_view_works_at_any_version_and_draws_valid_charts(version, tmp_pat
         ("COPY_VW _x_", r"COPY_VW \_x\_"),
         ("![a](//h/i) <b>", "` ![a](//h/i) ` ` <b> `"),
         ("www.a.b a@b.c :smile: $x$", "` www.a.b ` ` a@b.c ` ` :smile: ` ` $x$ `"),
-        ("a`b\n# c", "`` a`b `` ` # ` c"),
+        ("a`b\n# c", "`` a`b `` \\# c"),
+        ("CPU @ 2.60GHz", r"CPU \@ 2.60GHz"),
     ],
 )
 def test_text_stays_text_in_markdown(text, markdown):

@@ -1,19 +1,28 @@
 """Writes warnings for parameters with which CLBlast can compute wrong results."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import pandas as pd
 
 from etl.clblast import wrong_results
+from etl.clblast.names import precision_words
+from etl.clblast.routines import ROUTINES
 from etl.records import parse_parameters
-from etl.wording import series
+from etl.wording import count, series
 
 
 @lru_cache(maxsize=8192)
 def warning(kernel: str, parameters: str, has_gemm_fix: bool) -> str:
     """Returns the warning for one kernel's parameters, or "" if they have no known risk."""
     return wrong_results.warning(kernel, parse_parameters(parameters), has_gemm_fix)
+
+
+def headline(warnings: Sequence[str]) -> str:
+    """Sums up warnings of wrong results in a few words, by counting the routines that they name."""
+    routines = ROUTINES.keys() & set(re.findall(r"\b[A-Z][A-Z0-9]+\b", " ".join(warnings)))
+    return f"{count(len(routines), 'routine') if routines else 'Some calls'} can give wrong results"
 
 
 def warning_column(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> pd.Series:
@@ -23,7 +32,7 @@ def warning_column(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "pa
 
 
 def _precisions(rows: pd.DataFrame) -> str:
-    return "precision " + series([str(precision) for precision in sorted(set(rows["precision"]))])
+    return series([precision_words(precision) for precision in sorted(set(rows["precision"]))]) + " precision"
 
 
 def _calls(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> tuple[str, ...]:

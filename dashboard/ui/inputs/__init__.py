@@ -1,0 +1,1 @@
+"""Widgets that take a visitor's own devices and files."""
