@@ -1,4 +1,4 @@
-"""Reads the rows of a CSV file with a header, including one that a spreadsheet has saved again."""
+"""Reads the rows of a CSV file, including one that a spreadsheet has saved again."""
 
 import csv
 import io
@@ -12,8 +12,8 @@ from etl.errors import InputError
 # An export puts an apostrophe before text that matches this, so that a spreadsheet does not run it.
 FORMULA = r"'*(?:\s*[=+\-@]|[\t\r])"
 
-_DELIMITERS = ",;\t|"
-_HEADER_SEARCH_LINES = 50
+DELIMITERS = ",;\t|"
+HEADER_SEARCH_LINES = 50
 _GUARD = re.compile(f"^'(?={FORMULA})")
 
 
@@ -30,12 +30,39 @@ def find_header(text: str, is_header: Callable[[set[str]], bool]) -> Header | No
     The header is the first line whose normalized titles satisfy `is_header`. Each line is split at each possible
     delimiter, starting with the one that is most frequent in it.
     """
-    for index, line in enumerate(text.split("\n", _HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES]):
-        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+    for index, line in enumerate(text.split("\n", HEADER_SEARCH_LINES)[:HEADER_SEARCH_LINES]):
+        for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
             titles = {fold(cell) for cell in line[:10_000].split(delimiter)}
             if is_header(titles):
                 return Header(index, delimiter, titles)
     return None
+
+
+def read_cells(text: str, file: str, lines_above: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yields (line number, cells) for each row below the first `lines_above` lines, except rows that are blank."""
+    body = text.split("\n", lines_above)[-1]
+    # Spaces before a device name are part of it, unless the first row shows that every cell is padded.
+    padded = f"{delimiter} " in body.partition("\n")[0]
+    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=padded, strict=not padded)
+    lines_read = 0
+    try:
+        for cells in reader:
+            # A quoted cell may span lines. Errors name the row's first line.
+            line, lines_read = lines_above + lines_read + 1, reader.line_num
+            if "".join(cells).strip():
+                yield line, cells
+    except csv.Error as error:
+        raise InputError(file, f"is not valid CSV: {error}", lines_above + reader.line_num) from None
+
+
+def fits_header(cells: Sequence[str], width: int, last_needed: int) -> bool:
+    """Returns whether a row reaches the column with the index `last_needed`, and is empty beyond `width` columns."""
+    return len(cells) > last_needed and not "".join(cells[width:]).strip()
+
+
+def unguarded(cell: str) -> str:
+    """Removes the apostrophe that an export puts before text that looks like a formula."""
+    return _GUARD.sub("", cell)
 
 
 def read_rows(
@@ -45,30 +72,21 @@ def read_rows(
 
     `columns` maps normalized titles to column names. Columns that it does not list are ignored.
     """
-    skipped, delimiter = header.lines_above, header.delimiter
-    body = text.split("\n", skipped)[-1]
-    # Spaces before a device name are part of it, unless the header shows that every cell is padded.
-    padded = f"{delimiter} " in body.partition("\n")[0]
-    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=padded, strict=not padded)
-    try:
-        titles = next(reader)
-        known = [(columns[key], index) for index, cell in enumerate(titles) if (key := fold(cell)) in columns]
-        places = dict(known)
-        if missing := [column for column in required if column not in places]:
-            raise InputError(file, f"lacks the column {', '.join(missing)}", skipped + 1)
-        if len(places) < len(known):
-            raise InputError(file, "names one of its columns twice", skipped + 1)
-        lines_read = reader.line_num
-        for cells in reader:
-            # A quoted cell may span lines. Errors name the row's first line.
-            line, lines_read = skipped + lines_read + 1, reader.line_num
-            if cells == titles or not "".join(cells).strip():
-                continue
-            if len(cells) <= max(places.values()) or "".join(cells[len(titles) :]).strip():
-                raise InputError(file, f"has {len(cells)} cells where the header has {len(titles)}", line)
-            row = {column: cells[index].strip() for column, index in known}
-            if "device" in places:
-                row["device"] = cells[places["device"]].rstrip()
-            yield line, {column: _GUARD.sub("", cell) for column, cell in row.items()}
-    except csv.Error as error:
-        raise InputError(file, f"is not valid CSV: {error}", skipped + reader.line_num) from None
+    rows = read_cells(text, file, header.lines_above, header.delimiter)
+    header_line, titles = next(rows)
+    known = [(columns[key], index) for index, cell in enumerate(titles) if (key := fold(cell)) in columns]
+    places = dict(known)
+    if missing := [column for column in required if column not in places]:
+        raise InputError(file, f"lacks the column {', '.join(missing)}", header_line)
+    if len(places) < len(known):
+        raise InputError(file, "names one of its columns twice", header_line)
+    last_needed = max(places.values())
+    for line, cells in rows:
+        if cells == titles:
+            continue
+        if not fits_header(cells, len(titles), last_needed):
+            raise InputError(file, f"has {len(cells)} cells where the header has {len(titles)}", line)
+        row = {column: cells[index].strip() for column, index in known}
+        if "device" in places:
+            row["device"] = cells[places["device"]].rstrip()
+        yield line, {column: unguarded(cell) for column, cell in row.items()}

@@ -1,95 +1,84 @@
-"""Reads a list of devices, from a CSV with one device per row or from any report that lists several."""
+"""Reads a list of devices: a table with one device per row, the output of nvidia-smi, or any report of several."""
 
-from etl.clblast.names import fold, typed_architecture
+from typing import NamedTuple
+
 from etl.errors import InputError
-from etl.hardware import products
-from etl.hardware.families import generation
-from etl.readers.console import console_lines
-from etl.readers.csv_rows import Header, find_header, read_rows
+from etl.readers.csv_rows import fits_header
 from etl.readers.device_names import too_long
 from etl.readers.device_reports import Report, read_reports
-from etl.readers.reports.device_strings import KNOWN_VENDORS, Mention, library_type, to_report
-from etl.readers.reports.fields import parse_field
+from etl.readers.fleets.cells import is_blank, is_index
+from etl.readers.fleets.columns import choose_columns
+from etl.readers.fleets.nvidia_smi import listed_cards
+from etl.readers.fleets.tables import Table, find_table
+from etl.readers.reports.device_strings import Mention, to_report
 from etl.readers.text import refuse_conflicts
-from etl.wording import excerpt
-
-# The accepted titles of each column, best first. If there is a "gpu" column, "name" is probably the machine's name.
-_TITLES = {
-    "device": ("device", "devicename", "gpu", "gpuname", "gpumodel", "card", "model", "name"),
-    "vendor": ("vendor", "devicevendor"),
-    "device_type": ("devicetype", "type"),
-    "architecture": ("architecture", "devicearchitecture", "arch"),
-}
-_NOT_KNOWN = ("", "unknown", "na")
-_NO_ARCHITECTURE = ("default", "none")
+from etl.wording import count, excerpt, listing
 
 
-def _columns(titles: set[str]) -> dict[str, str]:
-    """Maps each recognized title of a header to its column."""
-    columns = {}
-    for column, spellings in _TITLES.items():
-        if title := next((spelling for spelling in spellings if spelling in titles), None):
-            columns[title] = column
-    return columns
+class Fleet(NamedTuple):
+    # One report for each distinct device.
+    reports: list[Report]
+    # Sentences for the user on how the file was read, such as which columns were used.
+    notes: list[str]
 
 
-def _find_header(text: str) -> Header | None:
-    if text.lstrip().startswith("{"):
-        return None
-    if header := find_header(text, lambda titles: len(_columns(titles)) > 1):
-        return header
-    # One known title is weak evidence of a CSV, because AMD's clinfo also prints "Name:" followed by a tab.
-    header = find_header(text, lambda titles: "device" in _columns(titles).values())
-    if header and not any(parse_field(line) for line in console_lines(text)[header.lines_above + 1 :]):
-        return header
-    return None
+def _report(mention: Mention, file: str) -> Report:
+    if cause := too_long([mention.name, mention.vendor, mention.type_bits, mention.architecture or ""]):
+        raise InputError(file, cause, mention.line)
+    return to_report(mention)
 
 
-def _architecture(cell: str, name: str, file: str, line: int) -> str:
-    """Returns an architecture cell in CLBlast's spelling.
-
-    Raises InputError for an unknown value that contradicts the device's name. Inventories often give the host's
-    architecture (x86_64) or a family name (Ampere) here.
-    """
-    if fold(cell) in _NO_ARCHITECTURE:
-        return ""
-    architecture, expected = typed_architecture(cell), products.guess(name).architecture
-    if expected not in ("", architecture) and generation(architecture) is None:
-        cause = f"{excerpt(cell)} is not an architecture as CLBlast names them. For this device, write {expected}"
-        raise InputError(file, f"{cause} or leave the cell empty.", line)
-    return architecture
+def _row_report(fields: dict[str, str], file: str, line: int) -> Report:
+    if is_index(name := fields["device"]):
+        raise InputError(file, f"{excerpt(name)} is not the name of a device. Correct it, or remove the row.", line)
+    mention = Mention(line, name, fields.get("vendor", ""), fields.get("device_type", ""), fields.get("architecture"))
+    return _report(mention, file)._replace(is_typed=True)
 
 
-def _report(row: dict[str, str], file: str, line: int) -> Report:
-    cells = {column: cell.strip() for column, cell in row.items() if fold(cell) not in _NOT_KNOWN}
-    if "device" not in cells:
-        raise InputError(file, "the device is empty. Fill in its name, or remove the row.", line)
-    if cause := too_long(cells.values()):
-        raise InputError(file, cause, line)
-    type_bits = cells.get("device_type", "")
-    if type_bits and not library_type(type_bits):
-        cause = f"{excerpt(type_bits)} is not a device type. Write GPU, CPU or accelerator, or leave the cell empty."
-        raise InputError(file, cause, line)
-    name, vendor = cells["device"], cells.get("vendor", "")
-    vendor = next((known for known in KNOWN_VENDORS if fold(known) == fold(vendor)), vendor)
-    architecture = _architecture(cells["architecture"], name, file, line) if "architecture" in cells else None
-    return to_report(Mention(line, name, vendor, type_bits, architecture))._replace(is_typed=True)
+def _refuse_uneven_rows(table: Table, file: str, last_needed: int) -> None:
+    for row in table.rows:
+        if not fits_header(row.cells, table.width, last_needed):
+            first = "the header" if table.header else "the first row"
+            raise InputError(file, f"has {count(len(row.cells), 'cell')} where {first} has {table.width}", row.line)
+
+
+def _from_table(table: Table, file: str) -> Fleet:
+    # Cells that slipped to the right would mislead the choice of columns, so look for those first.
+    _refuse_uneven_rows(table, file, last_needed=0)
+    columns = choose_columns(table, file)
+    _refuse_uneven_rows(table, file, max(columns.places.values()) if table.header else table.width - 1)
+    describing = [column for field, column in columns.places.items() if field != "device"]
+    empty = [row for row, fields in zip(table.rows, columns.rows, strict=True) if not fields]
+    for row in empty:
+        # An inventory may list a computer that has no card. A row that describes a card must name it.
+        if len(empty) == len(table.rows) or not all(is_blank(row.cell(column)) for column in describing):
+            raise InputError(file, "the device is empty. Fill in its name, or remove the row.", row.line)
+    rows = [(row.line, fields) for row, fields in zip(table.rows, columns.rows, strict=True)]
+    reports = list(dict.fromkeys(_row_report(fields, file, line) for line, fields in rows if fields))
+    if not reports:
+        raise InputError(file, "has a header and no devices. Add a row for each device.", table.first_row.line)
+    if unread := [str(line) for line in (*table.title_lines, *(row.line for row in empty))]:
+        return Fleet(reports, [*columns.notes, f"No device was found on line {listing(unread, 5)}."])
+    return Fleet(reports, columns.notes)
+
+
+def read_fleet_with_notes(text: str, file: str) -> Fleet:
+    """Returns the distinct devices in the text, and says how they were found."""
+    refuse_conflicts(text, file)
+    if cards := listed_cards(text, file):
+        reports = list(dict.fromkeys(_report(card, file) for card in cards))
+        return Fleet(reports, [f"The devices were read from {count(len(cards), 'line')} of nvidia-smi -L."])
+    if table := find_table(text, file):
+        return _from_table(table, file)
+    try:
+        return Fleet(read_reports(text, file), [])
+    except InputError as error:
+        if error.line:
+            raise
+        hint = 'A list of devices that Tunescope does not know needs a header row with a column "device".'
+        raise InputError(file, f"{error.cause.removesuffix('.')}. {hint}") from None
 
 
 def read_fleet(text: str, file: str) -> list[Report]:
     """Returns one report for each distinct device in the text."""
-    refuse_conflicts(text, file)
-    header = _find_header(text)
-    if not header:
-        try:
-            return read_reports(text, file)
-        except InputError as error:
-            if error.line:
-                raise
-            hint = 'A list of devices needs a header row with a column "device".'
-            raise InputError(file, f"{error.cause.removesuffix('.')}. {hint}") from None
-    rows = read_rows(text, file, header, _columns(header.titles), required=["device"])
-    reports = list(dict.fromkeys(_report(row, file, line) for line, row in rows))
-    if not reports:
-        raise InputError(file, "has a header and no devices. Add a row for each device.", header.lines_above + 1)
-    return reports
+    return read_fleet_with_notes(text, file).reports

@@ -188,7 +188,7 @@ class Tunescope:
         warehouse, version, wanted = self._scope(at, by_column(kernel=kernel, precision=precision))
         wanted = dataclasses.replace(filters.for_call(wanted, texts(routine)), protects_batches=protect_batches)
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
-        devices = this_machine.with_libraries(warehouse, version, bool(at or since), described, self._report)
+        devices, notes = this_machine.with_libraries(warehouse, version, bool(at or since), described, self._report)
         evidence = stored_evidence(warehouse)
         if since:
             old = resolve.version(warehouse, since)
@@ -201,7 +201,8 @@ class Tunescope:
                 identity: lookup.answer(warehouse, clblast, identity, evidence, wanted, call_size)
                 for identity, clblast in devices.items()
             }
-        return self._rows(fleets.answer(answers, fleet is not None, in_use.versions(devices.values()), code))
+        versions = in_use.versions(devices.values())
+        return self._rows(fleets.answer(answers, fleet is not None, versions, code, file_notes=notes))
 
     def suggest(
         self,
@@ -235,14 +236,14 @@ class Tunescope:
         wanted = dataclasses.replace(filters.for_call(wanted, texts(routine)), protects_batches=protect_batches)
         call_size = size_if_given(size)
         described = given.Given(vendor, device_type, architecture, device, from_, fleet)
-        devices = this_machine.with_libraries(warehouse, version, bool(at), described, self._report)
+        devices, notes = this_machine.with_libraries(warehouse, version, bool(at), described, self._report)
         evidence = stored_evidence(warehouse)
         answers = {
             identity: suggest.answer(warehouse, clblast, identity, evidence, wanted, top, call_size, measured)
             for identity, clblast in devices.items()
         }
         versions = in_use.versions(devices.values())
-        return self._rows(fleets.answer(answers, fleet is not None, versions, code, snippets.worth_overriding))
+        return self._rows(fleets.answer(answers, fleet is not None, versions, code, snippets.worth_overriding, notes))
 
     def measure(
         self,

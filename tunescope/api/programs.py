@@ -40,7 +40,8 @@ def explained(warehouse: Warehouse, workload: Workload, at: str | None, given: G
         elif given == Given() and (own := explaining.own_device(warehouse, workload)):
             device = explaining.from_tables(warehouse, version, own)
         else:
-            ((identity, library),) = this_machine.with_libraries(warehouse, version, bool(at), given, report).items()
+            libraries, _ = this_machine.with_libraries(warehouse, version, bool(at), given, report)
+            ((identity, library),) = libraries.items()
             device = explaining.from_tables(warehouse, library.tables_version, identity.device, library)
     except TunescopeError as error:
         if given != Given():

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from etl.clblast.names import PRECISIONS
 from etl.errors import TunescopeError
 from etl.readers.device_reports import Limits, Report
+from etl.readers.fleet_files import read_fleet_with_notes
 from etl.records import DEFAULT
 from etl.storage.warehouse import Warehouse
 from etl.wording import Reporter
 from tunescope.core import catalog
-from tunescope.devices import in_use
+from tunescope.core.arguments import text_and_name
+from tunescope.devices import fleet, in_use
 from tunescope.devices.in_use import LibraryInUse
 from tunescope.identify import given
 from tunescope.identify.given import Given
@@ -61,19 +63,33 @@ def library(warehouse: Warehouse, info: DeviceInfo) -> LibraryInUse:
     return LibraryInUse(version, tables_version, parameters, "This is for the CLBlast installed on this machine.")
 
 
+def _identified(
+    warehouse: Warehouse, version: str, described: Given, report: Reporter
+) -> tuple[list[Identity], list[str]]:
+    """Returns the described devices, and notes on how a fleet's file was read."""
+    if described.fleet_file is None:
+        return [given.device(warehouse, version, described, report)], []
+    if described != Given(fleet_file=described.fleet_file):
+        raise TunescopeError("--fleet names all the devices. Leave out --from, --device and the other strings.")
+    listed = read_fleet_with_notes(*text_and_name(described.fleet_file))
+    return fleet.identified(warehouse, version, listed), listed.notes
+
+
 def with_libraries(
     warehouse: Warehouse, version: str, is_version_chosen: bool, described: Given, report: Reporter
-) -> dict[Identity, LibraryInUse]:
+) -> tuple[dict[Identity, LibraryInUse], list[str]]:
     """Maps each described device to the CLBlast version to answer for. With no description, uses this machine's device.
 
     If the user chose `version`, it applies to all. Otherwise this machine's device uses the installed library, a
-    measured device uses the library of its newest run, and any other device uses `version`.
+    measured device uses the library of its newest run, and any other device uses `version`. Notes on how a fleet's file
+    was read are returned too.
     """
     fallback = in_use.of_version(version)
     if described == Given():
         info = default_device(report)
-        return {identity(info): fallback if is_version_chosen else library(warehouse, info)}
-    identities, evidence = given.devices(warehouse, version, described, report), stored_evidence(warehouse)
+        return {identity(info): fallback if is_version_chosen else library(warehouse, info)}, []
+    identities, notes = _identified(warehouse, version, described, report)
     if is_version_chosen:
-        return dict.fromkeys(identities, fallback)
-    return {each: in_use.of_newest_run(warehouse, evidence, each.report) or fallback for each in identities}
+        return dict.fromkeys(identities, fallback), notes
+    evidence = stored_evidence(warehouse)
+    return {each: in_use.of_newest_run(warehouse, evidence, each.report) or fallback for each in identities}, notes

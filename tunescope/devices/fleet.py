@@ -1,22 +1,37 @@
-"""Combines the answers for a fleet of devices into one, and generates code for one device or a fleet."""
+"""Identifies the devices of a fleet, combines their answers into one, and generates code for one device or a fleet."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 
+from etl.readers.fleet_files import Fleet
+from etl.records import Device
+from etl.storage.warehouse import Warehouse
 from etl.wording import count
 from tunescope import codegen
 from tunescope.codegen.overrides import batch_warnings
 from tunescope.core.answers import Answer, sentences, stacked
 from tunescope.devices import snippets
-from tunescope.identify import known
+from tunescope.identify import known, matching
 from tunescope.identify.matching import Identity
 
 
-def combined(answers: Mapping[Identity, Answer]) -> Answer:
-    """Merges the devices' answers into one, in which each device's verdict becomes a note."""
+def identified(warehouse: Warehouse, version: str, fleet: Fleet) -> list[Identity]:
+    """Identifies a fleet's devices. A device that the file spells in several ways is returned once."""
+    by_device: dict[Device, Identity] = {}
+    for report in fleet.reports:
+        identity = matching.from_report(warehouse, version, report)
+        by_device.setdefault(identity.device, identity)
+    return list(by_device.values())
+
+
+def combined(answers: Mapping[Identity, Answer], file_notes: Sequence[str] = ()) -> Answer:
+    """Merges the devices' answers into one, in which each device's verdict becomes a note.
+
+    `file_notes` say how the fleet's file was read, and come first among the notes.
+    """
     rows = stacked([answer.rows for answer in answers.values()])
     brief = dict.fromkeys(column for answer in answers.values() for column in answer.brief)
     return Answer(
@@ -29,6 +44,7 @@ def combined(answers: Mapping[Identity, Answer]) -> Answer:
             for caution in answer.cautions
         ],
         notes=[
+            *file_notes,
             *(answer.verdict for answer in answers.values() if answer.verdict),
             *dict.fromkeys(note for answer in answers.values() for note in answer.notes),
         ],
@@ -78,12 +94,13 @@ def answer(
     version: str,
     form: str | None = None,
     to_apply: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows,
+    file_notes: Sequence[str] = (),
 ) -> Answer:
     """Returns the combined answer for a fleet, or the only answer if `is_fleet` is false.
 
     If `form` names a kind of code, the answer includes code for the rows that `to_apply` keeps.
     """
-    overall = combined(answers) if is_fleet else next(iter(answers.values()))
+    overall = combined(answers, file_notes) if is_fleet else next(iter(answers.values()))
     if form is None:
         return overall
     code = generate_code({identity: to_apply(each.rows) for identity, each in answers.items()}, form, version, is_fleet)
