@@ -6,9 +6,9 @@ from dashboard.views import changes, compare, coverage, device, explore, outlier
 
 MENU: Menu = {
     "What is in the tables?": [
-        View(Heading("explore", "Explore", "Which parameters does CLBlast ship, and for whom?"), explore.show),
-        View(Heading("compare", "Compare", "Where do devices differ, and does it matter?"), compare.show),
-        View(Heading("outliers", "Outliers", "Which entries deserve a second look?"), outliers.show),
+        View(Heading("explore", "Explore", "What does CLBlast ship?"), explore.show),
+        View(Heading("compare", "Compare", "Whose parameters are faster?"), compare.show),
+        View(Heading("outliers", "Outliers", "What is slow or unusual?"), outliers.show),
     ],
     "Is my device fast?": [
         View(Heading("device", "My device", "Is it tuned, and how can it get faster?"), device.show),

@@ -153,8 +153,9 @@ def _h100_measurements():
     return json.loads(gzip.decompress((ROOT / "data/references/h100.json.gz").read_bytes()))["measurements"]
 
 
-def h100_times(kernel, precision, side=4096):
+def h100_times(kernel, precision, side=None):
     """The shipped reference's milliseconds by configuration, read without any of Tunescope's code."""
+    side = side or (1024 if kernel == "XgemmDirect" else 4096)
     (measurement,) = [
         each
         for each in _h100_measurements()

@@ -1,15 +1,120 @@
 """The charts of the Compare page."""
 
+from math import log2
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
 from dashboard.charts import style
-from dashboard.charts.style import safe
-from etl.clblast.kernels import describe_kernel
-from etl.clblast.names import precision_label
+from dashboard.charts.style import Trace, safe
+from etl.clblast.kernels import describe_kernel, kernel_label
+from etl.clblast.names import precision_words
+from etl.records import TableKey
+from etl.wording import speed_change
 from tunescope.core import catalog
+from tunescope.tables import cost
+from tunescope.tables.compare_summary import Bar, Summary
 from tunescope.tables.likeness import Context
+
+DEVICE_COLOURS = (style.BLUE, style.ORANGE, style.PINK, style.GREEN, style.SKY, style.RED, style.YELLOW, "#882255")
+_ROW_PIXELS = 24
+_NO_BAR = {cost.SAME: "same parameters", cost.WITHIN_NOISE: "about equal", cost.NOT_TIMED: "not timed"}
+
+
+def table_setting(table: TableKey) -> str:
+    """Returns the value of the URL parameter `table` that chooses a kernel and precision."""
+    return "{} {}".format(*table)
+
+
+def _kernel_bars(summary: Summary, bars: Trace, hover: list[str], x_axis: dict[str, Any], **layout: Any) -> Figure:
+    """Draws a bar for each kernel. A click anywhere in a row chooses its kernel, and the chosen row is shaded."""
+    kernel, precision = summary.chosen
+    kernels = [bar.kernel for bar in summary.bars]
+    place = kernels.index(kernel)
+    band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": place - 0.5, "y1": place + 0.5}
+    in_rows = {"type": "bar", "orientation": "h", "y": list(range(len(kernels)))}
+    # Transparent bars of full width take the clicks, because a real bar can have no length.
+    left, right = x_axis["range"]
+    targets = {
+        "x": [right - left] * len(kernels),
+        "base": left,
+        "width": 1,
+        "marker": {"color": "rgba(0,0,0,0)"},
+        "customdata": [style.click(table=table_setting((name, precision))) for name in kernels],
+        "hovertext": hover,
+        "hoverinfo": "text",
+    }
+    labelled = {"textposition": "outside", "constraintext": "none", "cliponaxis": False, "hoverinfo": "skip"}
+    return style.figure(
+        [in_rows | labelled | bars, in_rows | targets],
+        40 + _ROW_PIXELS * len(kernels),
+        barmode="overlay",
+        showlegend=False,
+        shapes=[band | {"fillcolor": "rgba(128,128,128,0.16)", "line": {"width": 0}, "layer": "below"}],
+        xaxis={"side": "top", "fixedrange": True, "automargin": False, "tickangle": 0} | x_axis,
+        **style.kernel_rows(kernels, top=34, bottom=6),
+        **layout,
+    )
+
+
+def _bar_hover(bar: Bar) -> str:
+    differing = f"{bar.differing} of {bar.parameters} parameters differ. Click to see them."
+    if not bar.fastest:
+        return differing
+    winners, losers = (safe(" and ".join(names)) for names in (bar.fastest, bar.slowest))
+    return f"{winners}: {speed_change(1 / bar.ratio)}<br>than {losers}<br>{differing}"
+
+
+def faster_by_kernel(summary: Summary) -> Figure:
+    """Draws bars either side of "equal": to the left where the first device's parameters are fastest.
+
+    A bar has the colour of its winner, or grey if several devices share the win.
+    """
+    first, *others = summary.names
+    colours = dict(zip(summary.names, DEVICE_COLOURS, strict=False))
+    lengths = [log2(bar.ratio) * (-1 if first in bar.fastest else 1) if bar.fastest else 0 for bar in summary.bars]
+    # The axis extends beyond the longest bar, to make room for the labels.
+    reach = 2.6 * max(0.3, *map(abs, lengths))
+    bars = {
+        "x": lengths,
+        "marker": {"color": [colours[bar.fastest[0]] if len(bar.fastest) == 1 else style.GREY for bar in summary.bars]},
+        "text": [_NO_BAR.get(bar.outcome) or f"<b>{speed_change(1 / bar.ratio)}</b>" for bar in summary.bars],
+        "textfont": {"size": 11},
+    }
+    title = {"xref": "paper", "yref": "paper", "y": 1, "yanchor": "bottom", "yshift": 2, "showarrow": False}
+    # Both titles grow to the left, so that they do not meet on a phone.
+    sides = [(0.38, first), (1, others[0] if len(others) == 1 else "Another device")]
+    return _kernel_bars(
+        summary,
+        bars,
+        [_bar_hover(bar) for bar in summary.bars],
+        {"range": [-reach, reach], "tickvals": [0], "ticktext": ["equal"], "zeroline": True}
+        | {"zerolinecolor": style.GREY, "ticklabelstandoff": 0},
+        annotations=[
+            title
+            | {"x": x, "xanchor": "right", "align": "right", "font": {"color": colours.get(name, style.TEXT)}}
+            | {"text": f"<b>{safe(_shorten(name, 20))}</b><br>is faster"}
+            for x, name in sides
+        ],
+    )
+
+
+def differing_by_kernel(summary: Summary) -> Figure:
+    """Draws the share of each kernel's parameters that differ, for devices whose parameters were not timed."""
+    bars = {
+        "x": [bar.differing / bar.parameters for bar in summary.bars],
+        "marker": {"color": style.GREY},
+        "text": [f"{bar.differing} of {bar.parameters}" if bar.differing else "same" for bar in summary.bars],
+    }
+    axis = {"range": [0, 1.3], "tickvals": [0.5], "ticktext": ["Parameters that differ (not speed)"]}
+    return _kernel_bars(summary, bars, [_bar_hover(bar) for bar in summary.bars], axis)
+
+
+def _shorten(name: str, most: int) -> str:
+    """Keeps the end of a long name, which is where product names differ."""
+    return name if len(name) <= most else f"…{name[1 - most :]}"
 
 
 def difference_map(tables: pd.DataFrame) -> Figure:
@@ -18,8 +123,8 @@ def difference_map(tables: pd.DataFrame) -> Figure:
     cells = dict(zip(catalog.table_keys(tables), tables.to_dict("records"), strict=True))
     grid = [[cells.get((kernel, precision)) for precision in precisions] for kernel in kernels]
     return style.heatmap(
-        [precision_label(precision).replace(" (complex ", " (c. ") for precision in precisions],
-        kernels,
+        [precision_words(precision) for precision in precisions],
+        [kernel_label(kernel) for kernel in kernels],
         [[cell["steps"] if cell else None for cell in row] for row in grid],
         [[_cell_text(cell) if cell else "" for cell in row] for row in grid],
         [[_cell_hover(cell) if cell else "" for cell in row] for row in grid],

@@ -9,10 +9,14 @@ from plotly.graph_objects import Figure
 from dashboard.charts import style
 from dashboard.charts.style import Trace, safe, vendor_colour
 from etl.clblast.distance import log_scale
-from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP, describe_parameter
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP, describe_parameter, kernel_label
+from etl.clblast.names import precision_words
 from etl.hardware.families import architecture_label
 from etl.records import DEFAULT, Device
+from etl.wording import speed_change
 from tunescope.core import catalog
+from tunescope.tables.slow import SLOW
+from tunescope.timings.merged import NOISE
 
 
 def _vendor_name(vendor: str) -> str:
@@ -45,6 +49,34 @@ def entries_by_vendor(counts: pd.DataFrame, column: str, unit: str = "entries") 
         margin={"l": style.label_pixels(labels) + 10, "r": 40, "t": 28, "b": 4, "autoexpand": False},
         xaxis={"visible": False, "fixedrange": True},
         yaxis=style.categories(range=[len(labels) - 0.5, -0.5], automargin=False),
+    )
+
+
+def cost_of_defaults(slowdowns: Mapping[str, float], where: str) -> Figure:
+    """Draws how much slower than the best the default is for each kernel. Slow ones are coloured."""
+    kernels = sorted(slowdowns, key=lambda kernel: -slowdowns[kernel])
+    values = [slowdowns[kernel] for kernel in kernels]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": values,
+        "y": list(range(len(kernels))),
+        "marker": {"color": [style.RED if value > SLOW else style.GREY for value in values]},
+        "text": [speed_change(value) if value > NOISE else "about equal" for value in values],
+        "textposition": "outside",
+        "constraintext": "none",
+        "cliponaxis": False,
+        "customdata": [style.click(kernel=kernel) for kernel in kernels],
+        "hovertext": [f"{safe(kernel_label(kernel))}<br>Click to see its entries." for kernel in kernels],
+        "hoverinfo": "text",
+    }
+    title = f"The default against the best, {safe(where)} in single precision"
+    return style.figure(
+        [bars],
+        30 + 18 * len(kernels),
+        title={"text": title, "font": {"size": 13}, "x": 0, "y": 1, "pad": {"t": 6}},
+        xaxis={"visible": False, "fixedrange": True, "range": [0, 1.5 * max(values)]},
+        **style.kernel_rows(kernels, top=26, bottom=4),
     )
 
 
@@ -90,7 +122,9 @@ def distributions(
         marks: dict[int, list[str]] = {}
         for (owner, precision), parameters in defaults.items():
             if name in parameters:
-                marks.setdefault(parameters[name], []).append(f"{safe(catalog.label(owner))}, precision {precision}")
+                marks.setdefault(parameters[name], []).append(
+                    f"{safe(catalog.label(owner))}, {precision_words(precision)}"
+                )
         values = sorted({value for value, _ in tally} | set(marks))
         # The tuner tries the threshold in even steps, so its axis is linear. Other sizes double, so theirs are not.
         places = np.array(values) / THRESHOLD_SWEEP.step if name == THRESHOLD else log_scale(values)

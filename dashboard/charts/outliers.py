@@ -1,5 +1,9 @@
 """The charts of the Outliers page."""
 
+from collections.abc import Mapping, Sequence
+from math import ceil
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
@@ -7,14 +11,92 @@ from plotly.graph_objects import Figure
 from dashboard.charts import style
 from dashboard.charts.style import Trace, safe
 from etl import scoring
-from etl.clblast.distance import log_scale
-from etl.clblast.kernels import VARIANT, describe_parameter
-from etl.records import DEFAULT
+from etl.clblast.distance import Floats, log_scale
+from etl.clblast.kernels import VARIANT, describe_parameter, table_label
+from etl.records import DEFAULT, KEY_COLUMNS
 from etl.wording import listing
 from tunescope.core import catalog
 from tunescope.tables.outliers import Outlier
 
 MOST_SIZES = 8
+_ROW_PIXELS = 19
+# Multiples of this number spread evenly between 0 and 1.
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def entry_setting(row: style.Row) -> str:
+    """Returns the value of the URL parameter `entry` that chooses a row's entry."""
+    return "|".join(str(row[column]) for column in KEY_COLUMNS)
+
+
+def _heights(rows: pd.DataFrame, kernels: Sequence[str]) -> Floats:
+    """Returns each entry's y. Entries are spread over their kernel's row, so that equal ones do not hide each other."""
+    spread = (np.arange(len(rows)) * _GOLDEN + 0.5) % 1 - 0.5
+    return rows["kernel"].map({kernel: row for row, kernel in enumerate(kernels)}).to_numpy(float) + 0.72 * spread
+
+
+def _cloud(rows: pd.DataFrame, kernels: Sequence[str], blur: float) -> dict[str, Any]:
+    """Returns a grey dot for every entry. They form one path, because thousands of markers are slow to draw."""
+    x = rows["doublings"].to_numpy() + blur * (np.arange(len(rows)) * 2**0.5 % 1 - 0.5)
+    dots = set(zip((x * 16).round() / 16, (_heights(rows, kernels) * 8).round() / 8, strict=True))
+    path = "".join(f"M{x:g},{y - 0.06:g}V{y + 0.06:g}" for x, y in sorted(dots))
+    return {"type": "path", "path": path, "layer": "below", "opacity": 0.55, "line": {"color": style.GREY, "width": 2}}
+
+
+def against_defaults(
+    everything: pd.DataFrame, marked: Mapping[str, pd.DataFrame], chosen: str, view: str, sides: tuple[str, str]
+) -> Figure:
+    """Draws every entry at its `doublings` from its default, with a row for each kernel.
+
+    `marked` maps a legend's words to the outliers, which are coloured and can be clicked. `chosen` is the
+    `entry_setting` of the one to ring, and `sides` says what left and right mean.
+    """
+    everything = everything.dropna(subset="doublings")
+    marked = {name: rows.dropna(subset="doublings") for name, rows in marked.items()}
+    kernels = catalog.ordered("kernel", everything["kernel"].unique().tolist())
+    # Sizes are powers of two, so without a blur their dots would hide each other.
+    cloud = _cloud(everything, kernels, blur=0 if view == "slow" else 0.6)
+    traces: list[Trace] = [{"x": [None], "y": [None], "name": "Others", "marker": {"color": style.GREY, "size": 4}}]
+    for (name, rows), colour in zip(marked.items(), (style.RED, style.ORANGE), strict=False):
+        records = rows[KEY_COLUMNS].to_dict("records")
+        keys, x, y = list(map(entry_setting, records)), rows["doublings"].round(3), _heights(rows, kernels).round(2)
+        traces.append(
+            {"x": x.tolist(), "y": y.tolist(), "name": name, "marker": {"color": colour, "size": 6, "opacity": 0.8}}
+            | {"customdata": [style.click(view=view, entry=key) for key in keys], "hovertext": _names(rows)}
+        )
+        if chosen in keys:
+            ring = {"symbol": "circle-open", "size": 17, "color": style.BLUE, "line": {"width": 3}}
+            place = {"x": [x.iloc[keys.index(chosen)]], "y": [y[keys.index(chosen)]]}
+            traces.append(place | {"marker": ring, "showlegend": False, "hoverinfo": "skip", "zorder": 1})
+    low, high = min(everything["doublings"].min(), -1.5) - 0.5, max(everything["doublings"].max(), 1.5) + 0.5
+    step = 1 + int(high - low) // 6
+    ticks = [tick for tick in range(ceil(low), ceil(high)) if tick % step == 0]
+    below = {"xref": "paper", "yref": "paper", "y": 0, "yanchor": "top", "yshift": -20, "showarrow": False}
+    return style.figure(
+        [{"type": "scatter", "mode": "markers", "hoverinfo": "text", "cliponaxis": False} | each for each in traces],
+        82 + max(60, _ROW_PIXELS * len(kernels)),
+        shapes=[cloud],
+        showlegend=True,
+        legend={"orientation": "h", "yref": "container", "xref": "container", "y": 1, "x": 0, "yanchor": "top"}
+        | {"itemclick": False, "itemdoubleclick": False, "itemwidth": 30, "traceorder": "reversed"},
+        hovermode="closest",
+        annotations=[
+            below | {"x": 0, "xanchor": "left", "text": f"← {sides[0]}"},
+            below | {"x": 1, "xanchor": "right", "text": f"{sides[1]} →"},
+        ],
+        xaxis={"range": [low, high], "fixedrange": True, "automargin": False, "tickangle": 0, "tickvals": ticks}
+        | {"ticktext": [f"{2 ** abs(tick)}×" if tick else "default" for tick in ticks]}
+        | {"zeroline": True, "zerolinecolor": style.GREY},
+        **style.kernel_rows(kernels, top=40, bottom=42),
+    )
+
+
+def _names(rows: pd.DataFrame) -> list[str]:
+    owners, tables = catalog.owners(rows), catalog.table_keys(rows)
+    return [
+        f"{safe(catalog.label(owner))}<br>{safe(table_label(*table))}"
+        for owner, table in zip(owners, tables, strict=True)
+    ]
 
 
 def among_peers(outlier: Outlier) -> Figure:
@@ -88,12 +170,7 @@ def odd_against_slow(rows: pd.DataFrame, least_score: float, slow: float, where:
     traces = [
         {"type": "scatter", "mode": "markers", "name": name, "hoverinfo": "text"}
         | {"x": subset["score"].tolist(), "y": np.log2(subset["reference_slowdown"]).tolist()}
-        | {
-            "hovertext": [
-                safe(f"{catalog.label(each.owner)}, {each.kernel} {each.precision}")
-                for each in catalog.entries_of(subset)
-            ]
-        }
+        | {"hovertext": _names(subset)}
         | {"marker": {"color": colour, "size": 6, "opacity": 0.55}}
         for name, (colour, chosen) in kinds.items()
         if len(subset := rows[chosen])

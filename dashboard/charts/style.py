@@ -28,6 +28,8 @@ SCALE = [[0, "rgba(40,140,215,0.08)"], [1, "rgba(40,140,215,0.8)"]]
 TEXT = "rgb(128, 128, 129)"
 
 _FONT = '"Source Sans", sans-serif'
+# The width of the longest `kernel_tick`.
+_KERNEL_PIXELS = 148
 _CLEAR = "rgba(0,0,0,0)"
 _AXIS = {"automargin": True, "zeroline": False, "gridcolor": "rgba(128,128,128,0.22)", "ticklabelstandoff": 5}
 _AXES = {"xaxis": _AXIS | {"showgrid": False}, "yaxis": _AXIS}
@@ -59,14 +61,25 @@ def click(**settings: str) -> str:
 
 
 def kernel_tick(kernel: str) -> str:
-    """Labels a chart's row with a kernel's title, and with its name in smaller type."""
-    title = KERNELS[kernel].title if kernel in KERNELS else ""
-    return f'{title} <span style="font-size: 10px">{safe(kernel)}</span>' if title else safe(kernel)
+    """Labels a chart's row with a kernel's title. If other kernels share that, its name follows in smaller type."""
+    title = KERNELS[kernel].title if kernel in KERNELS else safe(kernel)
+    is_shared = sum(other.title == title for other in KERNELS.values()) > 1
+    return f'{title} <span style="font-size: 10px">{safe(kernel)}</span>' if is_shared else title
 
 
 def categories(**axis: Any) -> dict[str, Any]:
     """Returns the settings of an axis of categories that labels every one of them."""
     return {"type": "category", "dtick": 1, "showgrid": False, "fixedrange": True, "ticks": ""} | axis
+
+
+def kernel_rows(kernels: Sequence[str], top: int, bottom: int) -> dict[str, Any]:
+    """Returns the layout of a chart with a row for each kernel, at y = 0, 1, 2 and so on."""
+    ticks = [kernel_tick(kernel) for kernel in kernels]
+    axis = {"tickvals": list(range(len(ticks))), "ticktext": ticks, "range": [len(ticks) - 0.5, -0.5]}
+    return {
+        "margin": {"l": min(label_pixels(ticks), _KERNEL_PIXELS), "r": 6, "t": top, "b": bottom, "autoexpand": False},
+        "yaxis": axis | {"showgrid": False, "fixedrange": True, "automargin": False},
+    }
 
 
 def label_pixels(labels: Iterable[object]) -> int:

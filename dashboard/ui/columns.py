@@ -24,7 +24,8 @@ _LOOKS = {
     "kernel": Look(help="One of the small GPU programs that CLBlast's routines are built from."),
     "table": Look("Kernel and precision"),
     "architecture": Look(help="It is 'default' where the driver reports none, and for a vendor's default."),
-    "score": Look(format="%.1f"),
+    "score": Look("", "%.1f", "How many doublings a size lies beyond similar devices and all devices. 0 is typical."),
+    "devices": Look(help="How many of the devices that CLBlast or TVM knows use this entry."),
     "speedup": Look("Measured speedup", "%.2f×"),
     "slowdown": Look("Against the best", "%.2f×", "Its time against that of the fastest parameters measured."),
     "reference_slowdown": Look(

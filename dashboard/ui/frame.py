@@ -32,6 +32,8 @@ class Page:
     link: Link
     # A container above the page's content. Adding a notice to it does not reset the widgets below.
     notices: DeltaGenerator
+    # The place of the sidebar's version box. A page that answers for another version draws its own box there.
+    version_box: DeltaGenerator
 
     @property
     def missing_uploads(self) -> list[str]:
@@ -70,7 +72,7 @@ def _mention_uploads(page: Page) -> None:
         names = listing([excerpt(name) for name in missing], _MOST_NOTICES)
         text = f"This link was made with an upload that is not here: {names}. "
         text += "This page may differ until you upload it too: a run on Runs, a patch on Patch review, "
-        text += "a workload on My program."
+        text += "a workload on My program, a fleet on My device."
         page.notices.warning(plain(text), icon=":material/upload_file:")
     if (named := [*link.uploads, *missing]) != link.query.get("upload", []):
         update(upload=named or None)
@@ -86,9 +88,9 @@ def _show(menu: Menu, view: View) -> None:
         warehouse, problems = _open_warehouse()
         for problem in problems:
             notices.warning(plain(problem))
-        with st.sidebar:
+        with (version_box := st.sidebar.empty()):
             version = choose_version(link, warehouse, "version", "CLBlast version", catalog.newest_release(warehouse))
-        page = Page(warehouse, version, link, notices)
+        page = Page(warehouse, version, link, notices, version_box)
         view.show(page)
     except TunescopeError as error:
         st.error(plain(str(error)))

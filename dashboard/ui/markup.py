@@ -23,6 +23,8 @@ class Cell(NamedTuple):
     # The value that this one replaces.
     replaced: str = ""
     span: int = 1
+    # The colour of a line under the cell, which ties a column to a chart.
+    colour: str = ""
 
 
 class HtmlRow(NamedTuple):
@@ -66,6 +68,7 @@ def _cell(tag: str, cell: Cell) -> str:
     content = anchor(cell.text, cell.to) if cell.to and cell.text else text(cell.text)
     replaced = f"<s>{text(cell.replaced)}</s>" if cell.replaced else ""
     attributes = _attributes(class_=cell.look, data_hint=cell.hint, colspan=str(cell.span) if cell.span > 1 else "")
+    attributes += _attributes(style=f"box-shadow: inset 0 -3px {cell.colour}" if cell.colour else "")
     return f"<{tag}{attributes}>{content}{replaced}</{tag}>"
 
 
@@ -119,13 +122,22 @@ def paragraphs(*sentences: Iterable[Words]) -> None:
     st.html("".join(f"<p>{_words(parts)}</p>" for parts in sentences))
 
 
-def letter_key(letters: Mapping[str, str], note: str) -> None:
-    """Draws a legend of which name each letter stands for. The first letter has its own colour."""
-    keys = (f"<span><b>{letter}</b>{text(name)}</span>" for name, letter in letters.items())
-    st.html(f'<div class="ts-letters">{"".join(keys)}<small>{text(note)}</small></div>')
+def switch(label: str, places: Mapping[str, PageAddress], current: str) -> None:
+    """Draws a line of links of which one is the current choice."""
+    links = "".join(anchor(words, place, words == current) for words, place in places.items())
+    st.html(f'<div class="ts-switch">{_prose(label)}{links}</div>')
+
+
+def _swatches(colours: Mapping[str, str]) -> str:
+    return "".join(f'<span><i style="background: {colour}"></i>{text(name)}</span>' for name, colour in colours.items())
+
+
+def legend(title: str, colours: Mapping[str, str]) -> None:
+    """Draws a heading, and below it what each colour stands for."""
+    heading = f"<b>{_prose(title)}</b>" if title else ""
+    st.html(f'<div class="ts-legend">{heading}{_swatches(colours)}</div>')
 
 
 def colour_key(colours: Mapping[str, str]) -> None:
     """Draws a colour legend that stays in view while a tall chart scrolls."""
-    keys = (f'<span><i style="background: {colour}"></i>{text(name)}</span>' for name, colour in colours.items())
-    st.html(f'<div class="ts-key">{"".join(keys)}</div>')
+    st.html(f'<div class="ts-legend ts-key">{_swatches(colours)}</div>')

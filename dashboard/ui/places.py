@@ -15,7 +15,7 @@ _TABLE_FILTERS = ("kernel", "precision")
 _FILTERS = ("vendor", "type", "architecture", *_TABLE_FILTERS)
 _FILTERS_OF_PAGE = {
     "explore": (*_FILTERS, "search"),
-    "compare": _FILTERS,
+    "compare": _TABLE_FILTERS,
     "outliers": (*_FILTERS, "search"),
     "device": _TABLE_FILTERS,
     "runs": _TABLE_FILTERS,

@@ -11,20 +11,20 @@ from dashboard.ui import columns, markup
 from dashboard.ui.columns import Lead, Row
 from dashboard.ui.link import Link
 from dashboard.ui.markup import Cell, HtmlRow, HtmlTable
+from etl.clblast.distance import steps
 from etl.clblast.kernels import describe_kernel, describe_parameter, kernel_label, table_label
 from etl.clblast.names import PRECISIONS, natural_key, precision_words
 from etl.wording import speed_change
 from tunescope.core import catalog
 from tunescope.review.effect import UNKNOWN
 from tunescope.tables.slow import SLOW
-from tunescope.timings.merged import NOISE
 
 PIXELS = 520
 # The rows shown at first, and at most. A browser is slow with many more.
 _ROWS_AT_FIRST, _MOST_ROWS = 100, 2000
 # With more parameters, a row has no room for its notes, which then go below it.
 _MOST_BESIDE_NOTES = 7
-_LONG_TEXT = 30
+_LONG_TEXT, _LONG_LABEL = 30, 18
 _DESCENDING = "-"
 _AGAINST_THE_BEST = ("reference_slowdown", "slowdown")
 _NAMES = ("entry", "device", "card")
@@ -42,6 +42,8 @@ class Parameters:
     # Columns of long text, which follow the values.
     notes: Sequence[str] = ()
     left_out: Sequence[str] = ()
+    # If true, a value is shaded by how many doublings it lies from the other, and a single doubling is not marked.
+    by_distance: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Sheet:
     sort_by: Mapping[str, str] = field(default_factory=dict)
     # Maps a column to a function that makes its cell, in place of `value_cell`.
     cells: Mapping[str, Callable[[Row], Cell]] = field(default_factory=dict)
+    # Maps a column to the colour that it has in a chart.
+    colours: Mapping[str, str] = field(default_factory=dict)
     most_pixels: int | None = PIXELS
     # CSS classes from page.css, for a table without parameter columns.
     look: str = ""
@@ -122,14 +126,15 @@ class Sheet:
     def _heading(self, column: str, label: str, look: str, hint: str) -> Cell:
         arrow = {column: " ↑", f"{_DESCENDING}{column}": " ↓"}.get(self._order, "")
         order = f"{_DESCENDING}{column}" if self._order == column else column
-        return Cell(label + arrow, look, self.link.here(sort=[order]), hint)
+        return Cell(label + arrow, look, self.link.here(sort=[order]), hint, colour=self.colours.get(column, ""))
 
     def _header(self, rows: Sequence[Row]) -> list[Cell]:
         cells = []
         for column in self.show:
             look = columns.look(column, self.labels)
             is_number = column != "precision" and (look.format or any(_is_number(row[column]) for row in rows[:1]))
-            cells.append(self._heading(column, look.label, "number" if is_number else "", look.help))
+            classes = ["number" if is_number else "", "wrapped" if len(look.label) > _LONG_LABEL else ""]
+            cells.append(self._heading(column, look.label, " ".join(classes).strip(), look.help))
         return cells
 
     def _line(self, row: Row, cells: Sequence[Cell]) -> HtmlRow:
@@ -158,7 +163,7 @@ class Sheet:
         header = [self._heading(name, name, "value", describe_parameter(kernel, name)) for name in names]
         lines = []
         for row, (own, other) in zip(rows, pairs, strict=True):
-            cells = [*self._cells(row, leads), *_value_cells(names, own, other, parameters.is_change)]
+            cells = [*self._cells(row, leads), *_value_cells(names, own, other, parameters)]
             notes = self._notes(row, parameters)
             is_beside = len(names) <= _MOST_BESIDE_NOTES
             lines.append(self._line(row, [*cells, Cell(notes if is_beside else "", "rest")]))
@@ -178,21 +183,36 @@ def _values(text: object) -> dict[str, str]:
     return {name or f"#{number}": value for number, (name, _, value) in enumerate(pairs, 1)}
 
 
+def _distance_looks(own: Mapping[str, str], other: Mapping[str, str]) -> dict[str, str]:
+    """Returns a CSS class for each value that lies at least two steps from the other set's."""
+    names = [name for name in own if name in other]
+    values, others = ([int(each[name]) for name in names] for each in (own, other))
+    apart = steps(names, values, others).tolist()
+    return {
+        name: f"{'much-' if far >= 3 else ''}{'larger' if value > before else 'smaller'}"
+        for name, value, before, far in zip(names, values, others, apart, strict=True)
+        if far >= 2
+    }
+
+
 def _value_cells(
-    names: Sequence[str], own: Mapping[str, str], other: Mapping[str, str], is_change: bool
+    names: Sequence[str], own: Mapping[str, str], other: Mapping[str, str], parameters: Parameters
 ) -> Iterator[Cell]:
+    looks = _distance_looks(own, other) if parameters.by_distance else {}
     for name in names:
         value, before = own.get(name, ""), other.get(name, "")
         if not other or value == before:
-            yield Cell(value, "value")
-        elif is_change:
+            yield Cell(value, "value faint" if other and parameters.by_distance else "value")
+        elif parameters.by_distance and value and before:
+            yield Cell(value, f"value {looks.get(name, '')}", hint=f"The default has {before}")
+        elif parameters.is_change:
             yield Cell(value, "value differs" if own else "value", replaced=before)
         else:
             yield Cell(value, "value differs", hint=f"Instead of {before or 'none'}")
 
 
 def slowness(slowdown: float) -> str:
-    return "reference slower" if slowdown > SLOW else "reference slow" if slowdown > NOISE else "reference"
+    return "reference slower" if slowdown > SLOW else "reference"
 
 
 def value_cell(column: str, value: object) -> Cell:
@@ -205,7 +225,7 @@ def value_cell(column: str, value: object) -> Cell:
     if column == "precision" and value in PRECISIONS:
         return Cell(precision_words(value), "short")
     if not isinstance(value, int | float):
-        return Cell(str(value), "short" if len(str(value)) < _LONG_TEXT else "")
+        return Cell(str(value), "short" if len(str(value)) < _LONG_TEXT else "long")
     form = columns.look(column, {}).format
     look = {
         "reference_slowdown": slowness(value),

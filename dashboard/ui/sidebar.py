@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from dashboard.ui import markup
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
 from dashboard.ui.link import update
-from dashboard.ui.text import plain
+from dashboard.ui.text import finding, plain
 from etl.clblast.kernels import kernel_label
 from etl.clblast.names import precision_label, precision_words
 from etl.errors import UnknownNameError
@@ -87,6 +88,13 @@ def filters(
         cleared |= dict.fromkeys(_CHOSEN_ROW)
         st.button("Clear filters", type="tertiary", on_click=update, kwargs=cleared, disabled=is_clear)
     return chosen
+
+
+def nothing_matches(page: Page, advice: str) -> None:
+    """Says that the filters leave nothing, with a link that clears them."""
+    finding(advice)
+    cleared = dict.fromkeys([*FACETS.values(), "search", "show", "defaults", *_CHOSEN_ROW])
+    markup.sentence(("Clear all filters", page.link.here(**cleared)))
 
 
 def references(page: Page) -> References:

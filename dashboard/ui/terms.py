@@ -20,6 +20,8 @@ _MEANINGS = {
     "[Pp]adding": "Work on the part of a tile that lies outside the matrices, and is thrown away.",
     "[Pp]eers": "The other devices that share a default, usually those of one architecture.",
     "[Ww]orkload": "A program's matrix calls, each with a count.",
+    "tables": "CLBlast has one table of parameters for each kernel in each precision.",
+    "clinfo": "A small program that prints what each OpenCL driver says about its devices.",
     "GEMM": "The BLAS routine that multiplies two matrices.",
     "GEMV": "The BLAS routine that multiplies a matrix by a vector.",
     "TVM": "A compiler for machine learning. Tunescope uses its list of NVIDIA GPUs and their limits.",

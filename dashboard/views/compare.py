@@ -11,37 +11,37 @@ from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
 from dashboard.ui.inputs.device_lists import choose_devices
+from dashboard.ui.markup import Fold
 from dashboard.ui.sheets import Parameters, Sheet
-from dashboard.ui.text import caption, lead, method
+from dashboard.ui.text import caption, finding, first_sentence, method, reference_fold, risk_fold
 from dashboard.views import compare_overview
 from etl.clblast.lookup import as_searched
-from etl.records import DEVICE_COLUMNS, Device
+from etl.records import Device
 from tunescope.core import catalog
-from tunescope.core.answers import Answer, filled
-from tunescope.core.filters import Filters
+from tunescope.core.answers import filled
 from tunescope.identify import capabilities
 from tunescope.identify.matching import Identity
 from tunescope.tables import compare as comparing
-from tunescope.tables import likeness
+from tunescope.tables import compare_summary, likeness
 from tunescope.tables.compare import Compared, Comparison
 from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import References
 
 VIEWS = {
-    "overview": "Overview",
+    "overview": "Which is faster",
     "parameters": "All values",
-    "distance": "Distance",
+    "distance": "How far apart",
     "missing": "Not listed for all",
-    "neighbours": "Nearest neighbours",
+    "neighbours": "Similar devices",
     "measured": "Own timings",
     "hardware": "Hardware",
 }
 EXAMPLE = ("NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super")
 METHOD = f"""
 Each device is shown with the parameters that CLBlast uses for it: its own entry, or else a default. A **reference**
-is one device on which every shipped configuration was timed. A difference **costs time** if the times there differ by
-more than {NOISE - 1:.0%} at the largest size measured. Anything less counts as **noise**. The compared devices may
-behave differently from the reference.
+is one device on which every shipped configuration was timed, at the largest size at which CLBlast runs its kernel.
+Times there that differ by {NOISE - 1:.0%} or less count as **noise**, and read "about equal". With more than two
+devices, a bar compares the fastest with the slowest. It is grey if several devices share the win.
 
 A **step** is one doubling of a size or one flip of a switch. The **distance** is the mean number of steps per
 parameter. With more than two devices, it is that of the farthest pair. If two devices use different GEMM kernels
@@ -53,25 +53,28 @@ architecture. Only pairs with at least {likeness.LEAST_SHARED} tables in common 
 
 
 def show(page: Page) -> None:
-    filters, references = sidebar.filters(page), sidebar.references(page)
-    identities = _choose(page, filters)
+    filters, references = sidebar.filters(page, sidebar.TABLE_FACETS), sidebar.references(page)
+    identities = _choose(page)
     devices = [as_searched(identity.device) for identity in identities]
     if len(devices) < 2:
-        st.info("Add another device or a default to compare.")
+        finding(f"Add {'another device' if devices else 'two devices'} above, to see whose parameters are faster.")
         if devices:
             _neighbours(page, devices)
+        else:
+            markup.sentence(("Show an example", page.link.here(device=None)))
         return
 
     answer = comparing.answer(page.warehouse, page.version, identities, filters, references)
     result = answer.comparison
     if result.tables.empty:
-        lead(Answer(answer.rows, answer.warnings, cautions=answer.cautions))
-        st.info("None of these devices has an entry here. Loosen the kernel or the precision filter.")
+        finding("None of these devices has an entry for this kernel and precision.", *_folds(page, answer, references))
+        markup.sentence(("Show all kernels and precisions", page.link.here(kernel=None, precision=None)))
         return
-    _verdict(page, answer, references)
+    summary = compare_summary.summarise(answer, compare_overview.wanted_table(page))
+    finding(first_sentence(summary.sentence)[0], *_folds(page, answer, references))
     view = page.link.view(VIEWS)
     if view == "overview":
-        compare_overview.show(page, answer)
+        compare_overview.show(page, summary)
         _downloads(answer, only_differences=True)
     elif view == "parameters":
         _all_values(page, answer)
@@ -93,29 +96,41 @@ def show(page: Page) -> None:
         st.info("These devices are listed in the same tables.")
     else:
         _rows(page, result.missing, "not-listed", {})
-    method(METHOD)
+    method(METHOD, [answer.verdict, answer.cost.verdict if answer.cost.reference else ""])
 
 
-def _choose(page: Page, filters: Filters) -> list[Identity]:
+def _choose(page: Page) -> list[Identity]:
     labels = catalog.device_labels(page.warehouse, page.version)
     chosen = choose_devices(
         page,
         "device",
         "Devices or defaults",
         labels,
-        catalog.owners(filters.apply(pd.DataFrame(list(labels), columns=DEVICE_COLUMNS))),
+        labels,
         EXAMPLE,
+        keeps_example=True,
         max_selections=comparing.MOST_DEVICES,
     )
     return list(chosen.values())
 
 
-def _verdict(page: Page, answer: Compared, references: References) -> None:
-    lead(headline := answer.headline)
-    caption(*headline.notes)
-    if answer.cost.verdict and not answer.cost.reference and references.known:
-        other = references.known[0]
-        markup.sentence((f"Show the times {other.where} anyway", page.link.here(reference=[other.name])))
+def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
+    """Returns the caveats that could overturn the verdict."""
+    cost = answer.cost
+    if cost.reference:
+        timing = reference_fold(cost.reference.where, cost.notes)
+    else:
+        others = [
+            [(f"Show the times {other.where} anyway", page.link.here(reference=[other.name]))]
+            for other in references.known[:1]
+        ]
+        timing = Fold("Not timed, so which is faster is not known", [cost.verdict, *others] if cost.verdict else [])
+    return [
+        timing,
+        Fold("One card, listed twice", answer.notes),
+        Fold("Not listed, so defaults are shown", answer.cautions),
+        risk_fold(answer.warnings),
+    ]
 
 
 def _rows(page: Page, rows: pd.DataFrame, name: str, labels: dict[str, str]) -> None:
@@ -138,7 +153,7 @@ def _all_values(page: Page, answer: Compared) -> None:
     labels = {"inherited": "Gets the"}
     if answer.cost.reference:
         labels["reference_slowdown"] = sentence_case(answer.cost.reference.where)
-    shown = ["precision", "device", *filled(rows, "reference_slowdown")]
+    shown = ["device", "precision", *filled(rows, "reference_slowdown")]
     sheet = Sheet(page.link, shown, Parameters("parameters", "first", notes=["inherited"]), labels)
     sheet.draw(rows.assign(first=first, inherited=inherited))
     caption("A marked value differs from the first device's.")
@@ -149,7 +164,7 @@ def _distance(answer: Compared) -> None:
     tables = answer.comparison.tables
     left, right = st.columns([2, 1], gap="medium")
     with left:
-        chart(charts.difference_map(tables), is_wide=False)
+        chart(charts.difference_map(tables))
         caption(
             "The text counts the parameters that differ; the colour shows by how much.",
             "A star marks different GEMM kernels." if tables["other_kernel"].any() else "",

@@ -4,25 +4,31 @@ from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from dashboard.charts import explore as charts
 from dashboard.charts.runs import importance
 from dashboard.ui import markup, places, sidebar
-from dashboard.ui.columns import sentence_case
 from dashboard.ui.downloads import download_csv
-from dashboard.ui.figures import chart, grid
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
+from dashboard.ui.markup import Fold
 from dashboard.ui.sheets import Parameters, Sheet
-from dashboard.ui.text import caption, finding, glossary, method, plain
-from etl.clblast.kernels import describe_kernel
-from etl.records import KEY_COLUMNS
+from dashboard.ui.text import caption, finding, first_sentence, glossary, method, reference_fold
+from etl.clblast.kernels import kernel_phrase
+from etl.wording import count
 from tunescope.core import catalog
 from tunescope.core.answers import filled
 from tunescope.core.filters import Filters, choices
 from tunescope.tables import explore, sql_query
 from tunescope.timings.reference import References
 
-VIEWS = {"overview": "Entries", "values": "Parameter values", "space": "Parameter space", "time": "What affects speed"}
+VIEWS = {"overview": "Entries", "values": "Parameter values", "space": "Typical values", "time": "What affects speed"}
+# The colours of the classes `larger` and `smaller` in page.css.
+_DISTANCE_KEY = {
+    "At least 4× the default's value": "rgba(230, 159, 0, 0.45)",
+    "At most a quarter of it. A stronger colour is farther.": "rgba(40, 140, 215, 0.4)",
+}
 METHOD = """
 An **entry** is one line of one of CLBlast's tables: a kernel, a precision, a device or a default, and its
 parameters. A **device** is vendor, type, architecture and name together, so ten Adrenos with one name are ten
@@ -31,99 +37,132 @@ default first, then the vendor's, then the global one.
 
 The tables hold no timings. A **reference** is one device on which every shipped configuration was timed. The figure
 shown for an entry is its time there, divided by the fastest time there. The entry's own device may behave differently.
+
+With one kernel, a value is compared with the default that would apply without its entry. It is grey where they agree.
 """
 
 
 def show(page: Page) -> None:
-    filters = sidebar.filters(page, search=True)
+    filters = sidebar.filters(page, search=True, also_cleared=["defaults"])
     with st.sidebar:
         filters = replace(filters, defaults=page.link.toggle("defaults", "Include defaults", True))
     references = sidebar.references(page)
     everything = catalog.entries(page.warehouse, page.version)
     rows = filters.apply(everything)
     if rows.empty:
-        st.info(plain(filters.to_loosen(everything)))
+        sidebar.nothing_matches(page, filters.to_loosen(everything))
+        if filters.search:
+            markup.sentence(("See what CLBlast does on that device", places.to("device", {"device": [filters.search]})))
         return
 
-    summary = explore.summarise(rows)
-    finding(summary.sentence(page.version, is_filtered=len(rows) < len(everything)))
-    view = page.link.view(VIEWS)
-    if view == "overview" and summary.kernels > 1:
-        _overview(rows)
+    summary, is_filtered = explore.summarise(rows), len(rows) < len(everything)
+    counted = summary.sentence(page.version, is_filtered)
     answer = explore.answer(page.warehouse, page.version, filters, references)
-    labels = {"reference_slowdown": sentence_case(references.where(answer.rows))}
+    where = references.where(answer.rows)
+    top = st.container()
+    view = page.link.view(VIEWS, resets=["sort"])
     if view != "overview":
-        _charts(page, rows, view, references)
-    elif summary.kernels > 1:
-        grid(answer.rows, [*KEY_COLUMNS, *filled(answer.rows, "reference_slowdown"), "parameters"], labels=labels)
+        _charts(page, top, rows, view, references)
+    elif is_filtered:
+        with top:
+            finding(counted, reference_fold(where, answer.notes))
+        if summary.kernels > 1:
+            _devices(rows)
     else:
-        _one_kernel(page, answer.rows, labels)
+        _introduce(page, top, rows, references)
+        caption(counted)
+    if view == "overview":
+        draw = _all_kernels if summary.kernels > 1 else _one_kernel
+        draw(page, explore.most_telling_first(answer.rows), {"reference_slowdown": f"Against the best {where}"})
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         download_csv(answer.rows, "entries")
         markup.sentence(("Open as SQL", places.to("sql", {"q": [sql_query.entries_query(page.version, filters)]})))
-    caption(*answer.notes)
     if summary.kernels == 1:
         glossary(rows["kernel"].iloc[0], explore.parameter_columns(rows).columns)
-    method(METHOD)
+    method(METHOD, () if is_filtered else answer.notes)
 
 
-def _overview(rows: pd.DataFrame) -> None:
-    left, right = st.columns([3, 2], gap="medium")
+def _open_card() -> None:
+    if card := st.session_state["_card"].strip():
+        places.go(places.to("device", {"device": [card]}))
+
+
+def _introduce(page: Page, top: DeltaGenerator, rows: pd.DataFrame, references: References) -> None:
+    introduction = explore.introduction(page.warehouse, page.version, references)
+    with top:
+        finding(introduction.sentence)
+        st.text_input(
+            "Is your card tuned?",
+            key="_card",
+            on_change=_open_card,
+            placeholder="Type its name, such as RTX 4070, and press Enter",
+            icon=":material/search:",
+            width=520,
+        )
+    if introduction.slowdowns:
+        chart(charts.cost_of_defaults(introduction.slowdowns, introduction.where), is_wide=False)
+    else:
+        _devices(rows)
+
+
+def _devices(rows: pd.DataFrame) -> None:
     column, devices = explore.devices_by_group(rows)
     if len(devices):
-        with left:
-            chart(charts.entries_by_vendor(devices, column, "tuned devices"), is_wide=False)
-    with right:
-        markup.paragraphs(
-            ["Any other device silently uses a default. ", ("Is mine tuned?", places.to("device"))],
-            ["Two tunings of a card seldom agree. ", ("Does it matter?", places.to("compare"))],
-            ["Some entries are slow or unusual. ", ("Which ones?", places.to("outliers"))],
-        )
-        caption("Click a kernel below to see a column per parameter, or a device to see its parameters.")
+        chart(charts.entries_by_vendor(devices, column, "tuned devices"), is_wide=False)
+
+
+def _all_kernels(page: Page, rows: pd.DataFrame, labels: dict[str, str]) -> None:
+    shown = [
+        "entry",
+        "kernel",
+        "precision",
+        *filled(rows, "reference_slowdown"),
+        "vendor",
+        "architecture",
+        "parameters",
+    ]
+    Sheet(page.link, shown, labels=labels, most_pixels=440, look="nowrap").draw(rows)
 
 
 def _one_kernel(page: Page, rows: pd.DataFrame, labels: dict[str, str]) -> None:
-    kernel, wide = rows["kernel"].iloc[0], explore.with_parameter_columns(rows)
     varying = [column for column in ("architecture", "precision") if rows[column].nunique() > 1]
     shown = ["entry", *varying, *filled(rows, "reference_slowdown")]
     constant = explore.constant_parameters(rows)
-    same = f"All of these have {', '.join(f'{name}={value}' for name, value in constant.items())}." if constant else ""
+    markup.legend("", _DISTANCE_KEY)
+    parameters = Parameters("parameters", "fallback", left_out=list(constant), by_distance=True)
+    sheet = Sheet(page.link, shown, parameters, labels, most_pixels=500)
+    sheet.draw(explore.with_fallback(page.warehouse, page.version, rows))
     caption(
-        describe_kernel(kernel), "A marked value differs from the default that would apply without this entry.", same
+        f"All of these have {', '.join(f'{name}={value}' for name, value in constant.items())}." if constant else ""
     )
-    parameters = Parameters("parameters", "fallback", left_out=list(constant))
-    sheet = Sheet(page.link, shown, parameters, labels, most_pixels=470)
-    sheet.draw(explore.with_fallback(page.warehouse, page.version, wide))
 
 
-def _charts(page: Page, rows: pd.DataFrame, view: str, references: References) -> None:
+def _charts(page: Page, top: DeltaGenerator, rows: pd.DataFrame, view: str, references: References) -> None:
     kernel, *others = choices(rows, "kernel")
-    if others:
-        caption(f"This shows {kernel}. Choose another kernel in the sidebar.")
-        rows = Filters({"kernel": [kernel]}).apply(rows)
+    rows = Filters({"kernel": [kernel]}).apply(rows)
+    entries = f"{count(len(rows), 'entry', 'entries')} for {kernel_phrase(kernel)}"
+    more: list[Fold] = []
     if view == "values":
+        sentence = f"These are the values that each parameter has in {entries}."
         defaults = explore.default_values(page.warehouse, page.version, rows)
         chart(charts.distributions(kernel, explore.value_counts(rows), defaults))
         marked = " or the ".join(dict.fromkeys(catalog.label(owner) for owner, _ in defaults))
-        caption(
-            "The bars count the entries with each value.",
-            f"A triangle marks the {marked} of each precision shown." if marked else "",
-        )
+        caption(f"A triangle marks the {marked} of each precision shown." if marked else "")
     elif view == "space":
         by = page.link.one("by", "Group by", ["vendor", "architecture"], "vendor", buttons=True)
+        sentence = f"These are the typical values of each {by}, among {entries}."
         chart(charts.parameter_space(kernel, explore.parameter_space(rows, by)))
-        caption(
-            "Each cell is a group's median; a stronger blue is a higher value. Brackets give the number of entries."
-        )
+        caption("Each cell is a median; a stronger blue is a higher value. Brackets give the number of entries.")
     else:
-        _time(kernel, rows, references)
-
-
-def _time(kernel: str, rows: pd.DataFrame, references: References) -> None:
-    answer = explore.parameter_importance(rows, references)
-    if answer.rows.empty:
-        st.info(plain(answer.verdict))
-        return
-    st.markdown(plain(answer.verdict))
-    chart(importance(kernel, answer.rows), is_wide=False)
-    caption(*answer.notes)
+        answer = explore.parameter_importance(rows, references)
+        sentence, rest = first_sentence(answer.verdict)
+        if len(answer.rows):
+            more.append(Fold("It need not be the cause", [rest, *answer.notes]))
+            chart(importance(kernel, answer.rows), is_wide=False)
+        else:
+            for other in [] if references.asked else references.known[:1]:
+                markup.sentence((f"Show the times {other.where} anyway", page.link.here(reference=[other.name])))
+            caption(rest)
+    with top:
+        finding(sentence, *more)
+    caption("Choose another kernel in the sidebar." if others else "")

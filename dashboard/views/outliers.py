@@ -2,42 +2,49 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 import streamlit as st
 
 from dashboard.charts import outliers as charts
-from dashboard.ui import columns, markup, sidebar
-from dashboard.ui.columns import Row, owner_of, sentence_case
+from dashboard.charts.explore import entries_by_vendor
+from dashboard.ui import markup, sidebar
+from dashboard.ui.columns import Row, sentence_case
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
-from dashboard.ui.markup import Cell, HtmlRow, HtmlTable
-from dashboard.ui.sheets import Sheet, value_cell
-from dashboard.ui.text import caption, finding, glossary, lead, method, plain
+from dashboard.ui.markup import Cell, Fold
+from dashboard.ui.sheets import Sheet
+from dashboard.ui.text import caption, finding, first_sentence, glossary, method, reference_fold
+from dashboard.views import outlier_details
 from etl import scoring
-from etl.clblast.kernels import VARIANT, describe_kernel, describe_parameter
 from etl.errors import UnknownNameError
-from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, parse_parameters
-from etl.wording import count, excerpt
+from etl.records import DEFAULT, KEY_COLUMNS
+from etl.wording import count, excerpt, speed_change
 from tunescope.core import catalog
-from tunescope.core.answers import filled, sentences
+from tunescope.core.answers import filled
 from tunescope.core.filters import Filters
-from tunescope.tables import checks, outliers, slow
+from tunescope.tables import against_defaults, checks, explore, outliers, slow
 from tunescope.timings.reference import References
 
 LISTS = {
-    "slow": "Slow on the reference",
-    "ranked": "Unusual among their peers",
-    "odd": "Unusual against slow, in one chart",
-    **{name: check.title for name, check in checks.CHECKS.items()},
+    "slow": "Slow",
+    "ranked": "Unusual",
+    "odd": "Unusual against slow",
+    "wrong-results": "Wrong results",
+    "gemmk-bug": "Wrong before 1.6.3",
+    "constraints": "Broken rules",
+    "thresholds": "Thresholds",
+    "names": "Listed twice",
 }
 SHOW = {"all": "Devices and defaults", "devices": "Devices only", "defaults": "Defaults only"}
 METHOD = f"""
 An entry is **slow** if it takes over {slow.SLOW} times as long as the fastest shipped configuration on a reference, one
-device on which they were all timed. The list is ranked by the time lost, summed over the known devices that use the
-entry. The **proposal** is the fastest configuration there that fits those devices' known limits and triggers no known
+device on which they were all timed. The list starts with the time lost on recent devices, in single precision and in
+matrix multiplication. In the chart, an entry's default is the one that CLBlast would use without it.
+The **proposal** is the fastest configuration there that fits the devices' known limits and triggers no known
 wrong-result bug.
 
 An entry's **peers** are the other devices under the same default that use the same GEMM kernel (GEMMK). With fewer
@@ -46,7 +53,7 @@ than {scoring.LEAST_PEERS} peers, the group widens from architecture to vendor t
 Each size, including the work-group size, is measured in doublings from the default. If the default uses the other GEMM
 kernel, the peers' median replaces it. A size's **score** is how far it lies beyond the middle half of the peers, plus
 how far it lies beyond the middle 95% of all devices in the table. An entry has the score of its most unusual size.
-Switches have only two values and are not scored.
+Switches have only two values and are not scored. The chart shows each entry at its most unusual size.
 
 A **default** is compared with the devices that it covers. If most of them use the other GEMM kernel, it scores
 {scoring.VARIANT_SCORE:g} times the share that do.
@@ -54,32 +61,31 @@ A **default** is compared with the devices that it covers. If most of them use t
 
 
 def show(page: Page) -> None:
-    filters, references = sidebar.filters(page, search=True), sidebar.references(page)
-    entries = filters.apply(catalog.entries(page.warehouse, page.version))
+    filters = sidebar.filters(page, search=True, also_cleared=["show"])
+    with st.sidebar:
+        kind = page.link.one("show", "Show", list(SHOW), "all", resets=["entry"], format_func=SHOW.get)
+    references = sidebar.references(page)
+    everything = catalog.entries(page.warehouse, page.version)
+    is_timed = slow.has_reference(filters.apply(everything), references)
     is_about_scores = page.link.query.keys() & {"entry", "against", "sensitivity"}
-    with (controls := st.container(horizontal=True)):
-        first = "slow" if slow.has_reference(entries, references) and not is_about_scores else "ranked"
-        view = page.link.one(
-            "view", "List", list(LISTS), first, resets=["entry", "rows"], format_func=LISTS.get, width=290
-        )
-        kind = page.link.one("show", "Show", list(SHOW), "all", resets=["entry"], format_func=SHOW.get, width=200)
+    view = page.link.view(LISTS, "slow" if is_timed and not is_about_scores else "ranked", ["entry", "rows", "sort"])
     if kind != "all":
         filters = filters.narrowed("device", [DEFAULT]) if kind == "defaults" else replace(filters, defaults=False)
 
-    if filters.apply(entries).empty:
-        st.info(plain(filters.to_loosen(catalog.entries(page.warehouse, page.version))))
-    elif view == "slow":
-        _slow(page, filters, references)
-    elif view == "ranked":
-        with controls:
-            against = page.link.one("against", "Against the default of", outliers.BASELINES, "architecture", width=190)
-            sensitivity = page.link.one("sensitivity", "Sensitivity", list(outliers.SENSITIVITIES), "normal", width=130)
-        _unusual(page, against, sensitivity, filters, references)
+    notes: Sequence[str] = ()
+    if filters.apply(everything).empty:
+        sidebar.nothing_matches(page, filters.to_loosen(everything))
+    elif view == "slow" and is_timed:
+        notes = _slow(page, filters, references)
+    elif view in ("slow", "ranked"):
+        if view == "slow":
+            caption("None of these entries was timed, so these are the unusual ones.")
+        notes = _unusual(page, filters, references)
     elif view == "odd":
-        _odd_against_slow(page, filters, references)
+        notes = _odd_against_slow(page, filters, references)
     else:
         _check(page, view, filters, references)
-    method(METHOD)
+    method(METHOD, notes)
 
 
 def _suggest_other_lists(page: Page, filters: Filters, references: References) -> None:
@@ -101,14 +107,9 @@ def _suggest_other_lists(page: Page, filters: Filters, references: References) -
         markup.sentence(link)
 
 
-def _entry_key(row: Row) -> str:
-    """Returns the text that identifies an entry in the page's URL."""
-    return "|".join(str(row[column]) for column in KEY_COLUMNS)
-
-
-def _choose_row(page: Page, view: str, rows: pd.DataFrame, figures: Sequence[str], labels: dict[str, str]) -> int:
-    """Draws the list, and returns the index of the chosen row."""
-    keys = [_entry_key(row) for row in rows[KEY_COLUMNS].to_dict("records")]
+def _chosen_key(page: Page, rows: pd.DataFrame) -> tuple[str, int]:
+    """Returns the chosen entry's `entry_setting`, and the index of its row."""
+    keys = [charts.entry_setting(row) for row in rows[KEY_COLUMNS].to_dict("records")]
 
     def find(text: str) -> str:
         if text not in keys:
@@ -117,126 +118,118 @@ def _choose_row(page: Page, view: str, rows: pd.DataFrame, figures: Sequence[str
 
     chosen, *_ = [*page.link.read("entry", find), keys[0]]
     page.link.pin("entry", chosen)
+    return chosen, int(rows.index[keys.index(chosen)])
+
+
+def _unshaded(row: Row) -> Cell:
+    return Cell(speed_change(row["reference_slowdown"]), "number reference")
+
+
+def _list(page: Page, view: str, rows: pd.DataFrame, chosen: str, labels: dict[str, str]) -> None:
     Sheet(
         page.link,
-        ["entry", "table", *figures],
-        labels={"table": "Kernel"} | labels,
-        leads={"entry": lambda row: page.link.here(view=[view], entry=[_entry_key(row)])},
-        is_chosen=lambda row: _entry_key(row) == chosen,
-        most_pixels=440,
-    ).draw(rows.assign(table=[f"{kernel} {precision}" for kernel, precision in catalog.table_keys(rows)]))
-    return int(rows.index[keys.index(chosen)])
+        ["entry", "table", *labels],
+        labels=labels,
+        leads={"entry": lambda row: page.link.here(view=[view], entry=[charts.entry_setting(row)])},
+        is_chosen=lambda row: charts.entry_setting(row) == chosen,
+        # Where every row is slow, a colour would mark nothing.
+        cells={"reference_slowdown": _unshaded} if view == "slow" else {},
+        most_pixels=400,
+    ).draw(rows)
 
 
-def _about(row: Row) -> None:
-    title = f"{catalog.label(owner_of(row))}, {row['kernel']} {row['precision']}"
-    st.markdown(f"**{plain(title)}**: {plain(row['reason'])}")
-
-
-def _related_links(row: Row) -> None:
-    words = "Explore its group" if owner_of(row).is_default else "Open the device"
-    markup.sentence((words, columns.to_owner(row)), " · ", (f"Explore {row['kernel']}", columns.to_kernel(row)))
-
-
-def _proposal(row: Row, where: str) -> HtmlTable:
-    now, proposed = parse_parameters(row["parameters"]), parse_parameters(row["proposed"])
-    times = (value_cell("reference_slowdown", row[column]) for column in ("reference_slowdown", "proposed_slowdown"))
-    lines = [
-        HtmlRow(
-            [
-                Cell(sentence_case(where), "short"),
-                *times,
-                Cell(f"at {row['problem']}", "rest clipped", hint=row["problem"]),
-            ]
-        )
-    ]
-    for name in sorted(now, key=lambda name: now[name] == proposed[name]):
-        look, meaning = (
-            "number faint" if now[name] == proposed[name] else "number differs",
-            describe_parameter(row["kernel"], name),
-        )
-        values = Cell(str(now[name]), "number"), Cell(str(proposed[name]), look)
-        lines.append(HtmlRow([Cell(name), *values, Cell(meaning, "rest clipped", hint=meaning)]))
-    return HtmlTable([Cell(), Cell("Now", "number"), Cell("Proposed", "number"), Cell(look="rest")], lines, "tight")
-
-
-def _slow(page: Page, filters: Filters, references: References) -> None:
+def _slow(page: Page, filters: Filters, references: References) -> Sequence[str]:
     answer = slow.answer(page.warehouse, page.version, filters, references)
-    rows, where = answer.rows, references.where(answer.rows)
-    lead(answer)
-    if rows.empty:
+    timed = against_defaults.by_time(page.warehouse, page.version, filters, references)
+    where, caveats = references.where(timed), references.caveats(timed)
+    sentence = against_defaults.slow_sentence(timed, where) if len(timed) else answer.verdict
+    finding(sentence, reference_fold(where, caveats))
+    if answer.rows.empty:
         _suggest_other_lists(page, filters, references)
-        return
-    caption("The entries that lose the most time, over all devices that use them, come first.", *answer.notes)
-    left, right = st.columns([11, 10], gap="medium")
+        return answer.notes
+    rows = against_defaults.placed(answer.rows, timed)
+    chosen, index = _chosen_key(page, rows)
+    left, right = st.columns([3, 2], gap="medium")
     with left:
-        labels = {"reference_slowdown": sentence_case(where), "devices": "Devices"}
-        row = rows.loc[[_choose_row(page, "slow", rows, list(labels), labels)]].to_dict("records")[0]
+        is_worse = against_defaults.is_slower_than_default(rows)
+        marked = {"Slow, worse than its default": rows[is_worse], "Slow, but so is its default": rows[~is_worse]}
+        chart(charts.against_defaults(timed, marked, chosen, "slow", ("faster", "slower")), is_wide=False)
+        _list(page, "slow", rows, chosen, {"reference_slowdown": "Against the best", "devices": "Devices"})
         with st.container(horizontal=True):
-            download_csv(rows, "slow")
-            label = "Download all as a patch"
-            download(label, lambda: slow.patch(page.warehouse, page.version, rows, references), "tunescope-slow.patch")
-    with right:
-        _about(row)
-        users = sentences(count(row["devices"], "known device") if row["devices"] else "", row["inherited_by"])
-        caption(f"It is used by {', and by '.join(users)}." if users else "")
-        markup.draw([_proposal(row, where)])
-        _related_links(row)
+            download_csv(answer.rows, "slow")
+            patch = partial(slow.patch, page.warehouse, page.version, answer.rows, references)
+            download("Download all as a patch", patch, "tunescope-slow.patch")
+    with right, st.container(key="details"):
+        outlier_details.slow_entry(page, answer.rows.loc[[index]], references)
+    untimed = int(rows["doublings"].isna().sum())
+    return [
+        *answer.cautions,
+        *(note for note in answer.notes if note not in caveats),
+        f"The chart leaves out {count(untimed, 'slow entry', 'slow entries')} whose default has no time."
+        * bool(untimed),
+    ]
 
 
-def _unusual(page: Page, against: str, sensitivity: str, filters: Filters, references: References) -> None:
+def _unusual(page: Page, filters: Filters, references: References) -> Sequence[str]:
+    with st.sidebar:
+        against = page.link.one(
+            "against", "Against the default of", outliers.BASELINES, "architecture", resets=["entry"]
+        )
+        useful = outliers.first_useful_sensitivity(page.warehouse, page.version, against, filters)
+        sensitivity = page.link.one(
+            "sensitivity", "Sensitivity", list(outliers.SENSITIVITIES), useful, resets=["entry"]
+        )
     answer = outliers.answer(
         page.warehouse, page.version, against, sensitivity, filters, uploads.evidence(page), references
     )
-    rows, least = answer.rows, outliers.SENSITIVITIES[sensitivity]
-    lead(answer)
+    sentence, caveat = first_sentence(answer.verdict)
+    score = (
+        "An entry's score is how many doublings one of its sizes lies beyond similar devices, plus how many beyond "
+        f"nearly all devices. 0 is typical. At {sensitivity} sensitivity, this list starts at "
+        f"{outliers.SENSITIVITIES[sensitivity]:g}. Only a measurement can tell whether such an entry is slow."
+    )
+    finding(sentence, Fold(caveat, [score]))
+    if answer.rows.empty:
+        _suggest_other_lists(page, filters, references)
+        return ()
+    scored = against_defaults.by_size(page.warehouse, page.version, filters, against)
+    rows = explore.most_used_precision_first(against_defaults.placed(answer.rows, scored))
+    chosen, index = _chosen_key(page, rows)
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        sides = "smaller sizes", "larger"
+        chart(charts.against_defaults(scored, {"Unusual": rows}, chosen, "ranked", sides), is_wide=False)
+        times = dict.fromkeys(filled(rows, "reference_slowdown"), sentence_case(references.where(rows)))
+        _list(page, "ranked", rows, chosen, {"score": "Score"} | times)
+        download_csv(answer.rows, "outliers")
+    outlier = outliers.ranking(page.warehouse, page.version, against, sensitivity).outliers[index]
+    with right, st.container(key="details"):
+        outlier_details.unusual_entry(page, outlier, rows.loc[index, "measured"], against, references)
+    glossary(outlier.table.kernel, outlier.table.names)
+    return answer.notes
+
+
+def _odd_against_slow(page: Page, filters: Filters, references: References) -> Sequence[str]:
+    oddness = slow.oddness(page.warehouse, page.version, filters, references)
+    rows, (sentence, correlation) = oddness.rows, first_sentence(oddness.sentence)
+    finding(sentence, reference_fold(references.where(rows), references.caveats(rows)))
     if rows.empty:
         _suggest_other_lists(page, filters, references)
-        return
-    caption(
-        "The score is how many doublings a size lies beyond similar devices, plus how many beyond nearly all devices. "
-        f"0 is typical, and this list starts at {least:g}."
-    )
-    left, right = st.columns([11, 10], gap="medium")
-    with left:
-        labels = {"reference_slowdown": sentence_case(references.where(rows))}
-        place = _choose_row(page, "ranked", rows, ["score", *filled(rows, "reference_slowdown")], labels)
-        download_csv(rows, "outliers")
-        caption(*answer.notes)
-    chosen = outliers.ranking(page.warehouse, page.version, against, sensitivity).outliers[place]
-    row, kernel = rows.loc[[place]].to_dict("records")[0], chosen.table.kernel
-    with right:
-        _about(row)
-        if row["measured"]:
-            st.success(plain(f"Measured: {row['measured']}."), icon=":material/timer:")
-        chart(charts.among_peers(chosen), is_wide=False)
-        sizes, _ = scoring.sizes(chosen.table)
-        is_cut = chosen.parameter != VARIANT and len(sizes) > charts.MOST_SIZES
-        caption(
-            f"{kernel}: {describe_kernel(kernel)}",
-            chosen.wider_group_note(against),
-            f"These are its {charts.MOST_SIZES} sizes that lie farthest from the peers." if is_cut else "",
-        )
-        _related_links(row)
-    glossary(kernel, chosen.table.names)
-
-
-def _odd_against_slow(page: Page, filters: Filters, references: References) -> None:
-    oddness = slow.oddness(page.warehouse, page.version, filters, references)
-    finding(oddness.sentence)
-    if len(rows := oddness.rows):
-        chart(
-            charts.odd_against_slow(rows, outliers.SENSITIVITIES["normal"], slow.SLOW, references.where(rows)),
-            is_wide=False,
-        )
-        caption("The score is against the architecture's default, at normal sensitivity.", *references.caveats(rows))
-        download_csv(rows, "odd-against-slow")
+        return ()
+    figure = charts.odd_against_slow(rows, outliers.SENSITIVITIES["normal"], slow.SLOW, references.where(rows))
+    chart(figure, is_wide=False)
+    download_csv(rows, "odd-against-slow")
+    return [correlation, "The score is against the architecture's default, at normal sensitivity."]
 
 
 def _check(page: Page, name: str, filters: Filters, references: References) -> None:
     answer = checks.answer(page.warehouse, page.version, name, filters, references)
-    finding(" ".join([checks.finding(name, answer.rows), *answer.notes]))
-    if len(answer.rows):
-        subject = DEVICE_COLUMNS if name == "names" else ["kernel", "precision", "entry"]
-        Sheet(page.link, [*subject, "reason"]).draw(answer.rows)
-        download_csv(answer.rows, name)
+    finding(checks.finding(name, answer.rows))
+    caption(*answer.notes)
+    if answer.rows.empty:
+        _suggest_other_lists(page, filters, references)
+        return
+    chart(entries_by_vendor(explore.count_by_vendor(answer.rows, "vendor"), "vendor"), is_wide=False)
+    subject = ["device", "vendor", "architecture"] if name == "names" else ["entry", "table"]
+    Sheet(page.link, [*subject, "reason"]).draw(answer.rows)
+    download_csv(answer.rows, name)

@@ -109,4 +109,4 @@ def answer(warehouse: Warehouse, version: str, check: str, filters: Filters, ref
 def finding(check: str, rows: pd.DataFrame) -> str:
     """Returns a sentence that counts the findings of a check."""
     nouns = ("name", "names") if check == "names" else ("entry", "entries")
-    return f"This check finds {count(len(rows), *nouns) if len(rows) else 'nothing here'}."
+    return f"{CHECKS[check].title}: {count(len(rows), *nouns) if len(rows) else 'nothing here'}."

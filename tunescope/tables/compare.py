@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from etl.clblast.distance import distance
-from etl.clblast.kernels import VARIANT, describe_parameter
+from etl.clblast.kernels import VARIANT, describe_parameter, table_phrase
 from etl.clblast.lookup import answering, as_searched, defaults_above
 from etl.clblast.names import same_product
 from etl.clblast.table import Table
 from etl.errors import TunescopeError
-from etl.records import Device, TableKey
+from etl.records import Device
 from etl.storage.warehouse import Warehouse
 from etl.wording import count, series
 from tunescope.core import catalog, risks
@@ -155,7 +155,7 @@ def finding(result: Comparison) -> str:
     parts = [f"in {(tables['differing'] > 0).sum()} of {words}" for tables, words in kinds if len(tables)]
     most = result.tables.iloc[result.tables["differing"].argmax()]
     return (
-        f"They differ {series(parts)}, most of all in {most['kernel']} {most['precision']}: "
+        f"They differ {series(parts)}, most of all in {table_phrase(most['kernel'], most['precision'])}: "
         f"{most['differing']} of {count(most['parameters'], 'parameter')}."
     )
 
@@ -168,22 +168,6 @@ class Compared(Answer):
     # Says whether the first two devices differ more than similar pairs do.
     context: likeness.Context | None
     cost: Cost
-
-    @property
-    def main_table(self) -> TableKey:
-        """The table to show first: the one that `cost.main_gap` picks, or else the one with the most differences."""
-        tables, row = self.comparison.tables, cost.main_gap(self.cost.gaps)
-        if row is None:
-            row = tables.iloc[tables["differing"].argmax()]
-        return row["kernel"], int(row["precision"])
-
-    @property
-    def headline(self) -> Answer:
-        """The summary for the top of a page. If differing parameters were timed, its verdict compares their times."""
-        is_timed = self.cost.gaps["outcome"].isin([cost.COSTS_TIME, cost.WITHIN_NOISE]).any()
-        verdict = " ".join(sentences("" if is_timed else self.verdict, self.cost.verdict, *self.notes))
-        notes = sentences(self.verdict if is_timed else "", *self.cost.notes)
-        return Answer(self.rows, self.warnings, verdict, self.cautions, notes)
 
     def with_defaults(self, only_differences: bool) -> pd.DataFrame:
         """Returns a row per parameter, with its meaning and its value in the defaults of these devices."""

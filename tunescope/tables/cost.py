@@ -1,14 +1,15 @@
 """Works out what a difference in parameters, between devices or between versions, costs in time on a reference."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
-from etl.clblast.kernels import MAIN_TABLE
+from etl.clblast.kernels import MAIN_TABLE, table_phrase
 from etl.records import GLOBAL_DEFAULT, Device, TableKey
 from etl.storage.warehouse import Warehouse
-from etl.wording import count, series
+from etl.wording import count, series, speed_change
 from tunescope.core import catalog
 from tunescope.core.answers import Answer, sentences
 from tunescope.timings.merged import NOISE
@@ -19,6 +20,7 @@ COLUMNS = [
     *("reference", "problem", "parameters"),
 ]
 SAME, WITHIN_NOISE, COSTS_TIME, NOT_TIMED = "same parameters", "within noise", "costs time", "not timed"
+TIMED = (WITHIN_NOISE, COSTS_TIME)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,7 @@ class Cost(Answer):
     """How long each compared device's parameters took in a reference run."""
 
     reference: Reference | None
-    # A row per table: kernel, precision, outcome, ratio (slowest time / fastest time), and those two devices.
+    # A row per table: kernel, precision, outcome, the names of the fastest and of the slowest devices, and their ratio.
     gaps: pd.DataFrame
 
 
@@ -46,6 +48,19 @@ def _rows(
     return pd.DataFrame(rows, columns=COLUMNS).astype({"reference_ms": float, "reference_slowdown": float})
 
 
+def _gap(times: Mapping[str, float]) -> tuple[str, float, tuple[str, ...], tuple[str, ...]]:
+    """Returns the outcome, the ratio, and the names of the fastest and of the slowest devices.
+
+    Devices within noise of the fastest share its win. The ratio is the smallest one by which all of them win.
+    """
+    least, most = min(times.values()), max(times.values())
+    fastest = {name: ms for name, ms in times.items() if ms / least <= NOISE < most / ms}
+    if not fastest:
+        return WITHIN_NOISE, round(most / least, 3), (), ()
+    slowest = tuple(name for name, ms in times.items() if ms == most)
+    return COSTS_TIME, round(most / max(fastest.values()), 3), tuple(fastest), slowest
+
+
 def _gaps(rows: pd.DataFrame) -> pd.DataFrame:
     """Returns a row per table that says whether the fastest and slowest parameters differ by more than noise."""
     by_table: dict[TableKey, list[tuple[float, str, str]]] = {}
@@ -55,13 +70,11 @@ def _gaps(rows: pd.DataFrame) -> pd.DataFrame:
     gaps: list[tuple[object, ...]] = []
     for key, timings in by_table.items():
         if len({parameters for _, _, parameters in timings}) == 1:
-            gaps.append((*key, SAME, 1.0, "", ""))
+            gaps.append((*key, SAME, 1.0, (), ()))
         elif any(pd.isna(ms) for ms, _, _ in timings):
-            gaps.append((*key, NOT_TIMED, None, "", ""))
+            gaps.append((*key, NOT_TIMED, None, (), ()))
         else:
-            (least, fastest, _), (most, slowest, _) = min(timings), max(timings)
-            outcome = COSTS_TIME if most / least > NOISE else WITHIN_NOISE
-            gaps.append((*key, outcome, round(most / least, 3), fastest, slowest))
+            gaps.append((*key, *_gap({name: ms for ms, name, _ in timings})))
     columns = ["kernel", "precision", "outcome", "ratio", "fastest", "slowest"]
     return pd.DataFrame(gaps, columns=columns).astype({"ratio": float})
 
@@ -82,7 +95,8 @@ def main_gap(gaps: pd.DataFrame) -> pd.Series | None:
     return costly.iloc[keys.index(MAIN_TABLE) if MAIN_TABLE in keys else costly["ratio"].argmax()]
 
 
-def _verdict(gaps: pd.DataFrame, where: str) -> str:
+def verdict_of(gaps: pd.DataFrame, where: str) -> str:
+    """Returns a sentence on the `main_gap`, followed by a tally of the others."""
     outcomes = gaps["outcome"].value_counts()
     costly, noise = gaps[gaps["outcome"] == COSTS_TIME], outcomes.get(WITHIN_NOISE, 0)
     opening = where[0].upper() + where[1:]
@@ -94,12 +108,13 @@ def _verdict(gaps: pd.DataFrame, where: str) -> str:
     if first is None:
         return f"None of these differences was timed {where}." if untimed else ""
     main = (
-        f"{opening}, {first['kernel']} {first['precision']} runs {first['ratio']:.2f} times faster with the parameters "
-        f"of {first['fastest']} than with those of {first['slowest']}."
+        f"{opening}, {table_phrase(first['kernel'], first['precision'])} runs {speed_change(1 / first['ratio'])} with "
+        f"the parameters of {' or '.join(first['fastest'])} than with those of {' or '.join(first['slowest'])}."
     )
     if len(costly) + noise == 1:
         return " ".join(sentences(main, untimed))
-    wins = ", ".join([f"{number} in favour of {name}" for name, number in costly["fastest"].value_counts().items()])
+    winners = Counter(costly["fastest"]).most_common()
+    wins = ", ".join(f"{number} in favour of {series(list(names))}" for names, number in winners)
     return " ".join(sentences(main, f"Timed differences: {wins}, and {noise} within noise.", untimed))
 
 
@@ -121,8 +136,8 @@ def answer(
     reference = references.nearest_with_any(list(devices), keys)
     rows = _rows(warehouse, version, devices, keys, reference)
     gaps = _gaps(rows)
-    timed = gaps[gaps["fastest"] != ""]
-    verdict = _verdict(gaps, reference.where) if reference else _cannot_tell(devices)
+    timed = gaps[gaps["outcome"].isin(TIMED)]
+    verdict = verdict_of(gaps, reference.where) if reference else _cannot_tell(devices)
     notes = []
     if reference and len(timed):
         partly_timed = reference.partly_timed(catalog.tables(warehouse, version), catalog.table_keys(timed))

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from etl.clblast.kernels import VARIANT
+from etl.clblast.kernels import MAIN_TABLE, VARIANT, table_phrase
 from etl.clblast.lookup import answering, defaults_above
-from etl.clblast.names import precision_label
+from etl.hardware.families import generation
 from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, GROUP_COLUMNS, Device, parse_parameters
 from etl.storage.warehouse import Warehouse
-from etl.wording import count
+from etl.wording import count, speed_change
 from tunescope.core import catalog
 from tunescope.core.answers import Answer, filled
 from tunescope.core.filters import Filters, choices
 from tunescope.timings import spread
 from tunescope.timings.reference import HOW_TO_MEASURE, References
+
+_MOST_USED_FIRST = (32, 64, 16, 3232, 6464)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,51 @@ def summarise(rows: pd.DataFrame) -> Summary:
         architectures=len(set(rows["architecture"].unique()) - {DEFAULT}),
         kernels=rows["kernel"].nunique(),
     )
+
+
+def most_used_precision_first(rows: pd.DataFrame) -> pd.DataFrame:
+    places = {precision: place for place, precision in enumerate(_MOST_USED_FIRST)}
+    return rows.sort_values("precision", key=lambda precisions: precisions.map(places), kind="stable")
+
+
+def most_telling_first(rows: pd.DataFrame) -> pd.DataFrame:
+    """Orders the rows of `answer` for a page: timed entries first, in single precision and on new architectures."""
+    rows = most_used_precision_first(rows)
+    years = {name: generation(name) or 0 for name in rows["architecture"].unique().tolist()}
+    # The last key counts most.
+    keys = [
+        -rows["architecture"].map(years).to_numpy(float),
+        pd.factorize(rows["kernel"])[0],
+        pd.factorize(rows["precision"])[0],
+        rows["reference_slowdown"].isna().to_numpy(),
+    ]
+    return rows.iloc[np.lexsort(keys)]
+
+
+@dataclass(frozen=True)
+class Introduction:
+    """What a newcomer needs to know first: what CLBlast is, and what its defaults cost."""
+
+    sentence: str
+    # For each kernel, how many times as long as the best the default takes on the reference, in single precision.
+    slowdowns: dict[str, float]
+    where: str = ""
+
+
+def introduction(warehouse: Warehouse, version: str, references: References) -> Introduction:
+    devices = count(len(catalog.listed_devices(warehouse, version)), "device")
+    sentence = f"CLBlast, a matrix library for GPUs, is tuned for speed on {devices}. Any other gets defaults"
+    # A reference on a device that CLBlast lists would show the cost of its entries, not that of the defaults.
+    unlisted = (each for each in references.known if each.device not in catalog.device_labels(warehouse, version))
+    tables, slowdowns = catalog.tables(warehouse, version), {}
+    if reference := next(unlisted, None):
+        for key in (key for key in tables if key[1] == MAIN_TABLE[1]):
+            if slowdown := reference.slowdown(key, catalog.level_and_parameters(tables, key, reference.device)[1]):
+                slowdowns[key[0]] = slowdown
+    if not (reference and slowdowns):
+        return Introduction(f"{sentence}, which can be much slower.", {})
+    worst = speed_change(max(slowdowns.values()))
+    return Introduction(f"{sentence}, up to {worst} {reference.where}.", slowdowns, reference.where)
 
 
 def count_by_vendor(rows: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -173,7 +220,7 @@ def parameter_importance(rows: pd.DataFrame, references: References) -> Answer:
     first = explained.iloc[0]
     return Answer(
         explained,
-        verdict=f"{first['parameter']} affects the time of {kernel} most, in precision {precision_label(precision)} "
+        verdict=f"{first['parameter']} affects the time of {table_phrase(kernel, precision)} most, "
         f"{reference.where}. Alone, it explains {first['explained']:.0%} of the variance among the "
         f"{len(reference.times[kernel, precision]):,} shipped configurations.",
         notes=["Shipped parameters vary together, so the shares overlap, and a large share need not be a cause."],

@@ -27,6 +27,7 @@ from tunescope.timings.reference import References
 
 BASELINES: tuple[str, ...] = get_args(Baseline)
 SENSITIVITIES = scoring.SENSITIVITIES
+_SHORTEST_LIST = 5
 COLUMNS = [*KEY_COLUMNS, "parameters", "score", "reason", "parameter", "against", "peers", "inherited_by"]
 
 
@@ -152,6 +153,11 @@ def ranking(warehouse: Warehouse, version: str, baseline: str = "architecture", 
     rows = as_frame(outliers)
     rows.insert(0, "version", version)
     return Ranking(outliers, rows)
+
+
+def first_useful_sensitivity(warehouse: Warehouse, version: str, baseline: str, filters: Filters) -> str:
+    """Returns "normal", or "high" if that leaves too few outliers among the filtered entries to make a list."""
+    return "normal" if len(filters.apply(ranking(warehouse, version, baseline).rows)) >= _SHORTEST_LIST else "high"
 
 
 def _finding(rows: pd.DataFrame, among: pd.DataFrame) -> str:

@@ -1,9 +1,10 @@
 """Finds the entries that are slow on a reference, and proposes faster parameters that their devices can run."""
 
 import difflib
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 
 import pandas as pd
@@ -11,12 +12,14 @@ import pandas as pd
 from etl.clblast import layout, strided_batches
 from etl.clblast.constraints import broken_constraints
 from etl.clblast.dispatch import ROUTINE_OF
+from etl.clblast.kernels import kernel_phrase
 from etl.clblast.lookup import answering
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.table import Table
 from etl.clblast.wrong_results import affected_routines
+from etl.hardware.families import generation
 from etl.readers.device_reports import Limits, Report
-from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
+from etl.records import DEFAULT, KEY_COLUMNS, Device, Entry, TableKey, parse_parameters
 from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import count, one_line, series
 from tunescope.core import catalog
@@ -30,6 +33,11 @@ from tunescope.timings.reference import HOW_TO_MEASURE, Reference, References
 
 # An entry is slow if it takes more than this many times as long as the fastest configuration.
 SLOW = 2
+# The ranking puts first what programs run most today. These weights are a judgement, and only affect the order.
+YEARS_TO_HALVE = 2
+KERNEL_WEIGHTS = {"Xgemm": 4, "XgemmDirect": 2}
+PRECISION_WEIGHTS = {32: 8, 16: 4, 64: 2}
+_UNKNOWN_YEAR = 2018
 COLUMNS = [
     *(*catalog.ROW_COLUMNS, "reason", "reference_slowdown", "reference", "problem"),
     *("proposed", "proposed_slowdown", "devices", "inherited_by"),
@@ -37,10 +45,25 @@ COLUMNS = [
 
 
 @remembered(128)
-def _devices_per_entry(warehouse: Warehouse, version: str, table: TableKey) -> Counter[Device | None]:
-    """Counts the known devices (listed by CLBlast or tagged by TVM) that use each entry of a table."""
-    entries = catalog.tables(warehouse, version)[table].entries
-    return Counter(answering(device, entries) for device in known.choices(warehouse, version))
+def _devices_per_entry(warehouse: Warehouse, version: str, table: TableKey) -> dict[Device | None, list[Device]]:
+    """Returns the known devices (listed by CLBlast or tagged by TVM) that use each entry of a table."""
+    entries, users = catalog.tables(warehouse, version)[table].entries, defaultdict(list)
+    for device in known.choices(warehouse, version):
+        users[answering(device, entries)].append(device)
+    return dict(users)
+
+
+@lru_cache(maxsize=1024)
+def _weight_today(architecture: str) -> float:
+    """Returns how much a device counts in the ranking. It halves with every `YEARS_TO_HALVE` of its age."""
+    return float(2 ** (((generation(architecture) or _UNKNOWN_YEAR) - _UNKNOWN_YEAR) / YEARS_TO_HALVE))
+
+
+def _importance(entry: Entry, slowdown: float, users: Sequence[Device]) -> float:
+    """Returns what an entry's slowness matters: the share of time lost, by how much its devices and table are used."""
+    devices = sum(_weight_today(device.architecture) for device in users or [entry.owner])
+    table = KERNEL_WEIGHTS.get(entry.kernel, 1) * PRECISION_WEIGHTS.get(entry.precision, 1)
+    return (1 - 1 / slowdown) * devices * table
 
 
 @remembered(512)
@@ -81,26 +104,24 @@ def _slow_rows(
     for entry, reference in zip(catalog.entries_of(rows), references.of_rows(rows), strict=True):
         if not reference or not (slowdown := reference.slowdown(entry.table, entry.parameters)) or slowdown <= SLOW:
             continue
+        measurement = reference.measurements[entry.table]
         key = reference, entry.table, _limits(warehouse, version, entry.owner)
         if key not in proposals:
             proposals[key] = _fastest_valid(*key)
         proposed = proposals[key]
         after = reference.slowdown(entry.table, proposed)
-        if not after or slowdown / after <= NOISE:
+        if not after or slowdown / after <= NOISE or measurement.is_never_run:
             continue
         reason = f"Takes {slowdown:.2f} times the best {reference.where}; the proposed parameters take {after:.2f}."
-        measurement = reference.measurements[entry.table]
-        problem = str(measurement.problem)
-        if measurement.is_never_run:
-            reason += (
-                f" That is at size {measurement.problem.m}, and CLBlast runs this kernel only for smaller matrices."
-            )
-        devices = _devices_per_entry(warehouse, version, entry.table)[entry.owner]
-        inherited_by = unlisted_kind(entry.owner) if entry.owner.is_default else ""
-        yield version, *entry, reason, slowdown, reference.name, problem, proposed, after, devices, inherited_by
+        users = _devices_per_entry(warehouse, version, entry.table).get(entry.owner, [])
+        yield (
+            *(version, *entry, reason, slowdown, reference.name, str(measurement.problem), proposed, after, len(users)),
+            unlisted_kind(entry.owner) if entry.owner.is_default else "",
+            _importance(entry, slowdown, users),
+        )
 
 
-def _batch_cautions(rows: pd.DataFrame) -> list[str]:
+def batch_cautions(rows: pd.DataFrame) -> list[str]:
     """Returns a warning if a proposal could break a GemmStridedBatched call that works today."""
     changes = zip(rows["kernel"], rows["proposed"], rows["parameters"], strict=True)
     return [strided_batches.PATCH_WARNING] if any(strided_batches.can_break(*change) for change in changes) else []
@@ -109,7 +130,7 @@ def _batch_cautions(rows: pd.DataFrame) -> list[str]:
 def _none_timed(entries: pd.DataFrame) -> str:
     kernels = entries["kernel"].unique().tolist()
     if kernels and ROUTINE_OF.keys().isdisjoint(kernels):
-        return f"A reference has no times for {series(kernels)}."
+        return f"A reference has no times for {series([kernel_phrase(kernel) for kernel in kernels])}."
     return f"No reference has timed these entries. {HOW_TO_MEASURE}"
 
 
@@ -121,15 +142,14 @@ def has_reference(entries: pd.DataFrame, references: References) -> bool:
 def answer(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Answer:
     """Returns the entries that are slow in a reference run, each with faster parameters to use instead.
 
-    They are ranked by their extra time, as a share of the best time, multiplied by the number of devices that use them.
+    Those that cost most on today's devices and in the most used tables come first.
     """
     entries = filters.apply(references.entries(warehouse, version))
     timed = entries.dropna(subset="reference_slowdown")
     slow = timed[timed["reference_slowdown"] > SLOW]
-    rows = pd.DataFrame(_slow_rows(warehouse, version, slow, references), columns=COLUMNS)
+    rows = pd.DataFrame(_slow_rows(warehouse, version, slow, references), columns=[*COLUMNS, "importance"])
     rows = rows.astype({"reference_slowdown": float, "proposed_slowdown": float, "devices": int})
-    lost = (rows["reference_slowdown"] - 1) * rows["devices"].clip(lower=1)
-    rows = rows.loc[lost.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)
+    rows = rows.sort_values("importance", ascending=False, kind="stable", ignore_index=True)[COLUMNS]
     brief = [*KEY_COLUMNS, "reference_slowdown", "devices", "proposed"]
     if entries.empty:
         return Answer(rows, verdict=filters.to_loosen(catalog.entries(warehouse, version)), brief=brief)
@@ -142,9 +162,9 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
         rows,
         verdict=f"{len(slow):,} of {count(len(timed), 'timed entry', 'timed entries')} take over {SLOW} times the best "
         f"{references.where(timed)}{of_those}.",
-        cautions=_batch_cautions(rows),
+        cautions=batch_cautions(rows),
         notes=sentences(
-            f"Left out: {stuck:,} for which nothing faster is safe and fits the devices' limits." if stuck else "",
+            f"Left out: {stuck:,} for which nothing safe is known to be faster on their devices." if stuck else "",
             *references.caveats(timed),
             f"{count(untimed, 'other entry has', 'other entries have')} no time on a reference." if untimed else "",
             *references.partly_timed(catalog.tables(warehouse, version), timed),
@@ -184,7 +204,7 @@ def patch(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: Re
         changed.setdefault(entry.table, {})[entry.owner] = entry.parameters
     about = [
         f"Replace {count(len(rows), 'entry', 'entries')} of CLBlast {version} by faster ones {references.where(rows)}.",
-        *_batch_cautions(rows),
+        *batch_cautions(rows),
         *references.caveats(rows),
         "Measure on your own devices before you rely on it. Apply it with git apply.",
     ]

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache, partial
 
 import pandas as pd
 
+from etl.clblast.kernels import table_phrase
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import DOUBLE_PRECISIONS, fold
 from etl.clblast.table import Table
@@ -42,11 +43,11 @@ class Reference:
 
     @cached_property
     def measurements(self) -> dict[TableKey, Measurement]:
-        """Maps each table to the measurement of its largest problem.
+        """Maps each table to the measurement of the largest problem at which CLBlast can run its kernel.
 
         The table of the GEMM threshold is left out, because a threshold has no time of its own.
         """
-        smallest_first = sorted(self.read(), key=lambda measurement: measurement.problem.elements)
+        smallest_first = sorted(self.read(), key=lambda each: (not each.is_never_run, each.problem.elements))
         return {
             measurement.table: measurement
             for measurement in smallest_first
@@ -91,7 +92,7 @@ class Reference:
         for kernel, precision in dict.fromkeys(key for key in keys if key in self.times and key in tables):
             shipped = set(tables[kernel, precision].entries.values())
             if (tried := len(shipped & self._tried[kernel, precision])) < len(shipped):
-                gaps.append(f"{kernel} {precision} ({tried} of {len(shipped)})")
+                gaps.append(f"{tried} of {len(shipped)} for {table_phrase(kernel, precision)}")
         if not gaps:
             return ""
         return f"Not every configuration was timed {self.where}, so the best may be faster still: {listing(gaps, 3)}."

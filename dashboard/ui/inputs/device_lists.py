@@ -23,9 +23,13 @@ def choose_devices(
     labels: Mapping[Device, str],
     offered: Iterable[Device],
     example: Sequence[str],
+    keeps_example: bool = False,
     **look: Any,
 ) -> dict[str, Identity]:
-    """Returns the chosen devices by label. A name that matches no device stays in the box, with a warning."""
+    """Returns the chosen devices by label. A name that matches no device stays in the box, with a warning.
+
+    With `keeps_example`, the example starts in the box and new devices join it. Otherwise the first one replaces it.
+    """
     chosen = {label: Identity(Report(device)) for device, label in labels.items()}
     problems = {}
 
@@ -45,15 +49,14 @@ def choose_devices(
     def add() -> None:
         if text := st.session_state[f"_add_{name}"]:
             st.session_state[f"_add_{name}"] = None
-            # Adding a device replaces the example. Adding a default keeps the example, to compare the two.
-            is_default = text in chosen and chosen[text].device.is_default
-            update(**{name: [*(names or (example if is_default else ())), text]})
+            update(**{name: [*names, text]})
 
     hint = "Type any device, listed or not"
     # In a multiselect, Enter picks the first matching option, which may be another product. So the multiselect has no
     # options, and a separate drop-down list offers them.
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = page.link.many(name, title, [], find, accept_new_options=True, placeholder=hint, **look)
+        start = [find(text) for text in example] if keeps_example else []
+        names = page.link.many(name, title, [], find, start, accept_new_options=True, placeholder=hint, **look)
         st.selectbox(
             "Add from the list",
             [labels[device] for device in offered],
@@ -65,10 +68,11 @@ def choose_devices(
             placeholder="Search",
             width=200,
         )
-    if not names:
+    shown = names
+    if not (names or keeps_example):
+        shown = [find(text) for text in example]
         caption(f"This is an example, until you enter your own: {series(list(example))}.")
         page.link.pin(name, list(example))
-    shown = names or [find(text) for text in example]
     for problem in problems.values():
         st.warning(plain(f"Left out below. {problem}"))
     return {label: chosen[label] for label in shown if label in chosen}
