@@ -7,9 +7,10 @@ from typing import NamedTuple
 from playwright.sync_api import Browser, Page
 
 from benchmarks import driving
+from etl.clblast.kernels import kernel_label
 
 VENDORS = "Vendor", ["NVIDIA", "AMD", "Intel", "ARM", "QUALCOMM"]
-_KERNELS = "Kernel", ["Xgemm", "Xger", "Xdot", "Copy", "Xaxpy"]
+_KERNELS = "Kernel", [kernel_label(kernel) for kernel in ("Xgemm", "Xger", "Xdot", "Copy", "Xaxpy")]
 _EXAMPLES = ["Devices with identical Xgemm entries", "TVM's architectures that CLBlast lacks"]
 # Each page's path, and the list and options to click there.
 CLICKS = {

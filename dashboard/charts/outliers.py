@@ -48,37 +48,35 @@ def against_defaults(
 ) -> Figure:
     """Draws every entry at its `doublings` from its default, with a row for each kernel.
 
-    `marked` maps a legend's words to the outliers, which are coloured and can be clicked. `chosen` is the
+    `marked` maps a colour to the outliers that have it, which can be clicked. `chosen` is the
     `entry_setting` of the one to ring, and `sides` says what left and right mean.
     """
     everything = everything.dropna(subset="doublings")
-    marked = {name: rows.dropna(subset="doublings") for name, rows in marked.items()}
+    marked = {colour: rows.dropna(subset="doublings") for colour, rows in marked.items()}
     kernels = catalog.ordered("kernel", everything["kernel"].unique().tolist())
     # Sizes are powers of two, so without a blur their dots would hide each other.
     cloud = _cloud(everything, kernels, blur=0 if view == "slow" else 0.6)
-    traces: list[Trace] = [{"x": [None], "y": [None], "name": "Others", "marker": {"color": style.GREY, "size": 4}}]
-    for (name, rows), colour in zip(marked.items(), (style.RED, style.ORANGE), strict=False):
+    traces: list[Trace] = []
+    for colour, rows in marked.items():
         records = rows[KEY_COLUMNS].to_dict("records")
         keys, x, y = list(map(entry_setting, records)), rows["doublings"].round(3), _heights(rows, kernels).round(2)
         traces.append(
-            {"x": x.tolist(), "y": y.tolist(), "name": name, "marker": {"color": colour, "size": 6, "opacity": 0.8}}
+            {"x": x.tolist(), "y": y.tolist(), "marker": {"color": colour, "size": 6, "opacity": 0.8}}
             | {"customdata": [style.click(view=view, entry=key) for key in keys], "hovertext": _names(rows)}
         )
         if chosen in keys:
             ring = {"symbol": "circle-open", "size": 17, "color": style.BLUE, "line": {"width": 3}}
             place = {"x": [x.iloc[keys.index(chosen)]], "y": [y[keys.index(chosen)]]}
-            traces.append(place | {"marker": ring, "showlegend": False, "hoverinfo": "skip", "zorder": 1})
+            traces.append(place | {"marker": ring, "hoverinfo": "skip", "zorder": 1})
     low, high = min(everything["doublings"].min(), -1.5) - 0.5, max(everything["doublings"].max(), 1.5) + 0.5
     step = 1 + int(high - low) // 6
     ticks = [tick for tick in range(ceil(low), ceil(high)) if tick % step == 0]
     below = {"xref": "paper", "yref": "paper", "y": 0, "yanchor": "top", "yshift": -20, "showarrow": False}
     return style.figure(
         [{"type": "scatter", "mode": "markers", "hoverinfo": "text", "cliponaxis": False} | each for each in traces],
-        82 + max(60, _ROW_PIXELS * len(kernels)),
+        48 + max(60, _ROW_PIXELS * len(kernels)),
         shapes=[cloud],
-        showlegend=True,
-        legend={"orientation": "h", "yref": "container", "xref": "container", "y": 1, "x": 0, "yanchor": "top"}
-        | {"itemclick": False, "itemdoubleclick": False, "itemwidth": 30, "traceorder": "reversed"},
+        showlegend=False,
         hovermode="closest",
         annotations=[
             below | {"x": 0, "xanchor": "left", "text": f"← {sides[0]}"},
@@ -87,7 +85,7 @@ def against_defaults(
         xaxis={"range": [low, high], "fixedrange": True, "automargin": False, "tickangle": 0, "tickvals": ticks}
         | {"ticktext": [f"{2 ** abs(tick)}×" if tick else "default" for tick in ticks]}
         | {"zeroline": True, "zerolinecolor": style.GREY},
-        **style.kernel_rows(kernels, top=40, bottom=42),
+        **style.kernel_rows(kernels, top=6, bottom=42),
     )
 
 

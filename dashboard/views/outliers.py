@@ -9,6 +9,7 @@ import streamlit as st
 
 from dashboard.charts import outliers as charts
 from dashboard.charts.explore import entries_by_vendor
+from dashboard.charts.style import GREY, ORANGE, RED
 from dashboard.ui import markup, sidebar
 from dashboard.ui.columns import Row, sentence_case
 from dashboard.ui.downloads import download, download_csv
@@ -152,7 +153,8 @@ def _slow(page: Page, filters: Filters, references: References) -> Sequence[str]
     left, right = st.columns([3, 2], gap="medium")
     with left:
         is_worse = against_defaults.is_slower_than_default(rows)
-        marked = {"Slow, worse than its default": rows[is_worse], "Slow, but so is its default": rows[~is_worse]}
+        markup.legend("", {"Slow, worse than its default": RED, "Slow, but so is its default": ORANGE, "Others": GREY})
+        marked = {RED: rows[is_worse], ORANGE: rows[~is_worse]}
         chart(charts.against_defaults(timed, marked, chosen, "slow", ("faster", "slower")), is_wide=False)
         _list(page, "slow", rows, chosen, {"reference_slowdown": "Against the best", "devices": "Devices"})
         with st.container(horizontal=True):
@@ -197,8 +199,9 @@ def _unusual(page: Page, filters: Filters, references: References) -> Sequence[s
     chosen, index = _chosen_key(page, rows)
     left, right = st.columns([3, 2], gap="medium")
     with left:
+        markup.legend("", {"Unusual": RED, "Others": GREY})
         sides = "smaller sizes", "larger"
-        chart(charts.against_defaults(scored, {"Unusual": rows}, chosen, "ranked", sides), is_wide=False)
+        chart(charts.against_defaults(scored, {RED: rows}, chosen, "ranked", sides), is_wide=False)
         times = dict.fromkeys(filled(rows, "reference_slowdown"), sentence_case(references.where(rows)))
         _list(page, "ranked", rows, chosen, {"score": "Score"} | times)
         download_csv(answer.rows, "outliers")

@@ -86,13 +86,13 @@ def upload(page, content, name="mine.zip"):
     page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "application/zip", "buffer": content})
 
 
-def click_cell(page, x, row, row_pixels=28):
-    grid = page.get_by_test_id("stDataFrame").first
-    grid.scroll_into_view_if_needed()
-    position = {"x": x, "y": 35 + row_pixels * (row + 0.5)}
-    grid.hover(position=position)
-    page.wait_for_timeout(300)  # the grid draws a cell's button on hover
-    grid.click(position=position, delay=50)
+def click_in_chart(page, selector):
+    """Clicks the middle of a bar or a point. Plotly takes clicks on a layer above it, and only after a hover."""
+    box = page.locator(f".js-plotly-plot {selector}").first.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
+    expect(page.locator(".ts-clickable")).to_be_attached()
+    page.mouse.down()
+    page.mouse.up()
 
 
 def type_and_enter(page, label, text):

@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from benchmarks import driving
 from benchmarks.driving import choose
-from tests.browser.conftest import click_cell, copied_link, downloaded_rows, follow, says, type_and_enter
+from tests.browser.conftest import click_in_chart, copied_link, download, downloaded_rows, follow, says, type_and_enter
 from tests.conftest import answer
 from tests.devices.test_lookup import AMD_CLINFO
 
@@ -11,7 +11,7 @@ def test_filter_then_follow_the_link_on_a_fresh_server_and_download(server, visi
     page = visit(server)
     choose(page, "Vendor", "AMD")
     says(page, "39 devices")
-    choose(page, "Precision", "64 (double)")
+    choose(page, "Precision", "double (64)")
     expected = answer("rows", "--vendor", "AMD", "--precision", "64")
     says(page, f"leave {len(expected)} entries")
     assert page.url.endswith("?vendor=AMD&precision=64")
@@ -25,14 +25,14 @@ def test_filter_then_follow_the_link_on_a_fresh_server_and_download(server, visi
 
 def test_a_deep_link_keeps_both_spellings_apart(server, visit):
     page = visit(copied_link(visit(f"{server}/compare?kernel=xgemm&precision=single")))
-    says(page, "12 of 16 parameters")
+    says(page, "44% faster with the parameters of RTX 2070 Super than")
     rows = downloaded_rows(page)
     assert (rows[0]["NVIDIA GeForce RTX 2070 SUPER"], rows[0]["NVIDIA GeForce RTX 2070 Super"]) == ("16", "32")
 
 
 def test_a_page_comes_back_as_it_was_left_and_the_version_goes_along(server, visit):
     page = visit(f"{server}/explore?version=1.6.3&view=space")
-    says(page, "CLBlast 1.6.3 holds")
+    says(page, "the typical values of each vendor")
     follow(page, "SQL")
     expect(page).to_have_url(f"{server}/sql?version=1.6.3")
     says(page, "Start from an example")
@@ -51,18 +51,52 @@ def test_the_back_button_undoes_a_filter(server, visit):
 def test_a_row_of_the_outliers_opens_beside_the_list_and_is_marked(server, visit):
     page = visit(f"{server}/outliers?view=ranked&show=defaults&kernel=Xgemm&precision=32")
     follow(page, "NVIDIA SM7.5 default")
-    says(page, "NVIDIA SM7.5 default, Xgemm 32: GEMMK is 1")
+    says(page, "NVIDIA SM7.5 default · Large matrix multiply (Xgemm), single")
     expect(page.locator("tr.chosen")).to_contain_text("NVIDIA SM7.5 default")
-    expect(page.locator(".js-plotly-plot")).to_be_in_viewport(ratio=1)
-    follow(page, "Explore Xgemm")
+    expect(page.locator(".st-key-details .js-plotly-plot")).to_be_in_viewport()
+    follow(page, "Explore this kernel")
     says(page, "231 entries")
 
 
-def test_a_cell_of_the_map_shows_its_values_on_the_first_screen(server, visit):
+def test_a_click_on_a_bar_shows_its_parameters_on_the_first_screen(server, visit):
     page = visit(f"{server}/compare")
-    expect(page.locator("td.differs").first).to_be_in_viewport()
-    page.locator("tr", has_text="Xdot").get_by_role("link").first.click()
+    expect(page.locator("td.strong").first).to_be_in_viewport()
+    click_in_chart(page, ".trace:last-child .point:nth-child(9) path")
+    expect(page).to_have_url(f"{server}/compare?table=Xdot+32")
     expect(page.locator("tr", has_text="WGS1")).to_be_in_viewport()
+    choose(page, "Kernel", "Outer product (Xger)")
+    says(page, "Outer product (Xger), single")
+    expect(page.get_by_test_id("stMain")).not_to_contain_text("Part of this link")
+
+
+def test_a_click_on_an_outlier_chooses_it_and_gives_its_patch(server, visit):
+    page = visit(f"{server}/outliers?kernel=Transpose")
+    click_in_chart(page, ".scatterlayer .point")
+    page.wait_for_url("**entry=Transpose*")
+    says(page, "NVIDIA SM7.5 default · Matrix transpose (Transpose), single")
+    patch = download(page, "Download a patch for this entry").decode()
+    assert patch.startswith("Replace 1 entry") and patch.count("diff --git") == 1
+
+
+def test_a_click_low_in_a_list_keeps_its_place_and_the_details_in_view(server, visit):
+    page = visit(f"{server}/outliers")
+    sheet = page.locator(".ts-sheet").first
+    link = sheet.locator("td a").nth(60)
+    link.scroll_into_view_if_needed()
+    before, name = sheet.evaluate("sheet => sheet.scrollTop"), link.inner_text()
+    link.click()
+    expect(page.locator(".st-key-details")).to_contain_text(name)
+    expect(sheet.locator("tr").nth(61)).to_have_class("chosen")
+    assert sheet.evaluate("sheet => sheet.scrollTop") == before > 0
+    expect(page.get_by_role("button", name="Download a patch for this entry")).to_be_in_viewport()
+
+
+def test_the_first_page_takes_a_card(server, visit):
+    page = visit(server)
+    page.get_by_role("textbox", name="Is your card tuned?").fill("RX 6800")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(f"{server}/device?device=RX+6800")
+    says(page, "gfx1030")
 
 
 def test_a_pasted_device_goes_along_to_the_upgrade(server, visit):
@@ -80,8 +114,7 @@ def test_a_pasted_device_goes_along_to_the_upgrade(server, visit):
 
 def test_a_device_in_a_long_table_opens(server, visit):
     page = visit(f"{server}/?vendor=AMD&architecture=Ellesmere")
-    expect(page.get_by_test_id("glide-cell-5-1")).to_be_attached()
-    click_cell(page, 440, 1)
+    follow(page, "AMD Radeon RX 480")
     says(page, "parameters of its own for AMD Radeon RX 480")
     page.go_back()
     expect(page).to_have_url(f"{server}/?vendor=AMD&architecture=Ellesmere")

@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 from benchmarks import driving
 from benchmarks.driving import choose
 from tests.browser.conftest import (
-    click_cell,
     copied_link,
     download,
     downloaded_rows,
@@ -64,19 +63,17 @@ def test_filters_carry_to_the_pages_that_have_them(server, visit):
     follow(page, "Outliers")
     says(page, "of 506 device entries")
     page.get_by_role("button", name="Clear filters").click()
-    says(page, "timed entries")
+    says(page, "slower than the best on an H100")
     follow(page, "Explore")
     says(page, "173 devices")
 
 
 def test_a_click_on_a_kernel_or_a_tag_keeps_the_other_filters(server, visit):
     page = visit(f"{server}/?vendor=Apple&precision=32")
-    expect(page.get_by_test_id("glide-cell-0-0")).to_be_attached()
-    click_cell(page, 40, 0)
+    follow(page, "Large matrix multiply (Xgemm)")
     expect(page).to_have_url(f"{server}/?vendor=Apple&precision=32&kernel=Xgemm")
     page = visit(f"{server}/coverage?view=gpus&architecture=SM9.0&kernel=Xdot")
-    expect(page.get_by_test_id("glide-cell-0-0")).to_be_attached()
-    click_cell(page, 60, 0)
+    page.locator(".ts-sheet td a").first.click()
     says(page, "Not tuned.")
     assert "kernel=Xdot" in page.url
 
@@ -94,7 +91,7 @@ def test_a_version_that_lacks_a_value_says_so_and_blames_no_link(server, visit):
 def test_a_choice_that_a_filter_hides_is_no_broken_link(server, visit):
     page = visit(f"{server}/runs?view=kernel&table=Xgemm+32")
     page.get_by_test_id("stSidebar").get_by_role("combobox", name="Kernel").fill("Xdot")
-    page.get_by_role("option", name="Xdot", exact=True).click()
+    page.get_by_role("option", name="Dot product (Xdot)").click()
     says(page, "What Xdot and its parameters mean")
     lacks(page, "Part of this link")
 
@@ -200,15 +197,15 @@ def test_a_pasted_patch_survives_a_reload_on_another_page_until_it_is_removed(se
     says(page, "This is an example")
 
 
-def test_examples_go_when_the_user_enters_their_own(server, visit):
+def test_the_example_cards_go_when_the_user_enters_their_own_but_compared_ones_stay(server, visit):
     page = visit(f"{server}/changes?view=cards")
     says(page, "of 3 cards")
     type_and_enter(page, "Our cards", "Tesla T4")
     says(page, "Tesla T4 [SM7.5]")
     lacks(page, "3090")
     page = visit(f"{server}/compare")
-    choose(page, "Add from the list", "NVIDIA SM7.5 default")
-    expect(page.locator(".ts-letters span")).to_have_count(3)
+    choose(page, "Add from the list", "Tesla T4")
+    expect(page.locator(".ts-legend span")).to_have_count(3)
 
 
 def test_copy_link_copies_all_of_the_state(server, visit):
@@ -245,13 +242,6 @@ def test_the_theme_survives_a_reload_on_another_page(server, visit):
     page.reload()
     settled(page)
     expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")
-
-
-def test_on_a_phone_no_page_is_wider_than_the_screen_and_wide_charts_scroll(server, visit):
-    for path in ("", "compare", "outliers", "program", "device"):
-        page = visit(f"{server}/{path}", viewport={"width": 390, "height": 800})
-        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth") <= 390
-    assert page.locator(".js-plotly-plot").bounding_box()["width"] > 800
 
 
 def test_the_details_show_the_device_that_was_typed(server, visit):

@@ -1,5 +1,6 @@
 """What a page shows in HTML, as AppTest gives it."""
 
+import json
 from html.parser import HTMLParser
 
 
@@ -54,3 +55,12 @@ class _Reader(HTMLParser):
 
 def read(app):
     return _Reader(app)
+
+
+def traces(app, number=0):
+    """The traces of one of the page's charts."""
+    return figure(app, number)["data"]
+
+
+def figure(app, number=0):
+    return json.loads(app.get("plotly_chart")[number].proto.spec)

@@ -61,7 +61,8 @@ def test_the_two_2070s_differ_in_single_precision_gemm():
         "NVIDIA GeForce RTX 2070 SUPER",
         "m=4096 n=4096 k=4096 column-major NT",
     )
-    lead = f"On an H100, Xgemm 32 runs 1.44 times faster with the parameters of {lower['device']} than with those of"
+    lead = "On an H100, large matrix multiply (Xgemm) in single precision runs 44% faster with the parameters of "
+    lead += f"{lower['device']} than with those of"
     assert result.stderr.startswith(lead)
     assert lead in run("compare", "2070 SUPER", "2070 Super").stderr
 
@@ -90,7 +91,7 @@ def test_amd_against_amd_cannot_tell_and_says_how_to_measure():
         "To get one, run tunescope measure --all on such a device.\n"
     )
     named = run(*flags, "--reference", "h100").stderr
-    assert "1.18 times faster with the parameters of Radeon RX 7900 XTX" in named
+    assert "18% faster with the parameters of Radeon RX 7900 XTX" in named
     assert "They may say nothing about another vendor's devices." in named
 
 
@@ -103,7 +104,11 @@ def test_two_vendors_get_no_time_even_for_the_references_own():
 @pytest.mark.parametrize(
     ("other", "slowdown", "verdict"),
     [
-        ("A2", "3.0", "On a Probe, Xdot 32 runs 3.00 times faster with the parameters of Acme A1 default than"),
+        (
+            "A2",
+            "3.0",
+            "On a Probe, dot product (Xdot) in single precision runs 3.0× faster with the parameters of Acme A1",
+        ),
         ("A3", "1.09", "On a Probe, 1 timed difference stays within noise."),
         ("A4", "", "None of these differences was timed on a Probe."),
         ("A5", "", "None of these differences was timed on a Probe."),
@@ -113,7 +118,9 @@ def test_noise_and_gaps_are_said_and_not_filled(acme, other, slowdown, verdict):
     result = run("compare", "A1 default", f"{other} default", "--at", "new", "--timings", "--format", "csv")
     assert [row["reference_slowdown"] for row in rows_of(result.stdout)] == ["1.0", slowdown]
     assert result.stderr.startswith(verdict)
-    assert ("so the best may be faster still: Xdot 32 (4 of 5)." in result.stderr) == bool(slowdown)
+    assert ("may be faster still: 4 of 5 for dot product (Xdot) in single precision." in result.stderr) == bool(
+        slowdown
+    )
 
 
 def test_a_diff_says_whether_a_moved_default_got_faster_or_slower(acme):

@@ -4,6 +4,7 @@ import pytest
 
 from etl.records import parse_parameters
 from tests.conftest import answer, page, run
+from tests.dashboard.reading import read
 
 WARNING = "row-major transposed GEMV can return wrong values"
 CARD = "GeForce GTX 970"
@@ -28,4 +29,4 @@ def test_the_list_has_exactly_the_entries_with_more_than_one_row_for_each_thread
 
 def test_pages_warn():
     for app in (page("device", device=CARD), page("compare", device=[CARD, "RTX 4070"]), page("changes")):
-        assert WARNING in app.warning[0].value.replace("\\", "")
+        assert any(WARNING in text for title, text in read(app).folds.items() if title.startswith("⚠"))

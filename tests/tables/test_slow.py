@@ -34,10 +34,17 @@ def test_the_list_has_just_the_entries_that_take_over_twice_the_best():
     assert first["inherited_by"] == "any unlisted NVIDIA GPU whose architecture has no default"
 
 
-def test_the_ranking_weighs_the_cost_by_who_gets_the_entry():
-    lost = [(float(row["reference_slowdown"]) - 1) * max(int(row["devices"]), 1) for row in answer(*SLOW)]
-    assert len(lost) > 200
-    assert lost == sorted(lost, reverse=True)
+def test_the_ranking_starts_with_what_matters_today():
+    keys = [(row["kernel"], row["precision"], row["architecture"], row["device"]) for row in answer(*SLOW)]
+    assert keys[:2] == [("Xgemm", "32", "default", "default"), ("Xgemm", "32", "SM8.6", "default")]
+    # Kepler's default is slower and has more devices, but they are old, and few programs use complex double.
+    assert keys.index(("XgemvFastRot", "6464", "SM3.0", "default")) > 100
+
+
+def test_the_kernel_for_small_matrices_is_judged_at_a_size_where_it_runs():
+    rows, times = answer(*SLOW, "--kernel", "XgemmDirect", "--precision", 32), h100_times("XgemmDirect", 32, 1024)
+    assert {row["problem"] for row in rows} == {"m=1024 n=1024 k=1024 column-major NT"}
+    assert float(rows[0]["reference_slowdown"]) == round(times[rows[0]["parameters"]] / min(times.values()), 3)
 
 
 @pytest.mark.parametrize("flags", [[], ["--reference", "h100"], ["--at", "1.5.3"]], ids=["nvidia", "all", "1.5.3"])
@@ -86,10 +93,11 @@ def test_the_fastest_is_passed_over_where_it_is_too_large_and_gaps_are_counted(t
     assert (row["device"], row["proposed"], row["proposed_slowdown"]) == ("medium", "WGS1=128 WGS2=32", "1.5")
     assert result.stderr.splitlines() == [
         "2 of 2 timed entries take over 2 times the best on a Probe.",
-        "Left out: 1 for which nothing faster is safe and fits the devices' limits.",
+        "Left out: 1 for which nothing safe is known to be faster on their devices.",
         "These are times on a Probe. How well they carry over to other devices is not known.",
         "1 other entry has no time on a reference.",
-        "Not every configuration was timed on a Probe, so the best may be faster still: Xdot 32 (2 of 3).",
+        "Not every configuration was timed on a Probe, so the best may be faster still: "
+        "2 of 3 for dot product (Xdot) in single precision.",
     ]
 
 
@@ -121,7 +129,7 @@ def test_without_a_reference_the_list_says_how_to_measure():
     assert rows_of(result.stdout) == []
     assert result.stderr.startswith("No reference has timed these entries. To get one, run tunescope measure --all")
     assert run(*SLOW, "--vendor", "amd", "--patch").stdout == ""
-    assert run(*SLOW, "--kernel", "invert").stderr == "A reference has no times for Invert.\n"
+    assert run(*SLOW, "--kernel", "invert").stderr == "A reference has no times for triangular inverse (Invert).\n"
     assert "Loosen" in run(*SLOW, "--vendor", "amd", "--architecture", "SM7.5").stderr
     assert "--patch goes with --list slow" in refusal("outliers", "--patch")
 

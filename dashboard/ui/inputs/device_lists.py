@@ -11,7 +11,6 @@ from dashboard.ui.text import caption, plain
 from etl.errors import UnknownNameError
 from etl.readers.device_reports import Report
 from etl.records import Device
-from etl.wording import series
 from tunescope.identify import matching
 from tunescope.identify.matching import Identity
 
@@ -54,9 +53,11 @@ def choose_devices(
     hint = "Type any device, listed or not"
     # In a multiselect, Enter picks the first matching option, which may be another product. So the multiselect has no
     # options, and a separate drop-down list offers them.
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="bottom", key="devices"):
         start = [find(text) for text in example] if keeps_example else []
-        names = page.link.many(name, title, [], find, start, accept_new_options=True, placeholder=hint, **look)
+        names = page.link.many(
+            name, title, [], find, start, accept_new_options=True, placeholder=hint, wrap=True, **look
+        )
         st.selectbox(
             "Add from the list",
             [labels[device] for device in offered],
@@ -71,7 +72,7 @@ def choose_devices(
     shown = names
     if not (names or keeps_example):
         shown = [find(text) for text in example]
-        caption(f"This is an example, until you enter your own: {series(list(example))}.")
+        caption("This is an example. Type your own.")
         page.link.pin(name, list(example))
     for problem in problems.values():
         st.warning(plain(f"Left out below. {problem}"))

@@ -1,0 +1,62 @@
+from dashboard.charts import style
+from tests.conftest import checked, page, words
+from tests.dashboard.reading import read, traces
+
+TWINS = ["NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super"]
+RADEONS = ["AMD Radeon RX 6800 XT", "AMD Radeon RX 6900 XT"]
+
+
+def test_it_opens_on_a_bar_for_each_kernel_and_the_values_behind_the_first():
+    app = page("compare")
+    shown, (bars, targets) = read(app), traces(app)
+    assert shown.verdict == (
+        "On an H100, large matrix multiply (Xgemm) in single precision runs 44% faster with the parameters of "
+        "RTX 2070 Super than with those of RTX 2070 SUPER."
+    )
+    assert bars["text"][:4] == ["<b>44% faster</b>", "about equal", "not timed", "same parameters"]
+    assert (bars["x"][0] > 0, bars["marker"]["color"][0]) == (True, style.ORANGE)
+    assert targets["customdata"][0] == "table=Xgemm+32"
+    assert shown.rows[0][:3] == ["Parameter", "RTX 2070 SUPER", "RTX 2070 Super"]
+    assert shown.row("NWG")[:2] == ["128", "64"]
+    assert "RTX 2070 SUPER: its own entry, 64% slower than the best on an H100" in shown.prose
+    assert "GEMMBATCHED" in shown.folds["⚠ 6 routines can give wrong results"]
+    assert "58% to 94%" in shown.folds["Timed on an H100. Your card may differ."]
+
+
+def test_the_first_devices_wins_point_left():
+    [bars, _] = traces(page("compare", device=TWINS[::-1]))
+    assert (bars["x"][0] < 0, bars["marker"]["color"][0]) == (True, style.BLUE)
+
+
+def test_devices_that_tie_share_the_win_whatever_their_order():
+    for devices in ([*TWINS, "NVIDIA GeForce RTX 2080 Ti"], ["NVIDIA GeForce RTX 2080 Ti", *TWINS[::-1]]):
+        app = page("compare", device=devices, kernel="Xgemm", precision="64")
+        winners, losers = read(app).verdict.split("than with")
+        assert "2070 SUPER" in winners and "2070 Super" in winners and losers == " those of RTX 2080 Ti."
+        assert traces(app)[0]["marker"]["color"] == [style.GREY]
+
+
+def test_without_times_the_bars_show_how_much_differs():
+    app = page("compare", device=RADEONS)
+    shown = read(app)
+    assert shown.verdict.startswith("RX 6800 XT and RX 6900 XT get different parameters for ")
+    assert "faster" not in shown.verdict and traces(app)[0]["text"][0].endswith(" of 16")
+    assert "cannot tell which is faster" in shown.folds["Not timed, so which is faster is not known"]
+    assert "reference=h100-reference" in shown.links["Show the times on an H100 anyway"]
+    assert "may say nothing about another vendor" in words(page("compare", device=RADEONS, reference="h100"))
+
+
+def test_a_third_device_joins_the_example_and_no_filter_hides_it():
+    app = page("compare", vendor="AMD")
+    checked(app.selectbox("_add_device").select("Tesla T4").run())
+    assert read(app).rows[0][1:4] == ["RTX 2070 SUPER", "RTX 2070 Super", "Tesla T4"]
+
+
+def test_a_chosen_bar_that_a_filter_hides_is_no_broken_link():
+    app = page("compare", table="Xgemm 32", kernel="Xdot")
+    assert not app.warning and "Dot product (Xdot), single" in words(app)
+
+
+def test_names_stay_long_where_short_ones_would_be_the_same():
+    header = read(page("compare", device=["GeForce GTX 1080 Ti", "NVIDIA GeForce GTX 1080 Ti"])).rows[0]
+    assert header[1:3] == ["GeForce GTX 1080 Ti", "NVIDIA GeForce GTX 1080 Ti"]
