@@ -27,24 +27,25 @@ if (!window.tunescope) {
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     go(link);
-    // A new order starts at its top.
-    if (link.closest("th")) scrolled = scrolled.map(([left]) => [left, 0]);
+    isSorting = Boolean(link.closest("th"));
   });
 
-  // A click redraws the tables. Each goes back to where it was scrolled, and then just far enough to show its chosen row.
+  // A click redraws the tables. Each goes back to where it was scrolled, and then shows its chosen row. After a click on
+  // a header, it shows that header and the first rows instead.
   const sheets = () => [...document.querySelectorAll(".ts-sheet")];
   const placed = new WeakSet();
-  let scrolled = [];
-  addEventListener("pointerdown", () => (scrolled = []), true);
+  let [scrolled, isSorting] = [[], false];
+  addEventListener("pointerdown", () => ([scrolled, isSorting] = [[], false]), true);
   new MutationObserver(() => {
     sheets().forEach((sheet, index) => {
       if (placed.has(sheet)) return;
       placed.add(sheet);
       if (scrolled[index]) sheet.scrollTo(...scrolled[index]);
-      const row = sheet.querySelector("tr.chosen");
-      if (!row || new URLSearchParams(location.search).has("sort")) return;
-      const [inner, outer] = [row.getBoundingClientRect(), sheet.getBoundingClientRect()];
-      if (inner.top < outer.top || inner.bottom > outer.bottom + 1) sheet.scrollBy(0, inner.top - outer.top - 60);
+      const inner = sheet.querySelector(isSorting ? "th.sorted" : "tr.chosen")?.getBoundingClientRect();
+      const outer = sheet.getBoundingClientRect();
+      if (!inner) return;
+      if (isSorting) sheet.scrollTo(sheet.scrollLeft + Math.max(0, inner.right - outer.right), 0);
+      else if (inner.top < outer.top || inner.bottom > outer.bottom + 1) sheet.scrollBy(0, inner.top - outer.top - 60);
     });
   }).observe(document.body, { childList: true, subtree: true });
 

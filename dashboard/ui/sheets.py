@@ -126,6 +126,7 @@ class Sheet:
     def _heading(self, column: str, label: str, look: str, hint: str) -> Cell:
         arrow = {column: " ↑", f"{_DESCENDING}{column}": " ↓"}.get(self._order, "")
         order = f"{_DESCENDING}{column}" if self._order == column else column
+        look = f"{look} sorted" if arrow else look
         return Cell(label + arrow, look, self.link.here(sort=[order]), hint, colour=self.colours.get(column, ""))
 
     def _header(self, rows: Sequence[Row]) -> list[Cell]:

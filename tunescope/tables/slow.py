@@ -249,5 +249,5 @@ def oddness(warehouse: Warehouse, version: str, filters: Filters, references: Re
     )
     if min(rows["score"].nunique(), rows["reference_slowdown"].nunique()) > 1:
         correlation = rows["score"].rank().corr(rows["reference_slowdown"].rank())
-        sentence += f" Their rank correlation is {correlation:.2f}, where 0 is none and 1 is perfect."
+        sentence += f" Their rank correlation is {correlation:z.2f}, where 0 is none and 1 is perfect."
     return Oddness(rows, sentence)
