@@ -6,8 +6,8 @@ from etl.clblast.lookup import answering, as_searched
 from etl.clblast.routines import gemm_kernel
 from etl.errors import InputError
 from etl.readers.device_reports import Limits, Report, read_reports
-from etl.records import Device
-from tests.conftest import answer, checked, page, paste_report, refusal, rows_of, run, words
+from etl.records import Device, parse_parameters
+from tests.conftest import ROOT, answer, checked, page, paste_report, refusal, rows_of, run, words
 from tests.dashboard.reading import read
 from tests.samples import tuner_file, write
 from tunescope.core import catalog
@@ -160,11 +160,26 @@ def test_text_without_a_device():
 
 def test_limits_and_apples_driver_are_reported(tmp_path):
     errors = run(
-        "lookup", "--from", write(tmp_path / "d.txt", DIAGNOSTICS.encode("utf-16")), "--routine", "sdot"
+        "lookup", "--from", write(tmp_path / "d.txt", DIAGNOSTICS.encode("utf-16")), "--precision", "32"
     ).stderr
-    assert "This device is such a CPU" in errors
-    assert "Xdot 32 needs" in errors
-    assert "above 16 (error -54)" in errors
+    assert "bypasses the tables" in errors
+    assert "Xger 32 needs 64 threads, above 16 (error -54)" in errors
+    assert "Xdot" not in errors
+
+
+def test_apples_cpu_driver_gets_the_fallback_and_only_the_threshold_from_the_tables(tables):
+    result = run("lookup", "--from", ROOT / "tests/cases/devices/apple-cpu-diagnostics.txt", "--format", "csv")
+    rows = {(row["kernel"], int(row["precision"])): row for row in rows_of(result.stdout)}
+    assert {kernel for (kernel, _), row in rows.items() if row["answered_by"] != "Apple CPU fallback"} == {
+        "GemmRoutine"
+    }
+    assert rows["GemmRoutine", 32]["answered_by"] == "Intel CPU default"
+    assert rows["Xaxpy", 64]["parameters"] == "VW=8 WGS=1 WPT=4"
+    assert " MWG=1 NDIMB=1 NDIMC=1 NWG=1 SA=1 SB=1 " in rows["Xgemm", 32]["parameters"]
+    for key, row in rows.items():
+        assert parse_parameters(row["parameters"]).keys() & set(tables[key].names)
+        assert (row["beyond_limits"], row["warning"]) == ("", "")
+    assert "error -5" not in result.stderr
 
 
 def test_the_gemm_kernel_changes_at_the_threshold():

@@ -7,6 +7,7 @@ from math import prod
 
 import pandas as pd
 
+from etl.clblast.apple_cpu import APPLE_CPU_PARAMETERS
 from etl.clblast.calls import Call, Size
 from etl.clblast.dispatch import padding_share
 from etl.clblast.kernels import THRESHOLD
@@ -34,7 +35,8 @@ COLUMNS = [
     *(*DEVICE_COLUMNS, "assumed", "warning", "problem", "reference_slowdown", "reference"),
     "is_from_library",
 ]
-# The value of the column `level` when the library reported parameters that differ from the loaded tables.
+# The value of the column `level` for parameters that are not those of the loaded tables: the library reported
+# others, or they are its fallback for Apple's CPU driver.
 LIBRARY_LEVEL = "library"
 
 
@@ -59,11 +61,15 @@ def _step(step: Device) -> str:
     return "its name" + (" with no architecture" if step.architecture == DEFAULT else f" in {step.architecture}")
 
 
-def _entry(table: Table, device: Device, reported: str | None) -> dict[str, object]:
+def _entry(table: Table, report: Report, reported: str | None) -> dict[str, object]:
     """Returns the columns that say which parameters a device uses and where they come from.
 
     `reported` holds the parameters that the library itself reported, if any. They take priority over the table.
     """
+    if report.is_apple_cpu and table.kernel in APPLE_CPU_PARAMETERS:
+        fixed = reported or APPLE_CPU_PARAMETERS[table.kernel]
+        return {"level": LIBRARY_LEVEL, "parameters": fixed, "answered_by": "Apple CPU fallback", "missed": ""}
+    device = as_searched(report.device)
     path, owner = search_path(device), answering(device, table.entries)
     if reported and (owner is None or table.entries[owner] != reported):
         return {"level": LIBRARY_LEVEL, "parameters": reported, "answered_by": "library's own entry", "missed": ""}
@@ -79,10 +85,8 @@ def _entry(table: Table, device: Device, reported: str | None) -> dict[str, obje
     }
 
 
-def _row(
-    table: Table, device: Device, limits: Limits, measurements: Sequence[Measurement], reported: str | None
-) -> dict[str, object]:
-    row = {"kernel": table.kernel, "precision": table.precision, **_entry(table, device, reported)}
+def _row(table: Table, report: Report, measurements: Sequence[Measurement], reported: str | None) -> dict[str, object]:
+    row = {"kernel": table.kernel, "precision": table.precision, **_entry(table, report, reported)}
     row["is_from_library"] = bool(reported)
     if not (parameters := parse_parameters(str(row["parameters"]))):
         return row
@@ -90,7 +94,7 @@ def _row(
     row |= {
         "threads": prod(shape) if shape else None,
         "local_bytes": local_memory_bytes(table.kernel, table.precision, parameters),
-        "beyond_limits": beyond_limits(table.kernel, table.precision, parameters, limits),
+        "beyond_limits": beyond_limits(table.kernel, table.precision, parameters, report.limits),
     }
     if measured := timing(measurements, parameters):
         row |= {"measured_ms": measured.ms, "best_ms": measured.best_ms, "measured": str(measured)}
@@ -112,10 +116,10 @@ def lookup(
 def _rows(
     warehouse: Warehouse, library: LibraryInUse, report: Report, evidence: Evidence, size: Size | None
 ) -> pd.DataFrame:
-    device, rows = as_searched(report.device), []
+    rows = []
     for key, table in catalog.tables(warehouse, library.tables_version).items():
         measurements = by_relevance(in_use.measurements(evidence, report, library, key), size)
-        rows.append(_row(table, device, report.limits, measurements, library.parameters.get(key)))
+        rows.append(_row(table, report, measurements, library.parameters.get(key)))
     texts = ["beyond_limits", "measured", "problem"]
     frame = pd.DataFrame(rows, columns=COLUMNS).astype({"devices_behind": "Int64"})
     frame = frame.astype({"measured_ms": float, "best_ms": float}).astype(dict.fromkeys(texts, str))
@@ -309,7 +313,7 @@ def answer(
     if cautions.possible_boards(warehouse, version, report.device):
         verdict[0] = f"It depends on the card. This shows what an unlisted {identity.device.architecture} card gets."
     if report.is_apple_cpu:
-        verdict = [f"Not tuned. {identity.device.device} bypasses the tables."]
+        verdict = [f"Not tuned. {identity.device.device} bypasses the tables, and gets fixed, safe parameters."]
     # A reference run is quoted only if the device has no timings, and only for tables where it has no tuned entry.
     needs_reference = rows["measured_ms"].isna().all() and not report.is_apple_cpu
     return Answer(
@@ -324,7 +328,7 @@ def answer(
         notes=sentences(
             library.reason,
             losses.on_reference(rows[~is_tuned(rows)], evidence.references, thresholds) if needs_reference else "",
-            "" if report.is_apple_cpu else finding(rows),
+            finding(rows),
             *left_out,
             cautions.doubtful_precisions(warehouse, version, identity.device.vendor, rows),
             known_limits,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from etl.clblast.apple_cpu import APPLE_CPU_PARAMETERS
 from etl.clblast.lookup import as_searched
 from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Report
@@ -89,8 +90,9 @@ def upgrade(warehouse: Warehouse, old: str, new: str, report: Report) -> pd.Data
         (kernel, precision)
         for kernel, precision in keys_of(was, now)
         if precision not in report.limits.lacks_precisions
+        and not (report.is_apple_cpu and kernel in APPLE_CPU_PARAMETERS)
     ]
-    rows = pd.DataFrame(_changes(was, now, [] if report.is_apple_cpu else keys, device), columns=list(_Change._fields))
+    rows = pd.DataFrame(_changes(was, now, keys, device), columns=list(_Change._fields))
     rows.insert(_Change._fields.index("cause"), "difference", list(map(difference, rows["before"], rows["after"])))
     rows["is_tuned_precision"] = ~rows["precision"].isin(catalog.untuned_precisions(warehouse, new, device.vendor))
     warnings = risks.warning_column(rows, catalog.has_gemm_fix(warehouse, new), "after")
