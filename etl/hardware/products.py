@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from etl.clblast.names import ARCHITECTURE_RENAMES
@@ -33,6 +33,15 @@ _FROM_PLATFORM = "the OpenCL platform's name"
 _FROM_DRIVER = "the driver, which reports no architecture"
 _WITH_ARCHITECTURES = ("NVIDIA", "AMD", "QUALCOMM")
 _MOST_WORDS_IN_A_MODEL = 4
+# The OpenCL C version that the drivers of each Adreno series report.
+_ADRENO_VERSIONS = {"3": "1.2", "4": "2.0", "5": "2.0", "6": "2.0", "7": "3.0", "8": "3.0"}
+# The vendors that clvk reports. It says "Unknown vendor" for the others, except "Qualcomm" for four Adrenos.
+_CLVK_VENDORS = {
+    "ARM": "ARM",
+    "NVIDIA": "NVIDIA",
+    "Intel": "Intel Corporation",
+    "AMD": "Advanced Micro Devices, Inc. [AMD/ATI]",
+}
 
 # All patterns except _GFX are matched against the output of `_words`. None can backtrack over an unbounded repeat, so
 # all run in linear time.
@@ -52,7 +61,7 @@ _GPU_BRANDS = {
     "NVIDIA": re.compile(r"\b(?:nvidia|geforce|quadro|rtx|gtx|jetson|tegra|(?:tesla|grid) [a-z]\d{1,4}[a-z]{0,2})\b"),
     "AMD": re.compile(r"\b(?:radeon|firepro|instinct mi|amd instinct|rx \d{3,4}[a-z]?)\b"),
     "QUALCOMM": re.compile(r"\badreno\b"),
-    "ARM": re.compile(r"\b(?:mali|immortalis) (?:[gt]\d{1,3}|[lt][a-z]{2}x)\b"),
+    "ARM": re.compile(r"\b(?:mali|immortalis) ?(?:[a-z]? ?\d|[lt][a-z]{2}x\b|gpu)|\barm (?:mali|immortalis)\b"),
     "Imagination Technologies": re.compile(r"\bpowervr\b"),
     "Apple": re.compile(r"\bapple [am]\d{1,2}[xz]?\b"),
     "Intel": re.compile(
@@ -128,11 +137,6 @@ def _maker(words: str) -> str:
     return next((_MAKERS[word] for word in words.split() if word in _MAKERS), "")
 
 
-def _platform_device(platform: str) -> tuple[str, str]:
-    """Returns the vendor and the device type that a platform implies. Either may be empty."""
-    return next((device for start, device in _PLATFORMS.items() if platform.startswith(start)), ("", ""))
-
-
 def _gpu_vendor(words: str) -> str:
     """Returns the vendor of the GPU that the words name, or "" if they name none or GPUs of several vendors."""
     vendors = {vendor for vendor, brand in _GPU_BRANDS.items() if brand.search(words)}
@@ -154,15 +158,8 @@ def _adreno_architecture(words: str) -> str:
     match = _ADRENO.search(words)
     if not match:
         return ""
-    if match["major"]:
-        version = f"{match['major']}.{match['minor']}"
-    elif match["model"].startswith(("5", "6")):
-        version = "2.0"
-    elif match["model"].startswith(("7", "8")):
-        version = "3.0"
-    else:
-        return ""
-    return f"OpenCL C {version} Adreno(TM) {match['model'].upper()}"
+    version = f"{match['major']}.{match['minor']}" if match["major"] else _ADRENO_VERSIONS.get(match["model"][0])
+    return f"OpenCL C {version} Adreno(TM) {match['model'].upper()}" if version else ""
 
 
 def _on_makers_driver(vendor: str, words: str, platform: str) -> Guess:
@@ -219,7 +216,7 @@ def _gpu(name: str, words: str, platform: str) -> Guess:
         return _on_makers_driver(vendor, words, platform)
     if _OTHER_GPU.search(words):
         return Guess("", "GPU", DEFAULT, source=_FROM_NAME)
-    vendor, device_type = _platform_device(platform)
+    vendor, device_type = next((each for start, each in _PLATFORMS.items() if platform.startswith(start)), ("", ""))
     source = _FROM_PLATFORM
     if not vendor:
         vendor, source = _MAKERS.get(words.partition(" ")[0], ""), _FROM_NAME
@@ -237,6 +234,7 @@ def full_name(typed: str) -> str:
     return typed
 
 
+@lru_cache(maxsize=4096)
 def guess(name: str, platform: str = "") -> Guess:
     """Infers what a device's driver would report. Returns an empty Guess if the name does not look like a device.
 
@@ -251,7 +249,9 @@ def guess(name: str, platform: str = "") -> Guess:
         return Guess("Intel", "accelerator", DEFAULT, source=_FROM_NAME)
     # Check this before CPUs, because Mesa names some integrated GPUs after their processor.
     if _MESA_GPU.search(words) or platform.startswith(("rusticl", "clover")):
-        vendor = "AMD" if "radeonsi" in words else _gpu(name, words, platform).vendor or _maker(words)
+        # Only Mesa's drivers for Radeons put the version of DRM, the kernel's graphics interface, in the name.
+        is_radeon = re.search(r"\b(?:radeonsi|drm \d)", words)
+        vendor = "AMD" if is_radeon else _gpu(name, words, platform).vendor or _maker(words)
         if vendor:
             # Mesa spells these two vendors differently from their own drivers, so leave the vendor unknown.
             return Guess("" if vendor in ("ARM", "QUALCOMM") else vendor, "GPU", DEFAULT, source=_FROM_DRIVER)
@@ -263,8 +263,8 @@ def guess(name: str, platform: str = "") -> Guess:
     driver, _, _ = platform.partition(" ")
     if driver == "apple" or words.endswith("compute engine"):
         return Guess(gpu.vendor, "GPU", DEFAULT, source=_FROM_DRIVER)
-    if driver == "clvk":  # it reports two device types at once, which CLBlast reads as "default"
-        return Guess(gpu.vendor, DEFAULT, DEFAULT, source=_FROM_DRIVER)
+    if driver == "clvk":
+        return Guess(_CLVK_VENDORS.get(gpu.vendor, "Unknown vendor"), "GPU", DEFAULT, source=_FROM_DRIVER)
     if driver == "openclon12":
         return Guess("Microsoft", "GPU", DEFAULT, source=_FROM_DRIVER)
     return gpu
