@@ -23,6 +23,7 @@ class ConsoleLine(NamedTuple):
     text: str
     # The line's width including its prefix, which is the width that a terminal or a mail program wraps at.
     width: int
+    prefix: str = ""
 
 
 def console_lines(text: str) -> list[ConsoleLine]:
@@ -32,5 +33,5 @@ def console_lines(text: str) -> list[ConsoleLine]:
         prefix = _PREFIX.match(plain)
         content = plain[prefix.end() :] if prefix else plain
         is_fence = content.lstrip().startswith("```") and " " not in content.strip()
-        lines.append(ConsoleLine(number, "" if is_fence else content, len(plain)))
+        lines.append(ConsoleLine(number, "" if is_fence else content, len(plain), prefix[0] if prefix else ""))
     return lines

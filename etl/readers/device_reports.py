@@ -3,12 +3,13 @@
 import re
 
 from etl.errors import InputError
+from etl.hardware.names_in_text import names_in
+from etl.hardware.products import guess
 from etl.readers.console import ConsoleLine, console_lines
 from etl.readers.device_names import too_long
 from etl.readers.reports.device_strings import Limits, Mention, Report, to_report
 from etl.readers.reports.documents import json_devices
-from etl.readers.reports.fields import parse_field
-from etl.readers.reports.katago import katago_devices
+from etl.readers.reports.fields import WITH_DETAILS, parse_field
 from etl.readers.reports.listings import listed_devices
 from etl.readers.reports.logs import logged_devices
 from etl.readers.reports.merge import merged_reports
@@ -19,7 +20,7 @@ __all__ = ["Limits", "Report", "read_reports"]
 _NOT_A_NAME = re.compile(
     r": |[=;?!{}<>|\\\t\x00-\x1f]|^[$#*./~-]|[a-z]\.$|\S {20}"
     r"|\b(?:errors?|failed|fault|found|cannot|not|no|is|are|was|has|have|does|my|please|clinfo|number of)\b"
-    r"|^(?:device|driver|platform|max) ",
+    r"|^(?:device|driver|platform|max)[ :]",
     re.IGNORECASE,
 )
 _WHAT_TO_GIVE = (
@@ -44,6 +45,7 @@ _CAUSES = {
     r"Options given/available": (
         "CLBlast's tuners and clients print only the device's number. Give the output of clblast_test_diagnostics."
     ),
+    r"Intel\(R\) (?:Core|Xeon)|AMD (?:Ryzen|EPYC)": "It names a CPU, but not as an OpenCL device. Run clinfo.",
     r"Device Vendor|Device Type|Max work group size|Platform Name": (
         "It is part of a report, without a line of its own for the device's name. "
         "Save the whole output to a file, as in `clinfo > device.txt`, and give that."
@@ -58,7 +60,18 @@ def _bare_name(lines: list[ConsoleLine]) -> str | None:
     name = filled[0].text.strip().strip("\"'`")
     if too_long([name]) or _NOT_A_NAME.search(name) or not re.search(r"\w", name):
         return None
-    return name
+    has_other_text = WITH_DETAILS.match(name) or any(match.start() for match in names_in(name))
+    return None if has_other_text else name
+
+
+def _mentions(lines: list[ConsoleLine], file: str) -> list[Mention]:
+    listed = list(listed_devices(lines, file))
+    # Without any other sign of OpenCL, "Device name" may be the name of a phone or a computer.
+    certain = [each for each in listed if each.vendor or each.platform or each.type_bits or guess(each.name).vendor]
+    logged = logged_devices(lines, {mention.name.strip() for mention in certain}, file)
+    if not listed and all(mention.is_guess for mention in logged) and (name := _bare_name(lines)):
+        return [Mention(1, name, is_bare_name=True)]
+    return listed + logged if certain or not logged else logged
 
 
 def _no_device(text: str, file: str) -> InputError:
@@ -72,13 +85,7 @@ def _no_device(text: str, file: str) -> InputError:
 def read_reports(text: str, file: str) -> list[Report]:
     """Returns one report for each device in the text, starting with the device that a program selected."""
     # Accept only a JSON object here, because a log may start with a time stamp in square brackets.
-    if text.lstrip().startswith("{"):
-        mentions = json_devices(text, file)
-    else:
-        lines = console_lines(text)
-        mentions = [*listed_devices(lines, file), *logged_devices(lines, file), *katago_devices(lines, file)]
-        if not mentions and (name := _bare_name(lines)):
-            return [to_report(Mention(1, name))._replace(is_bare_name=True)]
+    mentions = json_devices(text, file) if text.lstrip().startswith("{") else _mentions(console_lines(text), file)
     if not mentions:
         raise _no_device(text, file)
     for mention in mentions:

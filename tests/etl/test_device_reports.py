@@ -100,6 +100,8 @@ LOGS = [
     ),
     (NEW_GGML, [(("", "", "", "QUALCOMM Adreno(TM)"), ALL)]),
     ("Using Platform: AMD APP Device: gfx1010:xnack- FP16: 1\n", [(("", "", "", "gfx1010:xnack-"), ALL)]),
+    ("Using Platform: Acme CL Device: Rocket Two FP16: 0\n", [(("", "", "", "Rocket Two"), ALL)]),
+    ("Platform:0 Device:0  - Portable Computing Language with cpu\n", [(("", "", "", "cpu"), ALL)]),
     ("* Running on OpenCL device 'Mali-G710 r0p0'.\n", [(("", "", "", "Mali-G710 r0p0"), ALL)]),
     ("[==========] Device name: 'Tonga' (OpenCL 1.2 AMD-APP (1912.5))\n", [(("", "", "", "Tonga"), ALL)]),
     (f"Using OpenCL Device 0: {MESA} (AMD) OpenCL 1.1 Mesa\n", [(("AMD", "", "", MESA), ("device_type",))]),
@@ -152,7 +154,10 @@ def test_each_device_has_its_own_platform():
     listed = read_reports(case("list-pocl-cpu.txt"), "f")
     assert [report.platform for report in listed] == ["rusticl", "rusticl", "Portable Computing Language"]
     assert (listed[2].device.device, listed[2].is_bare_name) == ("cpu", False)
-    assert [report.platform[:15] for report in read_reports(KATAGO, "f")] == ["AMD Accelerated", ""]
+    assert [report.platform for report in read_reports(KOBOLDCPP, "f")] == [
+        "NVIDIA CUDA",
+        "Intel(R) OpenCL HD Graphics",
+    ]
     assert read_reports(LEELA, "f")[0].platform == f"NVIDIA CUDA ({NVIDIA}) (OpenCL 1.2 CUDA 10.2.95)"
     assert read_reports(NEW_GGML, "f")[0].platform == "QUALCOMM Snapdragon(TM) (OpenCL 2.0 Adreno(TM) 642L)"
     assert read_reports(case("old-diagnostics.txt"), "f")[0].platform == f"({NVIDIA})"
@@ -242,6 +247,12 @@ def test_a_log_and_a_report_of_one_device_become_one():
     text = clinfo("Mali-G52", "ARM") + radeon + "ggml_opencl: selecting device: 'gfx1030'\n"
     assert names(text) == ["AMD Radeon RX 6800", "Mali-G52"]
     assert len(names(case("debug-repeated.log") + case("unlisted-adreno.txt"))) == 2
+
+
+def test_clinfos_last_section_adds_no_device():
+    radeon = clinfo("gfx1030", AMD, more={"Device Board Name (AMD)": "AMD Radeon RX 6800"})
+    repeat = f"\nNULL platform behavior\n    {'Platform Name':<46}P\n    {'Device Name':<46}gfx1030\n"
+    assert names(f"  {'Platform Name':<48}P\n{radeon}{repeat * 2}") == ["AMD Radeon RX 6800"]
 
 
 def test_clinfo_as_json():

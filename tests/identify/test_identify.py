@@ -37,6 +37,11 @@ def looked_up(*flags):
         ("Apple M2", "Apple GPU default", "Did you mean Apple M2 Max?"),
         ("Apple M3 Max", "Apple GPU default", "Assumed: vendor Apple"),
         ("Mali-G71", "ARM GPU default", "Not tuned"),
+        ("Mali-864", "ARM GPU default", "Assumed: vendor ARM, type GPU"),
+        ("Adreno 330", "QUALCOMM Adreno(TM)", "parameters of its own"),
+        ("Qualcomm Adreno (TM) 330", "QUALCOMM Adreno(TM)", "parameters of its own"),
+        ("Adreno 619", "entry of an Adreno 330", "Not tuned."),
+        ("Adreno 750", "QUALCOMM Adreno(TM) 750", "Tuned."),
         ("RTX 4070", "NVIDIA SM8.9 default", "architecture SM8.9 (from NVIDIA's product families)"),
         ("Intel(R) Arc(TM) B580 Graphics", "Intel GPU default", "Not tuned"),
         ("gfx90c:xnack-", "AMD GPU default", "listed under another spelling, which CLBlast misses: gfx90c"),
@@ -79,6 +84,12 @@ def test_a_typed_name_never_becomes_another_product(typed, answered_by, said):
         ("katago.log", "AMD GPU default", False, "tuned under another spelling"),
         ("old-diagnostics.txt", "TITAN X (Pascal)", True, "Tuned."),
         ("leelaz_opencl_tuning", "NVIDIA GeForce RTX 2060", True, "Tuned."),
+        ("adreno-330-name.txt", "QUALCOMM Adreno(TM)", True, "Tuned."),
+        ("clover-old-card.txt", "AMD GPU default", True, "Assumed: vendor AMD"),
+        ("apple-cpu-diagnostics.txt", "Apple CPU fallback", False, "bypasses the tables"),
+        ("clvk-list.txt", "global default", True, "No table has the vendor 'Unknown vendor'"),
+        ("arrayfire-info.txt", "Intel(R) UHD Graphics 620", True, "The file has 2 devices"),
+        ("leela-behind-bot-prefix.log", "GeForce GTX 1080", True, "is a guess from line 5"),
     ],
 )
 def test_a_report_is_answered_for_its_own_device(file, answered_by, is_architecture_assumed, said):
@@ -88,6 +99,14 @@ def test_a_report_is_answered_for_its_own_device(file, answered_by, is_architect
     app = paste_report(page("device", kernel="Xgemm", precision="32"), (CASES / file).read_text())
     assert shown_parameters(app) == row["parameters"]
     assert ("Not tuned." in words(app)) == ("Not tuned." in notes)
+
+
+def test_the_adreno_330_owns_the_entry_without_an_architecture():
+    row, notes = looked_up("--from", CASES / "adreno-330-name.txt")
+    assert (row["level"], "NWG=64" in row["parameters"].split()) == ("device", True)
+    assert "tuned on an Adreno 330" not in notes
+    assert "Did you mean" not in notes
+    assert "tuned on an Adreno 330" in looked_up("--device", "Adreno 530")[1]
 
 
 def test_a_name_in_a_report_is_no_fragment():

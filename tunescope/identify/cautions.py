@@ -8,16 +8,13 @@ from etl.hardware import products
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device
 from etl.storage.warehouse import Warehouse, remembered
-from etl.wording import count, excerpt, listing, series
+from etl.wording import excerpt, listing, series
 from tunescope.core import catalog
 from tunescope.core.answers import sentences
 from tunescope.identify import matching
 from tunescope.identify.matching import Identity
 
-APPLE_CPU = (
-    "Apple's OpenCL driver for CPUs bypasses these tables: on macOS, CLBlast gives a CPU a fixed set of "
-    "safe, untuned parameters, and ignores overrides."
-)
+APPLE_CPU = "With Apple's CPU driver on macOS, only GemmRoutine comes from the tables or from an override."
 
 
 @remembered(256)
@@ -74,17 +71,6 @@ def near_miss(warehouse: Warehouse, version: str, reported: Device) -> str:
     return ""
 
 
-def _may_be_apple_cpu(report: Report) -> bool:
-    """Returns whether the device could be an Intel CPU under Apple's OpenCL driver.
-
-    That driver gives the vendor as plain "Intel". A report with a platform or limits already shows which driver it is
-    from, so it leaves no doubt.
-    """
-    device = report.device
-    is_intel_cpu = (device.vendor, device.device_type) == ("Intel", "CPU") and device.device.startswith("Intel")
-    return is_intel_cpu and not report.platform and report.limits == Limits()
-
-
 def _missing_group(warehouse: Warehouse, version: str, device: Device) -> str:
     """Returns a caution if the device's vendor or type is unknown, or appears in no table."""
     owners = catalog.device_labels(warehouse, version)
@@ -99,24 +85,12 @@ def _missing_group(warehouse: Warehouse, version: str, device: Device) -> str:
     return ""
 
 
-def _tuned_on_another_product(warehouse: Warehouse, version: str, device: Device) -> str:
-    """Returns a caution if the device uses entries that were tuned on a different product with the same name."""
-    tables = catalog.tables(warehouse, version).values()
-    others = sentences(*(tuned_on_another(device, answering(device, table.entries)) for table in tables))
-    if not others:
-        return ""
-    where = count(len(others), "table")
-    return f"In {where}, it gets entries that were tuned on an {others[0]}, which reports the same name."
-
-
 def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
     """Returns the cautions about how the driver names the device, and how that affects CLBlast's lookup."""
     device = as_searched(report.device)
-    texts = [
-        *report.remarks,
-        near_miss(warehouse, version, report.device),
-        _tuned_on_another_product(warehouse, version, device),
-    ]
+    texts = [*report.remarks, near_miss(warehouse, version, report.device)]
+    if other := tuned_on_another(device, answering(device, catalog.device_labels(warehouse, version))):
+        texts.append(f"It gets entries that were tuned on an {other}, which reports the same name.")
     is_listed = device in catalog.device_labels(warehouse, version)
     if is_listed and device.vendor == "NVIDIA" and not device.device.startswith("NVIDIA "):
         texts.append(
@@ -125,10 +99,13 @@ def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
         )
     if len(report.device.device.replace(DROPPED_FROM_NAME, "", 1)) > len(device.device):
         texts.append(f"CLBlast reads only the first {NAME_LENGTH} bytes of a name, so the name is cut here too.")
-    texts.append(_missing_group(warehouse, version, device))
-    if report.is_apple_cpu:
-        texts.append(f"{APPLE_CPU} This device is such a CPU, and gets none of the entries shown.")
-    elif _may_be_apple_cpu(report):
+    if missing := _missing_group(warehouse, version, device):
+        texts.append(f"clvk reports its own vendor names. {missing}" if report.platform.startswith("clvk") else missing)
+    elif report.platform.startswith("clvk"):
+        texts.append("A clvk from before December 2024 may report the type 'default', which gets the global defaults.")
+    # Apple's driver gives the vendor as plain "Intel". A platform or limits would have shown which driver it is.
+    is_intel_cpu = report.device[:2] == ("Intel", "CPU") and device.device.startswith("Intel")
+    if report.is_apple_cpu or (is_intel_cpu and not report.platform and report.limits == Limits()):
         texts.append(APPLE_CPU)
     return sentences(*texts)
 
@@ -178,7 +155,7 @@ def _unknown_board(warehouse: Warehouse, version: str, device: Device) -> str:
 def _other_products(warehouse: Warehouse, version: str, identity: Identity) -> str:
     """Returns a "Did you mean" caution if a typed name is unlisted but close to the names of listed products."""
     device = as_searched(identity.report.device)
-    if not identity.typed or device in catalog.device_labels(warehouse, version):
+    if not identity.typed or device.vendor == "QUALCOMM" or device in catalog.device_labels(warehouse, version):
         return ""
     others = matching.did_you_mean(warehouse, version, device.device)
     if not others:
@@ -201,7 +178,7 @@ def assumptions(identity: Identity) -> str:
     device, name = identity.device, identity.report.device.device
     architecture = "no architecture" if device.architecture == DEFAULT else f"architecture {device.architecture}"
     words = {
-        "vendor": f"vendor {device.vendor}",
+        "vendor": f"vendor '{device.vendor}'" if " " in device.vendor else f"vendor {device.vendor}",
         "device_type": f"type {device.device_type}",
         "architecture": architecture,
     }

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import device_type as known_type
-from etl.clblast.names import driver_marks, fold, is_family_name, product_key, typed_architecture, without_trademarks
+from etl.clblast.names import driver_marks, fold, product_key, typed_architecture, without_trademarks
 from etl.errors import UnknownNameError
 from etl.hardware import products
 from etl.hardware.families import generation
@@ -47,7 +47,8 @@ class Identity(NamedTuple):
     @property
     def columns(self) -> dict[str, str]:
         """The columns that describe the device in every row of an answer."""
-        return {**self.device._asdict(), "assumed": ", ".join(self.assumed)}
+        assumed = (*self.assumed, "device") if self.report.is_guess else self.assumed
+        return {**self.device._asdict(), "assumed": ", ".join(assumed)}
 
 
 def _letters(name: str) -> str:
@@ -59,27 +60,14 @@ def _refuse_too_long(strings: Iterable[str], advice: str = ADVICE) -> None:
         raise UnknownNameError(f"{cause}. {advice}")
 
 
-@remembered(8)
-def _by_spelling(warehouse: Warehouse, version: str) -> dict[str, list[Device]]:
-    """Maps each exact name or label to the devices that have it.
-
-    Each name is taken from the first of these that has it: this version's devices, all known devices, and the devices
-    of any loaded version.
-    """
-    pools = catalog.listed_devices(warehouse, version), known.known_devices(warehouse), known.ever_listed(warehouse)
-    by_spelling: dict[str, list[Device]] = {}
-    for pool in pools:
-        in_pool: dict[str, list[Device]] = {}
-        for device in pool:
-            for spelling in {device.device, *catalog.spellings(device)}:
-                in_pool.setdefault(spelling, []).append(device)
-        by_spelling = in_pool | by_spelling
-    return by_spelling
-
-
+@remembered(1024)
 def _exactly(warehouse: Warehouse, version: str, name: str) -> list[Device]:
-    """Returns the devices that have exactly this name or label, in any version."""
-    return list(_by_spelling(warehouse, version).get(name, ()))
+    """Returns the devices with exactly this name or label: from the first pool that has any."""
+    pools = catalog.listed_devices(warehouse, version), known.known_devices(warehouse), known.ever_listed(warehouse)
+    for pool in pools:
+        if devices := [device for device in pool if name in (device.device, *catalog.spellings(device))]:
+            return devices
+    return []
 
 
 def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
@@ -104,11 +92,13 @@ def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
 
 def _adreno_by_model(warehouse: Warehouse, version: str, name: str) -> list[Device]:
     """Finds an Adreno GPU by its model number, which its driver reports in the architecture and not in the name."""
-    guess = products.guess(name)
-    if guess.vendor != "QUALCOMM" or name.startswith(_ADRENO_NAME):
+    architecture = products.guess(name).architecture
+    if not (model := re.search(r"Adreno\(TM\) (\d+)", architecture)):
         return []
-    same_model = [device for device in known.choices(warehouse, version) if device.architecture == guess.architecture]
-    return [device for device in same_model if is_family_name(device.device)]
+    # The drivers of these models report the name alone. Later ones add the number to it.
+    if int(model[1]) <= 730 or (model[1] == "740" and not name.startswith(_ADRENO_NAME)):
+        return [Device("QUALCOMM", "GPU", architecture, _ADRENO_NAME)]
+    return []
 
 
 def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:
@@ -193,7 +183,8 @@ def from_report(warehouse: Warehouse, version: str, report: Report) -> Identity:
     """
     _refuse_too_long(report.device)
     if report.is_bare_name:
-        return by_name(warehouse, version, report.device.device)
+        identity = by_name(warehouse, version, report.device.device)
+        return identity._replace(report=identity.report._replace(is_guess=report.is_guess, remarks=report.remarks))
     if report.is_typed and report.unknown:
         return _from_row(warehouse, version, report)
     device = inferred(warehouse, report.device, report.unknown, report.platform)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
 from etl.clblast.names import PRECISION_EXTENSIONS, device_type
@@ -24,8 +25,6 @@ KNOWN_VENDORS = (
     "QUALCOMM",
 )
 
-_AMD_EXTENSION = "cl_amd_device_attribute_query"
-_NVIDIA_EXTENSION = "cl_nv_device_attribute_query"
 _TYPE_BIT = re.compile(r"(?<![a-z])(?:gpu|cpu|accelerator|default|custom)(?![a-z])")
 _AMD_OR_NVIDIA = re.compile(r"nvidia|amd\b|ati\b|advanced micro", re.IGNORECASE)
 _OWN_DRIVERS = ("NVIDIA Corporation", "Advanced Micro Devices, Inc.")
@@ -55,7 +54,7 @@ class Report(NamedTuple):
     unknown: tuple[str, ...] = ()
     # Helps to infer the unknown fields: the OpenCL platform's name, then its vendor and versions in parentheses.
     platform: str = ""
-    # True if the text was a single line, which may or may not be a device's name.
+    # True if the text gives only a name, which may be a short form or no device's name at all.
     is_bare_name: bool = False
     # True if a person typed the name into a list, so that it may be a short form.
     is_typed: bool = False
@@ -63,6 +62,12 @@ class Report(NamedTuple):
     remarks: tuple[str, ...] = ()
     # The driver's version (CL_DRIVER_VERSION), where the text has it.
     driver: str = ""
+    # True if the name was picked out of text that does not show where a name starts and ends.
+    is_guess: bool = False
+
+
+# How likely it is that a text is about a device that it names. The most likely comes first.
+Standing = IntEnum("Standing", ["IN_USE", "LISTED", "MENTIONED", "CPU", "SKIPPED"])
 
 
 @dataclass
@@ -80,9 +85,10 @@ class Mention:
     extensions: str = ""
     limits: Limits = field(default_factory=Limits)
     platform: str = ""
-    is_selected: bool = False
-    remarks: tuple[str, ...] = ()
     driver: str = ""
+    standing: Standing = Standing.LISTED
+    is_guess: bool = False
+    is_bare_name: bool = False
 
 
 def platform_text(name: str, *details: str) -> str:
@@ -107,7 +113,7 @@ def _runs_on_another_driver(mention: Mention) -> bool:
     # The vendors' own drivers always have the extension. If their list lacks it, the list was truncated.
     if mention.vendor in _OWN_DRIVERS or "cl_" not in mention.extensions:
         return False
-    return _AMD_EXTENSION not in mention.extensions and _NVIDIA_EXTENSION not in mention.extensions
+    return not re.search("cl_(?:amd|nv)_device_attribute_query", mention.extensions)
 
 
 def _architecture_and_name(mention: Mention, kind: str) -> tuple[str | None, str]:
@@ -132,7 +138,9 @@ def _architecture_and_name(mention: Mention, kind: str) -> tuple[str | None, str
 
 
 def _remarks(mention: Mention, device: Device) -> tuple[str, ...]:
-    remarks = list(mention.remarks)
+    remarks = []
+    if mention.is_guess:
+        remarks.append(f"The device is a guess from line {mention.line}. To be sure, give the output of clinfo.")
     if device.device_type == DEFAULT and mention.type_bits.lower() != DEFAULT:
         remarks.append(
             f"The driver gives the device type as '{mention.type_bits}'. CLBlast knows only a type that is exactly "
@@ -162,6 +170,8 @@ def to_report(mention: Mention) -> Report:
         is_apple_cpu=kind == "CPU" and ("cl_APPLE_" in mention.extensions or mention.platform.startswith("Apple")),
         unknown=unknown,
         platform=mention.platform[:_PLATFORM_CHARACTERS] if unknown else "",
+        is_bare_name=mention.is_bare_name,
         remarks=_remarks(mention, device),
         driver=mention.driver[:_PLATFORM_CHARACTERS],
+        is_guess=mention.is_guess,
     )

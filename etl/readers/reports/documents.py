@@ -2,51 +2,29 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 from etl.errors import InputError
-from etl.readers.reports.device_strings import Limits, Mention, platform_text
+from etl.readers.console import console_lines
+from etl.readers.reports.device_strings import Mention
+from etl.readers.reports.listings import listed_devices
+from etl.readers.reports.logs import logged_devices
 from etl.readers.timing_files.json_formats import read_timings
 from etl.readers.timing_files.timing_json import START
 from etl.records import DEFAULT
 
 
-def _clinfo_device(device: dict[str, Any], platform: dict[str, Any]) -> Mention:
-    architecture = None
-    if isinstance(major := device.get("CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV"), int):
-        architecture = f"SM{major}.{device['CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV']}"
-    return Mention(
-        line=1,
-        name=str(device["CL_DEVICE_NAME"]),
-        vendor=str(device["CL_DEVICE_VENDOR"]),
-        type_bits=", ".join(device["CL_DEVICE_TYPE"]["type"]),
-        architecture=architecture,
-        board=str(device.get("CL_DEVICE_BOARD_NAME_AMD", "")),
-        language=str(device.get("CL_DEVICE_OPENCL_C_VERSION", "")),
-        extensions=str(device.get("CL_DEVICE_EXTENSIONS", "")),
-        driver=str(device.get("CL_DRIVER_VERSION", "")),
-        limits=Limits(
-            threads=int(device["CL_DEVICE_MAX_WORK_GROUP_SIZE"]),
-            local_bytes=int(device["CL_DEVICE_LOCAL_MEM_SIZE"]),
-            shape=tuple(map(int, device["CL_DEVICE_MAX_WORK_ITEM_SIZES"])),
-        ),
-        platform=platform_text(
-            str(platform["CL_PLATFORM_NAME"]), str(platform["CL_PLATFORM_VENDOR"]), str(platform["CL_PLATFORM_VERSION"])
-        ),
-    )
-
-
 def _clinfo_devices(text: str, file: str) -> list[Mention]:
+    """Reads `clinfo --json` by writing it out as `clinfo --raw`, which has the same labels."""
     try:
-        document = json.loads(text)
-        return [
-            _clinfo_device(device, platform)
-            for platform, devices in zip(document["platforms"], document["devices"], strict=True)
-            for device in devices.get("online", [])
-        ]
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
+        document, lines = json.loads(text), []
+        for platform, devices in zip(document["platforms"], document["devices"], strict=True):
+            for fields in (platform, *devices.get("online", [])):
+                for label, value in fields.items():
+                    lines.append(f"{label:<60}{', '.join(value['type']) if label == 'CL_DEVICE_TYPE' else value}")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         cause = "is not the whole output of `clinfo --json`. Run `clinfo` without options and give its output."
         raise InputError(file, cause) from None
+    return list(listed_devices(console_lines("\n".join(lines)), file))
 
 
 def _timed_devices(text: str, file: str) -> Iterator[Mention]:
@@ -61,4 +39,10 @@ def _timed_devices(text: str, file: str) -> Iterator[Mention]:
 def json_devices(text: str, file: str) -> list[Mention]:
     if '"CL_PLATFORM_NAME"' in text[:START]:
         return _clinfo_devices(text, file)
-    return list(_timed_devices(text, file))
+    try:
+        return list(_timed_devices(text, file))
+    except InputError:
+        # Some programs write their log as JSON.
+        if mentions := logged_devices(console_lines(text), (), file):
+            return mentions
+        raise

@@ -10,17 +10,16 @@ from etl.readers.reports.wrapping import joint, may_continue, overflows, wrapped
 
 _LABELS = {
     # Headings.
-    "null_platform": r"NULL platform behavior",
     "opencl_naming": r"--- OpenCL device naming",
     "clblast_naming": r"--- CLBlast device naming",
-    "heading": r"Number of (?:platforms|devices)|ICD loader properties",
+    "heading": r"Number of (?:platforms|devices)|NULL platform behavior|ICD loader properties",
     # Platforms.
     "platform_name": r"Platform Name|CL_PLATFORM_NAME|Platform #\d+(?=:)",
     "platform_vendor": r"Platform Vendor|CL_PLATFORM_VENDOR",
     "platform_version": r"Platform Version|CL_PLATFORM_VERSION",
     # Devices.
     "name": r"Device Name|CL_DEVICE_NAME",
-    "listed_name": r"(?:[`'+|\\]?-- ?)?Device #\d+(?=:)",
+    "listed_name": r"(?:[`'+|\\]?-- ?)?(?<!\* )Device #\d+(?=:)",
     "short_name": r"Name(?=:)",
     "vendor": r"Device Vendor(?! ID)|CL_DEVICE_VENDOR|Vendor(?=:)",
     "type": r"Device Type|CL_DEVICE_TYPE",
@@ -44,13 +43,15 @@ _FIELD = re.compile(
     + r")(?P<gap>\s*+:\s*+|\s++|$)",
     re.IGNORECASE,
 )
-HEADINGS = ("null_platform", "opencl_naming", "clblast_naming", "heading")
+HEADINGS = ("opencl_naming", "clblast_naming", "heading")
 NAMES = ("name", "listed_name", "short_name")
 # clinfo and the diagnostics align their values at least this far from the labels.
 ALIGNED_FROM_COLUMN = 30
 _IDENTIFYING = (*NAMES, "board", "vendor", "language", "architecture")
 # These are not values: clinfo's text for a failed query, a quoted name (which logs.py reads), and prose.
 _NO_VALUE = re.compile(r"<|\(n/a\)|'")
+# A program that prints more than the name after its label is left to the general rule for logs.
+WITH_DETAILS = re.compile(r"[^(]*, |.*\d(?: [MG]|\d{3}M)i?B\b")
 _SENTENCE = re.compile(r"[a-z]+ ")
 _OWN_LABEL = re.compile(r"\S(?:  |\t)\s*\S|\w: |^(?:Device|Driver|Platform) ")
 _EXTENSION_WORDS = re.compile(r"[\w ]+")
@@ -72,7 +73,8 @@ def parse_field(line: ConsoleLine) -> Field | None:
         return None
     key = next(key for key in _LABELS if match[key])
     value = line.text[match.end() :]
-    if _NO_VALUE.match(value) or (match["gap"] == " " and _SENTENCE.match(value)):
+    is_prose = match["gap"] == " " and _SENTENCE.match(value)
+    if is_prose or _NO_VALUE.match(value) or (key in NAMES and WITH_DETAILS.match(value)):
         return None
     return Field(key, value, match["gap"], match.end() - match.start(key), line)
 

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from etl.readers.console import ConsoleLine
 from etl.readers.reports.device_strings import Limits, Mention, platform_text
 from etl.readers.reports.fields import ALIGNED_FROM_COLUMN, HEADINGS, NAMES, Field, read_fields
-from etl.readers.reports.wrapping import is_cut, wrapped_error
-
-_CLINFO_COLUMN = 48
+from etl.readers.reports.wrapping import wrapped_error
 
 
 @dataclass
@@ -38,25 +36,12 @@ class _Block:
         return field.key in ("name", "listed_name") and bool(self.fields.keys() - {"vendor", "type", "board"})
 
 
-def _without_repeats(fields: Iterable[Field]) -> Iterator[Field]:
-    """Drops the section in which clinfo names its devices again."""
-    is_repeat = False
-    for field in fields:
-        if field.key in HEADINGS:
-            is_repeat = field.key == "null_platform"
-        elif field.key not in ("platform_name", "name") or field.column >= _CLINFO_COLUMN:
-            # That section has only names, indented further. Anything else starts another report.
-            is_repeat = False
-        if not is_repeat:
-            yield field
-
-
 def _blocks(fields: Iterable[Field]) -> list[_Block]:
     blocks = [_Block({}, {})]
     # clinfo describes all platforms first, and repeats only the name above each one's devices.
     platforms: dict[str, dict[str, str]] = {}
     section = ""
-    for field in _without_repeats(fields):
+    for field in fields:
         block = blocks[-1]
         if field.key in HEADINGS:
             section = field.key
@@ -101,7 +86,7 @@ def _leading_spaces(field: Field, block: _Block) -> str:
 def _exact_name(field: Field | None, block: _Block, file: str) -> str:
     if not field or not field.value.strip():
         return ""
-    if is_cut(field.value):
+    if field.value.count("(") > field.value.count(")") or field.value.rstrip().endswith(("...", "…")):
         raise wrapped_error(file, field.line)
     was_rejoined = not field.line.text.rstrip().endswith(field.value.rstrip())
     return field.value if was_rejoined else _leading_spaces(field, block) + field.value

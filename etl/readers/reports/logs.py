@@ -1,94 +1,84 @@
-"""Finds devices in the logs of llama.cpp and its relatives, Leela Zero, and CLBlast's own programs."""
+"""Finds the devices in any program's log, with their OpenCL platforms, and the one that the program uses."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Container, Iterator
 
 from etl.readers.console import ConsoleLine
-from etl.readers.reports.device_strings import KNOWN_VENDORS, Mention, platform_text
-from etl.readers.reports.wrapping import is_cut, message_may_be_wrapped, wrapped_error
+from etl.readers.reports.device_strings import KNOWN_VENDORS, Mention, Standing, platform_text
+from etl.readers.reports.guesses import PLATFORM, guessed_devices, use_fullest_names
+from etl.readers.reports.wrapping import wrapped_error
 
-# Every repeat is bounded, so that a search takes time linear in the line.
-_QUOTED = r"[^']{0,250}+"
-_PLATFORM = r"(?P<platform>[^:]{1,80}?)"
-_TO_THE_END = r"(?P<open_name>\S.{0,250})"
-
-# Lines that give a platform, a vendor or a type for the device on a later line.
-_CONTEXT = [
-    re.compile(rf"ggml_opencl: (?:selecting|selected|using) platform: '(?P<platform>{_QUOTED})'"),
-    re.compile(r"Selected platform: (?P<platform>.{1,80})"),
-    re.compile(rf"Device type '(?P<type>{_QUOTED})'; vendor '(?P<vendor>{_QUOTED})'"),
+_QUOTED = r"'(?P<name>[^']{0,250}?)(?: \((?P<version>OpenCL [^']{1,99})\))?(?:'|(?P<unclosed>$))"
+_ARCHITECTURE = r"; architecture '(?P<architecture>[^']{0,250})'"
+_VENDOR = "|".join(map(re.escape, KNOWN_VENDORS))
+# These lines delimit the driver's strings, so the name need not be a known one. Every repeat is bounded.
+_EXACT = [
+    re.compile(rf"(?:(?i:opencl):? (?:\w+ )?device|Device name):? {_QUOTED}(?:{_ARCHITECTURE})?"),
+    re.compile(  # KataGo
+        r"OpenCL Device \d+: (?P<name>.{1,250}?) \((?P<vendor>(?:[^()]|\(R\)){1,60}+)\) "
+        r"(?:\(score (?P<score>\d{1,9})\)|OpenCL (?:.{1,120} \(Extensions:(?P<extensions>[\w ]{0,9999}+)\))?)"
+    ),
+    re.compile(rf";(?i:OpenCL): (?P<vendor>{_VENDOR}|\w+) (?P<name>.{{1,250}}) @ \d{{1,6}}MHz"),  # Leela Zero
 ]
-_SELECTED = [
-    re.compile(rf"Device name '(?P<name>{_QUOTED})'; architecture '(?P<architecture>{_QUOTED})'"),
-    re.compile(rf"Running on OpenCL device '(?P<name>{_QUOTED})'"),
-    # CLBlast's tuners before 1.3.0.
-    re.compile(rf"Device name: '(?P<name>{_QUOTED})'(?: \((?P<version>OpenCL .{{1,120}})\))?"),
-    re.compile(rf"ggml_opencl: (?:selecting|using|default) device: '(?P<name>{_QUOTED})'"),
-    re.compile(r"using device GPUOpenCL \((?P<name>.{1,250}?)\) (?:\(unknown id\) )?- \d"),
-    re.compile(rf"Using Platform: {_PLATFORM} Device: {_TO_THE_END}"),
-    re.compile(rf"Selected device: {_TO_THE_END}"),
-]
-_OFFERED = [
-    re.compile(rf"ggml_opencl: device: '(?P<name>{_QUOTED})'"),
-    re.compile(rf"Platform: ?\d{{1,3}} Device: ?\d{{1,3}} {{1,3}}- {_PLATFORM} with {_TO_THE_END}"),  # koboldcpp
-]
-_UNCLOSED = re.compile(r"(?:ggml_opencl: (?:selecting |using |default )?device: |on OpenCL device |Device name:? )'")
-
-_TUNING_FILE = re.compile(r";OpenCL: (?P<device>.{1,300}) @ \d{1,6}MHz", re.IGNORECASE)
-_VENDOR_IN_NAME = "The file does not separate the vendor from the device's name, so the name here holds both."
+# CLBlast's verbose builds print this on the line above the name.
+_TYPE_AND_VENDOR = re.compile(r"Device type '(?P<type>[^']{0,250})'; vendor '(?P<vendor>[^']{0,250})'")
+# The thousands in KataGo's score give the type. A CPU has none, even if it has a second type bit, which Apple's lack.
+_TYPE_SCORES = {1000: "GPU", 500: "accelerator", 200: "GPU, Default", 50: "default"}
+_IN_USE = re.compile(
+    r"\b(?:using|select(?:ed|ing)|chosen?|picked|running on|active|in use|default device)\b|Device name:? '", re.I
+)
+_NOT_IN_USE = re.compile(r"\b(?:skip|ignor|disabled|discard|unused|unsupported|not (?:us|select|in use))", re.I)
+_NUMBER = re.compile(r"(?:\b(?:device|gpu)(?: id)?[ :=#]{0,3}|\[)(\d)\b", re.IGNORECASE)
 
 
-def _search(patterns: list[re.Pattern[str]], line: ConsoleLine) -> dict[str, str]:
-    for pattern in patterns:
-        if match := pattern.search(line.text):
-            return {key: value for key, value in match.groupdict().items() if value is not None}
-    return {}
+def _platforms(lines: list[ConsoleLine]) -> Iterator[str]:
+    """Yields each line's platform: the one on it or heading its list of devices, or else the only one in the text."""
+    named = {name for line in lines if "platform" in line.text.lower() for name in PLATFORM.findall(line.text)}
+    only = current = named.pop() if len(named) == 1 else ""
+    for line in lines:
+        if match := PLATFORM.search(line.text):
+            current = match[0]
+        elif re.search("[A-Za-z]", line.text) and not re.search(r"device\b(?!\(s\))", line.text, re.IGNORECASE):
+            current = only
+        yield current
 
 
-def _open_name(name: str, line: ConsoleLine, following: ConsoleLine, width: int, file: str) -> str:
-    """Cleans up and returns a device name that runs to the end of a log line, with no closing quote.
-
-    Raises InputError if the line may be wrapped or truncated, since part of the name could then be missing.
-    """
-    is_followed_by_a_device = bool(_search(_SELECTED + _OFFERED, following))
-    if is_cut(name) or (message_may_be_wrapped(line, following, width) and not is_followed_by_a_device):
+def _exact_device(line: ConsoleLine, above: ConsoleLine, platform: str, file: str) -> Mention | None:
+    if not (match := next(filter(None, (pattern.search(line.text) for pattern in _EXACT)), None)):
+        return None
+    given = {key: value for key, value in match.groupdict().items() if value is not None}
+    if "unclosed" in given:
         raise wrapped_error(file, line)
-    return re.sub(r" FP16: \d$", "", name.strip())
+    if debug := _TYPE_AND_VENDOR.search(above.text):
+        given |= debug.groupdict()
+    if "score" in given:
+        given["type"] = _TYPE_SCORES.get(int(given["score"]) // 1000 % 5000, "CPU" if platform == "Apple" else "")
+    strings = given["name"], given.get("vendor", ""), given.get("type", ""), given.get("architecture")
+    platform = platform_text(platform, given.get("version", ""))
+    return Mention(line.number, *strings, extensions=given.get("extensions", ""), platform=platform)
 
 
-def _tuned_device(line: ConsoleLine, vendor_and_name: str) -> Mention:
-    """Reads the device in a Leela Zero tuning file, where only a space separates the vendor from the name."""
-    for vendor in KNOWN_VENDORS:
-        if vendor_and_name.startswith(f"{vendor} "):
-            return Mention(line.number, vendor_and_name.removeprefix(f"{vendor} "), vendor)
-    return Mention(line.number, vendor_and_name, remarks=(_VENDOR_IN_NAME,))
-
-
-def logged_devices(lines: list[ConsoleLine], file: str) -> Iterator[Mention]:
-    width = max(line.width for line in lines)
-    context: dict[str, str] = {}
-    for line, following in pairwise([*lines, ConsoleLine(0, "", 0)]):
-        if given := _search(_CONTEXT, line):
-            context = given
-        elif tuned := _TUNING_FILE.search(line.text):
-            yield _tuned_device(line, tuned["device"])
-        elif given := (selected := _search(_SELECTED, line)) or _search(_OFFERED, line):
-            name = given["name"] if "name" in given else _open_name(given["open_name"], line, following, width, file)
-            # Newer llama.cpp appends the device's OpenCL version.
-            name, has_version, version = name.partition(" (OpenCL ")
-            version = f"OpenCL {version.removesuffix(')')}" if has_version else given.get("version", "")
-            # A vendor and a type hold only for the [DEBUG] line that is printed with them.
-            debug = context if "architecture" in given else {}
-            if name.strip() or given.get("architecture"):
-                yield Mention(
-                    line.number,
-                    name,
-                    vendor=debug.get("vendor", ""),
-                    type_bits=debug.get("type", ""),
-                    architecture=given.get("architecture"),
-                    platform=platform_text(given.get("platform", context.get("platform", "")).strip(), version),
-                    is_selected=bool(selected),
-                )
-        elif _UNCLOSED.search(line.text):
-            raise wrapped_error(file, line)
+def logged_devices(lines: list[ConsoleLine], listed: Container[str], file: str) -> list[Mention]:
+    """Returns the devices that the lines name. If a report in the text has `listed` names, nothing is guessed."""
+    width, mentions = max(line.width for line in lines), []
+    # "Using device 1" refers to a list. In a list such as ArrayFire's, [1] is the device in use and -0- another.
+    chosen = {number for line in lines if _IN_USE.search(line.text) for number in _NUMBER.findall(line.text)}
+    has_markers = any(re.search(r"(?:^|\s)-\d- ", line.text) for line in lines)
+    for place, (line, platform) in enumerate(zip(lines, _platforms(lines), strict=True)):
+        is_in_use, value = bool(_IN_USE.search(line.text)), line.text.rpartition(": ")[2].strip()
+        if exact := _exact_device(line, lines[place - 1], platform, file):
+            found = [exact] if exact.name.strip() or exact.architecture else []
+        elif listed:
+            found = [Mention(line.number, value, platform=platform)] if is_in_use and value in listed else []
+        else:
+            found = list(guessed_devices(lines[place : place + 3], width, platform, file))
+            if number := _NUMBER.search(line.prefix + line.text):
+                is_in_use |= number[1] in chosen or (has_markers and number[0].startswith("["))
+        for mention in found:
+            if _NOT_IN_USE.search(line.text):
+                mention.standing = Standing.SKIPPED
+            elif is_in_use and (mention.standing != Standing.CPU or not re.search("running on", line.text, re.I)):
+                mention.standing = Standing.IN_USE
+        mentions += found
+    use_fullest_names([mention for mention in mentions if mention.is_guess])
+    return mentions

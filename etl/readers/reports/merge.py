@@ -37,31 +37,32 @@ def _completed(report: Report, other: Report) -> Report:
         limits=other.limits if report.limits == Limits() else report.limits,
         is_apple_cpu=report.is_apple_cpu or other.is_apple_cpu,
         platform=max(report.platform, other.platform, key=len) if report.unknown else "",
-        remarks=tuple(dict.fromkeys(report.remarks + other.remarks)),
+        remarks=report.remarks if other.is_guess else tuple(dict.fromkeys(report.remarks + other.remarks)),
         driver=report.driver or other.driver,
     )
 
 
 def merged_reports(mentions: list[Mention]) -> list[Report]:
-    """Returns one report per device: first those that a program selected, then the others in the order of the text."""
-    fullest_first = sorted(mentions, key=lambda mention: (len(to_report(mention).unknown), mention.line))
+    """Returns one report per device, by standing and then in the order of the text. Guesses come last."""
+    fullest_first = sorted(mentions, key=lambda each: (each.is_guess, len(to_report(each).unknown), each.line))
     reports: list[Report] = []
-    ranks: list[tuple[bool, int]] = []
+    ranks: list[tuple[int, int]] = []
     # Maps (key, platform) to an index into `reports`. The platform None matches any platform.
     places: dict[tuple[_Key, str | None], int] = {}
     for mention in fullest_first:
         report = to_report(mention)
-        rank = (not mention.is_selected, mention.line)
+        rank = (mention.standing, mention.line)
         platform, _, _ = mention.platform.partition(" (")
         # Where the vendor is left out, only the platform tells two drivers of one card apart.
         fitting = [platform, ""] if platform and not mention.vendor else [None]
         place = next((places[key] for key in product([_key(report)], fitting) if key in places), None)
-        if place is None:
+        if place is not None:
+            reports[place] = _completed(reports[place], report)
+            ranks[place] = min(ranks[place], rank)
+        # Beside a device that is certain, a guess is another device only if it has a platform.
+        elif platform or not mention.is_guess or fullest_first[0].is_guess:
             for key in product(_vaguer_keys(report), [platform, None]):
                 places.setdefault(key, len(reports))
             reports.append(report)
             ranks.append(rank)
-        else:
-            reports[place] = _completed(reports[place], report)
-            ranks[place] = min(ranks[place], rank)
-    return [reports[place] for place in sorted(range(len(reports)), key=ranks.__getitem__)]
+    return [reports[place] for place in sorted(range(len(reports)), key=lambda at: (reports[at].is_guess, ranks[at]))]

@@ -10,7 +10,6 @@ _NARROWEST = 50
 _PROMPT = re.compile(r"[$#%~]\s|[$#%]$|(?:PS )?[A-Z]:\\|(?:\(\w+\) )?[\w.-]+@[\w.-]+|</?\w+>")
 # Two lower-case words in a row indicate prose. Names have at most one, as in "with Max-Q Design".
 _PROSE = re.compile(r"(?<!\S)(?!with )[a-z]++ (?!with\b)[a-z]++(?![\w(-])")
-_NEW_MESSAGE = re.compile(r": |=|[a-z]\.$")
 
 
 def wrapped_error(file: str, line: ConsoleLine) -> InputError:
@@ -33,12 +32,6 @@ def overflows(line: ConsoleLine, following: ConsoleLine, width: int) -> bool:
     return line.width + 1 + len(first_word) > max(width, _NARROWEST)
 
 
-def message_may_be_wrapped(line: ConsoleLine, following: ConsoleLine, width: int) -> bool:
-    """Returns whether the next line of a log may be the rest of this one, rather than a new message."""
-    is_new_message = _NEW_MESSAGE.search(following.text.strip())
-    return may_continue(following) and not is_new_message and overflows(line, following, width)
-
-
 def joint(line: ConsoleLine, following: ConsoleLine, width: int) -> str | None:
     """Returns the text to put between the halves of a wrapped line, or None if the break may be inside a word."""
     if line.text.endswith(" "):
@@ -46,8 +39,3 @@ def joint(line: ConsoleLine, following: ConsoleLine, width: int) -> str | None:
     if line.width >= width and not following.text.startswith(" "):
         return None
     return "" if line.text.endswith("-") else " "
-
-
-def is_cut(name: str) -> bool:
-    """Returns whether a name looks truncated: it has an unclosed parenthesis or ends in an ellipsis."""
-    return name.count("(") > name.count(")") or name.rstrip().endswith(("...", "…"))

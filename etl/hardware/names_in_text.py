@@ -1,0 +1,70 @@
+"""Finds the names of known GPUs and CPUs in a line of any text."""
+
+import re
+from collections.abc import Iterator
+
+from etl.hardware.families import AMD_CODE_NAMES
+from etl.hardware.products import guess
+
+# Every repeat is bounded, so that a search takes time linear in the line.
+_MARK = r"(?: ?\((?:tm|r)\)|[™®])?"
+_MAKER = rf"(?:mesa )?(?:nvidia|amd|ati|intel|qualcomm|samsung){_MARK}"
+# A brand means a GPU even with an unknown model. A series is also an ordinary word, so its model must be known.
+_BRAND = r"geforce|quadro|radeon|firepro|instinct|adreno|mali|immortalis|powervr|xclipse|iris|arc|u?hd graphics|uhd"
+_SERIES = r"rtx|gtx|gts|gt|mx|(?-i:RX)|rx(?=\d)|r[579]|hd|wx|mi|vega|tesla|grid|titan|nvs|cmp|jetson|tegra|apple"
+_BEFORE_MODEL = rf"{_BRAND}|{_SERIES}|rx|ai|pro|plus|xe|graphics|gen9|rogue|[a-d]-series|(?:custom|data center) gpu|max"
+_MODEL = (
+    r"(?:[a-z]|g[behmpvx]|t[kx]|bx[emst])?-?\d{1,5}+[a-z]{0,2}(?<![gm]b)(?:[/-][a-z]{0,2}\d{1,3}q?)?"
+    r"(?![.,]\d| [gm]i?b\b)"  # a number that goes on as a decimal or with a unit is a version or a size
+)
+_MODEL_WORD = r"vii|fury|nano|[vxz]|xp|black|orin|xavier|lodx"
+_AFTER_MODEL = (
+    r"ti|super|xtx?|gre|gme|oem|2048sp|laptop(?: gpu)?|with max-q design|max-q|(?:sff )?ada(?: generation)?"
+    r"|blackwell|(?:workstation|server|frontier) edition|(?<=[mg]\d[ -])(?:pro|max|ultra)|(?-i:Mobile|Series|NEO)"
+    r"|compute engine|(?<=00[ -]|0s-|gb )pcie|nvl|sxm\d|hbm\de?|m[cp]\d{1,2}|r\dp\d|immortalis|nano|nx|gpu \(\d\dgb\)"
+    r"|(?:haswell|ivybridge|broadwell|skylake) [\w-]{1,12} GT\d(?: mobile)?|(?-i:Graphics)"
+    # Drivers give the memory's size only where it tells two cards apart. In other names, the program has added it.
+    r"|(?:(?<=-)|(?<=1060 |3050 |[ah]100 )|(?<=[at][12]000 ))\d{1,3}gb|(?-i:[DX](?![:=]))"
+)
+_GPU = (
+    rf"(?:{_MAKER} |(?={_BRAND}|{_SERIES}|(?-i:[AHV][12]00\b)))(?:(?:{_BEFORE_MODEL}){_MARK}[ -]?){{0,5}}"
+    rf"(?P<model>{_MODEL}|{_MODEL_WORD})?(?<![ -])(?:[ -]?(?:{_AFTER_MODEL})){{0,5}}"
+)
+_CPU = (
+    r"(?:(?:pthread|cpu|basic)-(?:\w{1,20}-){0,3})?(?:\d\dth gen )?"
+    rf"(?:intel{_MARK} (?:core|xeon|atom|celeron|pentium){_MARK}|amd (?:ryzen|epyc|athlon))(?: {{0,12}}"
+    r"(?:cpu|processor|gold|silver|platinum|ultra|duo|threadripper|pro|ai|hx|max\+?|@ [\d.]{1,5}ghz|\d{1,3}-cores?"
+    rf"|(?:with|w/) radeon (?:\w{{1,8}} ){{0,2}}(?:graphics|gfx)|{_MODEL}(?:\dd?)?|[a-z]\d-\d{{3,5}}\w{{0,3}})){{1,8}}"
+    r"|(?:pthread|cpu)-(?:\w{1,20}-)?(?:cortex|neoverse)-\w{1,5}|llvmpipe"
+)
+# Names that follow no pattern of brand and model. AMD's driver gives the architecture, and Mesa an old card's chip.
+_OTHER = (
+    r"gfx\d{2,3}[0-9a-f](?:[:+](?:sram-?ecc|xnack)[+-]?){0,2}|(?-i:(?:AMD )?[A-Z]\w{2,20})(?= \([^()]{0,60}\bDRM \d)"
+    r"|intel\(r\) (?:fpga emulation device|many integrated core acceleration card|[\w -]{1,24} graphics controller)"
+    rf"|(?P<code_name>(?-i:{'|'.join(AMD_CODE_NAMES)}|Iris(?! ?\(?[A-Z][a-zM)])))"
+)
+# What Mesa's, Intel's and NVIDIA's drivers append to a name.
+_APPENDED = r" \((?:[^()]{0,60}\b(?:DRM \d|LLVM \d|GT\d|radeonsi)[^()]{0,99}|Pascal)\)| \[0x[0-9a-f]{4}\]"
+_NAME = re.compile(
+    rf"(?<![^\W_])(?=[a-z]|\d\dth)(?:(?P<cpu>{_CPU})|(?P<other>{_OTHER})|{_GPU})(?![^\W_])"
+    rf"(?!(?<=graphics) (?:driver(?! version)|compiler|compute runtime|command center))(?:{_APPENDED})?",
+    re.IGNORECASE,
+)
+_HAS_BRAND = re.compile(rf"\b(?:{_BRAND})|nvidia [rg]tx", re.IGNORECASE)
+_WITHOUT_MODEL = re.compile(r"graphics|qualcomm adreno|\biris.|rx vega|(?-i:TITAN)|titan rtx|\bDRM \d", re.IGNORECASE)
+
+
+def _is_gpu(name: str, has_model: bool) -> bool:
+    product = guess(name)
+    if not product.device_type or not (has_model or _WITHOUT_MODEL.search(name)):
+        return False
+    return bool(product.architecture or product.possible_architectures or _HAS_BRAND.search(name))
+
+
+def names_in(line: str) -> Iterator[re.Match[str]]:
+    """Yields each product's name in the line. The group `cpu` is set for a CPU, and `code_name` for one like Hawaii."""
+    for match in _NAME.finditer(line):
+        neighbours = line[match.start() - 1 : match.start()] + line[match.end() : match.end() + 1]
+        is_in_path_or_host = " " not in match[0] and re.search(r"[/\\@_-]", neighbours)
+        if not is_in_path_or_host and (match["cpu"] or match["other"] or _is_gpu(match[0], bool(match["model"]))):
+            yield match
