@@ -1,5 +1,6 @@
 """Reads files of timings as runs. A stray or broken file is skipped with a reason, and the rest still loads."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -13,12 +14,12 @@ from etl.readers.archives import Member
 from etl.readers.entries_csv import is_entries_csv
 from etl.readers.text import decode, encoding_of, preview
 from etl.readers.timing_files.json_formats import read_timings
-from etl.readers.timing_files.result_file import NOTE
+from etl.readers.timing_files.result_file import NOTE, WHOLE_CALLS
 from etl.readers.timing_files.stage import Conditions, Stage
-from etl.readers.timing_files.timing_json import UNFINISHED, has_timing_fields, is_json
+from etl.readers.timing_files.timing_json import CUT_OFF, UNFINISHED, has_timing_fields, is_json
 from etl.readers.timing_files.tuner_log import CONSOLE, UNNAMED, Choice, Log, is_tuner_log, read_log, require_one_device
 from etl.records import Device
-from etl.wording import listing
+from etl.wording import count, listing, series
 
 NEEDS_RENAMING = "does not end in .json, so the merge script does not see it"
 NEEDS_SAVING_AGAIN = "has a byte-order mark or is not UTF-8, so the merge script skips it"
@@ -52,22 +53,44 @@ class Run:
         return [remark.removeprefix(NOTE) for remark in remarks if remark.startswith(NOTE)]
 
     @property
+    def losses(self) -> list[str]:
+        """Returns warnings about files that are cut off, have gaps, or hold only failures."""
+        return list(dict.fromkeys(f"{stage.file} {loss}" for stage in self.stages for loss in _losses(stage)))
+
+    @property
     def warnings(self) -> list[str]:
         """Returns warnings about incomplete files, and about folders that probably hold separate runs."""
-        losses = list(dict.fromkeys(f"{stage.file} {loss}" for stage in self.stages for loss in _losses(stage)))
         if folders := _repeating_folders(self.stages):
             merged = (
                 f"the folders {listing(folders, 5)} time the same stages of one device, and are merged into one run"
             )
-            return [*losses, f"{merged}. To keep them apart, give each by itself"]
-        return losses
+            return [*self.losses, f"{merged}. To keep them apart, give each by itself"]
+        return self.losses
+
+
+def _all_failed(stage: Stage) -> list[str]:
+    """Returns a remark with the causes if no configuration of a tuner's stage has a time."""
+    if WHOLE_CALLS in stage.remarks or not np.isnan(stage.times_ms).all():
+        return []
+    causes = Counter(filter(None, stage.failures or ())).most_common(3)
+    if CONSOLE in stage.remarks and len(causes) == 1:
+        outcome, _ = causes[0]
+    else:
+        counted = [f"{number:,} {cause}" for cause, number in causes]
+        outcome = f"failed: {series(counted)}" if counted else "failed"
+    return [f"has no time for {stage.kernel} {stage.precision}, because every configuration {outcome}"]
 
 
 def _losses(stage: Stage) -> list[str]:
-    """Returns those of a stage's remarks that say timings were lost. The rest matter only to CLBlast's merge script."""
+    """Returns remarks on the timings that a stage lacks. Its other remarks matter only to CLBlast's merge script."""
     if CONSOLE in stage.remarks:
-        return [remark for remark in stage.remarks if remark != CONSOLE]
-    return [remark for remark in stage.remarks if remark == UNFINISHED]
+        losses = [remark for remark in stage.remarks if remark != CONSOLE]
+    elif CUT_OFF in stage.remarks:
+        whole = count(len(stage.times_ms), "whole result")
+        losses = [f"{CUT_OFF}, after {whole} for {stage.kernel} {stage.precision}, so the fastest may be lost"]
+    else:
+        losses = [remark for remark in stage.remarks if remark == UNFINISHED]
+    return [*losses, *_all_failed(stage)]
 
 
 def _folder(file: str) -> str:

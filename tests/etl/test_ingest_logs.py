@@ -65,14 +65,17 @@ def test_what_a_log_lacks_is_said(tmp_path):
     (source,) = read_sources([write(tmp_path / "t.log", text)], None, notes.append, device=CARD)
     assert source.size == "16 timings"
     assert [note for note in notes if note.startswith("Warning")] == [
-        "Warning: t.log has 2 rows missing or damaged, from row 12 on, so the fastest may be lost.",
+        "Warning: t.log has 2 rows missing or damaged, from row 12 on, and ends at row 20 of 36, "
+        "so the fastest may be lost.",
         "Warning: t.log has no result for PADTRA_TILE=8 PADTRA_WPT=1 PADTRA_PAD=0; "
         "PADTRA_TILE=16 PADTRA_WPT=16 PADTRA_PAD=1, where the output breaks off.",
     ]
 
 
 def test_a_whole_log_and_a_whole_file_get_no_warning():
-    assert read_run("r", log_beside(tuner_file([({"WGS1": 64}, 1.0)])), device=CARD).warnings == []
+    file, log = log_beside(tuner_file([({"WGS1": 64}, 1.0)]))
+    whole_log = log._replace(data=log.data.replace(b"|    36 |", b"|    19 |"))
+    assert read_run("r", [file, whole_log], device=CARD).warnings == []
 
 
 def test_an_unfinished_file_gets_a_warning():

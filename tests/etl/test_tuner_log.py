@@ -75,7 +75,8 @@ def results_of(stage):
 def test_an_interrupted_tuner():
     (stage,) = read_tuner_log(INTERRUPTED, "f")
     assert (stage.kernel, stage.precision, stage.arguments) == ("Padtranspose", 32, "alpha=2 m=256 n=2048")
-    assert (stage.device, stage.architecture, stage.file, stage.remarks) == (UNNAMED.device, "", "f", [CONSOLE])
+    assert (stage.device, stage.architecture, stage.file) == (UNNAMED.device, "", "f")
+    assert stage.remarks == [CONSOLE, "ends at row 19 of 36, so the fastest may be lost"]
     assert len(stage.times_ms) == 19
     best = min(results_of(stage), key=lambda result: result[1])
     assert best == ({"PADTRA_TILE": 16, "PADTRA_WPT": 1, "PADTRA_PAD": 1}, 0.13)

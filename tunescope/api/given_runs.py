@@ -88,7 +88,9 @@ def answer(
 
     def each_measurement() -> Iterator[Measurement]:
         for tuning in chosen:
-            notes[tuning.run.name] = tuning.run.notes
+            # Files were warned of as they were read. A stored run has the same gaps whenever it is shown.
+            losses = tuning.run.losses if tuning.run.name in stored_names else []
+            notes[tuning.run.name] = [*(f"Warning: {loss}." for loss in losses), *tuning.run.notes]
             yield from tuning.measurements
 
     measurements = list(each_measurement()) if form else []

@@ -12,6 +12,7 @@ from etl.clblast.calls import parse_call
 from etl.clblast.lookup import as_searched
 from etl.clblast.workload import Workload
 from etl.errors import InputError, TunescopeError
+from etl.ingest.run_files import Run
 from etl.records import DEVICE_COLUMNS, Device, TableKey, format_parameters, parse_parameters
 from etl.storage.warehouse import Warehouse
 from etl.wording import Reporter, count
@@ -129,7 +130,11 @@ def _verdict(result: RunResult, rows: pd.DataFrame) -> str:
     if not result.is_complete:
         return UNFINISHED
     name = result.device.device
-    tables = count(sum(outcome.is_decided for outcome in result.outcomes.values()), "table")
+    decided = sum(outcome.is_decided for outcome in result.outcomes.values())
+    trials = [trial for outcome in result.outcomes.values() for trial in outcome.trials.values()]
+    if not decided and trials and all(trial.failure for trial in trials):
+        return f"On {name}, nothing could be measured: every trial failed."
+    tables = count(decided, "table")
     if not result.winners:
         return f"On {name}, nothing was confirmed to be faster than the current parameters, in {tables} measured."
     if rows["speedup"].max(skipna=True) > 1:
@@ -204,7 +209,8 @@ def replayed(
     request = Request(settings, version, catalog.tables(warehouse, version), measured_seeds)
     result = replay.replay(stages, as_searched(identity.device), request)
     notes = sentences(cautions.assumptions(identity), "These times are the cache's. Nothing was stored.")
-    return _answer(result, form, "replayed from a cache", notes)
+    losses = [f"Warning: {loss}." for loss in Run(cache.name, stages).losses]
+    return replace(_answer(result, form, "replayed from a cache", notes), cautions=losses)
 
 
 def measured(warehouse: Warehouse, request: Request, name: str | None, form: str | None, report: Reporter) -> Answer:

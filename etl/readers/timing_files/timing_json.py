@@ -14,6 +14,8 @@ from etl.readers.timing_files.stage import PRECISION
 _TEXT_LINE = re.compile(r'^(?P<key>[ \t]*+"\w++": )"(?P<text>.*)"(?P<end>[ \t]*+,?[ \t]*+)$', re.MULTILINE)
 _NOT_A_NUMBER = re.compile(r'("time":\s*)-?(?:nan|inf|1\.#)[\w()#]*', re.IGNORECASE)
 _TIMING_FIELD = re.compile(r'"(?:kernel_family|sections|tune_params_keys|tunescope_run)"\s*+:|"cache"\s*+:\s*+\{')
+# What closes the results and the document, for each format that is still of use when it breaks off.
+_ENDINGS = {'"tune_params_keys"': "}}", '"kernel_family"': "]}"}
 
 # Matches the start of a JSON object, or of a list of objects or numbers. Two numbers are required, because one number
 # in brackets may be a log's time stamp.
@@ -24,6 +26,7 @@ START = 1 << 20
 NOT_TIMINGS = "is JSON, but not a tuner file, a Kernel Tuner cache or CLBlast's database"
 UNESCAPED = "is not valid JSON (an unescaped string, or a time that is no number), so the merge script skips it"
 UNFINISHED = "is unfinished: the tuner was interrupted"
+CUT_OFF = "is cut off inside a result"
 
 
 class Result(NamedTuple):
@@ -54,6 +57,17 @@ def _compact(item: dict[str, Any]) -> object:
     return Result(str(item.get("kernel", "")), names, values, parameters.get(PRECISION), item["time"])
 
 
+def _without_last_result(text: str) -> Iterator[str]:
+    """Yields a tuner file or a cache that breaks off, closed after what may be its last whole result."""
+    ending = next((ending for field, ending in _ENDINGS.items() if field in text[:START]), None)
+    end = len(text)
+    # The last brace may close only the parameters inside a result, so the one before it is tried too.
+    for _ in range(2):
+        end = text.rfind("}", 0, end)
+        if ending and end > 0:
+            yield text[: end + 1] + ending
+
+
 def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
     """Yields (text, remarks): first the text as it is, then each attempt to repair it."""
     yield text, []
@@ -68,6 +82,8 @@ def _repairs(text: str) -> Iterator[tuple[str, list[str]]]:
         body = escaped.rstrip().removesuffix(",")
         for ending in ("}}", "]}", "}") if body.endswith(("}", "]")) else ():
             yield body + ending, [*remarks, UNFINISHED]
+        for whole_results in _without_last_result(escaped):
+            yield whole_results, [*remarks, CUT_OFF]
 
 
 def parse(text: str, file: str) -> tuple[Any, list[str]]:
@@ -80,10 +96,13 @@ def parse(text: str, file: str) -> tuple[Any, list[str]]:
             document = json.loads(attempt, object_hook=_compact)
         except json.JSONDecodeError as error:
             first_error = first_error or error
+            if first_error.msg == "Extra data":  # the document is whole, and no repair removes what follows it
+                break
         except (RecursionError, ValueError):
             raise InputError(file, "is JSON that is nested too deeply, or has too long a number") from None
         else:
-            if UNFINISHED not in remarks or "sections" not in document:
+            is_partial = UNFINISHED in remarks or CUT_OFF in remarks
+            if not is_partial or "sections" not in document:
                 return document, remarks
     assert first_error
     is_at_the_end = "}" not in text[first_error.pos :]

@@ -24,6 +24,7 @@ _OPTIONS_HEADING = "Options given/available"
 _PARAMETERS_HEADING = "Parameters explored:"
 _SIGNS = re.compile(
     rf"{_PARAMETERS_HEADING}|-max_l2_norm |GEMM routine tuner|\| *+value \| *+time \||Testing reference \w"
+    r"|\* Found best result \d"
 )
 _OPTION = re.compile(r"(?<!\S)-(?P<name>[a-z]\w*+) (?P<value>-?\d\S*+)(?P<is_default> \[=default\])?")
 _WRITTEN = re.compile(r"results to 'clblast_(?P<family>\w{1,40})_(?P<precision>\d{2,4})\.json'")
@@ -139,11 +140,11 @@ def _precision(options: dict[str, re.Match[str]], text: str) -> str:
 
 
 def _stage(section: _Section, device: Device) -> Stage | None:
-    table = read_table(section.lines)
-    if not table or not table.results:
-        return None
     text = "\n".join(section.lines)
     options = _options(text)
+    table = read_table(section.lines, options["precision"]["value"] if "precision" in options else "")
+    if not table or not table.results:
+        return None
     kernel, written = _kernel(table, options), _WRITTEN.search(text)
     if written:
         family = written["family"]
@@ -168,7 +169,8 @@ def _stage(section: _Section, device: Device) -> Stage | None:
         remarks.append("lacks the tuner's options, so the sizes that it timed are not known")
     if 0 in times:
         remarks.append(TOO_FAST)
-    return stage._replace(remarks=remarks)
+    failures = [time if isinstance(time, str) else None for time in times]
+    return stage._replace(remarks=remarks, failures=failures if any(failures) else None)
 
 
 def _options(text: str) -> dict[str, re.Match[str]]:
