@@ -22,8 +22,8 @@ WARNING = (
     "they are."
 )
 PATCH_WARNING = (
-    f"{_CONDITION} The proposals include such a change. For a patch without it, filter for kernels other than Xgemm and "
-    "GemmRoutine."
+    f"{_CONDITION} The proposals include such a change. For a patch without it, filter for kernels other than "
+    "Xgemm and GemmRoutine."
 )
 _TILES = ("MWG", "NWG", "KWG")
 
