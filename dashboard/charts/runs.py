@@ -1,6 +1,7 @@
 """The charts of the Runs page."""
 
-from math import ceil
+import re
+from math import ceil, log2
 
 import numpy as np
 import pandas as pd
@@ -9,48 +10,112 @@ from plotly.graph_objects import Figure
 from dashboard.charts import style
 from dashboard.charts.style import safe
 from etl.clblast.distance import Floats
-from etl.clblast.kernels import describe_kernel, describe_parameter
-from etl.clblast.names import precision_label
+from etl.clblast.kernels import describe_parameter, table_label
+from etl.clblast.names import precision_words
 from tunescope.core import catalog
+from tunescope.timings import readiness
 
-_MOST_WIDE_BARS = 24
-_PRECISION_COLOURS = {16: "#C6DBEF", 32: "#2C7FB8", 64: "#7FCDBB", 3232: "#8073AC", 6464: "#B8A9D9"}
 _MOST_POINTS = 2000
+_ROW_PIXELS = 21
+_STATES = {
+    readiness.MISSING: ("", "rgba(128,128,128,0.1)", "Not in this run"),
+    readiness.COMPLETE: ("✓", "rgba(0,158,115,0.25)", "Complete"),
+    readiness.INCOMPLETE: ("part", "rgba(230,159,0,0.4)", "Some of the tuner's stages are missing"),
+    readiness.BLOCKS: ("✗", "rgba(213,94,0,0.6)", "A file would trip CLBlast's merge script"),
+}
+
+
+def _bar(row: pd.Series, place: int, largest_gain: float) -> style.Trace:
+    """Describes one row of a run's table as a bar. A row without a gain has only its text."""
+    has_gain = pd.notna(row["gain"])
+    text = row["result"] if has_gain else f"<i>{row['result']}</i>"
+    hover = [safe(table_label(row["kernel"], row["precision"])), safe(row["problem"])]
+    hover += [f"{row['shipped_ms']:.4g} ms before, {row['best_ms']:.4g} ms at best"] if has_gain else []
+    return {
+        "x": log2(row["gain"]) if has_gain else 0,
+        "y": place,
+        "text": text if row["best_parameters"] else f"⚠ {text}",
+        "color": style.RED if row["is_bad_news"] else style.GREEN if row["gain"] == largest_gain else style.GREY,
+        "hovertext": "<br>".join(hover),
+        "customdata": style.click(view="kernel", table=row["name"]),
+    }
 
 
 def speedups(rows: pd.DataFrame) -> Figure:
-    """Draws the speedup of the best measured parameters over the shipped ones, for each kernel and precision."""
-    bars = [
-        {
-            "type": "bar",
-            "name": precision_label(precision),
-            "x": [safe(kernel) for kernel in part["kernel"]],
-            "y": (part["speedup"] - 1).tolist(),
-            "base": 1,
-            "text": [f"{speedup:.2f}×" for speedup in part["speedup"]],
-            "textposition": "outside",
-            # Plotly would shrink a label to the width of its bar. Narrow bars have their labels rotated instead.
-            "constraintext": "none",
-            "textfont": {"size": 11},
-            "textangle": -90 if rows["kernel"].nunique() * rows["precision"].nunique() > _MOST_WIDE_BARS else 0,
-            "cliponaxis": False,
-            "hovertext": [
-                f"{describe_kernel(row['kernel'])}<br>Ships: {row['shipped_ms']:.4g} ms. Best: {row['best_ms']:.4g} ms."
-                f"<br>{safe(row.get('problem', ''))}"
-                for row in part.to_dict("records")
-            ],
-            "hoverinfo": "text",
-            "marker": {"color": _PRECISION_COLOURS[precision]},
-        }
-        for precision in _PRECISION_COLOURS
-        if len(part := rows[rows["precision"] == precision])
-    ]
-    axis = {
-        "title": {"text": "Measured speedup"},
-        "ticksuffix": "×",
-        "range": [1, 1.02 + 1.15 * (rows["speedup"].max() - 1)],
-    }
-    return style.columns(bars, [safe(kernel) for kernel in catalog.ordered("kernel", rows["kernel"])], 260, axis)
+    """Draws each kernel's largest gain. A second bar shows its worst slowdown, or else a precision without a result.
+
+    `rows` is a `Report.table`, with each measurement's name for links in the column `name`.
+    """
+    bars, ticks = list[style.Trace](), []
+    for kernel in catalog.ordered("kernel", rows["kernel"]):
+        own = rows[rows["kernel"] == kernel]
+        # The table has the worst news first.
+        best, worst = own.sort_values("gain", ascending=False, kind="stable").iloc[0], own.iloc[0]
+        bars.append(_bar(best, len(bars), rows["gain"].max()))
+        ticks.append(style.kernel_tick(kernel))
+        if worst["is_bad_news"] and worst.name != best.name:
+            bars.append(_bar(worst, len(bars), rows["gain"].max()))
+            ticks.append(
+                "… at its worst" if worst["best_parameters"] else f"… in {precision_words(worst['precision'])}"
+            )
+    columns = {name: [bar[name] for bar in bars] for name in bars[0]}
+    lengths, colours = columns["x"], columns.pop("color")
+    span = max(max(lengths), 0) - min(min(lengths), 0) or 1
+    # Every label goes to the right, where a phone has room for it.
+    labels: style.Trace = {"x": [max(length, 0) + span / 60 for length in lengths], "text": columns.pop("text")}
+    labels |= {"type": "scatter", "mode": "text", "textposition": "middle right", "cliponaxis": False}
+    return style.figure(
+        [
+            columns | {"type": "bar", "orientation": "h", "marker": {"color": colours}, "hoverinfo": "text"},
+            columns | labels | {"hoverinfo": "text"},
+        ],
+        34 + _ROW_PIXELS * len(ticks),
+        showlegend=False,
+        bargap=0.25,
+        margin={"l": style.label_pixels(ticks) - 12, "r": 70, "t": 26, "b": 8, "autoexpand": False},
+        title={
+            "text": "Best gain over what ships. Click a kernel.",
+            "font": {"size": 12},
+            "x": 0,
+            "y": 1,
+            "pad": {"t": 8},
+        },
+        xaxis={
+            "range": [min(min(lengths), 0) - span / 50, max(max(lengths), span / 2) + span / 50],
+            "showticklabels": False,
+            "zeroline": True,
+            "zerolinecolor": style.GREY,
+            "fixedrange": True,
+        },
+        yaxis={"tickvals": list(range(len(ticks))), "ticktext": ticks, "range": [len(ticks) - 0.5, -0.5]}
+        | {"showgrid": False, "fixedrange": True, "automargin": False},
+    )
+
+
+def completeness(rows: pd.DataFrame) -> Figure:
+    """Draws a grid of kernels and precisions that shows what a run has of each tuner's results."""
+    states = dict(zip(catalog.table_keys(rows), rows["state"], strict=True))
+    kernels, precisions = (catalog.ordered(column, rows[column].tolist()) for column in ("kernel", "precision"))
+    grid = [[states.get((kernel, precision)) for precision in precisions] for kernel in kernels]
+    codes = {state: code for code, state in enumerate(_STATES)}
+    return style.heatmap(
+        [precision_words(precision) for precision in precisions],
+        [re.sub("<[^>]*>", "", style.kernel_tick(kernel)) for kernel in kernels],
+        [[codes[state] if state else None for state in row] for row in grid],
+        [[_STATES[state][0] if state else "" for state in row] for row in grid],
+        [[_STATES[state][2] if state else "" for state in row] for row in grid],
+        row_pixels=18,
+        x_axis={
+            "tickmode": "array",
+            "tickvals": list(range(len(precisions))),
+            "ticktext": [precision_words(precision).replace(" ", "<br>") for precision in precisions],
+            "tickfont": {"size": 9},
+        },
+        colorscale=[[code / (len(codes) - 1), _STATES[state][1]] for state, code in codes.items()],
+        zmin=0,
+        zmax=len(codes) - 1,
+        showscale=False,
+    )
 
 
 def _time_axis(times: Floats, title: str) -> dict[str, object]:
@@ -87,7 +152,11 @@ def spread(times: Floats, shipped: float | None, unit: str) -> Figure:
         if time
     ]
     return style.figure(
-        [bars, *lines], 300, showlegend=True, xaxis=_time_axis(times, unit), yaxis={"title": {"text": "Configurations"}}
+        [bars, *lines],
+        300,
+        showlegend=True,
+        xaxis=_time_axis(times, unit),
+        yaxis={"title": {"text": "Sets of parameters"}},
     )
 
 
@@ -105,7 +174,7 @@ def importance(kernel: str, found: pd.DataFrame) -> Figure:
     return style.figure(
         [bars],
         max(300, 80 + 20 * len(found)),
-        xaxis={"title": {"text": "Share of the variance that it explains alone"}, "tickformat": ".0%"},
+        xaxis={"title": {"text": "Share of the spread that it explains"}, "tickformat": ".0%"},
         yaxis=style.categories(autorange="reversed"),
     )
 
@@ -114,7 +183,7 @@ def repeatability(pairs: Floats, one: str, other: str) -> Figure:
     """Draws each configuration's time in one run against its time in another."""
     shown = np.log2(pairs[:: ceil(len(pairs) / _MOST_POINTS)])
     ends = np.log2([pairs.min(), pairs.max()]).tolist()
-    name = "A configuration" if len(shown) == len(pairs) else f"{len(shown):,} of {len(pairs):,} configurations"
+    name = "A set of parameters" if len(shown) == len(pairs) else f"{len(shown):,} of {len(pairs):,} sets of parameters"
     traces = [
         {"mode": "lines", "x": ends, "y": ends, "name": "Equal time", "line": {"color": style.GREY, "width": 1}},
         {"mode": "markers", "x": shown[:, 0].tolist(), "y": shown[:, 1].tolist(), "name": name}
@@ -122,7 +191,7 @@ def repeatability(pairs: Floats, one: str, other: str) -> Figure:
     ]
     return style.figure(
         [trace | {"type": "scatter", "hoverinfo": "skip"} for trace in traces],
-        340,
+        290,
         xaxis=_time_axis(pairs, f"ms in {safe(one)}"),
         yaxis=_time_axis(pairs, f"ms in {safe(other)}"),
     )

@@ -1,5 +1,6 @@
 """Draws the page "Runs", which compares measured timings with the parameters that CLBlast ships."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import pandas as pd
@@ -7,35 +8,41 @@ import streamlit as st
 
 from dashboard.charts import runs as charts
 from dashboard.ui import markup, places, sidebar
-from dashboard.ui.columns import device_query
+from dashboard.ui.columns import Row, device_query, sentence_case
 from dashboard.ui.downloads import download_csv
-from dashboard.ui.figures import chart, grid
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
 from dashboard.ui.link import among
+from dashboard.ui.markup import Cell, Fold
 from dashboard.ui.sheets import Parameters, Sheet
-from dashboard.ui.text import caption, glossary, lead, method, plain
+from dashboard.ui.text import caption, finding, glossary, method, plain, risk_fold
 from dashboard.views import own_library
-from etl.wording import count, listing
+from etl.clblast.kernels import table_label
+from etl.records import parse_parameters
+from tunescope.core import catalog
 from tunescope.identify.drivers import same_product_and_driver
-from tunescope.timings import readiness, spread, stored, summary
+from tunescope.timings import readiness, report, spread, stored, summary
 from tunescope.timings.merged import Measurement, Tuning
+from tunescope.timings.report import Caveat, Report
 from tunescope.timings.stored import RunOfDevice
 
-VIEWS = {"kernels": "All kernels", "kernel": "One kernel", "noise": "Against another run"}
-METHOD = """
+VIEWS = {"kernels": "Gains", "kernel": "One kernel", "noise": "Noise"}
+_MOST_PARAMETERS = 11
+METHOD = f"""
 A tuner times a kernel in stages, which are merged here as CLBlast's merge script merges them. A configuration that
 was timed more than once keeps its lowest time. Xdot's two stages each tune half of its parameters, so their times
 are added. Different problem sizes are kept apart. A failure or a time of 0.000 cannot win.
 
-**Ships** is this run's time for the parameters that the chosen CLBlast version uses on this device. It is empty if
-the run did not try them. The GemmRoutine tuner gives scores instead of times, so it has no speedup.
+**Before** is this run's time for the parameters that the chosen CLBlast version uses on this device. It is empty if
+the run did not try them. A bar is a kernel's largest gain over all its precisions and sizes. A call counts as slower
+above {summary.SLOWER - 1:.0%}. CLBlast runs XgemmDirect only below a size that it sets for each device, so a gain above
+that size is left out. The tuner of that size (GemmRoutine) gives scores instead of times.
 
 A run of `tunescope measure` times whole BLAS calls. Its best is the winner that it confirmed, or else the
 parameters that the device already had. Until you choose a version, it is compared with the CLBlast that it measured.
 
-The lowest of many noisy timings tends to be too low, and the tuner rounds to 0.001 ms. Look at a second run before
-you trust a speedup of a few percent.
+CLBlast's tuners round their times to 0.001 ms.
 """
 
 
@@ -67,41 +74,40 @@ def show(page: Page) -> None:
     with right:
         uploads.uploader(page.warehouse)
     has_failed = uploads.show_error(page.warehouse)
-    uploads.show_list()
     find, resets = partial(_find_run, choices), ["table", "other", "upload"]
     with left:
         name = page.link.one("run", "Run", list(choices), next(iter(choices)), find=find, resets=resets)
-    is_chosen = page.link.query.get("run") in ([name], [choices[name].run])
-    if (has_failed or page.missing_uploads) and not is_chosen:
-        return  # The visitor's upload is missing, and showing another run instead would mislead.
+    run = choices[name].run
+    is_chosen = page.link.query.get("run") in ([name], [run])
+    uploads.show_one(page.warehouse, run)
+    # If the visitor's upload is missing, showing another run instead would mislead.
+    if is_chosen or not (has_failed or page.missing_uploads):
+        _run(page, choices, name, is_example=not (is_chosen or uploads.uploaded()))
+    uploads.show_list(without=run)
+
+
+def _run(page: Page, choices: dict[str, RunOfDevice], name: str, is_example: bool) -> None:
     run, device, measurements = tuning = _tuning(page, choices[name])
     uploads.mention(page, run.name)
-    if not uploads.uploaded() and not is_chosen:
-        caption("This is an example. Choose another run, or upload your own.")
-    if run.skipped:
-        files = listing([f"{file}: {reason}" for file, reason in run.skipped], 5, "; ")
-        st.warning(plain(f"{count(len(run.skipped), 'file')} gave no timings. {files}"))
-    if run.warnings:
-        st.warning(plain(f"In this run, {listing(run.warnings, 5, '; ')}."))
-    everything = summary.summary(page.warehouse, _version(page), measurements)
+    everything = report.rows_of(page.warehouse, _version(page), measurements)
     filters = sidebar.filters(page, sidebar.TABLE_FACETS, rows=everything)
-    answer = summary.answer(page.warehouse, _version(page), filters.apply(everything), run.notes)
-    if answer.rows.empty:
+    rows = filters.apply(everything)
+    if rows.empty:
         st.info(plain(filters.to_loosen(everything)))
+        markup.sentence(("Show all kernels", page.link.here(kernel=None, precision=None)))
         return
-
-    lead(answer)
-    own_library.offer_sidebar_version(page, answer.rows["shipped_version"].iloc[0])
-    caption(*answer.notes)
-    shown = [measurements[place] for place in answer.rows.index]
+    shown = [measurements[place] for place in rows.index]
     is_from_tuners = not all(measurement.is_whole_call for measurement in measurements)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}))
+        view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}), resets=["sort"])
         markup.sentence(("Open in My device", places.to("device", device_query(device))))
+        caption("This is an example." if is_example else "")
+    summed_up = report.report(page.warehouse, _version(page), run, rows.assign(name=list(_names(shown))))
     if view == "kernels":
-        _kernels(page, answer.rows, shown)
+        _kernels(page, summed_up)
+        download_csv(rows, "runs")
     elif view == "kernel":
-        _kernel(page, shown)
+        _kernel(page, shown, summed_up)
     elif view == "noise":
         others = {
             label: part
@@ -111,11 +117,17 @@ def show(page: Page) -> None:
         _noise(page, shown, others)
     else:
         _ready(page, tuning)
-    method(METHOD)
+    if _version(page) is None:
+        own_library.offer_sidebar_version(page, rows["shipped_version"].iloc[0])
+    method(METHOD, summed_up.notes)
+
+
+def _folds(caveats: Iterable[Caveat]) -> list[Fold]:
+    return [Fold(caveat.title, caveat.sentences, is_warning=caveat.is_bad_news) for caveat in caveats]
 
 
 def _names(measurements: list[Measurement]) -> dict[str, Measurement]:
-    """Maps a unique menu label to each measurement."""
+    """Maps a unique name, as links spell it, to each measurement."""
     names: dict[str, Measurement] = {}
     for measurement in measurements:
         plain_name = f"{measurement.kernel} {measurement.precision}"
@@ -124,87 +136,151 @@ def _names(measurements: list[Measurement]) -> dict[str, Measurement]:
     return names
 
 
-def _kernels(page: Page, rows: pd.DataFrame, measurements: list[Measurement]) -> None:
-    speedups = summary.best_speedups(rows)
-    if (speedups["speedup"] > 1).any():
-        chart(charts.speedups(speedups))
+def _result_cell(row: Row) -> Cell:
+    text, has_gain = sentence_case(row["result"]), bool(pd.notna(row["gain"]))
+    if row["is_bad_news"]:
+        return Cell(text, "measured slower" if has_gain else "slower")
+    return Cell(text, "measured" if has_gain else "faint")
+
+
+def _table_cell(row: Row) -> Cell:
+    return Cell(row["table"], "name")
+
+
+def _changes_cell(row: Row) -> Cell:
+    if row["warning"]:
+        return Cell(f"⚠ Can give wrong results. {row['changes']}", "slow", hint=row["warning"])
+    return Cell(row["changes"], "faint")
+
+
+def _kernels(page: Page, shown: Report) -> None:
+    finding(shown.verdict, risk_fold(shown.warnings), *_folds(shown.caveats))
+    # If the winners of a tuner run are what ships, they were probably merged, and an older release shows their gain.
+    oldest = catalog.versions(page.warehouse).query("kind == 'release'")["version"].iloc[0]
+    if (
+        shown.table["gain"].max() == 1
+        and (shown.table["method"] != summary.WHOLE_CALLS).all()
+        and page.version != oldest
+    ):
+        markup.sentence((f"Show the gain over CLBlast {oldest}", page.link.here(version=[oldest])))
+    chart(charts.speedups(shown.table), is_wide=False)
     Sheet(
         page.link,
-        ["precision", "best_ms", "shipped_ms", "speedup"],
-        Parameters("best_parameters", "shipped_parameters", is_change=True, notes=["warning", "problem"]),
-        labels={"problem": "At", "speedup": "Speedup"},
-        leads={"kernel": lambda row: page.link.here(view=["kernel"], table=[row["name"]])},
-    ).draw(rows.assign(name=list(_names(measurements))))
-    caption("Each row has the best parameters. A marked value differs from what ships, which is shown below it.")
-    download_csv(rows, "runs")
+        ["table", "result", "shipped_ms", "best_ms", "problem", "changes"],
+        labels={"shipped_ms": "Before, ms", "problem": "Size", "changes": "Parameters that change"},
+        leads={"table": lambda row: page.link.here(view=["kernel"], table=[row["name"]], part=None, sort=None)},
+        cells={"table": _table_cell, "result": _result_cell, "changes": _changes_cell},
+        sort_by={"result": "gain"},
+        look="nowrap",
+    ).draw(shown.table)
 
 
-def _choose_table(page: Page, measurements: list[Measurement]) -> Measurement:
+def _choose_table(page: Page, measurements: list[Measurement]) -> str:
+    """Draws the choice of a measurement, and returns its name among `_names`."""
     names = _names(measurements)
-    return names[
-        page.link.one("table", "Kernel and precision", list(names), next(iter(names)), resets=["part"], width=320)
-    ]
+    labels: dict[str, str] = {}
+    for name, one in names.items():
+        label = f"{table_label(*one.table)}, {one.problem}"
+        labels[name] = f"{label} ({len(labels) + 1})" if label in labels.values() else label
+    return page.link.one(
+        "table",
+        "Kernel and precision",
+        list(names),
+        next(iter(names)),
+        resets=["part"],
+        format_func=labels.get,
+        width=540,
+    )
 
 
-def _kernel(page: Page, measurements: list[Measurement]) -> None:
-    with st.container(horizontal=True):
-        measurement = _choose_table(page, measurements)
-        if not measurement.parts:
-            st.info("Every configuration failed, or has a time of zero.")
-            return
+def _kernel(page: Page, measurements: list[Measurement], shown: Report) -> None:
+    with (controls := st.container(horizontal=True)):
+        name = _choose_table(page, measurements)
+    measurement, row = _names(measurements)[name], shown.table[shown.table["name"] == name]
+    if not measurement.parts:
+        finding("No set of parameters worked for this kernel.", *_folds(shown.caveats))
+        markup.sentence(("Show all kernels", page.link.here(view=None, table=None)))
+        return
+    with controls:
         parts = {", ".join(part.names): part for part in measurement.parts}
-        part = (
-            parts[page.link.one("part", "Stage", list(parts), next(iter(parts)), width=140)]
-            if len(parts) > 1
-            else measurement.parts[0]
-        )
+        part = measurement.parts[0]
+        if len(parts) > 1:
+            part = parts[page.link.one("part", "Stage", list(parts), next(iter(parts)), width=140)]
         percent = page.link.number("percent", "Fastest percent", 100, most=100, width=160) or 100
-    shipped = part.time_of(summary.baseline(page.warehouse, _version(page), measurement).parameters)
+    shipped = part.time_of(parse_parameters(row["shipped_parameters"].iloc[0]))
     fastest = spread.fastest(part, percent)
+    trials = "These are single trials. A winner must also be faster when it is timed again, and give right results."
+    finding(
+        spread.finding(measurement, part, shipped),
+        risk_fold([warning for warning in row["warning"] if warning]),
+        Fold("The fastest trial may be luck", [trials] if measurement.is_whole_call else []),
+    )
     left, right = st.columns(2, gap="medium")
     with left:
-        share = f"{spread.near_best(part):,} of {len(part.times):,} configurations"
-        near = f"At {measurement.problem}, {share} are within {spread.NEAR_BEST - 1:.0%} of the best."
-        key = near if measurement.is_timed else "These are scores, not times."
-        caption(key if shipped else f"{key} What ships was not measured.")
         chart(charts.spread(part.times, shipped, "Time in ms" if measurement.is_timed else "Score"), is_wide=False)
     with right:
-        caption(f"Which parameters matter among the fastest {len(fastest):,}.")
         if len(explained := spread.importance(fastest)):
-            chart(charts.importance(measurement.kernel, explained), "importance", is_wide=False)
+            chart(charts.importance(measurement.kernel, explained.head(_MOST_PARAMETERS)), "importance", is_wide=False)
         else:
-            st.info("These configurations are too alike to tell. Raise the percent.")
+            caption("These sets of parameters are too alike to tell which parameter matters.")
+    if row["best_parameters"].iloc[0]:
+        changed = Parameters("best_parameters", "shipped_parameters", is_change=True)
+        Sheet(page.link, ["precision", "best_ms"], changed).draw(row)
+        caption("Those are the best parameters, with what ships struck out. Below is every set that was timed.")
     if not measurement.is_timed:
         fastest = fastest.drop(columns="slowdown").rename(columns={"time_ms": "score"})
-    grid(fastest)
+    Sheet(page.link, ["rank", *fastest.columns]).draw(fastest.assign(rank=range(1, len(fastest) + 1)))
     download_csv(fastest, "configurations")
     glossary(measurement.kernel, part.names)
 
 
 def _noise(page: Page, measurements: list[Measurement], others: dict[str, RunOfDevice]) -> None:
     if not others:
-        st.info("There is no second run of this device. Upload one to see how much is noise.")
+        st.info("There is no second run of this device. Upload one above, to see how much of a gain is noise.")
+        if repeated := [parts[0] for parts in stored.runs_by_device(page.warehouse).values() if len(parts) > 1]:
+            example = page.link.here(run=[repeated[0].run], table=None, other=None, upload=None)
+            markup.sentence((f"Show it for {repeated[0].device.device}", example))
         return
-    controls = st.container(horizontal=True)
-    with controls:
-        other = _tuning(page, others[page.link.one("other", "Second run", list(others), next(iter(others)))])
+    with (controls := st.container(horizontal=True)):
+        other = _tuning(page, others[page.link.one("other", "Second run", list(others), next(iter(others)), width=360)])
     uploads.mention(page, other.run.name)
     comparison = spread.compare_runs(measurements, other.measurements)
     if comparison.rows.empty:
         st.info(comparison.verdict)
         return
+    names = _names(list(comparison.times))
     with controls:
-        measurement = _choose_table(page, list(comparison.times))
-    caption(comparison.verdict)
-    chart(charts.repeatability(comparison.times[measurement], measurement.run, other.run.name), is_wide=False)
-    Sheet(page.link, list(comparison.rows.columns)).draw(comparison.rows)
+        name = _choose_table(page, list(comparison.times))
+    finding(comparison.verdict)
+    chart(charts.repeatability(comparison.times[names[name]], names[name].run, other.run.name), is_wide=False)
+    Sheet(
+        page.link,
+        ["table", *comparison.rows.columns.drop(["kernel", "precision"])],
+        labels={"problem": "Size", "other_best_ms": "Second run, ms", "winner_slowdown_in_other": "Winner there"},
+        leads={"table": lambda row: page.link.here(table=[row["name"]])},
+        is_chosen=lambda row: row["name"] == name,
+        cells={"table": _table_cell},
+        look="nowrap",
+    ).draw(comparison.rows.assign(name=list(names)))
     download_csv(comparison.rows, "noise")
+
+
+def _finding_in_words(text: str) -> str:
+    """Names a finding's kernel in words. One that starts with a file's name keeps that name's case."""
+    worded = report.kernels_in_words(text)
+    return worded if worded.split()[:1] == text.split()[:1] else sentence_case(worded)
 
 
 def _ready(page: Page, tuning: Tuning) -> None:
     findings = readiness.readiness(tuning)
-    say = st.error if (findings["severity"] == readiness.BLOCKS).any() else st.success
-    say(plain(readiness.verdict(findings)))
+    finding(readiness.headline(findings), *_folds(report.file_caveats(tuning.run)))
+    st.markdown(f"To submit, attach the JSON files to [CLBlast's issue for tuning results]({readiness.SUBMIT_TO}).")
+    chart(charts.completeness(readiness.completeness(tuning)), is_wide=False)
     if len(findings):
-        Sheet(page.link, list(findings.columns)).draw(findings)
+        cells = {
+            "finding": lambda row: Cell(_finding_in_words(row["finding"]), "name"),
+            "command": lambda row: Cell(row["command"], "short"),
+            "severity": lambda row: Cell(row["severity"], "slower" if row["severity"] == readiness.BLOCKS else ""),
+        }
+        Sheet(page.link, ["finding", "severity", "command"], cells=cells).draw(findings)
         download_csv(findings, "readiness")

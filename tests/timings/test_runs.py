@@ -131,7 +131,7 @@ def test_noise_between_the_two_h100_runs(warehouse):
     found = spread.noise(one, other)
     assert (len(found), (~found["same_winner"]).sum()) == (12, 8)
     comparison = spread.compare_runs(one, other)
-    assert comparison.verdict.startswith("The winner changed in 8 of 12 tables.")
+    assert comparison.verdict.endswith("the fastest parameters differ in 8 of 12 measurements.")
     assert [measurement.kernel for measurement in comparison.times] == found["kernel"].tolist()
 
 
@@ -160,7 +160,7 @@ def test_a_kept_run_shows_as_measured_everywhere(tmp_path):
         page("outliers", view="ranked", search="MX150", kernel="Xger", precision="6464")
     )
     _, timed = read(page("compare", device=["MX150", "Tesla T4"], view="measured")).rows
-    assert timed[-4:] == ["3.000", "1.50×", "mx", "n=2097152"]
+    assert timed[-4:] == ["3.000", "50% slower", "mx", "n=2097152"]
     cost = "Xger in complex double precision takes 1.50 times as long as it could, at n=2097152"
     assert cost in words(page("device", device="MX150"))
     run("remove", "mx")

@@ -100,6 +100,18 @@ def test_the_verdict_passes_over_xgemmdirect_where_it_never_runs():
     assert "4096" not in rows.attrs["verdict"]
 
 
+def test_the_verdict_passes_over_xgemmdirect_above_the_devices_own_threshold(tmp_path):
+    direct = "KWID=2 MDIMAD=8 MDIMCD=8 NDIMBD=8 NDIMCD=8 PADA=1 PADB=1 VWMD=1 VWND=1 WGD={}".format
+    sizes = {64: 2.0, 1900: 1.0}
+    file = result_file(
+        tmp_path / "lab.json",
+        [measurement("XgemmDirect", direct(8), direct(32), f"k={n} m={n} n={n}", (4.0, ms)) for n, ms in sizes.items()],
+    )
+    rows = tunescope.open().runs(file)
+    assert rows[["speedup", "runs_at_this_size"]].to_numpy().tolist() == [[2, True], [4, False]]
+    assert "by up to 2.00 times" in rows.attrs["verdict"]
+
+
 def test_an_unfinished_run_is_called_unfinished(tmp_path):
     file = result_file(tmp_path / "lab.json", complete=False)
     for arguments in (["runs", file], ["add", file], ["runs", "lab"], ["runs"]):
@@ -128,8 +140,8 @@ def test_kernels_without_a_comparison_are_not_called_the_fastest(tmp_path):
     cut_short = measurement("Xgemm", XGEMM, SMALL_TILES, SQUARE) | {"verdict": None}
     file = result_file(tmp_path / "lab.json", [failed, cut_short], notes=["The time ran out before Xdot 32."])
     text = said(tunescope.open().runs(file))
-    assert "nothing could be measured for Xaxpy 32" in text
-    assert "did not get as far as comparing parameters for Xgemm 32" in text
+    assert "nothing could be measured for vector arithmetic (Xaxpy) in single precision" in text
+    assert "did not get as far as comparing parameters for large matrix multiply (Xgemm) in single" in text
     assert "The time ran out before Xdot 32." in text
     assert "faster" not in text
     assert "nothing could be measured" in refusal("runs", file, "--code", "c")

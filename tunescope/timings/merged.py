@@ -30,6 +30,8 @@ from tunescope.identify.inference import completed
 NOISE = 1.10
 # The values of `Measurement.status`.
 FINISHED, UNFINISHED, ALL_FAILED, NOT_COMPARED = "finished", "unfinished", "all failed", "not compared"
+# How a result file words a trial's failure if its time ran out.
+_TIMED_OUT = "timed out"
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +66,6 @@ def _part(stages: Sequence[Stage]) -> Part:
     ranked = pa.concat_arrays([stage.configurations for stage in stages]).take(order).dictionary_encode()
     _, first = np.unique(ranked.indices.to_numpy(), return_index=True)
     return Part(stages[0].parameter_names, ranked.dictionary, times[order][first])
-
-
-def is_never_run(kernel: str, problem: Call) -> bool:
-    """Returns whether this is XgemmDirect at a size above every threshold that the tuner can choose.
-
-    A reference run times the kernel at such a size too, but real calls would run Xgemm.
-    """
-    return kernel == "XgemmDirect" and problem.elements >= THRESHOLD_SWEEP[-1] ** 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +119,16 @@ class Measurement:
 
     @property
     def is_never_run(self) -> bool:
-        return is_never_run(self.kernel, self.problem)
+        """Whether this is XgemmDirect at a size above every threshold that the tuner can choose.
+
+        A reference run times the kernel at such a size too, but real calls would run Xgemm.
+        """
+        return self.kernel == "XgemmDirect" and self.problem.elements >= THRESHOLD_SWEEP[-1] ** 3
+
+    @property
+    def timeouts(self) -> int:
+        """The number of trials that were ended because they took too long."""
+        return sum(_TIMED_OUT in (cause or "") for stage in self.stages for cause in stage.failures or ())
 
     @cached_property
     def status(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from etl.clblast.kernels import table_phrase
 from etl.readers.timing_files.result_file import HOW_TO_RESUME
 from etl.records import TableKey
 from etl.wording import listing
@@ -28,7 +29,8 @@ def explanations(statuses: Iterable[tuple[str, str, TableKey]]) -> list[str]:
     tables: dict[tuple[str, str], dict[str, None]] = {}
     for run, status, (kernel, precision) in statuses:
         if status in _SENTENCES:
-            tables.setdefault((run, status), {})[f"{kernel} {precision}"] = None
+            tables.setdefault((run, status), {})[table_phrase(kernel, precision)] = None
     return [
-        _SENTENCES[status].format(run=run, tables=listing(list(names), 4)) for (run, status), names in tables.items()
+        _SENTENCES[status].format(run=run, tables=listing(list(names), 4, "; "))
+        for (run, status), names in tables.items()
     ]

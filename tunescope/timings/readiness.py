@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from etl.clblast.kernels import KERNELS
-from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS, precision_label
+from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS
 from etl.clblast.tuners import (
     SCORED_KERNEL,
     SINGLE_SIZE_STAGE,
@@ -32,7 +32,8 @@ from etl.records import Device
 from etl.wording import count, listing
 from tunescope.timings.merged import Tuning
 
-BLOCKS, INCOMPLETE = "blocks", "incomplete"
+# The first two are the severities of a finding. All four are the states of a table in `completeness`.
+BLOCKS, INCOMPLETE, MISSING, COMPLETE = "blocks", "incomplete", "missing", "complete"
 SUBMIT_TO = "https://github.com/CNugteren/CLBlast/issues/1"
 
 _OPTIONAL = "That is fine if the device's driver lacks it."
@@ -146,7 +147,7 @@ def _gaps(device: Device, stages: Sequence[Stage]) -> Iterator[_Finding]:
                     yield _Finding(INCOMPLETE, f"{kernel} {precision} lacks {listing(missing)}.", command)
         # NVIDIA's OpenCL driver lacks cl_khr_fp16, so the tuners refuse half precision there.
         elif not (precision == 16 and device.vendor == "NVIDIA"):
-            finding = f"Nothing is tuned in precision {precision_label(precision)}."
+            finding = f"Nothing is tuned in precision {precision}."
             if precision in PRECISION_EXTENSIONS and not _has_extension_of(precision, stages):
                 finding += f" {_OPTIONAL}"
             yield _Finding(INCOMPLETE, finding, "make alltuners")
@@ -180,16 +181,38 @@ def readiness(tuning: Tuning) -> pd.DataFrame:
     return pd.DataFrame(list(dict.fromkeys(findings)), columns=list(_Finding._fields))
 
 
-def verdict(findings: pd.DataFrame) -> str:
-    """Says whether the run is ready to submit, given the rows of `readiness` for one or several devices."""
+def completeness(tuning: Tuning) -> pd.DataFrame:
+    """Returns a row for each kernel and precision that has a tuner. Its `state` says what the run has of it."""
+    stages = [stage for measurement in tuning.measurements for stage in measurement.stages]
+    rows = []
+    for kernel, tuner in TUNERS.items():
+        for precision in (precision for precision in PRECISIONS if has_tuner(kernel, precision)):
+            own = [stage for stage in stages if (stage.kernel, stage.precision) == (kernel, precision)]
+            if not own:
+                state = MISSING
+            elif any(map(_why_not_a_tuner_file, own)) or any(_faulty_files(own)) or any(_lone_halves(own)):
+                state = BLOCKS
+            else:
+                state = COMPLETE if {stage.stage for stage in own} >= set(tuner.stages) else INCOMPLETE
+            rows.append((kernel, precision, state))
+    return pd.DataFrame(rows, columns=["kernel", "precision", "state"])
+
+
+def headline(findings: pd.DataFrame) -> str:
+    """Says in one sentence whether a run is ready to submit, given the rows of `readiness`."""
     blockers = findings.loc[findings["severity"] == BLOCKS, "finding"].nunique()
     gaps = findings.loc[findings["severity"] == INCOMPLETE, "finding"].tolist()
-    where = f"the JSON files to CLBlast's issue for tuning results ({SUBMIT_TO})."
     if blockers:
         faults = count(blockers, "finding blocks", "findings block")
-        return f"Not ready to submit: {faults} CLBlast's merge script. Fix that, then attach {where}"
+        return f"Not ready to submit: {faults} CLBlast's merge script."
     if not gaps:
-        return f"Ready to submit: the set is complete. Attach {where}"
+        return "Ready to submit: the set is complete."
     if all(gap.endswith(_OPTIONAL) for gap in gaps):
-        return f"Ready to submit: the set is complete, unless the driver has further precisions. Attach {where}"
-    return f"Ready to submit, though the set is partial ({count(len(gaps), 'gap')}), which is common. Attach {where}"
+        return "Ready to submit: the set is complete, unless the driver has further precisions."
+    return f"Ready to submit, though the set is partial ({count(len(gaps), 'gap')}), which is common."
+
+
+def verdict(findings: pd.DataFrame) -> str:
+    """Says whether the run is ready to submit, and where to."""
+    attach = "Fix that, then attach" if (findings["severity"] == BLOCKS).any() else "Attach"
+    return f"{headline(findings)} {attach} the JSON files to CLBlast's issue for tuning results ({SUBMIT_TO})."

@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from etl.clblast.distance import Floats
-from etl.wording import count
+from etl.clblast.kernels import table_phrase
+from etl.wording import count, speed_change
 from tunescope.timings.merged import Measurement, Part
 
 NEAR_BEST = 1.05
@@ -22,6 +23,20 @@ NOISE_COLUMNS = [
 def near_best(part: Part) -> int:
     """Counts the configurations whose time is at most `NEAR_BEST` times the best."""
     return int(np.searchsorted(part.times, part.times[0] * NEAR_BEST * (1 + 1e-9), side="right"))
+
+
+def finding(one: Measurement, part: Part, shipped: float | None) -> str:
+    """Says how rare good parameters are in one part of a measurement, and how far from the best the shipped are."""
+    table, tried = table_phrase(*one.table), count(len(part.times), "set")
+    if not one.is_timed:
+        return f"For {table}, the tuner gave {tried} of parameters a score, not a time."
+    if len(part.times) == 1:
+        return f"For {table}, only one set of parameters has a time, so there is nothing to compare."
+    near = f"{near_best(part):,} of {tried} of parameters came within {NEAR_BEST - 1:.0%} of the best"
+    if not shipped:
+        return f"For {table}, {near}; what ships was not timed."
+    change = speed_change(shipped / float(part.times[0]))
+    return f"For {table}, what ships is {'the best' if change == 'equal' else f'{change} than the best'}; {near}."
 
 
 def fastest(part: Part, percent: float) -> pd.DataFrame:
@@ -82,8 +97,8 @@ class RunComparison(NamedTuple):
             return "These runs share no kernel with the same problem. Loosen a filter, or choose another run."
         changed, moved = int((~self.rows["same_winner"]).sum()), self.rows["median_change_percent"].median()
         return (
-            f"The winner changed in {changed} of {count(len(self.rows), 'table')}. "
-            f"A configuration's time typically differed by {moved:.1f}% between the runs."
+            f"Between these runs, a time typically differs by {moved:.1f}%, "
+            f"and the fastest parameters differ in {changed} of {count(len(self.rows), 'measurement')}."
         )
 
 

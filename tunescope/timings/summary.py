@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from etl.clblast.calls import parse_call
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, kernel_phrase, table_phrase
 from etl.clblast.lookup import answering, as_searched
 from etl.clblast.names import UNKNOWN_VERSION
-from etl.records import DEVICE_COLUMNS, Device, format_parameters, parse_parameters
+from etl.records import DEVICE_COLUMNS, Device, TableKey, format_parameters, parse_parameters
 from etl.storage.warehouse import Warehouse
 from etl.wording import count
 from tunescope.core import catalog, risks
 from tunescope.core.answers import Answer
 from tunescope.timings import progress
-from tunescope.timings.merged import FINISHED, UNFINISHED, Measurement, is_never_run
+from tunescope.timings.merged import FINISHED, UNFINISHED, Measurement
 from tunescope.timings.spread import near_best
 from tunescope.timings.stored import RunOfDevice
 
@@ -22,9 +22,11 @@ COLUMNS = [
     *("run", *DEVICE_COLUMNS, "kernel", "precision", "best_parameters", "best_ms", "shipped_ms", "speedup"),
     *("shipped_level", "shipped_parameters", "configurations", "within_5_percent", "failed", "arguments"),
     *("best_score", "shipped_score", "problem", "driver", "library_version", "date", "method", "warning"),
-    *("shipped_version", "status"),
+    *("shipped_version", "status", "timed_out", "runs_at_this_size"),
 ]
 WHOLE_CALLS = "tunescope measure"
+# A call counts as slower from this factor on. `tunescope measure` needs the same factor to call a winner faster.
+SLOWER = 1.03
 
 
 def labels(parts: Iterable[RunOfDevice]) -> dict[str, RunOfDevice]:
@@ -44,8 +46,12 @@ def shipped(warehouse: Warehouse, version: str, one: Measurement) -> tuple[Devic
 
     It returns None and no parameters if there is no such entry, or if the device is not fully identified.
     """
-    table = catalog.tables(warehouse, version).get(one.table)
-    owner = answering(as_searched(one.device), table.entries) if table and all(one.device) else None
+    return _entry(warehouse, version, one.device, one.table)
+
+
+def _entry(warehouse: Warehouse, version: str, device: Device, key: TableKey) -> tuple[Device | None, dict[str, int]]:
+    table = catalog.tables(warehouse, version).get(key)
+    owner = answering(as_searched(device), table.entries) if table and all(device) else None
     return owner, table.parameters(owner) if table and owner else {}
 
 
@@ -75,10 +81,24 @@ def baseline(warehouse: Warehouse, version: str | None, one: Measurement) -> Bas
     return Baseline(version, parameters, owner.level if owner else "", catalog.has_gemm_fix(warehouse, version))
 
 
+def _runs_at_its_size(warehouse: Warehouse, version: str, one: Measurement) -> bool:
+    """Returns False for XgemmDirect at a size where this version gives the device's GEMM calls to Xgemm."""
+    if one.kernel != "XgemmDirect":
+        return True
+    loaded = version if version in catalog.version_labels(warehouse) else catalog.nearest_release(warehouse, version)
+    _, parameters = _entry(warehouse, loaded, one.device, (THRESHOLD_KERNEL, one.precision))
+    return one.problem.elements < parameters[THRESHOLD] ** 3 if THRESHOLD in parameters else not one.is_never_run
+
+
 def _row(warehouse: Warehouse, version: str | None, measurement: Measurement) -> dict[str, object]:
     before = baseline(warehouse, version, measurement)
     # An unfinished search shows no best, because the current parameters would wrongly appear to be the best.
-    has_best = measurement.status == FINISHED or measurement.is_reference
+    # Nor does a reference in which nothing but the current parameters has a time.
+    configurations = sum(len(part.times) for part in measurement.parts)
+    failed = sum(int((~(stage.times_ms > 0)).sum()) for stage in measurement.stages)
+    has_best = measurement.status == FINISHED
+    if measurement.is_reference:
+        has_best = configurations > 1 or (has_best and not failed)
     best, ships = measurement.best_time if has_best else None, measurement.time_of(before.parameters)
     best_parameters = format_parameters(measurement.best) if has_best else ""
     row: dict[str, object] = {
@@ -89,8 +109,8 @@ def _row(warehouse: Warehouse, version: str | None, measurement: Measurement) ->
         "best_parameters": best_parameters,
         "shipped_level": before.level,
         "shipped_parameters": format_parameters(before.parameters),
-        "configurations": sum(len(part.times) for part in measurement.parts),
-        "failed": sum(int((~(stage.times_ms > 0)).sum()) for stage in measurement.stages),
+        "configurations": configurations,
+        "failed": failed,
         "arguments": measurement.arguments,
         "problem": str(measurement.problem),
         "driver": measurement.conditions.driver,
@@ -100,13 +120,17 @@ def _row(warehouse: Warehouse, version: str | None, measurement: Measurement) ->
         "warning": risks.warning(measurement.kernel, best_parameters, before.has_gemm_fix),
         "shipped_version": before.version,
         "status": measurement.status,
+        "timed_out": measurement.timeouts,
+        "runs_at_this_size": _runs_at_its_size(warehouse, before.version, measurement),
     }
     if not measurement.is_timed:
         return row | {"best_score": best, "shipped_score": ships}
+    # A single time says nothing about what else might be faster.
+    is_compared = measurement.is_whole_call or configurations > len(measurement.parts)
     return row | {
         "best_ms": best,
         "shipped_ms": ships,
-        "speedup": round(ships / best, 6) if best and ships else None,
+        "speedup": round(ships / best, 6) if best and ships and is_compared else None,
         "within_5_percent": sum(map(near_best, measurement.parts)),
     }
 
@@ -115,51 +139,66 @@ def summary(warehouse: Warehouse, version: str | None, measurements: Iterable[Me
     """Returns a row for each measurement, in the same order. See `baseline` for what a `version` of None means."""
     rows = pd.DataFrame([_row(warehouse, version, measurement) for measurement in measurements], columns=COLUMNS)
     numbers = dict.fromkeys(["best_ms", "shipped_ms", "speedup", "best_score", "shipped_score"], "float64")
-    return rows.astype(numbers | {"within_5_percent": "Int64", "warning": str})
+    return rows.astype(numbers | {"within_5_percent": "Int64", "warning": str, "runs_at_this_size": bool})
 
 
-def _what_ships(version: str) -> str:
-    return f"what {version} ships" if version != UNKNOWN_VERSION else "what the measured library ships"
+def what_ships(version: str) -> str:
+    return f"what CLBlast {version} ships" if version != UNKNOWN_VERSION else "what the measured library ships"
 
 
 def _explanations(rows: pd.DataFrame) -> list[str]:
     return progress.explanations(zip(rows["run"], rows["status"], catalog.table_keys(rows), strict=True))
 
 
-def _usable_speedups(rows: pd.DataFrame) -> pd.DataFrame:
-    """Keeps the rows that have a speedup, at a size where CLBlast can really run their kernel."""
-    problems = zip(rows["kernel"], map(parse_call, rows["arguments"]), strict=True)
-    return rows.loc[[not is_never_run(kernel, problem) for kernel, problem in problems]].dropna(subset="speedup")
+def usable_speedups(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keeps the rows that have a speedup, at a size where CLBlast really runs their kernel."""
+    return rows[rows["runs_at_this_size"]].dropna(subset="speedup")
 
 
-def best_speedups(rows: pd.DataFrame) -> pd.DataFrame:
-    """Returns the row of `summary` with the highest usable speedup for each table, the highest first."""
-    return _usable_speedups(rows).sort_values("speedup", ascending=False).drop_duplicates(["kernel", "precision"])
+def slower_calls(rows: pd.DataFrame) -> pd.DataFrame:
+    """Returns the rows whose call the winner slows down, the worst first. A winner is chosen over several sizes."""
+    usable = usable_speedups(rows)
+    return usable[usable["speedup"] < 1 / SLOWER].sort_values("speedup")
+
+
+def times_in_words(row: pd.Series) -> str:
+    return (
+        f"{table_phrase(row['kernel'], row['precision'])} at {row['problem']} takes {row['best_ms']:.4g} ms "
+        f"instead of {row['shipped_ms']:.4g} ms"
+    )
+
+
+def _setback(rows: pd.DataFrame) -> str:
+    """Returns the clause with which a verdict admits to the run's worst news, or "" if there is none."""
+    if slower := len(slower_calls(rows)):
+        return f", but slows {slower} of {count(len(usable_speedups(rows)), 'call')}"
+    without_result = rows.loc[rows["best_parameters"] == "", ["kernel", "precision"]].drop_duplicates()
+    if len(without_result):
+        return f", but {count(len(without_result), 'kernel has', 'kernels have')} no result"
+    return ""
 
 
 def finding(version: str | None, rows: pd.DataFrame) -> str:
-    """Returns the verdict on one device's rows of `summary`, which gives the largest speedup if there is one."""
+    """Returns the verdict on one device's rows of `summary`. Its first sentence is a whole answer."""
     if (rows[DEVICE_COLUMNS] == "").to_numpy().any():
         return "This device's architecture is not known, so neither is what ships for it."
     if (rows["status"] == UNFINISHED).any() or (rows["status"] != FINISHED).all():
         return " ".join(_explanations(rows))
-    known = _usable_speedups(rows)
+    known = usable_speedups(rows)
     if known.empty and rows["speedup"].notna().any():
-        return "These times are for XgemmDirect at sizes where GEMM never runs it, so they make no call faster."
+        return f"These times are for {kernel_phrase('XgemmDirect')} at sizes where CLBlast never runs it."
     if known.empty:
-        ships = _what_ships(version or rows["shipped_version"].iloc[0])
+        ships = what_ships(version or rows["shipped_version"].iloc[0])
+        if rows[["shipped_ms", "shipped_score"]].notna().to_numpy().any():
+            return f"This run has no other time to compare with {ships}, so no speedup is known."
         return f"This run did not time {ships} for the device, so no speedup is known."
     most = known.iloc[known["speedup"].argmax()]
-    ships = _what_ships(most["shipped_version"])
+    ships, setback = what_ships(most["shipped_version"]), _setback(rows)
     if most["speedup"] <= 1 and most["method"] == WHOLE_CALLS:
-        return f"Nothing was confirmed to be faster than {ships}, in {count(len(known), 'measurement')}."
+        return f"Nothing was confirmed to be faster than {ships}, in {count(len(known), 'measurement')}{setback}."
     if most["speedup"] == 1:
-        return f"W{ships[1:]} is the fastest measured in all {count(len(known), 'table')} that timed it."
-    return (
-        f"Tuning beats {ships} by up to {most['speedup']:.2f} times: {most['kernel']} "
-        f"{most['precision']} at {most['problem']} takes {most['best_ms']:.4g} ms instead of "
-        f"{most['shipped_ms']:.4g} ms."
-    )
+        return f"W{ships[1:]} is already the fastest, in all {count(len(known), 'measurement')}{setback}."
+    return f"Tuning beats {ships} by up to {most['speedup']:.2f} times{setback}. At best, {times_in_words(most)}."
 
 
 def answer(warehouse: Warehouse, version: str | None, rows: pd.DataFrame, run_notes: Sequence[str] = ()) -> Answer:
@@ -172,6 +211,8 @@ def answer(warehouse: Warehouse, version: str | None, rows: pd.DataFrame, run_no
     verdict = finding(version, rows) if is_one_tuning else ""
     notes = [text for text in _explanations(rows) if text not in verdict]
     notes += run_notes if is_one_tuning else []
+    if is_one_tuning and len(slower := slower_calls(rows)):
+        notes.append(f"At worst, {times_in_words(slower.iloc[0])}.")
     notes += [f"No architecture is given or known for '{name}', so what ships for it is unknown." for name in unknown]
     whole_calls = rows[rows["method"] == WHOLE_CALLS].drop_duplicates(["run", "driver", "library_version"])
     for run in whole_calls.to_dict("records"):

@@ -1,8 +1,8 @@
 """A visitor's uploaded runs. They are kept in memory only, and no other visitor can see them."""
 
-import itertools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import streamlit as st
 
@@ -12,16 +12,17 @@ from dashboard.ui.link import update
 from dashboard.ui.text import plain
 from etl import limits
 from etl.errors import DeviceNeededError, InputError, TunescopeError
-from etl.ingest.run_files import why_empty
+from etl.ingest.run_files import Run, why_empty
 from etl.records import Device
 from etl.storage.warehouse import Warehouse
 from etl.wording import count, listing
 from tunescope.api import guarded
 from tunescope.api.given_runs import named_device
-from tunescope.timings import reference
+from tunescope.timings import reference, stored
 from tunescope.timings.evidence import Evidence, stored_evidence
 from tunescope.timings.merged import Tuning, tunings
 from tunescope.timings.reference import References
+from tunescope.timings.uploaded import extended, first_name, free_name, name_of_files
 
 Files = Sequence[tuple[str, bytes]]
 
@@ -37,9 +38,16 @@ class Upload(NamedTuple):
     """An uploaded run. `tunings` holds the measurements of each of its devices."""
 
     name: str
-    # The names of the uploaded files, as text to display.
-    files: str
+    file_names: list[str]
     tunings: list[Tuning]
+
+    @property
+    def files(self) -> str:
+        return listing(self.file_names, 3)
+
+    @property
+    def run(self) -> Run:
+        return self.tunings[0].run
 
 
 def _uploads() -> list[Upload]:
@@ -51,9 +59,15 @@ def uploaded() -> list[Tuning]:
     return [tuning for upload in _uploads() for tuning in upload.tunings]
 
 
-def _free_name(name: str, uploads: Sequence[Upload]) -> str:
-    names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
-    return next(free for free in names if all(free != upload.name for upload in uploads))
+def _named(warehouse: Warehouse, run: Run, name: str, file_names: list[str], others: Sequence[Upload]) -> Upload:
+    """Makes an upload of a run, under a name that no other upload and no stored run has."""
+    name = free_name(name, run, {*stored.run_names(warehouse), *(other.name for other in others)})
+    return Upload(name, file_names, tunings(warehouse, replace(run, name=name)))
+
+
+def _require_timings(runs: Sequence[Run]) -> None:
+    if empty := [run for run in runs if not run.stages]:
+        raise InputError("No timings", "; ".join(map(why_empty, empty)))
 
 
 def keep_runs(warehouse: Warehouse, files: Files, device: Device | None = None) -> None:
@@ -63,11 +77,9 @@ def keep_runs(warehouse: Warehouse, files: Files, device: Device | None = None) 
     """
     runs, earlier, added = guarded.runs(files, device), _uploads(), list[Upload]()
     for run in (run for run in runs if run.stages):
-        run.name = _free_name(run.name, [*added, *earlier])
-        added.append(Upload(run.name, listing([name for name, _ in files], 3), tunings(warehouse, run)))
+        added.append(_named(warehouse, run, first_name(run), [name for name, _ in files], [*added, *earlier]))
     session.hold(_UPLOADS, [*added, *earlier])
-    if empty := [run for run in runs if not run.stages]:
-        raise InputError("No timings", "; ".join(map(why_empty, empty)))
+    _require_timings(runs)
 
 
 def _show_newest() -> None:
@@ -79,14 +91,20 @@ def _dismiss() -> None:
     st.session_state.pop(_ERROR, None)
 
 
-def _uploader_key() -> str:
-    return f"_run_files_{st.session_state.get(_ROUND, 0)}"
+def _key(widget: str) -> str:
+    return f"_run_{widget}_{st.session_state.get(_ROUND, 0)}"
+
+
+def _collect(widget: str) -> Any:
+    """Returns what a widget was given. All widgets then get new keys, which empties them and closes the popover."""
+    given = st.session_state[_key(widget)]
+    st.session_state[_ROUND] = st.session_state.get(_ROUND, 0) + 1
+    _dismiss()
+    return given
 
 
 def _take(warehouse: Warehouse, then: Callable[[Device], None] | None) -> None:
-    given = st.session_state[_uploader_key()]
-    st.session_state[_ROUND] = st.session_state.get(_ROUND, 0) + 1
-    _dismiss()
+    given = _collect("files")
     try:
         files = session.take_uploads(given)
         try:
@@ -116,6 +134,44 @@ def _take_with_device(warehouse: Warehouse) -> None:
         _show_newest()
 
 
+def _replace(warehouse: Warehouse, old: str, run: Run, name: str, file_names: list[str]) -> None:
+    """Replaces the upload that is called `old`, and shows the result."""
+    others = [upload for upload in _uploads() if upload.name != old]
+    changed = _named(warehouse, run, name, file_names, others)
+    session.hold(_UPLOADS, [changed, *others])
+    update(run=[changed.name], other=None, upload=None)
+
+
+def _upload_called(name: str) -> Upload:
+    if upload := next((upload for upload in _uploads() if upload.name == name), None):
+        return upload
+    raise InputError(name, "is no longer here. Upload it again.")
+
+
+def _add_files(warehouse: Warehouse, name: str) -> None:
+    files = session.take_uploads(_collect("more_files"))
+    try:
+        upload = _upload_called(name)
+        # Console output names no device, so it belongs to the upload's device if there is only one.
+        runs = guarded.runs(files, upload.tunings[0].device if len(upload.tunings) == 1 else None)
+        _require_timings(runs)
+        run = extended(upload.run, runs)
+        guarded._refuse_too_many([run])
+        file_names = list(dict.fromkeys([*upload.file_names, *(file for file, _ in files)]))
+        _replace(warehouse, name, run, name_of_files(run) if name == name_of_files(upload.run) else name, file_names)
+    except TunescopeError as error:
+        st.session_state[_ERROR] = str(error)
+
+
+def _rename(warehouse: Warehouse, name: str) -> None:
+    wanted = " ".join(_collect("name").split()) or name
+    try:
+        upload = _upload_called(name)
+        _replace(warehouse, name, upload.run, wanted, upload.file_names)
+    except TunescopeError as error:
+        st.session_state[_ERROR] = str(error)
+
+
 def _remove(name: str) -> None:
     session.hold(_UPLOADS, [upload for upload in _uploads() if upload.name != name])
     _show_newest()
@@ -126,7 +182,7 @@ def uploader(warehouse: Warehouse, then: Callable[[Device], None] | None = None)
     st.file_uploader(
         "Upload your own results",
         accept_multiple_files=True,
-        key=_uploader_key(),
+        key=_key("files"),
         on_change=_take,
         args=(warehouse, then),
         help=_HELP,
@@ -145,15 +201,48 @@ def show_error(warehouse: Warehouse) -> bool:
     return True
 
 
-def show_list() -> None:
-    for upload in _uploads():
-        devices = listing([tuning.device.device for tuning in upload.tunings], 3)
-        tables = count(sum(len(tuning.measurements) for tuning in upload.tunings), "measurement")
+def _describe(upload: Upload) -> None:
+    devices = listing([tuning.device.device for tuning in upload.tunings], 3)
+    tables = count(sum(len(tuning.measurements) for tuning in upload.tunings), "measurement")
+    st.markdown(f"**{plain(upload.name)}**: {plain(f'{tables} on {devices}. Only you see it.')}", width="content")
+
+
+def _remove_button(name: str) -> None:
+    st.button("Remove", f"_remove_{name}", icon=":material/delete:", type="tertiary", on_click=_remove, args=(name,))
+
+
+def show_one(warehouse: Warehouse, name: str) -> None:
+    """If the named run is an upload, draws a line about it, from which the visitor can extend, rename or remove it."""
+    for upload in (upload for upload in _uploads() if upload.name == name):
         with st.container(horizontal=True, vertical_alignment="center"):
-            about = plain(f"from {upload.files}: {tables} on {devices}. Only you see it.")
-            st.markdown(f"**{plain(upload.name)}**, {about}", width="content")
-            key = f"_remove_{upload.name}"
-            st.button("Remove", key, icon=":material/delete:", type="tertiary", on_click=_remove, args=(upload.name,))
+            _describe(upload)
+            with st.popover("Add files or rename", type="tertiary", icon=":material/add:", key=_key("popover")):
+                st.file_uploader(
+                    "Add files to this run",
+                    accept_multiple_files=True,
+                    key=_key("more_files"),
+                    on_change=_add_files,
+                    width=320,
+                    args=(warehouse, name),
+                    help=plain(f"It has {upload.files}. A file of the same name is replaced."),
+                )
+                st.text_input(
+                    "New name",
+                    max_chars=limits.NAME_CHARACTERS,
+                    key=_key("name"),
+                    placeholder=name,
+                    on_change=_rename,
+                    args=(warehouse, name),
+                )
+            _remove_button(name)
+
+
+def show_list(without: str = "") -> None:
+    """Draws a line for each upload, with a button that removes it."""
+    for upload in (upload for upload in _uploads() if upload.name != without):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            _describe(upload)
+            _remove_button(upload.name)
 
 
 def mention(page: Page, run: str | None = None) -> None:
