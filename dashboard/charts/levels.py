@@ -1,7 +1,7 @@
 """Charts that show where devices' parameters come from: their own entry, or which level of default."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,14 @@ from plotly.graph_objects import Figure
 
 from dashboard.charts import style
 from dashboard.charts.style import safe
-from etl.clblast.kernels import describe_kernel
-from etl.clblast.names import precision_label
+from etl.clblast.kernels import describe_kernel, table_label
+from etl.clblast.names import precision_label, precision_words
 from etl.hardware.families import architecture_label
-from etl.records import DEFAULT, LEVELS, Device
+from etl.records import LEVELS
+from etl.wording import count
 from tunescope.core import catalog
 from tunescope.devices import lookup
-from tunescope.identify import known
+from tunescope.tables import coverage
 
 # The colours run from blue (the device's own entry) to orange (the global default), and also differ in lightness.
 _COLOURS = dict(zip(LEVELS, ("#0B5A91", "#9CCBEA", "#F6CE7A", "#C8520A"), strict=True))
@@ -46,40 +47,93 @@ def _level_grid(
     return style.heatmap(x, y, codes, row_pixels=row_pixels, textfont={"size": 12}, **look, **cells)
 
 
-def _row_label(owner: Device) -> str:
-    if owner.device != DEFAULT:
-        return known.choice_label(owner).replace("OpenCL C ", "")
-    if owner.architecture == DEFAULT:
-        return f"{owner.vendor} {owner.device_type}, other"
-    return f"{owner.vendor} {architecture_label(owner.architecture)}"
-
-
 def coverage_map(rows: pd.DataFrame) -> Figure:
     """Draws a row per device or architecture and a column per table, coloured by lookup level.
 
     `rows` must list all tables for the first device or architecture, then all for the second, and so on.
     """
     tables = rows[["kernel", "precision"]].drop_duplicates()
-    columns = [f"{kernel} {precision}" for kernel, precision in tables.to_numpy().tolist()]
+    columns = [table_label(kernel, precision) for kernel, precision in tables.to_numpy().tolist()]
     codes = rows["level"].map(_CODES).to_numpy().reshape(-1, len(columns)).tolist()
-    labels = [_row_label(owner) for owner in catalog.owners(rows.iloc[:: len(columns)])]
+    labels = [coverage.owner_label(owner) for owner in catalog.owners(rows.iloc[:: len(columns)])]
     # Plotly would merge rows with equal labels, so zero-width spaces make each label unique.
     labels = [label + "\u200b" * labels[:place].count(label) for place, label in enumerate(labels)]
     middles = pd.Series(range(len(columns))).groupby(tables["kernel"].to_numpy(), sort=False).mean()
-    axis = {"tickmode": "array", "tickvals": middles.tolist(), "ticktext": [safe(kernel) for kernel in middles.index]}
+    axis = {"tickmode": "array", "tickvals": middles.tolist(), "ticktext": list(map(style.kernel_tick, middles.index))}
     # There are no gaps between cells, because Plotly would then paint thousands of cells one by one.
     hover = {"hoverinfo": "x+y", "xgap": 0, "ygap": 0}
     starts = np.flatnonzero(~tables["kernel"].duplicated())[1:].tolist()
     grouped = {"x_axis": axis, "dividers": starts} if len(columns) > len(middles) > 1 else {}
-    return _level_grid(columns, labels, codes, 15, **hover, **grouped)
+    return _level_grid(columns, labels, codes, 13, **hover, **grouped)
+
+
+def _rows_of_bars(labels: Sequence[str], traces: Sequence[style.Trace], title: str, row_pixels: int = 26) -> Figure:
+    """Draws a horizontal bar for each label. Several traces are stacked."""
+    look: style.Trace = {"type": "bar", "orientation": "h", "y": list(range(len(labels))), "hoverinfo": "text"}
+    look |= {"textposition": "outside", "constraintext": "none", "cliponaxis": False}
+    ticks = {"tickvals": look["y"], "ticktext": list(map(safe, labels)), "range": [len(labels) - 0.5, -0.5]}
+    return style.figure(
+        [look | trace for trace in traces],
+        40 + row_pixels * len(labels),
+        barmode="stack",
+        bargap=0.25,
+        showlegend=False,
+        title={"text": title, "font": {"size": 12}, "x": 0, "y": 1, "pad": {"t": 8}},
+        margin={"l": style.label_pixels(labels), "r": 40, "t": 32, "b": 8},
+        xaxis={"visible": False, "fixedrange": True, "rangemode": "tozero"},
+        yaxis=ticks | {"showgrid": False, "fixedrange": True, "automargin": False},
+    )
+
+
+def tuned_by_vendor(vendors: pd.DataFrame) -> Figure:
+    """Draws how much is tuned for each vendor's average architecture. A click opens that vendor's map."""
+    bars = {
+        "x": vendors["tuned_percent"].tolist(),
+        "text": [f"{percent:.0f}%" for percent in vendors["tuned_percent"]],
+        "hovertext": [count(number, "architecture") for number in vendors["owners"]],
+        "marker": {"color": [style.vendor_colour(vendor) for vendor in vendors["vendor"]]},
+        "customdata": [style.click(vendor=vendor, by="architecture") for vendor in vendors["vendor"]],
+    }
+    return _rows_of_bars(vendors["vendor"].tolist(), [bars], "Share that is tuned. Click a vendor for its map.")
+
+
+def missing_defaults(rows: pd.DataFrame, chosen: str) -> Figure:
+    """Draws how many defaults each row of `tune_next` lacks. The chosen architecture's bar has its vendor's colour."""
+    records = rows.to_dict("records")
+    colours = [style.vendor_colour(row["vendor"]) if row["architecture"] == chosen else style.GREY for row in records]
+    bars = {
+        "x": rows["missing_tables"].tolist(),
+        "text": [str(number) for number in rows["missing_tables"]],
+        "hovertext": [safe(examples) for examples in rows["examples"]],
+        "marker": {"color": colours},
+        "customdata": [style.click(of=name) for name in rows["architecture"]],
+    }
+    return _rows_of_bars(coverage.group_labels(rows), [bars], "Missing defaults, in order of rank. Click one.")
+
+
+def tuned_by_precision(devices: Mapping[int, int]) -> Figure:
+    bars = {"x": list(devices.values()), "text": list(map(str, devices.values())), "hoverinfo": "skip"}
+    bars |= {"marker": {"color": style.GREY}}
+    return _rows_of_bars(list(map(precision_words, devices)), [bars], "Devices with an entry in each precision")
 
 
 def gpus_by_level(targets: pd.DataFrame) -> Figure:
-    """Draws a bar per architecture that counts TVM's GPUs at each lookup level."""
-    labels = [architecture_label(name) for name in catalog.ordered("architecture", targets["architecture"].tolist())]
-    counts = Counter(zip(targets["level"], map(architecture_label, targets["architecture"]), strict=True))
-    return style.stacked_counts(
-        counts, {level: (_LEGEND[level], _COLOURS[level]) for level in _COLOURS}, labels, "GPUs"
+    """Draws a bar per architecture, the newest first, that counts TVM's GPUs at each lookup level."""
+    names = catalog.ordered("architecture", targets["architecture"].tolist())[::-1]
+    counts = Counter(zip(targets["level"], targets["architecture"], strict=True))
+    bars = [
+        {"x": numbers, "name": _LEGEND[level], "marker": {"color": colour}, "hoverinfo": "x+name"}
+        | {"customdata": [style.click(architecture=name) for name in names]}
+        for level, colour in _COLOURS.items()
+        if any(numbers := [counts[level, name] for name in names])
+    ]
+    if bars:
+        bars[-1]["text"] = [str(sum(counts[level, name] for level in _COLOURS)) for name in names]
+    return _rows_of_bars(
+        list(map(architecture_label, names)),
+        bars,
+        "GPUs of each architecture. Click one.",
+        row_pixels=16 if len(names) > 10 else 26,
     )
 
 

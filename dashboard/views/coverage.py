@@ -1,24 +1,36 @@
 """The Coverage page shows which devices and architectures lack tuned entries, and what to tune next."""
 
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
 import streamlit as st
 
 from dashboard.charts import levels as charts
 from dashboard.ui import markup, places, sidebar
+from dashboard.ui.columns import Row, sentence_case, to_owner
 from dashboard.ui.downloads import download_csv
-from dashboard.ui.figures import chart, grid
+from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.link import among
+from dashboard.ui.markup import Cell, Fold
+from dashboard.ui.places import PageAddress
 from dashboard.ui.sheets import Sheet
-from dashboard.ui.text import caption, finding, lead, method, plain
-from etl.hardware.families import architecture_label
+from dashboard.ui.text import caption, finding, first_sentence, method, plain
+from etl.clblast.names import precision_words
 from etl.records import LEVELS
+from etl.wording import series
+from tunescope.core import catalog
 from tunescope.core.filters import Filters
 from tunescope.tables import coverage
 
-VIEWS = {"map": "Map", "gpus": "TVM's GPUs", "next": "Tune next", "half": "Half precision"}
-MOST_MAP_ROWS = 250
+VIEWS = {"map": "Overview", "next": "Tune next", "gpus": "NVIDIA", "half": "Half precision"}
+MOST_MAP_ROWS, _MOST_BARS = 250, 9
 METHOD = """
-Each cell shows which entry CLBlast's lookup finds. In an architecture's row, that is for a device that is not listed.
+CLBlast has a table for each kernel and precision. A device is **tuned** in a table if it has its own entry there, and
+an architecture if it has its own default. Each cell of the map shows which entry CLBlast's lookup finds. In an
+architecture's row, that is for a device that is not listed. A row named "other" stands for a vendor's devices whose
+driver reports no architecture, and counts as tuned where the vendor has a default.
 
 The TVM compiler has a **tag** for each NVIDIA GPU that it knows. A tag matches a CLBlast device if the architecture
 and the name are the same, ignoring case, punctuation and a leading "NVIDIA", or through a short list of aliases. A
@@ -28,11 +40,29 @@ the name as the tables do.
 The hardware features were found by compiling one operation per target with LLVM. Image handles cannot be tested that
 way, so they come from LLVM's NVPTXSubtarget.cpp of mid-2023, and apply only to the CUDA driver interface.
 """
-HALF = """
-**Running the tuner will not help, unless `clinfo` shows `cl_khr_fp16` for your driver.** CLBlast's OpenCL back end
-needs that extension for precision 16, and the NVIDIA driver that we measured (580, on an H100) does not offer it: the
-tuner refused that precision there. The arithmetic is in the hardware, but OpenCL cannot reach it.
-"""
+_HALF = Fold(
+    "Tuning will not help",
+    [
+        "CLBlast needs the OpenCL extension cl_khr_fp16 for half precision. The NVIDIA driver that we measured "
+        "(580, on an H100) does not offer it, and the tuner refused that precision there.",
+        "The arithmetic is in the hardware, but OpenCL cannot reach it unless clinfo lists that extension.",
+    ],
+)
+_UNTUNABLE = Fold(
+    "Some gaps cannot be filled",
+    [
+        "This counts every kernel and precision, also those that a device's driver lacks, such as half precision on "
+        'NVIDIA. "Tune next" counts only what can be tuned.',
+        coverage.JETSONS,
+    ],
+)
+_LEVEL_LABELS = {
+    "device_level": "Own entry",
+    "architecture_level": "Architecture's default",
+    "vendor_level": "Vendor's default",
+    "global_level": "Global default",
+    "none_level": "No entry",
+}
 _HARDWARE = [
     "has_fp16",
     "has_bf16",
@@ -47,16 +77,17 @@ _HARDWARE = [
 
 def show(page: Page) -> None:
     groups = coverage.coverage(page.warehouse, page.version, "architecture")
-    filters = sidebar.filters(page, rows=groups)
+    filters = sidebar.filters(page, rows=groups, also_cleared=["level"])
     with (controls := st.container(horizontal=True, gap="medium")):
-        view = page.link.view(VIEWS, resets=["rows"])
+        view = page.link.view(VIEWS, resets=["rows", "sort"])
+    notes: Sequence[str] = ()
     if view == "map":
         with controls:
             by = page.link.one(
                 "by",
                 "A row per",
-                coverage.GROUPINGS,
-                "architecture",
+                ["vendor", *coverage.GROUPINGS],
+                "architecture" if filters.chosen else "vendor",
                 format_func="A row per {}".format,
                 label_visibility="collapsed",
                 width=220,
@@ -69,77 +100,135 @@ def show(page: Page) -> None:
                 "Level",
                 LEVELS,
                 among("Level", LEVELS),
-                placeholder="Any level",
+                placeholder="Whatever it gets",
+                format_func=lambda level: f"Gets {coverage.LEVEL_WORDS[level]}",
                 label_visibility="collapsed",
                 width=300,
             )
-        _gpus(page, filters.narrowed("level", levels))
+        notes = _gpus(page, filters.narrowed("level", levels))
     elif view == "next":
-        _next(page, filters)
+        notes = _next(page, filters)
     else:
-        half = coverage.half_precision(page.warehouse, page.version)
-        finding(half.sentence)
-        st.markdown(HALF)
-        Sheet(page.link, list(half.devices.columns)).draw(devices := filters.apply(half.devices))
-        download_csv(devices, "half-precision")
-    method(METHOD)
+        _half(page, filters)
+    method(METHOD, notes)
+
+
+def _nothing_matches(page: Page, why: str) -> None:
+    st.info(plain(why))
+    cleared = dict.fromkeys(["vendor", "type", "architecture", "kernel", "precision", "level"])
+    markup.sentence(("Show everything", page.link.here(**cleared)))
+
+
+def _name_cell(row: Row) -> Cell:
+    return Cell(row["name"], "name")
+
+
+def _tuned_cell(row: Row) -> Cell:
+    return Cell(f"{row['tuned_percent']:.0f}%", "number" if row["tuned_percent"] else "number slower")
 
 
 def _map(page: Page, filters: Filters, by: str) -> None:
-    everything = coverage.coverage(page.warehouse, page.version, by)
+    owner = "architecture" if by == "vendor" else by
+    everything = coverage.coverage(page.warehouse, page.version, owner)
     rows = filters.apply(everything)
     if rows.empty:
-        st.info(plain(filters.to_loosen(everything)))
+        _nothing_matches(page, filters.to_loosen(everything))
         return
-    shown = coverage.by_generation(rows)
-    counts = coverage.level_counts(shown)
-    finding(coverage.own_share(rows, by))
-    caption("Each cell is one table. Within a kernel, the precisions run from left to right: 16, 32, 64, 3232, 6464.")
-    markup.colour_key(charts.colour_key(rows["level"].unique()))
-    if len(counts) > MOST_MAP_ROWS:
-        caption(f"The map shows the first {MOST_MAP_ROWS} rows; the table has all. Narrow the filters for the others.")
-    chart(charts.coverage_map(shown.head(MOST_MAP_ROWS * len(rows) // len(counts))))
-    grid(counts)
+    shares = coverage.tuned_shares(page.warehouse, page.version, rows, owner)
+    finding(shares.verdict, _UNTUNABLE)
+    if by == "vendor":
+        chart(charts.tuned_by_vendor(shares.vendors), is_wide=False)
+    else:
+        _cells(rows, len(shares.owners))
+    Sheet(
+        page.link,
+        ["name", "tuned_percent", *(column for column in _LEVEL_LABELS if column in shares.owners)],
+        labels={"name": owner.capitalize(), "tuned_percent": "Tuned", **_LEVEL_LABELS},
+        leads={"name": to_owner if by == "device" else partial(_to_map, page)},
+        cells={"name": _name_cell, "tuned_percent": _tuned_cell},
+    ).draw(shares.owners)
+    caption("The last columns count the kernels and precisions for which it gets each kind of entry.")
     download_csv(rows, "coverage")
 
 
-def _gpus(page: Page, filters: Filters) -> None:
+def _to_map(page: Page, row: Row) -> PageAddress:
+    group = {"vendor": [row["vendor"]], "type": [row["device_type"]], "architecture": [row["architecture"]]}
+    return page.link.here(by=["architecture"], **group)
+
+
+def _cells(rows: pd.DataFrame, owners: int) -> None:
+    markup.colour_key(charts.colour_key(rows["level"].unique()))
+    chart(charts.coverage_map(coverage.by_generation(rows).head(MOST_MAP_ROWS * len(rows) // owners)))
+    precisions = list(map(precision_words, catalog.ordered("precision", rows["precision"].unique())))
+    caption(
+        f"Within a kernel, the precisions from left to right are {series(precisions)}." if precisions[1:] else "",
+        f"The map shows the first {MOST_MAP_ROWS} rows, and the table has all." if owners > MOST_MAP_ROWS else "",
+    )
+
+
+def _gpus(page: Page, filters: Filters) -> Sequence[str]:
     answer = coverage.filtered_targets(page.warehouse, page.version, filters)
-    rows = answer.rows
+    rows = answer.rows.iloc[::-1]
     if rows.empty:
-        st.info("TVM knows only NVIDIA GPUs, and none matches. Loosen the vendor, type, architecture or level filter.")
-        return
-    finding(answer.verdict)
-    for disagreement in answer.cautions[:5]:
-        st.warning(plain(disagreement))
-    chart(charts.gpus_by_level(rows))
-    leads = {"tag": lambda row: places.to("device", {"device": [row["tag"]]})}
-    grid(rows.iloc[::-1], ["tag", "architecture", "family", "level", *_HARDWARE], leads=leads)
-    download_csv(rows.iloc[::-1], "targets")
-    caption("Click a tag to open it in My device.", *answer.notes)
+        _nothing_matches(page, "This list has only NVIDIA's GPUs, and none matches the filters.")
+        return ()
+    verdict, rest = first_sentence(answer.verdict)
+    finding(
+        verdict, Fold("The sources disagree", answer.cautions[:20], is_warning=True), Fold("One kernel only", [rest])
+    )
+    markup.colour_key(charts.colour_key(rows["level"].unique()))
+    chart(charts.gpus_by_level(rows), is_wide=False)
+    Sheet(
+        page.link,
+        ["tag", "architecture", "family", "level", *_HARDWARE],
+        labels={"tag": "GPU", "level": "Gets"},
+        leads={"tag": lambda row: places.to("device", {"device": [row["tag"]]})},
+        cells={"level": lambda row: Cell(sentence_case(coverage.LEVEL_WORDS[row["level"]]), "short")},
+    ).draw(rows)
+    download_csv(rows, "targets")
+    return answer.notes
 
 
-def _next(page: Page, filters: Filters) -> None:
+def _next(page: Page, filters: Filters) -> Sequence[str]:
     answer = coverage.what_next(page.warehouse, page.version, filters)
-    rows = answer.rows
-    if rows.empty:
-        st.info(answer.verdict)
-        return
-    lead(answer)
-    commands = dict(zip(rows["architecture"], rows["commands"], strict=True))
-    chosen, *_ = [*page.link.known("of", "Architecture", list(commands)), *commands]
+    if answer.rows.empty:
+        _nothing_matches(page, answer.verdict)
+        return ()
+    rows = answer.rows.assign(name=coverage.group_labels(answer.rows))
+    by_name = {row["architecture"]: row for row in rows.to_dict("records")}
+    chosen, *_ = [*page.link.known("of", "Architecture", list(by_name)), *by_name]
+    finding(answer.verdict, Fold("Jetsons come last", [] if rows["has_opencl"].all() else [coverage.JETSONS]))
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        Sheet(
-            page.link,
-            ["rank", "architecture", "family", "gpus", "missing_tables"],
-            leads={"architecture": lambda row: page.link.here(of=[row["architecture"]])},
-            is_chosen=lambda row: row["architecture"] == chosen,
-        ).draw(rows)
-        download_csv(rows, "tune-next")
+        chart(charts.missing_defaults(rows.head(_MOST_BARS), chosen), is_wide=False)
     with right:
-        row = rows[rows["architecture"] == chosen].iloc[0]
-        finding(f"To tune {architecture_label(chosen)}, run these commands. Use a card such as {row['examples']}.")
-        st.code(commands[chosen], language="bash", height=340 if commands[chosen].count("\n") > 14 else "content")
-        st.caption("Build CLBlast with `-DTUNERS=ON`. The Runs page then says whether the results are ready to submit.")
-    caption(*answer.notes)
+        row = by_name[chosen]
+        markup.sentence(f"To tune {row['name']}, run this on a card such as {row['examples']}:")
+        commands = f"# Build CLBlast with cmake -DTUNERS=ON.\n{row['commands']}"
+        st.code(commands, language="bash", height=170 if commands.count("\n") > 5 else "content")
+        markup.sentence("Then check the results on ", ("Runs", places.to("runs", {"view": ["ready"]})), ".")
+    Sheet(
+        page.link,
+        ["name", "rank", "missing_tables", "gpus", "examples"],
+        labels={"name": "Architecture", "missing_tables": "Missing defaults", "examples": "Such as"},
+        leads={"name": lambda row: page.link.here(of=[row["architecture"]])},
+        is_chosen=lambda row: row["architecture"] == chosen,
+        cells={
+            "name": _name_cell,
+            "examples": lambda row: Cell(row["examples"] + ("" if row["has_opencl"] else " (no OpenCL driver)")),
+        },
+        look="nowrap",
+    ).draw(rows)
+    download_csv(answer.rows, "tune-next")
+    return answer.notes
+
+
+def _half(page: Page, filters: Filters) -> None:
+    half = coverage.half_precision(page.warehouse, page.version)
+    finding(half.sentence, _HALF)
+    chart(charts.tuned_by_precision(half.tuned_devices), is_wide=False)
+    if (devices := filters.apply(half.devices)).empty:
+        _nothing_matches(page, "None of these devices matches the filters.")
+        return
+    Sheet(page.link, ["device", "architecture", "half_entries", "other_entries"]).draw(devices)
+    download_csv(devices, "half-precision")

@@ -117,7 +117,9 @@ def test_a_bare_name_or_a_tag_finds_its_architecture_and_limits(name, level):
 
 def test_tune_next_starts_with_untuned_architectures_and_never_asks_nvidia_for_half():
     rows = answer("coverage", "--next", "--vendor", "nvidia")
-    assert [row["architecture"] for row in rows[:3]] == ["SM11.0", "SM10.0", "SM9.0"]
+    assert [row["architecture"] for row in rows[:3]] == ["SM10.0", "SM9.0", "SM3.7"]
+    assert [row["architecture"] for row in rows[-5:]] == ["SM11.0", "SM8.7", "SM7.2", "SM6.2", "SM5.3"]
+    assert [row["has_opencl"] for row in rows[-6:]] == ["true", *["false"] * 5]
     assert "clblast_tuner_xgemm -precision 32" in rows[0]["commands"]
     assert not any("-precision 16" in row["commands"] for row in rows)
 

@@ -1,37 +1,59 @@
 """Finds the devices and architectures that lack tuned entries, and ranks what to tune next."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import get_args
+from dataclasses import dataclass, field
+from typing import NamedTuple, get_args
 
 import pandas as pd
 
-from etl.clblast.kernels import MAIN_TABLE
-from etl.clblast.names import PRECISION_EXTENSIONS, natural_key, product_key
+from etl.clblast.kernels import MAIN_TABLE, table_phrase
+from etl.clblast.names import PRECISION_EXTENSIONS, PRECISIONS, natural_key, product_key
 from etl.clblast.table import Table
 from etl.clblast.tuners import tuner_command
-from etl.hardware.families import family, generation
+from etl.hardware.families import architecture_label, family, generation
 from etl.records import DEFAULT, DEVICE_COLUMNS, GROUP_COLUMNS, Device, TableKey
 from etl.storage.warehouse import Warehouse, remembered
-from etl.wording import count, listing
+from etl.wording import count, listing, series
 from tunescope.core import catalog, resolve
 from tunescope.core.answers import Answer, filled
 from tunescope.core.choices import Grouping
 from tunescope.core.filters import Filters, from_text
-from tunescope.identify import capabilities
+from tunescope.identify import capabilities, known
 
 GROUPINGS: tuple[str, ...] = get_args(Grouping)
 RULE = (
     "Architectures with no entry at all come first, the newest first. The others are ranked by missing tables times "
     "known GPUs, which is how many lookups one tuning run would improve. Tables that no one has tuned do not count, "
-    "and neither does half or double precision where the driver seems to lack it."
+    "and neither does half or double precision where the driver seems to lack it. Jetsons come last."
 )
+JETSONS = "NVIDIA ships no OpenCL driver for its Jetson boards, so CLBlast's OpenCL tuners cannot run on them."
+_JETSON = re.compile(r"\b(jetson|tegra)\b", re.IGNORECASE)
+# What a device gets at each lookup level.
+LEVEL_WORDS = {
+    "device": "its own entry",
+    "architecture": "its architecture's default",
+    "vendor": "its vendor's default",
+    "global": "the global default",
+    "none": "no entry",
+}
 TARGET_COLUMNS = [
     *("tag", "architecture", "device", "level", "has_fp16", "has_bf16", "min_ptx", "family", "target"),
     *("target_min_ptx", "has_f64_atomics", "has_image_handles", "max_threads", "shared_bytes", "registers"),
     *("disagreement", "source"),
 ]
+
+
+def owner_label(owner: Device) -> str:
+    """Names a device, or an architecture with its vendor, as in "NVIDIA SM9.0 (Hopper)"."""
+    if owner.device != DEFAULT:
+        return known.choice_label(owner).replace("OpenCL C ", "")
+    if owner.architecture == DEFAULT:
+        return f"{owner.vendor} {owner.device_type}, other"
+    # Qualcomm's driver starts an architecture's name with its version of OpenCL.
+    name = re.sub(r"^OpenCL C (\S+) (.+)", r"\2, OpenCL \1", architecture_label(owner.architecture))
+    return f"{owner.vendor} {name}"
 
 
 def _architectures(warehouse: Warehouse, version: str) -> list[Device]:
@@ -117,6 +139,13 @@ def _gpus(warehouse: Warehouse, version: str) -> list[Device]:
     return list(dict.fromkeys([*listed, *capabilities.devices_of_tags(warehouse, listed).values()]))
 
 
+@remembered(4)
+def _jetson_architectures(warehouse: Warehouse, version: str) -> set[Device]:
+    """Returns the architectures whose known GPUs are all Jetsons, which have no OpenCL driver."""
+    gpus = _gpus(warehouse, version)
+    return {gpu.group for gpu in gpus} - {gpu.group for gpu in gpus if not _JETSON.search(gpu.device)}
+
+
 def _gaps(tables: Mapping[TableKey, Table], keys: Sequence[TableKey], group: Device) -> list[TableKey]:
     """Returns those of `keys` whose table has no default for the architecture `group`.
 
@@ -158,14 +187,35 @@ def tune_next(
                 "kernels": listing([f"{kernel} ({number})" for kernel, number in per_kernel.items()], 4),
                 "examples": listing(gpus, 2),
                 "commands": "\n".join(filter(None, dict.fromkeys(tuner_command(*key) for key in missing))),
+                "has_opencl": group not in _jetson_architectures(warehouse, version),
             }
         )
     columns = ["family", "is_untuned", "gpus", "missing_tables", "lookups", "kernels", "examples", "commands"]
-    gaps = pd.DataFrame(rows, columns=[*GROUP_COLUMNS, *columns]).astype({"is_untuned": bool})
+    gaps = pd.DataFrame(rows, columns=[*GROUP_COLUMNS, *columns, "has_opencl"])
+    gaps = gaps.astype({"is_untuned": bool, "has_opencl": bool})
     untuned = catalog.in_order(gaps[gaps["is_untuned"]], ["architecture"]).iloc[::-1]
     ranked = pd.concat([untuned, gaps[~gaps["is_untuned"]].sort_values("lookups", ascending=False, kind="stable")])
+    ranked = ranked.sort_values("has_opencl", ascending=False, kind="stable")
     ranked.insert(0, "rank", range(1, len(ranked) + 1))
     return ranked.reset_index(drop=True)
+
+
+def group_labels(rows: pd.DataFrame) -> list[str]:
+    """Names the architecture of each row, with its vendor."""
+    return [owner_label(group) for group in catalog.owners(rows.assign(device=DEFAULT))]
+
+
+def _next_verdict(rows: pd.DataFrame) -> str:
+    tunable = rows[rows["has_opencl"]]
+    if tunable.empty:
+        return "Only Jetsons lack a default here, and they have no OpenCL driver to tune with."
+    name, untuned = group_labels(tunable)[0], int(tunable["is_untuned"].sum())
+    if not untuned:
+        missing = count(tunable["missing_tables"].iloc[0], "default")
+        return f"Tune {name} next: it lacks {missing}, for {count(tunable['gpus'].iloc[0], 'known GPU')}."
+    if untuned == 1:
+        return f"Tune {name} next: CLBlast has no entry for it at all."
+    return f"Tune {name} next: it is the newest of {untuned} architectures that run OpenCL and have no entry at all."
 
 
 def what_next(warehouse: Warehouse, version: str, filters: Filters) -> Answer:
@@ -173,15 +223,12 @@ def what_next(warehouse: Warehouse, version: str, filters: Filters) -> Answer:
     keys = [key for key in catalog.tables(warehouse, version) if filters.allows(*key)]
     devices = catalog.owners(filters.apply(pd.DataFrame(_gpus(warehouse, version), columns=DEVICE_COLUMNS)))
     rows = tune_next(warehouse, version, keys, devices)
-    untuned = rows[rows["is_untuned"]]
-    verdict = (
-        f"{count(len(untuned), 'architecture')} with {count(int(untuned['gpus'].sum()), 'known GPU')} "
-        f"{'has' if len(untuned) == 1 else 'have'} no entry at all; {len(rows) - len(untuned)} more have gaps."
-    )
     return Answer(
         rows,
-        verdict=verdict if len(rows) else "No architecture lacks a default here. Loosen a filter to see others.",
-        notes=[RULE],
+        verdict=_next_verdict(rows)
+        if len(rows)
+        else "No architecture lacks a default here. Loosen a filter to see others.",
+        notes=[RULE, *([] if rows["has_opencl"].all() else [JETSONS])],
         brief=["rank", "vendor", "architecture", "family", "gpus", "missing_tables", "kernels"],
     )
 
@@ -190,6 +237,8 @@ def what_next(warehouse: Warehouse, version: str, filters: Filters) -> Answer:
 class HalfPrecision:
     # A row per listed NVIDIA device whose architecture has half-precision arithmetic.
     devices: pd.DataFrame
+    # For each precision, how many of those devices have an entry in it.
+    tuned_devices: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def sentence(self) -> str:
@@ -202,38 +251,78 @@ class HalfPrecision:
 
 def half_precision(warehouse: Warehouse, version: str) -> HalfPrecision:
     """Counts the half-precision entries of the NVIDIA devices whose hardware supports half precision."""
-    devices = warehouse.query(
-        """SELECT vendor, device_type, architecture, device,
-            count(*) FILTER (precision = 16) AS half_entries, count(*) FILTER (precision != 16) AS other_entries
+    entries = warehouse.query(
+        """SELECT vendor, device_type, architecture, device, precision
         FROM entries JOIN nvptx_features USING (architecture)
-        WHERE version = ? AND vendor = ? AND NOT is_default AND is_base_target AND has_fp16
-        GROUP BY ALL""",
+        WHERE version = ? AND vendor = ? AND NOT is_default AND is_base_target AND has_fp16""",
         version,
         capabilities.VENDOR,
     )
-    return HalfPrecision(catalog.in_order(devices, DEVICE_COLUMNS))
+    is_half = entries["precision"] == 16
+    counts = entries[DEVICE_COLUMNS].assign(half_entries=is_half, other_entries=~is_half)
+    devices = counts.groupby(DEVICE_COLUMNS, as_index=False).sum()
+    tuned = Counter(entries.drop_duplicates()["precision"].tolist())
+    return HalfPrecision(catalog.in_order(devices, DEVICE_COLUMNS), {each: tuned[each] for each in PRECISIONS})
 
 
-def own_share(rows: pd.DataFrame, by: str) -> str:
-    """Returns a sentence that says how often the devices or architectures in `coverage` have their own entry."""
-    is_own = rows["level"] == by
+class TunedShares(NamedTuple):
+    """How much of the tables is tuned, for some devices or architectures."""
+
+    verdict: str
+    # A row for each device or architecture, with its `name`, its `tuned_percent` and its tables at each level. The
+    # least tuned come first and, among those, the newest. Jetsons come last.
+    owners: pd.DataFrame
+    # A row for each vendor, with the number of its `owners` and their mean `tuned_percent`, the least tuned first.
+    vendors: pd.DataFrame
+
+
+def tuned_shares(warehouse: Warehouse, version: str, rows: pd.DataFrame, by: str) -> TunedShares:
+    """Sums up some rows of `coverage`. A table is tuned for a device or an architecture if it has an entry for it."""
+    owners = level_counts(rows)
+    listed, jetsons = catalog.owners(owners), _jetson_architectures(warehouse, version)
+    tables = len(rows) // len(owners)
+    tuned = owners.get(f"{by}_level", pd.Series(0, owners.index))
     if by != "device":  # for devices without an architecture, the vendor's default is the closest there is
-        is_own |= (rows["architecture"] == DEFAULT) & (rows["level"] == "vendor")
-    owners = count(len(rows[DEVICE_COLUMNS].drop_duplicates()), by)
-    what = "its own entry" if by == "device" else "its own default"
-    rest = "" if is_own.all() else " In the others it uses a more general default."
-    return f"Of {owners}, the average one has {what} in {is_own.mean():.0%} of the tables.{rest}"
+        tuned = tuned.mask(owners["architecture"] == DEFAULT, owners.get("vendor_level", 0))
+    owners = owners.assign(
+        name=[owner_label(owner) + (", Jetson" if owner in jetsons else "") for owner in listed],
+        tuned_percent=100 * tuned / tables,
+        is_jetson=[owner in jetsons for owner in listed],
+        age=[-(generation(owner.architecture) or 0) for owner in listed],
+    ).sort_values(["is_jetson", "tuned_percent", "age"], kind="stable")
+    vendors = owners.groupby("vendor", as_index=False).agg(
+        owners=("name", "size"), tuned_percent=("tuned_percent", "mean")
+    )
+    return TunedShares(_share_verdict(owners, by, tables), owners, vendors.sort_values("tuned_percent", kind="stable"))
+
+
+def _share_verdict(owners: pd.DataFrame, by: str, tables: int) -> str:
+    untuned, mean = int((owners["tuned_percent"] == 0).sum()), f"{owners['tuned_percent'].mean():.0f}%"
+    if len(owners) == 1 and tables == 1:
+        return f"{owners['name'].iloc[0]} is {'not ' if untuned else ''}tuned for this kernel and precision."
+    if len(owners) == 1:
+        return f"{owners['name'].iloc[0]} is tuned for {mean} of these kernels and precisions."
+    everyone = count(len(owners), by)
+    if tables == 1:
+        return f"Of {everyone}, {untuned} {'is' if untuned == 1 else 'are'} not tuned for this kernel and precision."
+    average = f"the average one is tuned for {mean} of the kernels and precisions"
+    if not untuned:
+        return f"Of {everyone}, {average}."
+    jetsons = int((owners["is_jetson"] & (owners["tuned_percent"] == 0)).sum())
+    aside = f" ({count(jetsons, 'is a Jetson', 'are Jetsons')})" if jetsons else ""
+    return f"{untuned} of {everyone} {'is' if untuned == 1 else 'are'} not tuned at all{aside}, and {average}."
 
 
 def levels_of_targets(rows: pd.DataFrame, kernel: str, precision: int) -> str:
     """Returns a sentence that counts the rows of `targets` at each lookup level."""
+    counts = Counter(rows["level"].tolist())
     parts = [
-        f"{number} get {'their own entry' if level == 'device' else f'the {level} default'}"
-        for level, number in rows["level"].value_counts().items()
-        if level != "none"
+        f"{counts[level]} {f'gets {words}' if counts[level] == 1 else 'get ' + words.replace('its', 'their')}"
+        for level, words in LEVEL_WORDS.items()
+        if counts[level]
     ]
-    outcome = ", ".join(parts) or "none has an entry"
-    return f"Of the {count(len(rows), 'GPU')} that TVM knows here, for {kernel} {precision}: {outcome}."
+    gpus = count(len(rows), "NVIDIA GPU")
+    return f"For {table_phrase(kernel, precision)}, of {gpus} that TVM knows, {series(parts or ['none is listed'])}."
 
 
 def filtered_targets(warehouse: Warehouse, version: str, filters: Filters) -> Answer:
