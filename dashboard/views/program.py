@@ -9,8 +9,9 @@ from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs.device_picker import pick_device
+from dashboard.ui.markup import Cell, Fold
 from dashboard.ui.sheets import Sheet
-from dashboard.ui.text import caption, finding, method, plain
+from dashboard.ui.text import caption, finding, folds, method, plain, risk_fold
 from dashboard.views import own_library
 from dashboard.views.program_input import CSV_NAME, Chosen, choose_workload
 from etl.clblast.workload import WorkloadRun
@@ -20,6 +21,7 @@ from tunescope.core.answers import filled
 from tunescope.identify import cautions
 from tunescope.measure import frontend
 from tunescope.measure.request import Settings
+from tunescope.measure.result import UNFINISHED
 from tunescope.measure.script.packing import script_text
 from tunescope.timings.evidence import stored_evidence
 from tunescope.workloads import explaining, overview
@@ -29,17 +31,25 @@ from tunescope.workloads.overview import Overview
 CODE_FORMS = ["preload", "cpp", "c", "python"]
 METHOD = """
 A **workload** lists a program's matrix multiplications (GEMM) and matrix-vector products (GEMV), each with a count.
-Until it is measured, a call's share is its share of all multiplications. That is not its share of the time, because
-small calls take longer than their work suggests.
+Until it is measured, a call's share is its share of all multiplications.
 
-Once measured, a call's time in all is its count times the time of one call. That covers only the time in CLBlast;
-`tunescope tune` also times the whole program. In a workload of many sizes, one call of each group of similar calls is
-timed, and the others are estimated from it by their work. A bar then stands for a group, and is hatched.
+Once measured, a call's time in all is its count times the time of one call. In a workload of many sizes, one call of
+each group of similar calls is timed, and the others are estimated from it by their work. A bar then stands for a group,
+and is hatched.
 
-**Xgemm** first copies any matrix that does not fit its tiles or its layout, and **XgemmDirect** multiplies the matrices
-as they are. Both work on whole tiles, and **padding** is the share of those tiles that lies outside the matrices. The
-kernel and the padding follow from the parameters that CLBlast's tables give the device.
+The **large matrix multiply** (Xgemm) first copies any matrix that does not fit its tiles or its layout, and the **small
+matrix multiply** (XgemmDirect) uses the matrices as they are. Both work on whole tiles, and **padding** is the share of
+those tiles that lies outside the matrices. The kernel and the padding follow from the parameters that CLBlast's tables
+give the device.
 """
+_ONLY_CLBLAST = Fold(
+    "The whole program gains less",
+    ["These times cover only the calls to CLBlast. The command tunescope tune also times the whole program."],
+)
+_NOT_TIMED = Fold(
+    "Not timed: this is work, not time",
+    ["Work counts multiplications. Small calls take longer than their work suggests."],
+)
 
 
 def show(page: Page) -> None:
@@ -58,23 +68,24 @@ def show(page: Page) -> None:
         lambda: guarded.workload_overview(chosen.workload, device, chosen.name_or_file),
     )
     with top:
-        finding(shown.verdict)
-        if shown.warnings:
-            with st.expander("Some of these calls may give wrong results", icon=":material/warning:"):
-                for warning in shown.warnings:
-                    st.warning(plain(warning))
+        finding(shown.verdict, risk_fold(shown.warnings), *_folds(chosen, shown, is_measured=run is not None))
         left, right = st.columns([5, 3], gap="medium")
         with left:
             chart(charts.times(shown.parts) if run else charts.work(shown.parts), is_wide=False)
         with right:
             _next_step(page, chosen)
-            caption(shown.compile_cost)
     _table(page, shown, is_measured=run is not None)
-    caption(f"Kernels and padding are for {device.name} with CLBlast {device.version}." if device else "", *shown.notes)
+    caption(f"Kernels and padding are for {device.name} with CLBlast {device.version}." if device else "")
     download_csv(shown.rows, CSV_NAME)
     if run and run.sets:
         _code(page, run)
-    method(METHOD)
+    method(METHOD, shown.notes)
+
+
+def _folds(chosen: Chosen, shown: Overview, is_measured: bool) -> list[Fold]:
+    if is_measured:
+        return [Fold(shown.compile_time, [shown.payback]), _ONLY_CLBLAST]
+    return [Fold("This run is unfinished", [UNFINISHED] if chosen.workload.run else [], is_warning=True), _NOT_TIMED]
 
 
 def _measured_device(page: Page, chosen: Chosen, run: WorkloadRun) -> DeviceInUse:
@@ -97,7 +108,7 @@ def _picked_device(page: Page, chosen: Chosen) -> DeviceInUse | None:
     if not (identity := pick_device(page, limits=False)):
         return None
     heading.markdown(f"**{plain(f'What each call runs on {identity.report.device.device}')}**")
-    caption(cautions.assumptions(identity))
+    folds(Fold("What was assumed about this device", [cautions.assumptions(identity)]))
     return explaining.from_tables(page.warehouse, version, identity.device)
 
 
@@ -135,6 +146,7 @@ def _table(page: Page, shown: Overview, is_measured: bool) -> None:
         columns,
         labels=labels,
         leads={"kernel_in_words": to_kernel},
+        cells={"sizes": lambda row: Cell(row["sizes"], "name")},
         sort_by={"sizes": "work"},
         look="nowrap",
     ).draw(rows)
@@ -159,5 +171,4 @@ def _code(page: Page, run: WorkloadRun) -> None:
         caption("A library for Linux that chooses the parameters call by call. Its first lines say how to build it.")
     else:
         caption(code.verdict)
-    for warning in code.warnings:
-        st.warning(plain(warning), icon=":material/warning:")
+    folds(risk_fold(code.warnings))

@@ -57,6 +57,12 @@ def test_it_opens_on_the_shipped_example_whose_bars_add_up_to_the_verdict():
     assert f"workload={overview.example_name(warehouses.current())}" in read(app).shared
 
 
+def test_the_time_to_compile_is_a_fold_that_names_the_card():
+    folds = read(page("program")).folds
+    assert "pays off once a process spends 15.2 s" in folds["Compiling took 7.84 s on NVIDIA H200"]
+    assert " here" not in " ".join(folds.values())
+
+
 def test_typed_calls_show_their_share_of_the_work_and_nothing_that_looks_measured():
     app = paste(TYPED, device="Tesla T4")
     assert "3,100 calls, 94% is at the size 4096 × 512 × 4096" in words(app)
@@ -64,8 +70,8 @@ def test_typed_calls_show_their_share_of_the_work_and_nothing_that_looks_measure
     assert work.marker.pattern.shape == ("/", "/")
     header, large, small = read(app).rows
     assert header == ["m × n × k", "Calls", "Share of work", "Kernel", "Padding"]
-    assert large == ["4096 × 512 × 4096", "100", "94.5%", "Copy and multiply (Xgemm)", "0%"]
-    assert small[3] == "Multiply directly (XgemmDirect)" and int(small[4].rstrip("%")) > 80
+    assert large == ["4096 × 512 × 4096", "100", "94.5%", "Large matrix multiply (Xgemm)", "0%"]
+    assert small[3] == "Small matrix multiply (XgemmDirect)" and int(small[4].rstrip("%")) > 80
     assert app.code[0].value == "tunescope measure --workload tunescope-calls.csv"
     assert "upload=pasted+text" in read(app).shared and "workload=" not in read(app).shared
 

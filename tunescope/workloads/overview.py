@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from etl.clblast.calls import Call
+from etl.clblast.kernels import kernel_label, kernel_phrase
 from etl.clblast.names import PRECISIONS
 from etl.clblast.workload import ParameterSet, Workload, WorkloadRun, dimensions, operations
 from etl.errors import UnknownNameError
@@ -16,7 +17,6 @@ from etl.wording import count, one_line
 from tunescope.core.answers import sentences
 from tunescope.measure import keeping
 from tunescope.measure.frontend import Measured
-from tunescope.measure.result import UNFINISHED
 from tunescope.measure.workload import verdict
 from tunescope.measure.workload.groups import Group, grouped
 from tunescope.workloads import explaining, results
@@ -24,11 +24,6 @@ from tunescope.workloads.explaining import DeviceInUse
 
 MOST_PARTS = 8
 _ROUTINES = {"GEMMBATCHED": "Batched GEMM", "GEMMSTRIDEDBATCHED": "Strided batched GEMM"}
-_KERNELS = {
-    "Xgemm": "Copy and multiply",
-    "XgemmDirect": "Multiply directly",
-    **dict.fromkeys(["Xgemv", "XgemvFast", "XgemvFastRot"], "Matrix × vector"),
-}
 _PROGRAM = "./your-program"
 
 
@@ -58,8 +53,10 @@ class Overview(NamedTuple):
     rows: pd.DataFrame
     warnings: Sequence[str]
     notes: Sequence[str]
-    # How long a process must run before the gain pays for compiling. It is empty if nothing is compiled.
-    compile_cost: str
+    # How long compiling took and where, in a few words, and how long a process must run before the gain pays for
+    # that. Both are empty if nothing is compiled.
+    compile_time: str
+    payback: str
 
 
 class NextCommand(NamedTuple):
@@ -111,16 +108,12 @@ def _kinds(calls: Collection[Call]) -> tuple[str, dict[Call, str]]:
     return those(next(iter(traits.values())), False), {call: those(own, True) for call, own in traits.items()}
 
 
-def _kernel_in_words(kernel: str) -> str:
-    return f"{_KERNELS[kernel]} ({kernel})" if kernel in _KERNELS else kernel
-
-
 def _change_in_words(chosen: ParameterSet | None, current_kernel: str) -> str:
     if chosen is None:
         return "Nothing"
     if chosen.is_current:
         return "Reuses its buffer"
-    return "New parameters" if chosen.kernel == current_kernel else f"Now {chosen.kernel}"
+    return "New parameters" if chosen.kernel == current_kernel else f"Now {kernel_phrase(chosen.kernel)}"
 
 
 class _Cost(NamedTuple):
@@ -201,7 +194,7 @@ def overview(workload: Workload, device: DeviceInUse | None) -> Overview:
         sizes=[_sizes([call]) for call in calls],
         kind=[kinds[call] for call in calls],
         work=[float(operations(call)) for call in calls],
-        runs=explained.rows["kernel"].map(_kernel_in_words),
+        runs=explained.rows["kernel"].map(kernel_label),
     )
     notes = [f"All calls are {common}." if common else "", *explained.notes]
     costs: dict[Call, _Cost] = {}
@@ -219,15 +212,18 @@ def overview(workload: Workload, device: DeviceInUse | None) -> Overview:
         rows, notes = measured.rows, [*notes, *measured.notes]
     else:
         weights = dict(work)
-        rows, notes = explained.rows, [*notes, UNFINISHED if workload.run else ""]
+        rows = explained.rows
     total = sum(weights.values()) or 1
     shares = {call: weight / total for call, weight in weights.items()}
     table = table.assign(share=list(shares.values())).sort_values("share", ascending=False, kind="stable")
     parts = _parts(groups, shares, costs)
     said = _measured_verdict(run) if run else _unmeasured_verdict(workload, parts)
-    compile_cost = verdict.payback(run) if run else ""
+    compile_cost, compile_time = verdict.payback(run) if run else "", ""
+    if run and compile_cost:
+        compile_time = f"Compiling took {verdict.duration(run.compile_seconds)} on {one_line(run.device.device)}"
+    _, every, payback = compile_cost.partition("Every process")
     other_notes = sentences(*(note for note in notes if note != compile_cost))
-    return Overview(said, parts, table, rows, explained.warnings, other_notes, compile_cost)
+    return Overview(said, parts, table, rows, explained.warnings, other_notes, compile_time, every + payback)
 
 
 def code(run: WorkloadRun, form: str) -> Measured:
