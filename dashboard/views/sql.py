@@ -9,7 +9,7 @@ from dashboard.ui.figures import bare_grid
 from dashboard.ui.frame import Page
 from dashboard.ui.session import kept
 from dashboard.ui.sheets import Sheet
-from dashboard.ui.text import finding, method
+from dashboard.ui.text import caption, finding, method
 from etl import limits
 from etl.errors import QueryError
 from etl.wording import count
@@ -44,10 +44,11 @@ def show(page: Page) -> None:
         else:
             rows = kept("query", page.warehouse, query, partial(sql_query.answer, page.warehouse, query), most=1)
     except QueryError as refusal:
-        st.error("The query gave no result.")
-        st.code(str(refusal), language=None, wrap_lines=True)
+        failure = sql_query.explain(refusal)
+        st.error(failure.headline)
+        st.code(failure.details, language=None, wrap_lines=True)
     else:
-        finding(f"{count(len(rows), 'row')}.")
+        finding(f"The query found {count(len(rows), 'row')}." if len(rows) else "The query ran, and no row matches it.")
         bare_grid(rows)
         download_csv(rows, "query")
     _schema(page)
@@ -61,6 +62,6 @@ def _schema(page: Page) -> None:
         "table", "Table", columns["relation"].unique().tolist(), "entries", width=320, label_visibility="collapsed"
     )
     described = columns[columns["relation"] == chosen]
-    st.text(described["about"].iloc[0])
+    caption(described["about"].iloc[0])
     Sheet(page.link, ["name", "type", "meaning"], most_pixels=None).draw(described)
     download_csv(described.drop(columns="is_table"), "schema")

@@ -1,5 +1,6 @@
 """Runs a user's SQL on the documented tables, and exports the warehouse as files for a notebook."""
 
+import re
 import tempfile
 import zipfile
 from pathlib import Path
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from etl.errors import InputError, TunescopeError
+from etl.errors import InputError, QueryError, TunescopeError
 from etl.isolation.sql_sandbox import run_query
 from etl.storage.build import sql_literal
 from etl.storage.warehouse import Warehouse, remembered
@@ -30,7 +31,7 @@ class Example(NamedTuple):
 # {version} is replaced by the chosen version, quoted as an SQL string.
 EXAMPLES = {
     "tiles": Example(
-        "The most common single-precision GEMM tiles",
+        "The most common tile sizes of large matrix multiply, in single precision",
         """SELECT vendor, value AS MWG, count(*) AS devices
 FROM parameter_values
 WHERE version = {version} AND kernel = 'Xgemm' AND precision = 32
@@ -39,7 +40,7 @@ GROUP BY ALL
 ORDER BY devices DESC, vendor, MWG""",
     ),
     "shared": Example(
-        "Devices with identical Xgemm entries",
+        "Devices with identical parameters for large matrix multiply",
         """SELECT count(*) AS devices, string_agg(device, ', ' ORDER BY device) AS names, parameters
 FROM entries
 WHERE version = {version} AND kernel = 'Xgemm' AND precision = 32 AND NOT is_default
@@ -48,7 +49,7 @@ HAVING count(*) > 2
 ORDER BY devices DESC, names""",
     ),
     "fastest": Example(
-        "The fastest configuration of each measured kernel",
+        "The fastest parameters of each measured kernel",
         """SELECT run, kernel, precision, problem, best_ms, best_parameters
 FROM best_timings
 ORDER BY ALL""",
@@ -71,6 +72,27 @@ GROUP BY ALL
 ORDER BY gpus DESC, architecture""",
     ),
 }
+
+
+# What DuckDB's kinds of error mean to the person who wrote the query.
+_ERRORS = {
+    "Parser": "The query has a syntax error.",
+    "Catalog": "The query names a table or a function that does not exist.",
+    "Binder": "The query uses a column that does not exist, or uses one wrongly.",
+}
+
+
+class Failure(NamedTuple):
+    headline: str
+    # DuckDB's own message, or the limit that the query met.
+    details: str
+
+
+def explain(error: QueryError) -> Failure:
+    """Says in one sentence why a query did not run."""
+    if kind := re.match(r"([A-Za-z /]+) Error: ", str(error)):
+        return Failure(_ERRORS.get(kind[1], "The query stopped with an error."), str(error))
+    return Failure("The query was stopped.", str(error))
 
 
 def example(name: str, version: str) -> str:
