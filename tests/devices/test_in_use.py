@@ -145,7 +145,7 @@ def test_no_lower_threshold_in_front_of_a_risky_xgemm(tmp_path):
     assert applied(ts.suggest(CPU.device, **asked)) == {"Xgemm": XGEMM, "GemmRoutine": LOW}
     alone = ts.suggest(CPU.device, kernel="gemmroutine", **asked)
     assert applied(alone) == {}
-    assert "The fastest GemmRoutine 32 measured" in said(alone)
+    assert "The fastest small/large threshold (GemmRoutine) in single precision measured" in said(alone)
     assert applied(ts.suggest(CPU.device, kernel="gemmroutine", routine="gemm", **asked)) == {"GemmRoutine": LOW}
 
 
@@ -165,7 +165,7 @@ def test_a_winner_that_code_leaves_out_is_named(others, tmp_path):
         CPU.device, measured=True, code="json"
     )
     assert applied(rows) == {}
-    assert "leaves out the first candidate for Xaxpy 32 at n=4096" in said(rows)
+    assert "leaves out the first candidate for vector arithmetic (Xaxpy) in single precision at n=4096" in said(rows)
 
 
 def test_with_no_device_the_installed_library_is_asked(pocl):

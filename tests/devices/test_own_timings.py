@@ -43,7 +43,7 @@ def test_runs_warn_of_a_risky_winner_on_every_face(tmp_path):
     rows = added(tmp_path).runs("sizes")
     (warning,) = rows.attrs["warnings"]
     assert warning.startswith("May give wrong results: GEMMBATCHED")
-    assert "precision 32 with the Xgemm parameters that are fastest in sizes" in warning
+    assert "single precision with the Xgemm parameters that are fastest in sizes" in warning
     assert rows.loc[rows["warning"] != "", "best_parameters"].tolist() == [format_parameters(RISKY)]
     assert run("runs", tmp_path / "sizes").stderr.splitlines()[0] == warning
     assert list(answer("runs", "sizes")[0])[-3:] == ["warning", "shipped_version", "status"]
@@ -60,7 +60,8 @@ def test_suggest_says_why_it_withholds_the_fastest(tmp_path):
     rows = ts.suggest(CARD, **TABLE)
     assert format_parameters(RISKY) not in set(rows["parameters"])
     assert rows.attrs["notes"][0].startswith(
-        "The fastest Xgemm 32 measured at m=1024 n=1024 k=1024 (sizes) is not offered. May give wrong results in"
+        "The fastest large matrix multiply (Xgemm) in single precision measured at m=1024 n=1024 k=1024 (sizes) "
+        "is not offered. May give wrong results in"
     )
     for_gemm = ts.suggest(CARD, **TABLE, routine="sgemm")
     assert for_gemm["parameters"][0] == format_parameters(RISKY)

@@ -158,7 +158,10 @@ def test_a_size_picks_the_nearest_measured_problem(shared):
     assert winners() == {"m=64 n=50176 k=160": 16, "m=2048 n=2048 k=2048": 64}
     assert winners("--size", 128, 40000, 128) == {"m=64 n=50176 k=160": 16}
     assert winners("--size", 4096, 4096, 4096) == {"m=2048 n=2048 k=2048": 64}
-    assert "measured for Xgemm 32 at m=2048 n=2048 k=2048" in run("suggest", *flags, "--size", 999, 999, 999).stderr
+    assert (
+        "measured for large matrix multiply (Xgemm) in single precision at m=2048 n=2048 k=2048"
+        in run("suggest", *flags, "--size", 999, 999, 999).stderr
+    )
 
 
 @pytest.mark.slow

@@ -1,73 +1,102 @@
-"""Describes the largest slowdown among the rows of a lookup."""
+"""Finds the slowdowns among the rows of a lookup, and describes the largest."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from etl.clblast.calls import Call, parse_call
 from etl.clblast.dispatch import GEMM_KERNELS
-from etl.clblast.names import PRECISIONS
+from etl.clblast.kernels import table_phrase
 from etl.clblast.routines import gemm_kernel
 from etl.records import TableKey
 from tunescope.core import catalog
+from tunescope.core.answers import sentences
 from tunescope.timings.reference import References
 
 # Maps each precision to the GEMM threshold that the device uses.
 Thresholds = Mapping[int, int]
 
 
-def _is_bypassed(table: TableKey, problem: Call, thresholds: Thresholds) -> bool:
-    """Returns whether a real GEMM call of this size would run the other GEMM kernel.
+class TimeRatio(NamedTuple):
+    """The time of one table's parameters, divided by the time of others at the same problem."""
 
-    Each of the two kernels is timed at every size, whichever one the threshold would choose.
-    """
+    table: TableKey
+    ratio: float
+    problem: Call
+    # Whether a real GEMM call of this size would run the other GEMM kernel. Both kernels are timed at every size.
+    is_bypassed: bool = False
+
+
+def _is_bypassed(table: TableKey, problem: Call, thresholds: Thresholds) -> bool:
     kernel, precision = table
     if kernel not in GEMM_KERNELS or precision not in thresholds or not (problem.m and problem.n and problem.k):
         return False
     return kernel != gemm_kernel(problem.m, problem.n, problem.k, thresholds[precision])
 
 
-def _worst(slowdowns: pd.Series, answers: pd.DataFrame, problems: Sequence[Call], thresholds: Thresholds) -> int:
-    """Returns the position of the row with the largest slowdown.
+def time_ratios(
+    rows: pd.DataFrame, ratios: pd.Series, problems: Sequence[Call], thresholds: Thresholds
+) -> list[TimeRatio]:
+    """Pairs each row's table with its ratio and its problem."""
+    return [
+        TimeRatio(table, ratio, problem, _is_bypassed(table, problem, thresholds))
+        for table, ratio, problem in zip(catalog.table_keys(rows), ratios.tolist(), problems, strict=True)
+    ]
 
-    A row whose kernel would not run at the timed size is chosen only if no other row has a slowdown.
-    """
-    tables = zip(catalog.table_keys(answers), problems, strict=True)
-    is_met = [not _is_bypassed(table, problem, thresholds) for table, problem in tables]
-    met = slowdowns.where(pd.Series(is_met, slowdowns.index))
-    return int((met if met.max() > 1 else slowdowns).argmax())
+
+def measured_slowdowns(answers: pd.DataFrame, thresholds: Thresholds) -> list[TimeRatio]:
+    """Returns the slowdown of each row that was timed on the device."""
+    timed = answers.dropna(subset=["measured_ms", "best_ms"])
+    problems = [parse_call(text) for text in timed["problem"]]
+    return time_ratios(timed, timed["measured_ms"] / timed["best_ms"], problems, thresholds)
+
+
+def reference_slowdowns(rows: pd.DataFrame, references: References, thresholds: Thresholds) -> list[TimeRatio]:
+    """Returns the slowdown of each row that was timed in a reference run."""
+    timed = rows.dropna(subset="reference_slowdown")
+    pairs = zip(references.of_rows(timed), catalog.table_keys(timed), strict=True)
+    problems = [reference.measurements[table].problem for reference, table in pairs if reference]
+    return time_ratios(timed, timed["reference_slowdown"], problems, thresholds)
+
+
+def worst(slowdowns: Sequence[TimeRatio]) -> TimeRatio:
+    """Returns the largest slowdown. One whose kernel would not run is chosen only if no other is above 1."""
+    real = [each for each in slowdowns if not each.is_bypassed and each.ratio > 1]
+    return max(real or slowdowns, key=lambda each: each.ratio)
+
+
+def about_bypassed(slowdowns: Sequence[TimeRatio]) -> str:
+    """Says so if the `worst` slowdown is of a kernel that would not run, or if it leaves out a larger one that is."""
+    quoted, largest = worst(slowdowns), max(slowdowns, key=lambda each: each.ratio)
+    if quoted.is_bypassed:
+        return "A GEMM call of that size runs the other GEMM kernel, though."
+    if largest.ratio > quoted.ratio:
+        return (
+            f"That leaves out {table_phrase(*largest.table)}, which takes {largest.ratio:.2f} times the best, because "
+            f"GEMM does not run it at {largest.problem}."
+        )
+    return ""
 
 
 def measured(answers: pd.DataFrame, thresholds: Thresholds) -> str:
-    """Returns a sentence about the largest slowdown measured on the device, or "" if nothing was measured."""
-    slowdowns = answers["measured_ms"] / answers["best_ms"]
-    if slowdowns.isna().all():
+    """Describes the largest slowdown measured on the device, or returns "" if nothing was measured."""
+    if not (slowdowns := measured_slowdowns(answers, thresholds)):
         return ""
-    if slowdowns.max() <= 1:
+    table, ratio, problem, _ = worst(slowdowns)
+    if ratio <= 1:
         return "Where it was measured, nothing was faster."
-    problems = [parse_call(text) for text in answers["problem"]]
-    place = _worst(slowdowns, answers, problems, thresholds)
-    kernel, precision = table = catalog.table_keys(answers)[place]
-    cost = (
-        f"Measured, {kernel} in {PRECISIONS[precision].words} precision takes {slowdowns.iloc[place]:.2f} "
-        f"times as long as it could, at {answers['problem'].iloc[place]}."
-    )
-    if _is_bypassed(table, problems[place], thresholds):
-        cost += " A GEMM call of that size runs the other GEMM kernel, though."
-    return cost
+    cost = f"Measured, {table_phrase(*table)} takes {ratio:.2f} times as long as it could, at {problem}."
+    return " ".join(sentences(cost, about_bypassed(slowdowns)))
 
 
 def on_reference(defaults: pd.DataFrame, references: References, thresholds: Thresholds) -> str:
     """Describes the largest slowdown that these defaults had in a reference run, or returns "" if none was timed."""
-    inherited = defaults.dropna(subset="reference_slowdown")
-    if inherited.empty:
+    if not (slowdowns := reference_slowdowns(defaults, references, thresholds)):
         return ""
-    timed = zip(references.of_rows(inherited), catalog.table_keys(inherited), strict=True)
-    problems = [reference.measurements[table].problem for reference, table in timed if reference]
-    place = _worst(inherited["reference_slowdown"], inherited, problems, thresholds)
-    worst = inherited.iloc[place]
+    table, ratio, problem, _ = worst(slowdowns)
     cost = (
-        f"Its defaults take up to {worst['reference_slowdown']:.2f} times the best "
-        f"{references.where(inherited)} ({worst['kernel']} {worst['precision']}), at {problems[place]}."
+        f"Its defaults take up to {ratio:.2f} times the best {references.where(defaults)}, "
+        f"for {table_phrase(*table)} at {problem}."
     )
-    return " ".join([cost, *references.caveats(inherited)])
+    return " ".join(sentences(cost, about_bypassed(slowdowns), *references.caveats(defaults)))

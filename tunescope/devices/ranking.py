@@ -8,7 +8,7 @@ import pandas as pd
 
 from etl.clblast.calls import Call, Size
 from etl.clblast.constraints import broken_constraints
-from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, THRESHOLD_SWEEP
+from etl.clblast.kernels import THRESHOLD, THRESHOLD_KERNEL, THRESHOLD_SWEEP, table_phrase
 from etl.clblast.lookup import answering, as_searched, is_own_entry
 from etl.clblast.table import Table
 from etl.clblast.tuners import implied_parameters
@@ -163,7 +163,7 @@ class Ranker:
         if fastest and fastest.parameters != current and (objection := self._objection(table, fastest)):
             self.withheld.setdefault(
                 table.key,
-                f"The fastest {table.kernel} {table.precision} measured at {measurement.problem} ({measurement.run}) "
+                f"The fastest {table_phrase(*table.key)} measured at {measurement.problem} ({measurement.run}) "
                 f"is not offered. {objection}",
             )
 

@@ -1,9 +1,12 @@
 """Suggests parameters that may be faster than those a device uses now. docs/my-device.md explains the method."""
 
+from collections.abc import Hashable, Mapping
+from typing import Any
+
 import pandas as pd
 
 from etl.clblast.calls import Size
-from etl.clblast.kernels import THRESHOLD_KERNEL
+from etl.clblast.kernels import THRESHOLD_KERNEL, table_phrase
 from etl.readers.device_reports import Report
 from etl.records import DEVICE_COLUMNS
 from etl.storage.warehouse import Warehouse
@@ -12,9 +15,7 @@ from tunescope.core import catalog, risks
 from tunescope.core.answers import Answer, filled, sentences
 from tunescope.core.filters import Filters
 from tunescope.devices import in_use, snippets
-from tunescope.devices.candidates import (
-    MEASURED,
-)
+from tunescope.devices.candidates import MEASURED
 from tunescope.devices.in_use import LibraryInUse
 from tunescope.devices.lookup import warnings_in
 from tunescope.devices.ranking import RISKY, Ranker
@@ -27,10 +28,12 @@ COLUMNS = [
     *(*DEVICE_COLUMNS, "assumed", "warning", "problem", "reference_slowdown", "reference"),
     *("slower_at", "is_held_back", "replaces", "driver", "library_version"),
 ]
-CAUTION = (
-    "Only a measured candidate was timed on this device, and small gains may be noise. "
-    "To time the others, run tunescope measure."
-)
+# Advice that names a command or a flag. The dashboard replaces it with its own.
+TO_MEASURE = "To time the others, run tunescope measure."
+TO_NAME_ROUTINES = "If you call none of those routines, name each one that you call with --routine."
+TO_APPLY = "To apply it, give your size with --size."
+TO_CHOOSE = "To choose by your size, give it with --size."
+CAUTION = f"Only a measured candidate was timed on this device, and small gains may be noise. {TO_MEASURE}"
 NONE = "Nothing to suggest: for these kernels the device has entries of its own, or no candidate fits its limits."
 
 
@@ -70,8 +73,12 @@ def _ranked_rows(
     frame = frame.assign(**Identity(report).columns, warning=risks.warning_column(frame, ranker.has_gemm_fix))
     notes = list(ranker.withheld.values())
     if any(RISKY in note for note in notes) and not filters.called_routines:
-        notes.append("If you call none of those routines, name each one that you call with --routine.")
+        notes.append(TO_NAME_ROUTINES)
     return evidence.references.with_slowdown(frame)[COLUMNS], notes
+
+
+def _table_at_problem(row: Mapping[Hashable, Any]) -> str:
+    return f"{table_phrase(row['kernel'], row['precision'])} at {row['problem']}"
 
 
 def _notes_on_unapplied(rows: pd.DataFrame) -> list[str]:
@@ -83,18 +90,18 @@ def _notes_on_unapplied(rows: pd.DataFrame) -> list[str]:
     for row in winners:
         if tuple(row[column] for column in configuration) in applied:
             continue
-        name = f"{row['kernel']} {row['precision']} at {row['problem']}"
+        name = _table_at_problem(row)
         if row["is_held_back"]:
             notes.append(
                 f"The code leaves out the first candidate for {name}, which is slower than the current entry at "
-                f"{row['slower_at']}. To apply it, give your size with --size."
+                f"{row['slower_at']}. {TO_APPLY}"
             )
         else:
             for_other_problems.append(name)
     if for_other_problems:
         notes.append(
             "A kernel has one set of parameters for all problems, so the code leaves out the first candidate for "
-            f"{listing(for_other_problems, 4, '; ')}. To choose by your size, give it with --size."
+            f"{listing(for_other_problems, 4, '; ')}. {TO_CHOOSE}"
         )
     return notes
 
@@ -109,7 +116,7 @@ def _nearest_problems(rows: pd.DataFrame, size: Size) -> str:
         )
     if not measured:
         return "Nothing was measured on this device, so these candidates are for no particular size."
-    problems = listing([f"{row['kernel']} {row['precision']} at {row['problem']}" for row in measured], 4, "; ")
+    problems = listing([_table_at_problem(row) for row in measured], 4, "; ")
     return f"Nearest to m={m} n={n} k={k}, this device was measured for {problems}."
 
 

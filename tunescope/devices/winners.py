@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from etl.clblast.kernels import THRESHOLD_KERNEL
+from etl.clblast.kernels import THRESHOLD_KERNEL, table_phrase
 from etl.clblast.lookup import as_searched
+from etl.clblast.names import precision_words
 from etl.errors import TunescopeError
 from etl.records import TableKey, format_parameters, parse_parameters
 from etl.storage.warehouse import Warehouse
@@ -104,13 +105,15 @@ def with_code(
             winner = winner._replace(warning=_threshold_risk(warehouse, at, winner, measurements))
         if winner.warning and kernel not in named_kernels:
             left_out.append(
-                f"The code leaves out the winner of {kernel} {precision}. {winner.warning} If you make no such "
+                f"The code leaves out the winner of {table_phrase(*table)}. {winner.warning} If you make no such "
                 f"calls, apply it by naming every kernel that you want with --kernel, including {kernel}."
             )
             continue
         applied[table] = winner
         if kernel == THRESHOLD_KERNEL and winner.warning:
-            threshold_warnings.append(f"The threshold of precision {precision} is lowered. {winner.warning}")
+            threshold_warnings.append(
+                f"The threshold in {precision_words(precision)} precision is lowered. {winner.warning}"
+            )
     overrides, baseline = list(applied.values()), summary.baseline(warehouse, at, first)
     for_device = codegen.DeviceOverrides(as_searched(first.device), overrides)
     applied_rows = pd.DataFrame(overrides, columns=list(codegen.Override._fields))
