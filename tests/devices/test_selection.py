@@ -21,7 +21,8 @@ def test_by_default_each_table_has_its_first_candidate():
     chosen = selection.select(CANDIDATES, CURRENT)
     assert chosen.rows["parameters"].tolist() == ["WGS=64", "WGS1=64"]
     assert chosen.has_guesses and not chosen.has_conflict
-    assert chosen.only_measured().summary == "1 entry: 1 measured."
+    assert selection.verdict([chosen], "X") == "This code applies 2 sets of parameters to X: 1 measured and 1 guessed."
+    assert chosen.only_measured().rows["parameters"].tolist() == ["WGS=64"]
 
 
 def test_rows_are_picked_by_name_in_the_order_given():

@@ -15,7 +15,8 @@ from etl.ingest.uploaded_runs import read_uploads
 from etl.isolation.process import CallAbortedError
 from etl.isolation.process_queue import ProcessQueue
 from etl.isolation.protocol import CallStatus, ResourceLimits
-from etl.readers.device_reports import Report, read_reports
+from etl.readers.device_reports import Report
+from etl.readers.fleet_files import Fleet, read_fleet_with_notes
 from etl.readers.text import pasted, preview
 from etl.readers.workloads import is_workload, read_workload
 from etl.records import Device
@@ -109,18 +110,23 @@ def _is_workload(content: bytes, name: str) -> bool:
     return False
 
 
-def _reports(content: bytes, name: str) -> list[Report]:
+def _fleet(content: bytes, name: str) -> Fleet:
     if _is_workload(content, name):
         raise InputError(name, _IS_A_WORKLOAD)
-    devices = read_reports(pasted(content, name), name)
-    if len(devices) > limits.REPORTED_DEVICES:
+    listed = read_fleet_with_notes(pasted(content, name), name)
+    if len(listed.reports) > limits.REPORTED_DEVICES:
         raise LimitError(name, f"names more devices than the limit of {limits.REPORTED_DEVICES:,}")
-    return devices
+    return listed
+
+
+def fleet(content: bytes, name: str) -> Fleet:
+    """Returns the devices of a list, a table, a report or a log, with notes on how it was read."""
+    return _call(name, _text_limits(), _fleet, content, name)
 
 
 def reports(content: bytes, name: str) -> list[Report]:
-    """Returns the devices that a report or a log describes."""
-    return _call(name, _text_limits(), _reports, content, name)
+    """Works like `fleet`, but returns only the devices."""
+    return fleet(content, name).reports
 
 
 def _refuse_too_many(read: Sequence[Run]) -> None:

@@ -1,13 +1,24 @@
 """Chooses which of a device's candidates and current entries go into generated code."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from etl.wording import count
-from tunescope.devices.candidates import MEASURED
+from etl.clblast.kernels import table_label
+from etl.wording import count, series
+from tunescope.devices.candidates import INFERRED, MEASURED, MEASURED_ELSEWHERE, OWN_ENTRY
 from tunescope.devices.snippets import CURRENT, worth_overriding
+
+_GUESSED = "guessed"
+_KINDS = {
+    MEASURED: "measured",
+    OWN_ENTRY: "tuned under another spelling",
+    MEASURED_ELSEWHERE: _GUESSED,
+    INFERRED: _GUESSED,
+    CURRENT: "unchanged",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,23 +31,27 @@ class Selection:
         return len(self.rows)
 
     def only_measured(self) -> "Selection":
-        return Selection(self.rows[self.rows["evidence"] == MEASURED])
+        """Keeps what was timed on the device, which includes its own entries under another spelling."""
+        return Selection(self.rows[self.rows["evidence"].isin([MEASURED, OWN_ENTRY])])
 
     @property
     def has_guesses(self) -> bool:
         """Whether any row would change the device's parameters without having been timed on it."""
-        return not self.rows["evidence"].isin([MEASURED, CURRENT]).all()
+        return not self.rows["evidence"].isin([MEASURED, OWN_ENTRY, CURRENT]).all()
 
     @property
     def has_conflict(self) -> bool:
         """Whether two rows are for the same kernel and precision, so that one would replace the other."""
         return bool(self.rows.duplicated(["kernel", "precision"]).any())
 
-    @property
-    def summary(self) -> str:
-        """Counts the rows by their evidence, as in "3 entries: 2 measured, 1 inferred."."""
-        kinds = ", ".join(f"{number} {kind}" for kind, number in self.rows["evidence"].value_counts().items())
-        return f"{count(len(self), 'entry', 'entries')}: {kinds}."
+
+def verdict(selections: Collection[Selection], whose: str) -> str:
+    """Says how many sets of parameters the code for these selections applies, and how many of them are guesses."""
+    kinds = Counter(_KINDS[evidence] for each in selections for evidence in each.rows["evidence"])
+    parts = [f"{number:,} {kind}" for kind, number in kinds.most_common()]
+    if len(kinds) == 1:
+        parts = [f"{'all ' if kinds.total() > 1 else ''}{next(iter(kinds))}"]
+    return f"This code applies {count(kinds.total(), 'set')} of parameters to {whose}: {series(parts)}."
 
 
 def options(candidates: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
@@ -50,6 +65,12 @@ def options(candidates: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
         name = f"{row['kernel']} {row['precision']} " + (f"#{row['rank']}" if row["rank"] else "current")
         names.append(f"{name} at {row['problem']}" if name in names else name)
     return rows.set_axis(names)
+
+
+def option_label(name: str) -> str:
+    """Words a name of `options` for people, as in "Large matrix multiply (Xgemm), single: #1"."""
+    kernel, precision, rest = name.split(" ", 2)
+    return f"{table_label(kernel, int(precision))}: {rest}"
 
 
 def select(candidates: pd.DataFrame, current: pd.DataFrame, picked: Sequence[str] = ()) -> Selection:

@@ -6,16 +6,17 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard.ui import session
+from dashboard.ui import markup, places, session
 from dashboard.ui.columns import device_query
 from dashboard.ui.frame import Page
+from dashboard.ui.inputs import fleets
+from dashboard.ui.inputs.paste_box import PasteBox
 from dashboard.ui.link import update
 from dashboard.ui.places import Changes, Query
-from dashboard.ui.text import plain
+from dashboard.ui.text import caption, plain
 from etl.clblast.lookup import as_searched
 from etl.clblast.names import PRECISIONS, typed_architecture
-from etl.errors import TunescopeError, UnknownNameError
-from etl.limits import MB, TEXT_BYTES
+from etl.errors import UnknownNameError
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device
 from etl.wording import excerpt
@@ -28,8 +29,8 @@ _STRINGS = ("vendor", "type", "architecture", "device")
 # URL parameters that come from one device's report, and are cleared when the device changes.
 _OF_REPORT = ("threads", "local", "shape", "lacks", "apple", "platform", "driver")
 _DESCRIBING = (*_STRINGS, "assumed", *_OF_REPORT)
-_FOUND, _LAST, _READS, _ERROR = "_reports", "_last_device", "_reads", "_paste_error"
-_MOST_BUTTONS = 12
+_FOUND, _LAST, _PASTED = "_reports", "_last_device", "_pasted"
+_MOST_BUTTONS, _MOST_ON_A_LINE = 12, 3
 _ADVICE = "Type its name as the driver spells it, with the maker, or paste its clinfo."
 _TYPES = ("GPU", "CPU", "accelerator")
 
@@ -43,13 +44,10 @@ def select_device(query: Query) -> None:
     update(**about_only(query))
 
 
-def _select(report: Report) -> None:
-    if report.is_bare_name:
-        select_device({"device": [report.device.device]})
-        return
+def _report_query(report: Report, assumed: Sequence[str]) -> Query:
     limits = report.limits
     details = {
-        "assumed": report.unknown,
+        "assumed": assumed,
         "platform": [report.platform],
         "driver": [report.driver],
         "threads": [limits.threads],
@@ -58,8 +56,32 @@ def _select(report: Report) -> None:
         "lacks": limits.lacks_precisions,
         "apple": ["true"] if report.is_apple_cpu else [],
     }
-    known_details = {name: list(map(str, values)) for name, values in details.items() if any(values)}
-    select_device(device_query(report.device) | known_details)
+    return device_query(report.device) | {
+        name: list(map(str, values)) for name, values in details.items() if any(values)
+    }
+
+
+def identity_query(identity: Identity) -> Query:
+    """Returns the URL parameters that open an identified device."""
+    return _report_query(identity.report, identity.assumed)
+
+
+def _select(report: Report) -> None:
+    is_only_a_name = report.is_bare_name or (report.is_typed and len(report.unknown) == len(matching.BESIDES_THE_NAME))
+    select_device({"device": [report.device.device]} if is_only_a_name else _report_query(report, report.unknown))
+
+
+def _take(name: str, content: bytes) -> None:
+    fleet = guarded.fleet(content, name)
+    session.hold(_FOUND, fleet.reports)
+    if len(fleet.reports) > 1:
+        fleets.keep(name, content, fleet)
+    _select(fleet.reports[0])
+
+
+_PASTE_BOX = PasteBox(
+    "report", "Paste clinfo or a log", "The output of clinfo, a program's log, or a tuner's file", _take
+)
 
 
 def _finder(page: Page) -> None:
@@ -67,7 +89,9 @@ def _finder(page: Page) -> None:
 
     def picked() -> None:
         if text := st.session_state["_find"]:
-            st.session_state.update({"_find": None, _FOUND: [], _ERROR: ""})
+            st.session_state["_find"] = None
+            session.hold(_FOUND, None)
+            _PASTE_BOX.forget_error()
             select_device(device_query(offered[text]) if text in offered else {"device": [text]})
 
     st.selectbox(
@@ -79,32 +103,8 @@ def _finder(page: Page) -> None:
         accept_new_options=True,
         filter_mode="contains",
         label_visibility="collapsed",
-        placeholder="Type any device's name, listed or not",
+        placeholder="Type your device's name",
     )
-
-
-def _read(key: str) -> None:
-    if not (given := st.session_state[key]):
-        return
-    try:
-        name, data = ("The pasted text", given.encode()) if isinstance(given, str) else session.take_uploads([given])[0]
-        reports = guarded.reports(data, name)
-        session.hold(_FOUND, reports)
-        _select(reports[0])
-        st.session_state[_ERROR] = ""
-    except TunescopeError as error:
-        st.session_state[_ERROR] = str(error)
-    # Changing the widget keys empties the popover and closes it, so that it does not cover the answer.
-    st.session_state[_READS] = st.session_state.get(_READS, 0) + 1
-
-
-def _paster() -> None:
-    text, file, popover = (f"_report_{part}_{st.session_state.get(_READS, 0)}" for part in ("text", "file", "popover"))
-    with st.popover("Paste clinfo or a log", icon=":material/content_paste:", key=popover):
-        with st.form("_report_form", border=False):
-            st.text_area("The output of clinfo, a program's log, or a tuner's file", key=text, height=160, width=560)
-            st.form_submit_button("Read it", type="primary", on_click=_read, args=(text,))
-        st.file_uploader("Or a file", key=file, on_change=_read, args=(file,), max_upload_size=TEXT_BYTES // MB)
 
 
 def _buttons(reports: Sequence[Report], current: Report | None = None) -> None:
@@ -170,7 +170,7 @@ def _strings(page: Page, identity: Identity) -> None:
         offered, others = catalog.ordered(name, [*options, value]), {**spelled_out, **dict.fromkeys(_OF_REPORT)}
         link.one(name, label, offered, value, resets=others, format_func=lambda text: words.get(text, text), **look)
 
-    st.caption("CLBlast finds a device's parameters by these four strings, spelled exactly as its driver reports them.")
+    caption("CLBlast finds a device's parameters by these four strings, spelled exactly as its driver reports them.")
     link.text("device", "Name", resets={**dict.fromkeys(_DESCRIBING), "assumed": matching.BESIDES_THE_NAME})
     choice("vendor", "Vendor", (owner.vendor for owner in owners), {"": "Unknown", DEFAULT: "Other"})
     choice("type", "Device type", _TYPES, {DEFAULT: "Mixed"})
@@ -184,6 +184,27 @@ def _pasted_as(identity: Identity, reports: Sequence[Report]) -> Report | None:
     namesakes = [report for report in reports if report.device.device == chosen.device]
     exact = (report for report in namesakes if as_searched(report.device) == as_searched(chosen))
     return next(exact, None) or next((report for report in namesakes if report.unknown), None)
+
+
+def _offer_pasted(reports: Sequence[Report], current: Report | None) -> None:
+    """Offers the other devices of what was pasted, on one line."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        everything = ("see all", places.to("device", {"view": ["fleet"]}))
+        markup.sentence(f"What you pasted has {len(reports)} devices (", everything, "):", look="ts-caption")
+        if len(reports) <= _MOST_ON_A_LINE:
+            _buttons(reports, current)
+            return
+        st.session_state[_PASTED] = current
+        st.selectbox(
+            "Pasted device",
+            reports,
+            index=None,
+            format_func=lambda report: known.choice_label(report.device),
+            key=_PASTED,
+            on_change=lambda: _select(st.session_state[_PASTED] or reports[0]),
+            label_visibility="collapsed",
+            width=420,
+        )
 
 
 def _is_example(page: Page) -> bool:
@@ -202,18 +223,21 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
     """Draws the device picker. Returns the chosen device, or None if the name is unknown or ambiguous."""
     with (row := st.container(horizontal=True, vertical_alignment="bottom")):
         _finder(page)
-        _paster()
+        _PASTE_BOX.draw()
     if _is_example(page):
-        st.caption("This is an example. Type or paste your own device.")
-    if error := st.session_state.get(_ERROR):
-        st.error(plain(error))
+        caption("This is an example.")
+    _PASTE_BOX.show_error()
     try:
         identity = _from_link(page)
     except UnknownNameError as error:
         name = page.link.query.get("device", [""])[-1]
         page.link.pin("device", name)
-        st.info(plain(str(error)))
-        _buttons([Report(device) for device in matching.candidates(page.warehouse, page.version, name)])
+        fitting = matching.candidates(page.warehouse, page.version, name)
+        choose = (
+            f"{excerpt(name)} fits {len(fitting)} devices. Choose the one that is spelled as your driver spells it."
+        )
+        st.info(plain(choose if 1 < len(fitting) <= _MOST_BUTTONS else str(error)))
+        _buttons([Report(device) for device in fitting])
         return None
     # Without `on_change`, closing the popover right after an edit would restore the URL from before that edit.
     with (details := row.popover("Correct the details", icon=":material/edit:", on_change=update)):
@@ -224,8 +248,7 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
     reports = session.held(_FOUND) or []
     source = _pasted_as(identity, reports)
     if len(reports) > 1:
-        st.caption(f"What you pasted has {len(reports)} devices:")
-        _buttons(reports, source)
+        _offer_pasted(reports, source)
     driver = page.link.query.get("driver", [""])[-1]
     page.link.pin("driver", driver)
     report = identity.report._replace(

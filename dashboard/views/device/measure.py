@@ -1,0 +1,103 @@
+"""The view "Measure it": the script that tunes the device, and the upload of its result."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from dashboard.ui import markup
+from dashboard.ui.columns import device_query
+from dashboard.ui.downloads import download
+from dashboard.ui.frame import Page
+from dashboard.ui.inputs import uploads
+from dashboard.ui.inputs.device_picker import select_device
+from dashboard.ui.link import update
+from dashboard.ui.text import caption, finding, method
+from dashboard.views.device.question import Question
+from etl.clblast.calls import Size
+from etl.clblast.kernels import kernel_phrase
+from etl.clblast.lookup import as_searched
+from etl.clblast.names import precision_words
+from etl.errors import TunescopeError
+from etl.records import Device
+from etl.wording import count, series
+from tunescope.devices.summary import Summary
+from tunescope.measure import frontend
+from tunescope.measure.request import Settings
+from tunescope.measure.script.packing import script_text
+
+# The value of m, n or k when only the others are given.
+SIDE = 1024
+_MOST_NAMED = 3
+METHOD = """
+The script tunes the routine, kernels and precisions in the sidebar, and starts with large matrix multiply. It times
+whole CLBlast calls, checks every result, and uses no network. Without a size, it picks sizes that suit the device.
+Routines without a k ignore it, and vector routines use m × n elements.
+
+If anything was faster, **Code to paste** has it after the upload. A link cannot carry your results, so send a
+colleague that code, or the JSON file. With Tunescope on that machine, `tunescope measure` does the same and keeps the
+result.
+"""
+
+
+def ask_size(page: Page, placeholder: str) -> Size | None:
+    """Draws the boxes for the matrix sizes, which the views share. Returns None if all are empty."""
+    with st.container(horizontal=True, gap="xsmall"):
+        m, n, k = (page.link.number(name, name, None, width=76, placeholder=placeholder) for name in "mnk")
+    return (m or SIDE, n or SIDE, k or SIDE) if m or n or k else None
+
+
+def show(question: Question, device: Summary) -> None:
+    page = question.page
+    try:
+        settings = frontend.narrowed(Settings(), question.filters)
+    except TunescopeError:
+        finding("The script cannot measure this choice of kernels.")
+        markup.sentence(("Measure all kernels instead", page.link.here(kernel=None, routine=None)))
+        return
+    verdict = f"A five-minute script looks for faster parameters on {device.name}."
+    finding(verdict)
+    first, second, third = st.columns(3, border=True)
+    with first:
+        st.markdown("**1. Download the script**")
+        caption("Your matrix sizes, if you know them:")
+        size = ask_size(page, "Auto")
+        settings = replace(settings, sizes=[size] if size else ())
+        caption(_scope(settings))
+        download(
+            f"Download {frontend.SCRIPT_NAME}",
+            lambda: script_text(frontend.request(page.warehouse, page.version, settings, question.evidence)),
+            frontend.SCRIPT_NAME,
+            is_main=True,
+        )
+    with second:
+        st.markdown("**2. Run it where the device is**")
+        st.code(f"python3 {frontend.SCRIPT_NAME}", language=None, wrap_lines=True)
+        caption("It needs only Python, NumPy and CLBlast.")
+    with third:
+        st.markdown("**3. Upload its JSON file**")
+        uploads.uploader(page.warehouse, then=partial(_show_measured, device.identity.device))
+    uploads.show_error(page.warehouse)
+    uploads.show_list()
+    method(METHOD)
+
+
+def _scope(settings: Settings) -> str:
+    """Says what the script will tune."""
+    kernels = list(dict.fromkeys(kernel for kernel, _ in settings.selected_tables))
+    what = count(len(kernels), "kernel") if len(kernels) > _MOST_NAMED else series(list(map(kernel_phrase, kernels)))
+    if settings.precisions:
+        what += f" in {series(list(map(precision_words, settings.precisions)))} precision"
+    sizes = series([" × ".join(map(str, size)) for size in settings.sizes] or ["sizes that suit the device"])
+    return f"It tunes {what}, at {sizes}."
+
+
+def _show_measured(shown: Device, measured: Device) -> None:
+    """Switches to the device of an uploaded run.
+
+    If that device is already shown, only the view changes, which keeps the limits from a pasted report.
+    """
+    if as_searched(measured) == shown:
+        update(view=["gets"])
+    else:
+        select_device(device_query(measured) | {"view": ["gets"]})
