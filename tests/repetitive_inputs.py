@@ -160,6 +160,7 @@ NAME_STARTS = ["", "", "sm_", "gfx", "AMD ", "cpu-", "n=", "clblast-"]
 
 def reports():
     units = ["a-", " ", "[", "> ", "(", "x\n", "Device name '", "Using Platform: a Device:", ";OpenCL: ", "a (b) "]
+    units += ["AMD Ryzen 1 ", "rtx "]
     for start in ["", "  Device Name   ", "Using OpenCL Device 0: ", "Extensions:\n"]:
         for unit in units:
             yield Case(f"{start!r}, then {unit!r}", read_reports, filled(start, unit), 40_000)

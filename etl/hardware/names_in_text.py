@@ -34,7 +34,7 @@ _CPU = (
     r"(?:(?:pthread|cpu|basic)-(?:\w{1,20}-){0,3})?(?:\d\dth gen )?"
     rf"(?:intel{_MARK} (?:core|xeon|atom|celeron|pentium){_MARK}|amd (?:ryzen|epyc|athlon))(?: {{0,12}}"
     r"(?:cpu|processor|gold|silver|platinum|ultra|duo|threadripper|pro|ai|hx|max\+?|@ [\d.]{1,5}ghz|\d{1,3}-cores?"
-    rf"|(?:with|w/) radeon (?:\w{{1,8}} ){{0,2}}(?:graphics|gfx)|{_MODEL}(?:\dd?)?|[a-z]\d-\d{{3,5}}\w{{0,3}})){{1,8}}"
+    rf"|(?:with|w/) radeon (?:\w{{1,8}} ){{0,2}}(?:graphics|gfx)|{_MODEL}(?:\dd?)?|[a-z]\d-\d{{3,5}}\w{{0,3}})){{0,8}}"
     r"|(?:pthread|cpu)-(?:\w{1,20}-)?(?:cortex|neoverse)-\w{1,5}|llvmpipe"
 )
 # Names that follow no pattern of brand and model. AMD's driver gives the architecture, and Mesa an old card's chip.

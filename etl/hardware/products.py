@@ -178,7 +178,7 @@ def _on_makers_driver(vendor: str, words: str, platform: str) -> Guess:
     return Guess(vendor, "GPU", "", architectures, source)
 
 
-def _amd_architecture(name: str) -> str:
+def amd_architecture(name: str) -> str:
     """Returns the AMD architecture in a name, or "". AMD's driver reports it as the device name, so people type it."""
     if gfx := _GFX.search(name.lower()):
         return ARCHITECTURE_RENAMES.get(gfx[0], gfx[0])
@@ -210,7 +210,7 @@ def _cpu(words: str, platform: str) -> Guess | None:
 
 def _gpu(name: str, words: str, platform: str) -> Guess:
     """Returns the guess for a GPU, or for any device that was not recognized as another type."""
-    if architecture := _amd_architecture(name):
+    if architecture := amd_architecture(name):
         return Guess("AMD", "GPU", architecture, source=_FROM_NAME)
     if vendor := _gpu_vendor(words):
         return _on_makers_driver(vendor, words, platform)

@@ -64,10 +64,14 @@ def _bare_name(lines: list[ConsoleLine]) -> str | None:
     return None if has_other_text else name
 
 
+def _is_whole_name(value: str) -> bool:
+    """Returns whether a lone "Device name" is a device's, with no note in brackets after it. It may be a phone's."""
+    return bool(guess(value).vendor) and not any(value.startswith(" (", name.end()) for name in names_in(value))
+
+
 def _mentions(lines: list[ConsoleLine], file: str) -> list[Mention]:
     listed = list(listed_devices(lines, file))
-    # Without any other sign of OpenCL, "Device name" may be the name of a phone or a computer.
-    certain = [each for each in listed if each.vendor or each.platform or each.type_bits or guess(each.name).vendor]
+    certain = [each for each in listed if each.vendor or each.platform or each.type_bits or _is_whole_name(each.name)]
     logged = logged_devices(lines, {mention.name.strip() for mention in certain}, file)
     if not listed and all(mention.is_guess for mention in logged) and (name := _bare_name(lines)):
         return [Mention(1, name, is_bare_name=True)]

@@ -102,6 +102,7 @@ LOGS = [
     ("Using Platform: AMD APP Device: gfx1010:xnack- FP16: 1\n", [(("", "", "", "gfx1010:xnack-"), ALL)]),
     ("Using Platform: Acme CL Device: Rocket Two FP16: 0\n", [(("", "", "", "Rocket Two"), ALL)]),
     ("Platform:0 Device:0  - Portable Computing Language with cpu\n", [(("", "", "", "cpu"), ALL)]),
+    ("Device Name = Mali-G52\nDevice Vendor = ARM\n", [(("ARM", "", "", "Mali-G52"), ("device_type",))]),
     ("* Running on OpenCL device 'Mali-G710 r0p0'.\n", [(("", "", "", "Mali-G710 r0p0"), ALL)]),
     ("[==========] Device name: 'Tonga' (OpenCL 1.2 AMD-APP (1912.5))\n", [(("", "", "", "Tonga"), ALL)]),
     (f"Using OpenCL Device 0: {MESA} (AMD) OpenCL 1.1 Mesa\n", [(("AMD", "", "", MESA), ("device_type",))]),

@@ -147,6 +147,11 @@ version:\t'4.6.0 NVIDIA 535.104.05'
         f"Hi, sgemm is slow on my rtx3090.\nThe log calls it {RTX_3090}, and it has 24 GB.\n",
         [("SM8.6", RTX_3090)],
     ),
+    "XMRig": (
+        " * CPU          AMD Ryzen 5 3600 6-Core Processor\n * OPENCL GPU   #0 Radeon RX 570 (Ellesmere) 1244 MHz\n",
+        [("Ellesmere", "Radeon RX 570")],
+    ),
+    "a labelled name with a note": (f"Device name: {RTX_3090} (id 0)\nready\n", [("SM8.6", RTX_3090)]),
     "one line with a size": (f"{RTX_3090}, 24576 MiB\n", [("SM8.6", RTX_3090)]),
     "an old driver's spelling": (
         "OpenCL device 0 is GeForce RTX 2060 with 30 units\n",

@@ -93,12 +93,10 @@ def _abbreviated(warehouse: Warehouse, version: str, name: str) -> list[Device]:
 def _adreno_by_model(warehouse: Warehouse, version: str, name: str) -> list[Device]:
     """Finds an Adreno GPU by its model number, which its driver reports in the architecture and not in the name."""
     architecture = products.guess(name).architecture
-    if not (model := re.search(r"Adreno\(TM\) (\d+)", architecture)):
-        return []
+    model = re.search(r"Adreno\(TM\) (\d+)", architecture)
     # The drivers of these models report the name alone. Later ones add the number to it.
-    if int(model[1]) <= 730 or (model[1] == "740" and not name.startswith(_ADRENO_NAME)):
-        return [Device("QUALCOMM", "GPU", architecture, _ADRENO_NAME)]
-    return []
+    has_bare_name = model and (int(model[1]) <= 730 or (model[1] == "740" and not name.startswith(_ADRENO_NAME)))
+    return [Device("QUALCOMM", "GPU", architecture, _ADRENO_NAME)] if has_bare_name else []
 
 
 def candidates(warehouse: Warehouse, version: str, name: str) -> list[Device]:

@@ -40,7 +40,7 @@ _LABELS = {
 _FIELD = re.compile(
     r"\s*+(?:[*-] )?(?:"
     + "|".join(f"(?P<{key}>{label})" for key, label in _LABELS.items())
-    + r")(?P<gap>\s*+:\s*+|\s++|$)",
+    + r")(?P<gap>\s*+[:=]\s*+|\s++|$)",
     re.IGNORECASE,
 )
 HEADINGS = ("opencl_naming", "clblast_naming", "heading")

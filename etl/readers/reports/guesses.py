@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from etl.clblast.names import base_architecture, is_family_name, product_key
 from etl.hardware.names_in_text import names_in
-from etl.hardware.products import guess
+from etl.hardware.products import amd_architecture, guess
 from etl.readers.console import ConsoleLine
 from etl.readers.reports.device_strings import Mention, Standing
 from etl.readers.reports.wrapping import may_continue, overflows, wrapped_error
@@ -59,16 +59,13 @@ def guessed_devices(lines: list[ConsoleLine], width: int, platform: str, file: s
             yield Mention(line.number, name, platform=platform, standing=standing, is_guess=True, is_bare_name=is_short)
 
 
-def _is_vague(name: str) -> bool:
-    return name.startswith("gfx") or is_family_name(name)
-
-
 def use_fullest_names(guesses: list[Mention]) -> None:
     """Renames each guess that is the short form, family or architecture of a card that another guess names in full."""
+    vague = {each.name for each in guesses if is_family_name(each.name) or amd_architecture(each.name)}
     fullest: dict[str, Mention] = {}
-    for mention in sorted(guesses, key=lambda each: (_is_vague(each.name), each.is_bare_name, -len(each.name))):
+    for mention in sorted(guesses, key=lambda each: (each.name in vague, each.is_bare_name, -len(each.name))):
         product = re.sub("^geforce|^radeon", "", product_key(base_architecture(mention.name)))
-        for key in (product, product.rstrip("0123456789"), base_architecture(guess(mention.name).architecture)):
+        for key in (product, product.rstrip("0123456789"), base_architecture(guess(mention.name).architecture).lower()):
             fullest.setdefault(key, mention)
-        if mention.is_bare_name or _is_vague(mention.name):
+        if mention.is_bare_name or mention.name in vague:
             mention.name, mention.is_bare_name = fullest[product].name, fullest[product].is_bare_name

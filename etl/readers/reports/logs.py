@@ -28,6 +28,7 @@ _IN_USE = re.compile(
     r"\b(?:using|select(?:ed|ing)|chosen?|picked|running on|active|in use|default device)\b|Device name:? '", re.I
 )
 _NOT_IN_USE = re.compile(r"\b(?:skip|ignor|disabled|discard|unused|unsupported|not (?:us|select|in use))", re.I)
+_BANNER = re.compile("running on(?!.{0,20}device)", re.IGNORECASE)
 _NUMBER = re.compile(r"(?:\b(?:device|gpu)(?: id)?[ :=#]{0,3}|\[)(\d)\b", re.IGNORECASE)
 
 
@@ -74,11 +75,10 @@ def logged_devices(lines: list[ConsoleLine], listed: Container[str], file: str) 
             found = list(guessed_devices(lines[place : place + 3], width, platform, file))
             if number := _NUMBER.search(line.prefix + line.text):
                 is_in_use |= number[1] in chosen or (has_markers and number[0].startswith("["))
+        is_skipped, is_banner = (found and pattern.search(line.text) for pattern in (_NOT_IN_USE, _BANNER))
         for mention in found:
-            if _NOT_IN_USE.search(line.text):
-                mention.standing = Standing.SKIPPED
-            elif is_in_use and (mention.standing != Standing.CPU or not re.search("running on", line.text, re.I)):
-                mention.standing = Standing.IN_USE
+            if is_skipped or (is_in_use and not (is_banner and mention.standing == Standing.CPU)):
+                mention.standing = Standing.SKIPPED if is_skipped else Standing.IN_USE
         mentions += found
     use_fullest_names([mention for mention in mentions if mention.is_guess])
     return mentions
