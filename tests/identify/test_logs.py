@@ -151,7 +151,7 @@ version:\t'4.6.0 NVIDIA 535.104.05'
         " * CPU          AMD Ryzen 5 3600 6-Core Processor\n * OPENCL GPU   #0 Radeon RX 570 (Ellesmere) 1244 MHz\n",
         [("Ellesmere", "Radeon RX 570")],
     ),
-    "a labelled name with a note": (f"Device name: {RTX_3090} (id 0)\nready\n", [("SM8.6", RTX_3090)]),
+    "a labelled name with a note": (f"Device name: {RTX_3090} (id 0)\nkernels: ready\n", [("SM8.6", RTX_3090)]),
     "one line with a size": (f"{RTX_3090}, 24576 MiB\n", [("SM8.6", RTX_3090)]),
     "an old driver's spelling": (
         "OpenCL device 0 is GeForce RTX 2060 with 30 units\n",
@@ -273,6 +273,13 @@ def test_a_name_ends_where_the_products_does(text, name):
 def test_a_name_that_was_shortened_is_refused(line):
     with pytest.raises(InputError, match=r"f:2: .* cut off"):
         read_reports(f"starting\n{line}\n", "f")
+
+
+@pytest.mark.parametrize(("prefix", "above"), [("2025-03-01 10:00:00 ", ""), ("", "=" * 79)])
+def test_the_message_below_a_labelled_name_is_not_taken_for_its_wrapped_end(prefix, above):
+    name = "NVIDIA GeForce RTX 3080 Laptop GPU"
+    (report,) = read_reports(f"{above}\n{prefix}Device name: {name}\n{prefix}Compiling kernels\n", "f")
+    assert report.device.device == name
 
 
 def test_a_guess_never_displaces_a_device_that_is_certain():

@@ -109,7 +109,7 @@ def _rejoined(field: Field, below: list[ConsoleLine], width: int, is_last: bool,
     """
     parts, line = [field.value], field.line
     for position, following in enumerate(below, 1):
-        if not _continues(field.line, following):
+        if not _continues(field.line, following) or (following.prefix.strip("> ") and not _is_clinfo(field)):
             break
         lacks_name = field.key == "name" and not any(parts)
         if not lacks_name and not overflows(line, following, width):
@@ -148,7 +148,7 @@ def read_fields(lines: list[ConsoleLine], file: str) -> Iterator[Field]:
     if _is_padded(fields):
         lines = [_trimmed(line) for line in lines]
         fields = [field._replace(value=field.value.rstrip(), line=_trimmed(field.line)) for field in fields]
-    width = max(field.line.width for field in fields)
+    width, log_width = max(field.line.width for field in fields), max(line.width for line in lines)
     ends = [field.line.number - 1 for field in fields[1:]] + [len(lines)]
     for field, end in zip(fields, ends, strict=True):
         below = lines[field.line.number : end]
@@ -157,6 +157,7 @@ def read_fields(lines: list[ConsoleLine], file: str) -> Iterator[Field]:
             complete = _with_extensions(field, below)
         elif field.key not in HEADINGS:
             is_last = field is fields[-1] and not any(_OWN_LABEL.search(line.text.strip()) for line in below)
-            complete = _rejoined(field, list(takewhile(may_continue, below)), width, is_last, file)
+            wraps_at = width if _is_clinfo(field) else log_width
+            complete = _rejoined(field, list(takewhile(may_continue, below)), wraps_at, is_last, file)
         if complete:
             yield complete
