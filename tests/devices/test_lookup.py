@@ -192,7 +192,7 @@ def test_the_page_opens_on_the_h100_and_takes_a_paste():
     paste_report(app, AMD_CLINFO + DIAGNOSTICS)
     assert app.text_input("device").value == "AMD Radeon R9 Fury X"
     assert "threads=256&local=65536" in read(app).shared
-    assert "What you pasted has 2 devices" in words(app)
+    assert "What you pasted has 2 devices:" in [caption.value for caption in app.caption]
 
 
 def test_a_bare_name_lists_its_candidates_on_the_page():
@@ -217,7 +217,8 @@ def test_the_verdict_is_not_about_a_gemm_kernel_that_the_timed_size_never_runs()
     assert "Measured, Xgemm in single precision" in said("H100", "Xgemm", "XgemmDirect")
     assert "other GEMM kernel" not in said("H100", "Xgemm", "XgemmDirect")
     assert "A GEMM call of that size runs the other GEMM kernel" in said("H100", "Xgemm", side=1024)
-    assert "(Xgemm 32), at m=4096 n=4096 k=4096" in said("H200", "Xgemm", "XgemmDirect")
+    assert "(Xgemm 32), at m=4096 n=4096 k=4096" in said("H200", "Xgemm")
+    assert "(XgemmDirect 32), at m=1024 n=1024 k=1024" in said("H200", "Xgemm", "XgemmDirect")
 
 
 @pytest.mark.parametrize("command", ["lookup", "suggest"])

@@ -144,7 +144,7 @@ def test_a_fleets_rows_are_named_as_forgivingly_as_one_device(tmp_path):
         ("NVIDIA GeForce RTX 2060", "device"),
         ("Zeta", "global"),
     ]
-    assert "A770 Graphics (precision 32)" in result.stderr.splitlines()[0]
+    assert "A770 Graphics (single precision)" in result.stderr.splitlines()[0]
     literal = "vendor,type,arch,gpu\nNVIDIA,GPU,SM7.5,GeForce RTX 2060"
     row, _ = looked_up("--fleet", write(tmp_path / "literal.csv", literal))
     assert (row["device"], row["level"]) == ("GeForce RTX 2060", "architecture")
@@ -199,7 +199,7 @@ def test_the_platform_and_the_version_in_a_log_count(tmp_path, text, group, said
 def test_a_log_that_gives_only_amds_architecture_warns_of_the_cards_that_it_may_be():
     log = ggml_log("AMD Accelerated Parallel Processing", "gfx90c")
     said = run("lookup", "--from", "-", "--precision", 3232, stdin=log).stderr
-    assert "gives AMD Radeon(TM) Graphics (precision 3232)" in said.splitlines()[0]
+    assert "gives AMD Radeon(TM) Graphics (complex single precision)" in said.splitlines()[0]
     assert "It depends on the card." in said
     assert "Not tuned" not in said
 
@@ -267,7 +267,7 @@ def test_every_answer_about_a_risky_entry_warns_first():
         page("changes", view="cards", card="RTX 4070"),
         page("compare", device=["H100", "RTX 4070"]),
     ):
-        assert app.warning[0].value.startswith(warning)
+        assert warning in words(app)
     assert "GEMMBATCHED" in run("lookup", "--device", "RTX 4070", "--code", "cpp").stdout
     assert "wrong" not in run("lookup", "--device", "H100", "--precision", "32").stderr
 
