@@ -8,13 +8,17 @@ import pytest
 
 import tunescope
 from benchmarks.driving import free_port
+from etl.clblast.kernels import table_label
 from etl.readers.device_reports import Report
 from etl.records import Device
 from tests.conftest import answer, git, page, refusal, run, words
 from tests.dashboard.reading import read
 from tests.samples import ENTRIES, table_text, write
 from tunescope.core import catalog, resolve
-from tunescope.history import changes, timeline, upgrade
+from tunescope.core.filters import Filters
+from tunescope.history import changes, exposure, timeline, upgrade
+from tunescope.identify.matching import Identity
+from tunescope.timings.reference import References
 
 TABLE = "src/database/kernels/xdot/xdot_32.hpp"
 RELEASES = "1.1.0 1.2.0 1.3.0 1.4.0 1.4.1 1.5.0 1.5.1 1.5.2 1.5.3 1.6.0 1.6.1 1.6.2 1.6.3 1.7.0"
@@ -112,7 +116,7 @@ def test_the_diff_of_the_last_two_releases():
     kinds = [row["change"] for row in rows]
     assert (kinds.count("added"), kinds.count("removed"), kinds.count("changed")) == (2583, 0, 556)
     assert sum(row["change"] == "changed" and row["device"] == "default" for row in rows) == 395
-    assert "2,583 added" in words(page("changes"))
+    assert "2,583 entries are added and 556 change" in words(page("changes"))
 
 
 def test_an_unlisted_device_changes_with_its_vendors_defaults(warehouse):
@@ -133,19 +137,17 @@ def test_the_first_release_and_the_parameters_that_came(history):
 def test_our_cards_follows_each_card_as_its_driver_spells_it():
     cards = ["NVIDIA GeForce RTX 3090 [SM8.6]", "H100", "AMD Radeon RX 6900 XT [gfx1030]", "NVIDIA TITAN RTX", "Nope"]
     app = page("changes", view="cards", card=cards, rows="all")
-    assert "change on 2 of 4 cards" in words(app)
-    assert "6900 XT \\[gfx1030\\], apart from precision 16" in words(app)
+    assert "2 of 4 cards get" in words(app)
     assert "Nope" in app.multiselect("card").value
-    assert "No NVIDIA device is tuned in precision 16" in words(app)
     assert "No known device is called 'Nope'" in words(app)
     assert "Your card is tuned under another spelling: 'TITAN RTX'" in words(app)
     shown = read(app).rows
     for card in ("NVIDIA H100 80GB HBM3 [SM9.0]", "NVIDIA TITAN RTX"):
-        expected = [row["difference"] for row in answer("lookup", "--device", card, "--since", "1.6.3")]
-        moved = [re.findall(r"(\d+) \(was (\d+)\)", " ".join(row).replace(",", "")) for row in shown if card in row]
-        pairs = [[(new, old) for old, new in re.findall(r"(\d+)→(\d+)", text)] for text in expected]
-        assert sorted(moved) == sorted(pairs)
-    assert "nothing changes on these cards" in words(page("changes", view="cards", card=cards[2]))
+        expected = answer("lookup", "--device", card, "--since", "1.6.3")
+        tables = [table_label(row["kernel"], int(row["precision"])) for row in expected]
+        assert sorted(row[1] for row in shown if row[0] == card) == sorted(tables)
+    unchanged = page("changes", view="cards", card=cards[2])
+    assert "nothing changes on this card." in words(unchanged)
 
 
 @pytest.mark.slow
@@ -177,7 +179,7 @@ def test_our_cards_takes_unknown_names_with_an_architecture_and_counts_a_card_on
         "NVIDIA L40S [sm_89]": len(answer("lookup", *strings, "--since", "1.6.3")),
         "NVIDIA H100 80GB HBM3 [SM9.0]": 20,
     }
-    assert Counter(row[1] for row in read(app).rows if row[0].isdecimal()) == expected
+    assert Counter(row[0] for row in read(app).rows[1:]) == expected
 
 
 def test_an_upgrade_under_a_filter_claims_no_more_and_keeps_the_cautions():
@@ -215,10 +217,56 @@ def test_an_upgrade_has_the_references_verdict_of_the_default_that_moved():
     moved = answer("diff", "1.6.3", "1.7.0", "--vendor", "nvidia", "--architecture", "default", "--device", "default")
     of_h100 = verdicts(answer("lookup", "--device", "H100", "--since", "1.6.3"))
     assert of_h100 == verdicts(moved) != {}
-    assert f"Of {len(of_h100)} changes timed on an H100" in words(page("changes", view="upgrade", device="H100"))
-    assert "No reference has timed these changes" in run("lookup", "--device", "RX 6600", "--since", "1.5.3").stderr
+    assert "of parameters: none timed." in run("lookup", "--device", "RX 6600", "--since", "1.5.3").stderr
 
 
 def test_every_moved_default_is_counted_as_timed_or_not():
-    timed, untimed = re.search(r"Of (\d+) moved defaults .* (\d+) others were", words(page("changes"))).groups()
-    assert int(timed) + int(untimed) == 395
+    counts = re.search(r"395 moved defaults: (.*)", run("diff", "1.6.3", "1.7.0").stderr)[1].replace("H100", "")
+    assert sum(map(int, re.findall(r"\d+", counts))) == 395
+
+
+def test_a_timeline_counts_occasions_and_not_rows(history):
+    default = Device("NVIDIA", "GPU", "default", "default")
+    found = timeline.answer(history, "1.7.0", Identity(Report(default)), Filters(), References())
+    changed = found.rows[found.rows["change"] == "changed"]
+    assert len(changed) == 215
+    assert f"changed on {changed['version'].nunique()} occasions, with 215 changes in all" in found.verdict
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ("", "", ""),
+        ("", "a", "new"),
+        ("a", "b", "new"),
+        ("a", "a", "not new"),
+        ("ab", "a", "partly gone"),
+        ("a", "", "gone"),
+    ],
+)
+def test_a_risk_is_new_if_any_call_was_safe_before(before, after, status):
+    assert exposure.status(frozenset(before), frozenset(after)) == status
+
+
+def test_an_upgrade_says_whether_its_risk_is_new():
+    def said(card, old, new="1.7.0"):
+        return run("lookup", "--device", card, "--since", old, "--at", new).stderr
+
+    assert "New in 1.7.0: a risk of wrong results from" in said("RTX 5070 Ti", "1.6.3")
+    assert "Gone in 1.6.3: a risk of wrong results from" in said("RTX 5070 Ti", "1.7.0", "1.6.3")
+    unchanged = said("RX 6900 XT", "1.6.3")
+    assert "Already in 1.6.3: a risk" in unchanged and "New in" not in unchanged
+    assert "risk of wrong results" not in said("H100", "1.6.3")
+
+
+def test_the_fix_in_clblasts_code_ends_a_risk_although_the_parameters_stay(warehouse):
+    devices = tuple(catalog.listed_devices(warehouse, "1.5.3"))
+    was, now = (catalog.tables(warehouse, version) for version in ("1.5.3", "1.6.3"))
+    kept = [
+        each
+        for each in exposure.exposures(warehouse, "1.5.3", "1.6.3", devices)
+        if "GEMM" in each.before
+        and catalog.level_and_parameters(was, each[1:3], each.device)
+        == catalog.level_and_parameters(now, each[1:3], each.device)
+    ]
+    assert {exposure.status(each.before, each.after) for each in kept} == {"partly gone"}

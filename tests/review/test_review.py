@@ -1,6 +1,7 @@
 import difflib
 import quopri
 import random
+import re
 import subprocess
 import textwrap
 from collections import Counter
@@ -13,7 +14,7 @@ from etl.clblast.layout import body_lines, table_path
 from etl.errors import InputError
 from etl.readers.patches import read_patch
 from etl.records import GLOBAL_DEFAULT, Device, Entry, format_parameters
-from tests.conftest import answer, checked, git, page, refusal, run, words
+from tests.conftest import answer, checked, git, h100_times, page, refusal, run, words
 from tests.dashboard.reading import read
 from tests.samples import ENTRIES, table_text, write
 from tunescope.core import catalog
@@ -22,6 +23,7 @@ from tunescope.review import report
 from tunescope.review.review import review
 
 PATH = "src/database/kernels/xdot/xdot_32.hpp"
+DOT = "dot product (Xdot) in single precision"
 NEW = [
     *ENTRIES[:2],
     ENTRIES[1]._replace(device="ROCKET TWO"),
@@ -191,9 +193,9 @@ def test_a_patch_that_adds_what_already_ships_is_called_out_of_date(shared):
 @pytest.mark.parametrize(
     ("threads", "said"),
     [
-        (3200, "would not run on its GPU.\nBeyond the GPU's limits: Card, Xdot 32: 3,200 threads, above 1,024"),
-        (33, "look at these before merging.\nA value that no release has: Card, Xdot 32: WGS1=33."),
-        (0, "Do not merge this as it is.\nBreaks a constraint: Card, Xdot 32: WGS1 must be at least 1"),
+        (3200, f"would not run on its GPU.\nBeyond the GPU's limits: Card, {DOT}: 3,200 threads, above 1,024"),
+        (33, f"look at these before merging.\nA value that no release has: Card, {DOT}: WGS1=33."),
+        (0, f"Do not merge this as it is.\nBreaks a constraint: Card, {DOT}: WGS1 must be at least 1"),
     ],
 )
 def test_the_verdict_names_an_entry_that_no_tuner_would_write(threads, said):
@@ -247,7 +249,7 @@ BORN_WITHOUT = patch("", table_text(ENTRIES[:-1])).replace(f"--- a/{PATH}", "---
 def test_check_fails_when_no_global_default_is_left(text, acme):
     verdict, concern, *_ = run("review", "--check", stdin=text, code=1).stdout.splitlines()
     assert verdict.startswith("Do not merge this as it is.")
-    assert concern.startswith("No global default is left in Xdot 32.")
+    assert concern.startswith(f"No global default is left for {DOT}.")
 
 
 def test_a_removed_default_that_cannot_be_placed_may_be_the_global_one(warehouse):
@@ -296,16 +298,17 @@ def test_added_entries_show_their_values_and_what_was_used_before(acme):
     text = patch(table_text(), table_text(EDITS["added architecture"]))
     rows = answer("review", stdin=text)
     newer_columns = ["got_before", "warning", "reference_speedup", "on_reference", "reference", "gets_after"]
-    assert list(rows[0])[-7:] == ["inherited_by", *newer_columns]
+    assert list(rows[0])[-9:] == ["inherited_by", *newer_columns, "used_before", "risk"]
     assert [(row["device"], row["before"], row["got_before"]) for row in rows] == [
         ("Rocket Two", "", "Acme GPU default, with WGS1=64 WGS2=64"),
         ("default", "", "Acme GPU default, with WGS1=64"),
     ]
     lines = run("review", "--format", "markdown", stdin=text).stdout.splitlines()
-    assert "| Xdot | 32 | Rocket Two | WGS1=256 WGS2=32 | Acme GPU default, with WGS1=64 WGS2=64 |" in lines
+    entry = "| Dot product (Xdot) | single | Rocket Two | WGS1=256 WGS2=32 | Acme GPU default, with WGS1=64 WGS2=64 |"
+    assert entry in lines
     assert (
-        "| Xdot | 32 | Acme A2 default | WGS1=128 WGS2=64 | Acme GPU default, with WGS1=64 | any unlisted Acme A2 GPU |"
-        in lines
+        "| Dot product (Xdot) | single | Acme A2 default | WGS1=128 WGS2=64 | Acme GPU default, with WGS1=64 | "
+        "any unlisted Acme A2 GPU |" in lines
     )
 
 
@@ -327,7 +330,7 @@ def test_wrong_results_come_first_and_a_checkout_counts_as_unfixed(version, is_f
     assert "GEMMSTRIDEDBATCHED" in warning
     assert ("before 1.6.3" not in warning, "TRSM" not in report.verdict(result)) == (is_fixed, is_fixed)
     assert report.verdict(result).startswith("May give wrong results: 1 entry written here can break GEMM")
-    assert report.concerns(result)[0] == f"Tesla T4, Xgemm 32: {warning}"
+    assert report.concerns(result)[0] == f"Tesla T4, large matrix multiply (Xgemm) in single precision: {warning}"
     assert report.sections(result)[0].title == "May give wrong results"
     assert not result.fails
 
@@ -347,7 +350,7 @@ def test_the_verdict_names_the_gemv_call_that_fails(warehouse):
 
 def test_the_page_warns_of_wrong_results_first(risky_patch):
     app = paste(page("review"), risky_patch)
-    assert app.error[0].value.startswith("**May give wrong results: 1 entry")
+    assert read(app).verdict == "Look before merging: 1 of 1 change can give wrong results."
     assert app.subheader[0].value == "May give wrong results (1)"
 
 
@@ -388,5 +391,56 @@ def test_a_word_diff_of_a_real_table_does_not_pass_the_check(shared):
 def test_the_page_keeps_its_review_until_the_button_is_clicked(acme):
     app = paste(page("review"), PATCH)
     checked(app.text_area("_patch_text").input(BORN_WITHOUT).run())
-    assert not app.error
-    assert "No global default is left in Xdot 32" in paste(app, BORN_WITHOUT).error[0].value
+    assert read(app).verdict.startswith("No check fails")
+    verdict = read(paste(app, BORN_WITHOUT)).verdict
+    assert verdict == "Do not merge this patch as it is: it leaves a table without its global default."
+
+
+def outside_code(markdown):
+    return re.sub(r"(`+) .*? \1", "", markdown)
+
+
+@pytest.mark.parametrize("name", ["tesla-p100.patch", "tesla-t4.txt", "gemm-routine.txt", "tvm-a6000.txt"])
+def test_markdown_has_no_sentence_in_backticks(name, shared, warehouse):
+    written = report.markdown(review(warehouse, (shared / "upstream/patches" / name).read_text(), name))
+    # GitHub could read the colons in this one name as an emoji.
+    assert all("gfx906:sramecc" in code and len(code) < 40 for code in re.findall(r"` (.*?) `", written))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["@team #1", "a <b>x</b>", "![i](//h/i)", "www.a.b x", "http://h :tada:", "*a* _b_ $c$", "a`b | c", "GH-1 &amp;"],
+)
+def test_markup_in_a_name_stays_text_in_every_sentence_and_cell(name, warehouse):
+    card = Entry("Xdot", 32, "NVIDIA", "GPU", "SM6.0", name, "WGS1=0 WGS2=32")
+    written = report.markdown(review(warehouse, patch(table_text(ENTRIES[-1:]), table_text([card, ENTRIES[-1]])), "p"))
+    assert f"{DOT}: WGS1 must be at least 1" in outside_code(written)
+    body = re.sub(r"(?m)^#+ |^\*\*|\*\*$", "", outside_code(written))
+    assert not re.search(r"[@#<>\[\]*_$`&]|www\.|://|:\w|GH-", body)
+
+
+def test_new_entries_and_defaults_are_timed_against_what_their_devices_got_before(shared):
+    rows = answer("review", shared / "upstream/patches/tesla-p100.patch", "--at", "1.5.3")
+    added = [row for row in rows if row["change"] == "added"]
+    assert len(added) == 8
+    for row in added:
+        times = h100_times("XgemvFast", int(row["precision"]))
+        assert float(row["reference_speedup"]) == round(times[row["used_before"]] / times[row["after"]], 3)
+    printed = run("review", shared / "upstream/patches/tesla-p100.patch").stdout
+    assert "4 new defaults: 4 faster on an H100.\n4 new device entries: 4 faster on an H100." in printed
+
+
+def test_a_patch_says_whether_its_risk_is_new_was_there_or_is_gone(warehouse, tables):
+    entries = tables["Xgemm", 32].entries
+    rtx = Device("NVIDIA", "GPU", "SM8.9", "default")
+    safe = entries[GLOBAL_DEFAULT]
+
+    def risk(owner, parameters):
+        return review(warehouse, edited(warehouse, "1.7.0", ("Xgemm", 32), owner, parameters), "p", "1.7.0").rows[
+            "risk"
+        ]
+
+    assert risk(Device("NVIDIA", "GPU", "SM8.6", "NVIDIA GeForce RTX 3090"), UNEQUAL_TILES).tolist() == ["new"]
+    assert risk(rtx, UNEQUAL_TILES).tolist() == ["not new"]
+    assert risk(rtx, safe).tolist() == ["gone"]
+    assert risk(rtx._replace(device="Unlisted"), UNEQUAL_TILES).tolist() == ["not new"]

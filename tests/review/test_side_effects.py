@@ -73,7 +73,7 @@ def test_the_library_has_the_risk_among_its_warnings(original):
     text = patch(original, without(original, "RTX 4090 "), PATH)
     attrs = tunescope.open(report=said.append).review(io.StringIO(text)).attrs
     (warning,) = attrs["warnings"]
-    assert warning.startswith("NVIDIA GeForce RTX 4090, Xgemm 32: May give wrong results in")
+    assert warning.startswith("NVIDIA GeForce RTX 4090, large matrix multiply (Xgemm) in single precision: May give")
     assert said == [warning]
     assert warning not in attrs["notes"]
 

@@ -1,22 +1,46 @@
 """Finds the entries that differ between two sets of tables, and the devices that inherit each changed default."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
 from etl.clblast.kernels import kernel_key
 from etl.clblast.table import Table
-from etl.records import DEFAULT, KEY_COLUMNS, Device, TableKey, parse_parameters
+from etl.records import DEFAULT, DEVICE_COLUMNS, KEY_COLUMNS, Device, TableKey, parse_parameters
 from etl.storage.warehouse import Warehouse, remembered
+from etl.wording import count, series
 from tunescope.core import catalog, risks
 from tunescope.core.answers import Answer, filled, sentences
 from tunescope.core.filters import Filters
 from tunescope.core.inheritance import Heirs, listed_heirs, unlisted_kind
-from tunescope.tables import cost
+from tunescope.history import exposure, speed
+from tunescope.history.exposure import Exposure, Risks
 from tunescope.timings.reference import References
 
 COLUMNS = ["change", *KEY_COLUMNS, "before", "after", "difference", "inherited_by"]
 Tables = Mapping[TableKey, Table]
+# The singular and the plural. Changed entries come last, because the verdict goes on to say how fast they are.
+_VERBS = {
+    "added": ("is added", "are added"),
+    "removed": ("is removed", "are removed"),
+    "changed": ("changes", "change"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes(Answer):
+    """Rows of parameters before and after, with their speed on a reference and their risk of wrong results."""
+
+    # Whose times these are, as in "on an H100", and how well they apply to the rows' devices.
+    where: str
+    caveats: Sequence[str]
+    risks: Risks = exposure.NO_RISKS
+
+    @property
+    def other_notes(self) -> list[str]:
+        """The notes that are about neither the reference nor the risks."""
+        return [note for note in self.notes if note not in (*self.caveats, *self.risks.sentences)]
 
 
 def difference(before: str, after: str) -> str:
@@ -94,20 +118,78 @@ def tally(changes: pd.DataFrame) -> str:
     return f"Entries: {', '.join(parts)}." if parts else "No entry differs."
 
 
-def answer(warehouse: Warehouse, old: str, new: str, filters: Filters, references: References) -> Answer:
+def opening(old: str, new: str, filters: Filters) -> str:
+    """Returns the start of a verdict, "From <old> to <new>", followed by "with these filters" if any are set."""
+    return f"From {old} to {new}, with these filters" if filters.chosen else f"From {old} to {new}"
+
+
+def _finding(rows: pd.DataFrame, where: str) -> str:
+    """Says how many entries differ and how fast the changed ones are, as the rest of a sentence after `opening`."""
+    parts: list[str] = []
+    for change, verbs in _VERBS.items():
+        if number := int((rows["change"] == change).sum()):
+            subject = f"{number:,}" if parts else count(number, "entry", "entries")
+            parts.append(f"{subject} {verbs[number > 1]}")
+    changed = rows[rows["change"] == "changed"]
+    if changed.empty:
+        return series(parts) if parts else "no entry differs"
+    return f"{series(parts)}: {speed.in_words(changed, where)}"
+
+
+@remembered(4)
+def labels_of_both(warehouse: Warehouse, old: str, new: str) -> dict[Device, str]:
+    """Returns the label of every device and default in either version."""
+    owners = {*catalog.device_labels(warehouse, old), *catalog.device_labels(warehouse, new)}
+    return catalog.labels_of(pd.DataFrame(list(owners), columns=DEVICE_COLUMNS))
+
+
+@remembered(4)
+def _exposures(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    """Returns the `exposure` of every device and default, in rows that filters apply to."""
+    found = exposure.exposures(warehouse, old, new, tuple(labels_of_both(warehouse, old, new)))
+    rows = [(each.kernel, each.precision, *each.device, each) for each in found]
+    return pd.DataFrame(rows, columns=[*KEY_COLUMNS, "exposure"])
+
+
+def risks_between(warehouse: Warehouse, old: str, new: str, filters: Filters) -> Risks:
+    """Says for which devices and defaults a risk of wrong results is new, stays or goes."""
+    labels, by_name = labels_of_both(warehouse, old, new), dict[str, list[Exposure]]()
+    for each in filters.apply(_exposures(warehouse, old, new))["exposure"].tolist():
+        untuned = catalog.untuned_precisions(warehouse, new, each.device.vendor)
+        if "precision" in filters.chosen or each.precision not in untuned:
+            by_name.setdefault(labels[each.device], []).append(each)
+    return exposure.risks(by_name, old, new, "device or default", "devices or defaults")
+
+
+@remembered(4)
+def _risk_column(warehouse: Warehouse, old: str, new: str) -> pd.Series:
+    rows = diff(warehouse, old, new)
+    return exposure.risk_column(rows, _exposures(warehouse, old, new)["exposure"], catalog.owners(rows))
+
+
+def answer(warehouse: Warehouse, old: str, new: str, filters: Filters, references: References) -> Changes:
     """Returns the entries that differ between two versions and match the filters.
 
-    Where a reference run timed both the old and the new parameters, the row also gives the speedup.
+    Where a reference run timed both the old and the new parameters, the row also gives the speedup. `risk` says whether
+    a risk of wrong results is new for the entry's devices.
     """
-    rows = cost.with_change(filters.apply(diff(warehouse, old, new)), references)
-    moved = cost.tally_of_changes(rows[rows["device"] == DEFAULT], references, "moved default")
+    rows = speed.with_speed(filters.apply(diff(warehouse, old, new)), references)
+    rows = rows.assign(risk=_risk_column(warehouse, old, new).loc[rows.index])
+    where, caveats = references.where(rows), speed.caveats(rows, references)
+    moved = rows[(rows["device"] == DEFAULT) & (rows["change"] == "changed")]
+    found = risks_between(warehouse, old, new, filters)
     has_gemm_fix = catalog.has_gemm_fix(warehouse, new)
-    return Answer(
+    return Changes(
         rows,
         warnings=risks.summary(rows, has_gemm_fix, f"of some entries that {new} adds or changes", "after"),
-        verdict=" ".join(sentences(f"From {old} to {new}.", tally(rows), moved)),
-        notes=references.caveats(rows),
-        brief=["change", *KEY_COLUMNS, "difference", *filled(rows, "on_reference")],
+        verdict=f"{opening(old, new, filters)}, {_finding(rows, where)}.",
+        notes=sentences(
+            tally(rows) if len(rows) else "", speed.tally(moved, where, "moved default"), *caveats, *found.sentences
+        ),
+        brief=["change", *KEY_COLUMNS, "difference", *filled(rows, "on_reference", "risk")],
+        where=where,
+        caveats=caveats,
+        risks=found,
     )
 
 

@@ -5,24 +5,23 @@ from collections.abc import Sequence
 import pandas as pd
 
 from etl.clblast.lookup import as_searched, search_path
-from etl.records import Device, TableKey
+from etl.records import DEVICE_COLUMNS, Device, TableKey
 from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import count
 from tunescope.core import catalog
-from tunescope.core.answers import Answer, sentences
+from tunescope.core.answers import sentences
 from tunescope.core.filters import Filters
-from tunescope.history.changes import difference, kind_of
+from tunescope.history import speed
+from tunescope.history.changes import Changes, difference, kind_of
 from tunescope.identify import cautions
 from tunescope.identify.matching import Identity
+from tunescope.timings.reference import References
 
 # Selects releases and commits. A version that a user added may be incomplete, and has no position in the history.
 _IN_HISTORY = "kind != 'added'"
 # The days on which the shipped releases were tagged. With history loaded, every version has its commit's date.
 _RELEASE_DATES = {"1.5.3": "2022-09-27", "1.6.3": "2024-06-13", "1.7.0": "2026-03-30"}
-_FEW_RELEASES = (
-    "Only some releases are loaded, so a change may have shipped in an earlier one. "
-    "The command tunescope add upstream loads them all, with each commit."
-)
+FEW_RELEASES = "A change may have shipped in a release that is not loaded, and several changes may look like one."
 
 
 @remembered(1)
@@ -107,22 +106,46 @@ def timeline(warehouse: Warehouse, owner: Device) -> pd.DataFrame:
     return _changes_along(warehouse, [owner])
 
 
-def answer(warehouse: Warehouse, version: str, identity: Identity, filters: Filters) -> Answer:
+def _finding(rows: pd.DataFrame, where: str) -> str:
+    """Says on how many occasions the parameters changed, as the rest of a sentence that starts with them."""
+    changed = rows[rows["change"] == "changed"]
+    versions = changed["version"].unique().tolist()
+    if not versions:
+        return f"have not changed since {rows['version'].iloc[0]}" if len(rows) else "have no history"
+    when = f"once (in {versions[0]})" if len(versions) == 1 else f"on {len(versions)} occasions"
+    return f"changed {when}, with {count(len(changed), 'change')} in all: {speed.in_words(changed, where)}"
+
+
+def answer(warehouse: Warehouse, version: str, identity: Identity, filters: Filters, references: References) -> Changes:
     """Returns the history of a device's entries, or of the defaults that it uses if no loaded version lists it."""
     owner = as_searched(identity.report.device)
-    if owner in everyone(warehouse):
-        everything, verdict, remarks = timeline(warehouse, owner), first_release(warehouse, owner), []
+    if is_listed := owner in everyone(warehouse):
+        everything, remarks = timeline(warehouse, owner), []
     else:
         everything = _changes_along(warehouse, search_path(owner))
-        verdict = f"No loaded version lists {owner.device}, so these are the defaults that it gets."
-        verdict = " ".join(sentences(verdict, cautions.assumptions(identity)))
-        remarks = cautions.of_identity(warehouse, version, identity)
-    rows = filters.apply(everything)
-    if changed := int((rows["change"] == "changed").sum()):
-        verdict += f" Its parameters changed {count(changed, 'time')}."
+        remarks = sentences(cautions.assumptions(identity), *cautions.of_identity(warehouse, version, identity))
+    rows = filters.apply(everything).assign(**dict(zip(DEVICE_COLUMNS, owner, strict=True)))
+    rows = speed.with_speed(rows, references)
+    where, caveats = references.where(rows), speed.caveats(rows, references)
+    these = "these" if filters.chosen else "the"
+    if is_listed:
+        subject = f"{these.capitalize()} parameters of {catalog.label(owner)}"
+    else:
+        subject = f"No loaded version lists {owner.device}, and {these} defaults that it gets"
     has_history = (catalog.versions(warehouse)["kind"] == "commit").any()
-    note = filters.to_loosen(everything) if rows.empty else "" if has_history else _FEW_RELEASES
-    return Answer(rows, verdict=verdict, cautions=remarks, notes=sentences(note))
+    return Changes(
+        rows,
+        verdict=f"{subject} {_finding(rows, where)}.",
+        cautions=remarks,
+        notes=sentences(
+            filters.to_loosen(everything) if rows.empty else "",
+            first_release(warehouse, owner) if is_listed else "",
+            "" if has_history else FEW_RELEASES,
+            *caveats,
+        ),
+        where=where,
+        caveats=caveats,
+    )
 
 
 def first_release(warehouse: Warehouse, owner: Device) -> str:
@@ -144,3 +167,11 @@ def previous_release(warehouse: Warehouse, version: str) -> str:
     place, releases = known["version"].tolist().index(version), known[known["kind"] == "release"]
     earlier = releases.loc[releases.index < place, "version"]
     return str(earlier.iloc[-1] if len(earlier) else releases.loc[releases.index > place, "version"].iloc[0])
+
+
+def other_release(warehouse: Warehouse, old: str, new: str) -> str | None:
+    """Returns the newest release before both versions, which makes a wider comparison, or None if there is none."""
+    known = catalog.versions(warehouse)
+    place = min(map(known["version"].tolist().index, (old, new)))
+    earlier = known.iloc[:place].query("kind == 'release'")["version"]
+    return str(earlier.iloc[-1]) if len(earlier) else None

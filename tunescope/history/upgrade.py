@@ -11,27 +11,38 @@ import pandas as pd
 
 from etl.clblast.apple_cpu import APPLE_CPU_PARAMETERS
 from etl.clblast.lookup import as_searched
+from etl.clblast.names import precision_words
 from etl.clblast.tuners import implied_parameters
-from etl.readers.device_reports import Report
+from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device, TableKey, parse_parameters
 from etl.storage.warehouse import Warehouse, remembered
-from etl.wording import count, listing, series
+from etl.wording import count, series
 from tunescope.core import catalog, risks
-from tunescope.core.answers import Answer, filled, sentences, stacked
+from tunescope.core.answers import filled, sentences, stacked
 from tunescope.core.filters import Filters
 from tunescope.devices.lookup import warnings_for
-from tunescope.history.changes import Tables, difference, keys_of, parameter_changes
+from tunescope.history import exposure, speed
+from tunescope.history.changes import (
+    Changes,
+    Tables,
+    difference,
+    keys_of,
+    labels_of_both,
+    opening,
+    parameter_changes,
+    risks_between,
+)
+from tunescope.history.exposure import Exposure
 from tunescope.identify import cautions, known
 from tunescope.identify.matching import Identity
-from tunescope.tables import cost
 from tunescope.timings.reference import References
 
 GAINED, RETUNED, LOST = "new own entry", "own entry retuned", "own entry removed"
 MOVED, OTHER_DEFAULT = "default moved", "another default"
 NEW_TABLE, NO_ENTRY = "new table", "no entry any more"
-_UNMEASURED = "No reference has timed these changes, so none is known to be faster or slower."
 # Each key is a pair: whether the device has its own entry before the upgrade, and whether it has one after.
 _OWN_ENTRY_CAUSES = {(False, True): GAINED, (True, True): RETUNED, (True, False): LOST}
+OUTCOME_COLUMNS = {outcome.replace(" ", "_"): outcome for outcome in (*speed.TIMED, speed.NOT_TIMED)}
 _REASONS = {
     GAINED: "through a new entry of its own",
     RETUNED: "because its entry was retuned",
@@ -110,6 +121,17 @@ def counted(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 @remembered(4)
+def _changes_of_listed(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    """Returns a row per listed device and changed table, without the precisions that `counted` leaves out."""
+    was, now = catalog.tables(warehouse, old), catalog.tables(warehouse, new)
+    keys, rows = keys_of(was, now), []
+    for device in {*catalog.listed_devices(warehouse, old), *catalog.listed_devices(warehouse, new)}:
+        untuned = catalog.untuned_precisions(warehouse, new, device.vendor)
+        rows += [(*device, *each) for each in _changes(was, now, keys, device) if each.precision not in untuned]
+    return pd.DataFrame(rows, columns=[*DEVICE_COLUMNS, *_Change._fields])
+
+
+@remembered(4)
 def affected_devices(
     warehouse: Warehouse, old: str, new: str, keys: tuple[TableKey, ...] | None = None
 ) -> pd.DataFrame:
@@ -119,15 +141,20 @@ def affected_devices(
     tables are considered, and only devices with a change in them are returned.
     """
     before, after = (set(catalog.listed_devices(warehouse, version)) for version in (old, new))
-    was, now = catalog.tables(warehouse, old), catalog.tables(warehouse, new)
-    wanted, rows = keys_of(was, now) if keys is None else keys, []
+    changed, wanted = _changes_of_listed(warehouse, old, new), set(keys or ())
+    tables = Counter(
+        (device, cause in _OWN_ENTRY_CAUSES.values())
+        for device, key, cause in zip(
+            catalog.owners(changed), catalog.table_keys(changed), changed["cause"].tolist(), strict=True
+        )
+        if keys is None or key in wanted
+    )
+    rows = []
     for device in before | after:
-        untuned = catalog.untuned_precisions(warehouse, new, device.vendor)
-        causes = [each.cause for each in _changes(was, now, wanted, device) if each.precision not in untuned]
-        own = sum(cause in _OWN_ENTRY_CAUSES.values() for cause in causes)
+        own, inherited = tables[device, True], tables[device, False]
         change = "changed" if device in before and device in after else "added" if device in after else "removed"
-        if causes or (change != "changed" and keys is None):
-            rows.append((change, *device, own, len(causes) - own))
+        if own or inherited or (change != "changed" and keys is None):
+            rows.append((change, *device, own, inherited))
     devices = pd.DataFrame(rows, columns=["change", *DEVICE_COLUMNS, "through_own_entries", "through_defaults"])
     return catalog.in_order(devices, ["change", *DEVICE_COLUMNS])
 
@@ -137,6 +164,18 @@ def who_is_affected(warehouse: Warehouse, old: str, new: str, filters: Filters) 
     every_key = keys_of(catalog.tables(warehouse, old), catalog.tables(warehouse, new))
     keys = tuple(key for key in every_key if filters.allows(*key))
     return filters.apply(affected_devices(warehouse, old, new, None if len(keys) == len(every_key) else keys))
+
+
+def with_outcomes(
+    warehouse: Warehouse, old: str, new: str, devices: pd.DataFrame, filters: Filters, references: References
+) -> pd.DataFrame:
+    """Adds to rows of `who_is_affected` how many tables get faster or slower, and whether a risk is new."""
+    changed = speed.with_speed(filters.apply(_changes_of_listed(warehouse, old, new)), references)
+    tables = Counter(zip(catalog.owners(changed), speed.outcomes(changed), strict=True))
+    labels, statuses = labels_of_both(warehouse, old, new), risks_between(warehouse, old, new, filters).by_name
+    owners = catalog.owners(devices)
+    counts = {column: [tables[owner, outcome] for owner in owners] for column, outcome in OUTCOME_COLUMNS.items()}
+    return devices.assign(**counts, risk=[statuses.get(labels[owner], "") for owner in owners])
 
 
 def breakdown(
@@ -160,11 +199,6 @@ def breakdown(
     }
 
 
-def opening(old: str, new: str, filters: Filters) -> str:
-    """Returns the start of a verdict, "From <old> to <new>", followed by "with these filters" if any are set."""
-    return f"From {old} to {new}, with these filters" if filters.chosen else f"From {old} to {new}"
-
-
 def uncounted(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> str:
     """Returns a note on the rows that are not counted because the driver probably lacks their precision, or ""."""
     by_vendor = rows.groupby("vendor")
@@ -176,85 +210,112 @@ def uncounted(warehouse: Warehouse, version: str, rows: pd.DataFrame) -> str:
 
 def _apart_from(rows: pd.DataFrame) -> str:
     precisions = sorted(rows.loc[~rows["is_tuned_precision"], "precision"].unique().tolist())
-    return f", apart from precision {series([str(precision) for precision in precisions])}" if precisions else ""
+    return f", apart from {series([precision_words(each) for each in precisions])} precision" if precisions else ""
 
 
-def finding(rows: pd.DataFrame) -> str:
-    """Describes one device's changes, as the rest of a sentence that starts with the device's name."""
-    causes = Counter(counted(rows)["cause"]).most_common()
-    if not causes:
+def _speeds(rows: pd.DataFrame, where: str) -> str:
+    return f": {speed.in_words(rows, where)}" if where else ""
+
+
+def finding(rows: pd.DataFrame, where: str = "") -> str:
+    """Describes one device's changes, as the rest of a sentence that starts with the device's name.
+
+    If the rows have a reference's times, `where` names it, and the sentence says how many changes are faster.
+    """
+    if (changed := counted(rows)).empty:
         return f"gets the same parameters{_apart_from(rows)}"
-    changed = f"gets other parameters in {count(len(counted(rows)), 'table')}"
-    if len(causes) == 1:
-        [(cause, _)] = causes
-        return f"{changed}, {_REASONS[cause]}"
-    return f"{changed}: {', '.join(f'{number} {_REASONS[cause]}' for cause, number in causes)}"
+    return f"gets {count(len(changed), 'change')} of parameters{_speeds(changed, where)}"
 
 
-def finding_for_cards(rows: pd.DataFrame, cards: Sequence[str]) -> str:
-    """Says which cards' parameters change, as the rest of a sentence that starts with `opening`."""
-    tables = counted(rows)["card"].value_counts()
-    if tables.empty:
-        return f"nothing changes on these cards{_apart_from(rows)}"
-    changed = listing([f"{card} in {count(number, 'table')}" for card, number in tables.items()], 4, "; ")
-    sentence = f"the parameters change on {len(tables)} of {count(len(cards), 'card')}: {changed}"
-    if same := [card for card in cards if card not in tables]:
-        sentence += f". Nothing changes on {listing(same, 4, '; ')}{_apart_from(rows[rows['card'].isin(same)])}"
-    return sentence
+def finding_for_cards(rows: pd.DataFrame, cards: Sequence[str], where: str = "") -> str:
+    """Works like `finding` for several cards, as the rest of a sentence that starts with `opening`."""
+    if (changed := counted(rows)).empty:
+        return f"nothing changes on {'this card' if len(cards) == 1 else 'these cards'}{_apart_from(rows)}"
+    number = changed["card"].nunique()
+    subject = f"{number} of {count(len(cards), 'card')} {'gets' if number == 1 else 'get'}"
+    return f"{subject} {count(len(changed), 'change')}{_speeds(changed, where)}"
 
 
-def _notes(warehouse: Warehouse, version: str, rows: pd.DataFrame, references: References) -> list[str]:
-    if rows.empty:
+def _causes(rows: pd.DataFrame) -> str:
+    causes = [f"{number} {_REASONS[cause]}" for cause, number in Counter(counted(rows)["cause"]).most_common()]
+    return f"Why the parameters change: {series(causes)}." if causes else ""
+
+
+def _exposures(warehouse: Warehouse, old: str, new: str, report: Report, filters: Filters) -> list[Exposure]:
+    """Returns the risks of one device, in the tables that `warnings_for` would warn of."""
+    if report.is_apple_cpu:
         return []
-    timed = rows["reference_speedup"].notna().any()
-    effect = cost.tally_of_changes(counted(rows), references, "change") if timed else _UNMEASURED
-    return sentences(effect, *references.caveats(rows), uncounted(warehouse, version, rows))
+    device, left_out = as_searched(report.device), list(report.limits.lacks_precisions)
+    if report.limits == Limits() and "precision" not in filters.chosen:
+        left_out += catalog.untuned_precisions(warehouse, new, device.vendor)
+    devices = (device, *cautions.possible_boards(warehouse, new, report.device))
+    return [
+        each
+        for each in exposure.exposures(warehouse, old, new, devices)
+        if each.precision not in left_out and filters.allows(each.kernel, each.precision)
+    ]
+
+
+def _rows(
+    warehouse: Warehouse, old: str, new: str, identity: Identity, filters: Filters, references: References
+) -> pd.DataFrame:
+    rows = speed.with_speed(filters.apply(upgrade(warehouse, old, new, identity.report)), references)
+    device = as_searched(identity.report.device)
+    found = exposure.exposures(warehouse, old, new, (device,))
+    return rows.assign(**identity.columns, risk=exposure.risk_column(rows, found, [device] * len(rows)))
 
 
 def answer(
     warehouse: Warehouse, old: str, new: str, identity: Identity, filters: Filters, references: References
-) -> Answer:
+) -> Changes:
     """Returns what an upgrade changes for one device.
 
-    The warnings cover all of its parameters in the new version, including those that do not change.
+    The warnings and risks cover all of its parameters, including those that do not change.
     """
-    rows = cost.with_change(filters.apply(upgrade(warehouse, old, new, identity.report)), references)
-    rows = rows.assign(**identity.columns)
-    verdict = f"{opening(old, new, filters)}, {identity.device.device} {finding(rows)}."
-    return Answer(
+    rows, name = _rows(warehouse, old, new, identity, filters, references), identity.device.device
+    where, caveats = references.where(rows), speed.caveats(rows, references)
+    found = exposure.risks({name: _exposures(warehouse, old, new, identity.report, filters)}, old, new)
+    verdict = f"{opening(old, new, filters)}, {name} {finding(rows, where)}."
+    return Changes(
         rows,
         warnings=warnings_for(warehouse, new, [identity.report], filters),
         verdict=" ".join(sentences(verdict, cautions.assumptions(identity))),
         cautions=cautions.of_identity(warehouse, new, identity),
-        notes=_notes(warehouse, new, rows, references),
+        notes=sentences(*found.sentences, _causes(rows), *caveats, uncounted(warehouse, new, rows)),
         brief=[
-            "kernel",
-            "precision",
-            "cause",
-            "level_before",
-            "level_after",
-            "difference",
-            *filled(rows, "on_reference"),
+            *("kernel", "precision", "cause", "level_before", "level_after", "difference"),
+            *filled(rows, "on_reference", "risk"),
         ],
+        where=where,
+        caveats=caveats,
+        risks=found,
     )
+
+
+def _remarks(warehouse: Warehouse, version: str, identity: Identity) -> str:
+    """Returns the cautions about one card of several, or "" if CLBlast lists it just as it is spelled."""
+    device = identity.device
+    if known.is_listed(warehouse, version, device) and not cautions.near_miss(warehouse, version, device):
+        return ""
+    return " ".join(sentences(cautions.assumptions(identity), *cautions.of_identity(warehouse, version, identity)))
 
 
 def answer_for_cards(
     warehouse: Warehouse, old: str, new: str, cards: Mapping[str, Identity], filters: Filters, references: References
-) -> Answer:
+) -> Changes:
     """Returns the rows of `answer` for several devices, with each one's name in the column `card`."""
-    answers = {name: answer(warehouse, old, new, identity, filters, references) for name, identity in cards.items()}
-    parts = [of_card.rows.assign(card=name) for name, of_card in answers.items()]
+    parts = [_rows(warehouse, old, new, card, filters, references).assign(card=name) for name, card in cards.items()]
     rows = counted_first(stacked(parts))
-    remarks = {
-        name: sentences(cautions.assumptions(identity), *answers[name].cautions)
-        for name, identity in cards.items()
-        if not known.is_listed(warehouse, new, identity.device) or cautions.near_miss(warehouse, new, identity.device)
-    }
-    return Answer(
+    where, caveats = references.where(rows), speed.caveats(rows, references)
+    exposures = {name: _exposures(warehouse, old, new, card.report, filters) for name, card in cards.items()}
+    found = exposure.risks(exposures, old, new, "card")
+    return Changes(
         rows,
-        warnings=warnings_for(warehouse, new, [identity.report for identity in cards.values()], filters),
-        verdict=f"{opening(old, new, filters)}, {finding_for_cards(rows, list(cards))}.",
-        cautions=[f"{name}: {' '.join(texts)}" for name, texts in remarks.items() if texts],
-        notes=_notes(warehouse, new, rows, references),
+        warnings=warnings_for(warehouse, new, [card.report for card in cards.values()], filters),
+        verdict=f"{opening(old, new, filters)}, {finding_for_cards(rows, list(cards), where)}.",
+        cautions=[f"{name}: {text}" for name, card in cards.items() if (text := _remarks(warehouse, new, card))],
+        notes=sentences(*found.sentences, *caveats, uncounted(warehouse, new, rows)),
+        where=where,
+        caveats=caveats,
+        risks=found,
     )

@@ -10,7 +10,7 @@ from etl.clblast.table import Table
 from etl.records import KEY_COLUMNS, Device, Entry, TableKey, format_parameters, parse_parameters
 from tunescope.core import catalog
 from tunescope.core.inheritance import heirs
-from tunescope.history import changes
+from tunescope.history import changes, exposure
 from tunescope.history.changes import Tables
 from tunescope.review.effect import UNKNOWN, lacks_names
 from tunescope.review.series import Seen, Series
@@ -84,18 +84,24 @@ def _placed_rows(series: Series, old: Tables, new: Tables, devices: Sequence[Dev
     return rows
 
 
-def _got_before(added: Entry, old: Tables, is_whole: bool) -> str:
+def _replaced(added: Entry, old: Tables) -> Entry | None:
+    """Returns the default that a newly added entry's devices used before, or None if there is none or it is unknown."""
+    if UNKNOWN in added.owner or lacks_names(added.parameters) or added.table not in old:
+        return None
+    entries = old[added.table].entries
+    source = answering(added.owner, entries)
+    return Entry(*added.table, *source, entries[source]) if source else None
+
+
+def _got_before(added: Entry, replaced: Entry | None, is_whole: bool) -> str:
     """Describes what a newly added entry's devices used before: the default's name, and its values that differ."""
-    if UNKNOWN in added.owner or lacks_names(added.parameters):
-        return UNKNOWN
-    source = answering(added.owner, old[added.table].entries) if added.table in old else None
-    if source is None:
-        return "nothing" if is_whole else UNKNOWN
+    if replaced is None:
+        return "nothing" if is_whole and UNKNOWN not in added.owner and not lacks_names(added.parameters) else UNKNOWN
     values = parse_parameters(added.parameters)
     differing = {
-        name: value for name, value in old[added.table].parameters(source).items() if values.get(name) != value
+        name: value for name, value in parse_parameters(replaced.parameters).items() if values.get(name) != value
     }
-    return f"{catalog.label(source)}, with {format_parameters(differing) or 'the same values'}"
+    return f"{catalog.label(replaced.owner)}, with {format_parameters(differing) or 'the same values'}"
 
 
 def _warning(entry: Entry, has_gemm_fix: bool) -> str:
@@ -124,6 +130,16 @@ def _risk(entry: Entry, in_effect: Entry, has_gemm_fix: bool) -> str:
     return warning
 
 
+def _risk_status(kernel: str, before: str, after: str, is_before_known: bool, has_gemm_fix: bool) -> str:
+    """Says whether a risk of wrong results is new with the patch, was there before it, or is gone."""
+    if not after or lacks_names(after):
+        return ""
+    is_before_known = is_before_known and not lacks_names(before)
+    was = exposure.calls_at_risk(kernel, before if is_before_known else "", has_gemm_fix)
+    status = exposure.status(was, exposure.calls_at_risk(kernel, after, has_gemm_fix))
+    return exposure.PERHAPS_NEW if status and not is_before_known else status
+
+
 def changed_entries(
     series: Series, old: Tables, new: Tables, devices: Sequence[Device], has_gemm_fix: bool
 ) -> pd.DataFrame:
@@ -133,14 +149,20 @@ def changed_entries(
     """
     rows = pd.concat([_placed_rows(series, old, new, devices), _unplaced_rows(series.unplaced)], ignore_index=True)
     entries = _entries_after(rows)
-    rows["got_before"] = [
-        _got_before(entry, old, entry.table in series.whole) if change == "added" else ""
-        for entry, change in zip(entries, rows["change"].tolist(), strict=True)
-    ]
+    got_before, used_before = [], []
+    for entry, before in zip(entries, rows["before"].tolist(), strict=True):
+        replaced = None if before else _replaced(entry, old)
+        got_before.append("" if before else _got_before(entry, replaced, entry.table in series.whole))
+        used_before.append(replaced.parameters if replaced else before)
+    rows["got_before"] = got_before
     old_heirs = _Heirs(old, devices)
     in_effect = [_in_effect(entry, old_heirs, new, has_gemm_fix) for entry in entries]
     rows["warning"] = [_risk(*pair, has_gemm_fix) for pair in zip(entries, in_effect, strict=True)]
     rows["gets_after"] = [entry.parameters for entry in in_effect]
-    return rows.astype(
-        dict.fromkeys(["before", "after", "got_before", "warning", "gets_after"], str) | {"precision": int}
-    )
+    rows["used_before"] = used_before
+    rows["risk"] = [
+        _risk_status(entry.kernel, before, entry.parameters, described != UNKNOWN, has_gemm_fix)
+        for entry, before, described in zip(in_effect, used_before, got_before, strict=True)
+    ]
+    texts = ["before", "after", "got_before", "warning", "gets_after", "used_before", "risk"]
+    return rows.astype(dict.fromkeys(texts, str) | {"precision": int})

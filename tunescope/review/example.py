@@ -15,10 +15,10 @@ def _body(warehouse: Warehouse, version: str) -> list[str]:
 
 @remembered(1)
 def example_patch(warehouse: Warehouse) -> tuple[str, str]:
-    """Returns the diff of single-precision Xgemm between the last two shipped releases, and its description."""
+    """Returns the diff of single-precision Xgemm between the last two shipped releases, and words that name them."""
     *_, old, new = catalog.versions(warehouse).query("is_shipped")["version"].tolist()
     path = table_path(*_TABLE)
     lines = difflib.unified_diff(
         _body(warehouse, old), _body(warehouse, new), f"a/{path}", f"b/{path}", n=8, lineterm=""
     )
-    return "\n".join(lines) + "\n", f"the single-precision Xgemm table, from {old} to {new}"
+    return "\n".join(lines) + "\n", f"from {old} to {new}"

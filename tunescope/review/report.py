@@ -1,28 +1,38 @@
 """Turns a `Review` into sentences and tables, for the dashboard, the terminal and a pull request."""
 
-import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from tabulate import tabulate
 
+from etl.clblast.kernels import kernel_label, table_phrase
+from etl.clblast.names import precision_words
 from etl.clblast.wrong_results import FIXED_IN
 from etl.records import DEFAULT
-from etl.wording import code_span, count, listing, one_line
+from etl.wording import count, listing, one_line, series
 from tunescope.core import catalog
-from tunescope.core.answers import Answer, filled
+from tunescope.core.answers import Answer, filled, sentences
 from tunescope.core.export import to_table
-from tunescope.history import changes
+from tunescope.history import changes, exposure, speed
+from tunescope.review import github_text, kinds
 from tunescope.review.effect import UNKNOWN
+from tunescope.review.kinds import Kind
 from tunescope.review.review import Review
 
 _MOST_MARKDOWN_ROWS = 60
 # A terminal's table pads every row to its longest cell, and a list of inheriting devices can be very long.
 _CELL_CHARACTERS = 2000
-# A colon must be followed by a space, or it could start a link or an emoji.
-_NO_MARKUP = re.compile(r"(?!.*www\.)(?:[A-Za-z0-9 ,.;()=×→–'-]|: )*", re.IGNORECASE)
+_SENTENCE_COLUMNS = ("warning", "problem", "reason", "inherited_by", "got_before", "in_clblast", "on_reference")
+_RISK_WORDS = {
+    exposure.NEW: "new for {}",
+    exposure.PERHAPS_NEW: "perhaps new for {} whose earlier values are unknown",
+    exposure.NOT_NEW: "not new for {} whose devices had it before",
+    exposure.PARTLY_GONE: "partly gone for {}",
+    exposure.GONE: "gone for {}",
+}
 
 
 class Section(NamedTuple):
@@ -45,7 +55,7 @@ def _and_more(total: int) -> str:
 
 def _first_entry(rows: pd.DataFrame) -> str:
     first = catalog.with_labels(rows.head(1)).iloc[0]
-    return f"{first['entry']}, {first['kernel']} {first['precision']}"
+    return f"{first['entry']}, {table_phrase(first['kernel'], first['precision'])}"
 
 
 def warnings(review: Review) -> list[str]:
@@ -62,9 +72,9 @@ def warnings(review: Review) -> list[str]:
 def _faults(review: Review) -> Iterator[str]:
     """Yields one line for each kind of fault, which describes its first occurrence."""
     yield from warnings(review)
-    if tables := [f"{kernel} {precision}" for kernel, precision in review.without_global_default]:
+    if tables := [table_phrase(*key) for key in review.without_global_default]:
         yield (
-            f"No global default is left in {listing(tables)}. CLBlast then fails on any device "
+            f"No global default is left for {listing(tables)}. CLBlast then fails on any device "
             "whose vendor has no default there. Put the default back."
         )
     if review.malformed:
@@ -107,8 +117,6 @@ def concerns(review: Review) -> list[str]:
         (len(review.unplaced), "change", " that cannot be placed"),
     ]
     lines += [f"{count(number, noun)}{remark}." for number, noun, remark in counts if number]
-    if review.on_reference:
-        lines.append(" ".join(review.on_reference))
     return [one_line(line) for line in lines]
 
 
@@ -134,39 +142,85 @@ def _outcome(review: Review) -> str:
 
 def verdict(review: Review) -> str:
     """Returns the conclusion in up to three sentences. Any risk of wrong results comes first."""
-    sentences = [_outcome(review)]
+    parts = [_outcome(review)]
     if len(review.risky):
         entries = count(len(review.risky), "entry", "entries")
         is_removed = review.risky["change"] == "removed"
         how = "removed" if is_removed.all() else "written or removed" if is_removed.any() else "written"
         routines = ", ".join(review.affected_calls)
-        sentences.insert(0, f"May give wrong results: {entries} {how} here can break {routines}.")
+        parts.insert(0, f"May give wrong results: {entries} {how} here can break {routines}.")
     if review.heirs_are_approximate:
-        sentences.append(
+        parts.append(
             f"The lists of devices that inherit a default are approximate, as they come from {review.version}."
         )
-    return one_line(" ".join(sentences))
+    return one_line(" ".join(parts))
 
 
-def notes(review: Review) -> list[str]:
-    """Returns notes on how the patch was read, and on what remains uncertain."""
+def speeds(review: Review) -> list[str]:
+    """Returns a sentence for each kind of change, which counts how many are faster, slower and not timed."""
+    tallies = (speed.tally(kind.of(review.effects), review.where, kind.noun, kind.plural) for kind in kinds.KINDS)
+    return [one_line(line) for line in sentences(*tallies, *review.caveats)]
+
+
+def risk_statuses(review: Review) -> str:
+    """Says for how many entries a risk of wrong results is new, was there before or is gone."""
+    found = Counter(review.changes["risk"].tolist())
+    parts = [words.format(count(found[key], "entry", "entries")) for key, words in _RISK_WORDS.items() if found[key]]
+    return f"The risk of wrong results is {series(parts)}." if parts else ""
+
+
+def approximation(review: Review) -> str:
+    """Says that inheriting devices and previous values are not known exactly, or returns "" if they are."""
+    if review.is_exact or not (review.heirs_are_approximate or len(review.new_devices)):
+        return ""
+    remedy = (
+        "No loaded commit is known to have the files that it was made from."
+        if review.has_history
+        else "For exact answers, load the repository's history."
+    )
+    return (
+        f"The patch may be made from other tables than those of {review.version}, so inheriting devices and previous "
+        f"values are approximate. {remedy}"
+    )
+
+
+def assumed_fix(review: Review) -> str:
+    """Says that the warnings assume a CLBlast without the fix for wrong GEMM results, or returns "" if they do not."""
+    if review.risky.empty or review.has_gemm_fix:
+        return ""
+    return (
+        f"The patched CLBlast is not known to be {FIXED_IN} or later, so it is assumed to lack that release's fix. "
+        "If you know its release, choose that as the version."
+    )
+
+
+def how_it_was_read(review: Review) -> list[str]:
+    """Returns notes on what the patch holds and how it was placed."""
     lines = [changes.tally(review.changes)] if len(review.changes) else []
     ways = {"exactly": review.exact_files, "by context": review.context_files}
     if placed := [f"{count(number, 'table file')} placed {way}" for way, number in ways.items() if number]:
         lines.append(f"{' and '.join(placed)}. What the patch does not show is taken from {review.version}.")
-    if not review.is_exact and (review.heirs_are_approximate or len(review.new_devices)):
-        lines.append(
-            "The patch may be made from other tables, so inheriting devices and previous values are approximate. "
-            "For exact answers, load the repository's history with tunescope add PATH --history."
-        )
-    if len(review.risky) and not review.has_gemm_fix:
-        lines.append(
-            f"The patched CLBlast is not known to be {FIXED_IN} or later, so it is assumed to lack that release's fix. "
-            "If you know its release, choose that as the version."
-        )
     if review.passed_over:
         lines.append(f"Passed over, as they are not tables: {listing(review.passed_over, 20)}.")
     return [one_line(line) for line in lines + review.warnings]
+
+
+def notes(review: Review) -> list[str]:
+    """Returns notes on how the patch was read, and on what remains uncertain."""
+    doubt = approximation(review)
+    command = " The command is tunescope add PATH --history." if doubt and not review.has_history else ""
+    return [*how_it_was_read(review), *map(one_line, sentences(doubt + command, assumed_fix(review)))]
+
+
+def _changes_section(review: Review, kind: Kind) -> Section:
+    rows = kind.of(review.moved_defaults if kind.is_default else review.changes)
+    if kind.changes == ("added",):
+        rows, columns = rows.rename(columns={"after": "parameters"}), ["parameters", "got_before"]
+    else:
+        rows, columns = rows.assign(difference=review.effects["difference"].loc[rows.index]), ["difference"]
+    first = ["change"] if len(kind.changes) > 1 else []
+    last = filled(rows, "on_reference", "inherited_by")
+    return Section(kind.name, kind.title, rows, [*first, "kernel", "precision", "entry", *columns, *last])
 
 
 def sections(review: Review) -> list[Section]:
@@ -175,24 +229,17 @@ def sections(review: Review) -> list[Section]:
     device = ["vendor", "architecture", "device"]
     entry = [*table, "entry"]
     lacking = pd.DataFrame(review.without_global_default, columns=table)
-    defaults = review.moved_defaults
-    moved = defaults[defaults["change"] != "added"]
-    added = pd.concat([defaults, review.changes[review.changes["device"] != DEFAULT]])
-    added = added[added["change"] == "added"].rename(columns={"after": "parameters"})
-    new_defaults, new_entries = added[added["device"] == DEFAULT], added[added["device"] != DEFAULT]
     clashing = review.already_there[review.already_there["difference"] != "none"]
-    timed = filled(moved, "on_reference") if review.on_reference else []
     every_section = [
-        Section("wrong", "May give wrong results", review.risky, ["change", *entry, "warning"]),
+        Section("wrong", "May give wrong results", review.risky, ["change", *entry, "risk", "warning"]),
         Section("global", "Tables left without a global default", lacking, table),
         Section("malformed", "Malformed", pd.DataFrame({"problem": review.malformed}), ["problem"]),
         Section("unjudged", "To check by hand", pd.DataFrame({"problem": review.unjudged}), ["problem"]),
         Section("constraints", "Broken constraints", review.broken, [*entry, "reason"]),
         Section("limits", "Beyond the GPU's limits", review.too_large, [*entry, "reason"]),
-        Section("defaults", "Defaults that move", moved, ["change", *entry, "difference", *timed, "inherited_by"]),
-        Section("new-defaults", "New defaults", new_defaults, [*entry, "parameters", "got_before", "inherited_by"]),
+        *(_changes_section(review, kind) for kind in kinds.KINDS if kind.is_default),
         Section("devices", "Devices that gain entries", review.new_devices, [*device, "entries", "is_new"]),
-        Section("entries", "New device entries", new_entries, [*entry, "parameters", "got_before"]),
+        *(_changes_section(review, kind) for kind in kinds.KINDS if not kind.is_default),
         Section("outliers", "New outliers", review.new_outliers, ["score", *entry, "reason"]),
         Section("values", "Values that no release has", review.unseen_values, [*entry, "reason"]),
         Section("already", "Added, but already listed with other values", clashing, [*entry, "difference"]),
@@ -205,8 +252,12 @@ def sections(review: Review) -> list[Section]:
     return [section for section in every_section if len(section.rows)]
 
 
+def _findings(review: Review) -> list[str]:
+    return [*concerns(review), *sentences(risk_statuses(review)), *speeds(review), *notes(review)]
+
+
 def _overview(review: Review) -> list[str]:
-    return [verdict(review), *concerns(review), *notes(review)]
+    return [verdict(review), *_findings(review)]
 
 
 def remarks(review: Review) -> list[str]:
@@ -215,38 +266,41 @@ def remarks(review: Review) -> list[str]:
     Control characters in them are escaped.
     """
     broken = [
-        f"{entry.kernel} {entry.precision}, {catalog.label(entry.owner)}: {reason}"
+        f"{catalog.label(entry.owner)}, {table_phrase(*entry.table)}: {reason}"
         for entry, reason in zip(catalog.entries_of(review.broken), review.broken["reason"].tolist(), strict=True)
     ]
     return [*_overview(review), *map(one_line, [*review.malformed, *broken])]
 
 
-def _shortened(rows: pd.DataFrame) -> pd.DataFrame:
-    if "inherited_by" not in rows:
-        return rows
-    heirs = [
-        words if len(words) <= _CELL_CHARACTERS else f"{words[:_CELL_CHARACTERS]}... (the CSV has all)"
-        for words in rows["inherited_by"].tolist()
-    ]
-    return rows.assign(inherited_by=heirs)
+def _shortened(heirs: str) -> str:
+    return heirs if len(heirs) <= _CELL_CHARACTERS else f"{heirs[:_CELL_CHARACTERS]}... (the CSV has all)"
+
+
+def _readable(rows: pd.DataFrame) -> pd.DataFrame:
+    """Names kernels and precisions in words, and shortens long lists of devices."""
+    wordings: dict[str, Callable[[Any], str]] = {
+        "kernel": kernel_label,
+        "precision": precision_words,
+        "inherited_by": _shortened,
+    }
+    return rows.assign(**{column: rows[column].map(word) for column, word in wordings.items() if column in rows})
 
 
 def text(review: Review) -> str:
     """Returns the whole report as text for a terminal."""
-    tables = [f"\n{section.title}\n{to_table(_shortened(section.shown))}" for section in sections(review)]
+    tables = [f"\n{section.title}\n{to_table(_readable(section.shown))}" for section in sections(review)]
     return "\n".join(_overview(review)) + "\n" + "".join(tables)
 
 
-def _escaped(value: object) -> str:
-    """Escapes a value so that GitHub finds no markup, mention, link or end of a table cell in it."""
-    words = str(value).lower() if isinstance(value, bool) else " ".join(one_line(str(value)).split())
-    return words if _NO_MARKUP.fullmatch(words) else code_span(words).replace("|", "\\|")
+def _markdown_cell(column: str, value: object) -> str:
+    words = str(value).lower() if isinstance(value, bool) else str(value)
+    return (github_text.prose if column in _SENTENCE_COLUMNS else github_text.name)(words).replace("|", "\\|")
 
 
 def _markdown_section(section: Section) -> str:
-    shown = _shortened(section.shown.head(_MOST_MARKDOWN_ROWS))
-    cells = [list(map(_escaped, row)) for row in shown.astype(object).to_numpy().tolist()]
-    header = [column.replace("_", " ").capitalize() for column in section.columns]
+    shown = _readable(section.shown.head(_MOST_MARKDOWN_ROWS))
+    cells = [list(map(_markdown_cell, section.columns, row)) for row in shown.astype(object).to_numpy().tolist()]
+    header = [column.replace("_", " ").capitalize().replace("clblast", "CLBlast") for column in section.columns]
     # The columns are not aligned, because the padding could make the table too long for a GitHub comment.
     table = tabulate(cells, header, tablefmt="github", disable_numparse=True, stralign=None)
     blocks = [f"### {section.title} ({len(section.rows):,})", table]
@@ -259,8 +313,8 @@ def markdown(review: Review) -> str:
     """Returns the whole report as Markdown for a pull request."""
     blocks = [
         "## Tunescope review",
-        f"**{_escaped(verdict(review))}**",
-        "\n".join(f"- {_escaped(line)}" for line in (*concerns(review), *notes(review))),
+        f"**{github_text.prose(verdict(review))}**",
+        "\n".join(f"- {github_text.prose(line)}" for line in _findings(review)),
         *map(_markdown_section, sections(review)),
         "Nothing here was timed on the devices that the patch names.",
     ]

@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from etl.clblast import wrong_results
-from etl.clblast.kernels import KERNELS
+from etl.clblast.kernels import KERNELS, table_label
 from etl.clblast.names import by_product_key
 from etl.errors import LimitError
 from etl.readers.patches import is_table_path, read_patch
@@ -14,8 +14,7 @@ from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, KEY_COLUMNS, De
 from etl.storage.warehouse import Warehouse
 from etl.wording import one_line
 from tunescope.core import catalog
-from tunescope.core.answers import sentences
-from tunescope.history import changes
+from tunescope.history import changes, speed
 from tunescope.history.changes import Tables
 from tunescope.review import plausibility
 from tunescope.review.base import choose_base
@@ -23,7 +22,7 @@ from tunescope.review.changed import changed_entries, whole_tables, written
 from tunescope.review.effect import UNKNOWN, lacks_names
 from tunescope.review.series import Series
 from tunescope.review.tags import has_tags, tag_changes
-from tunescope.tables import checks, cost, outliers
+from tunescope.tables import checks, outliers
 from tunescope.timings.evidence import stored_evidence
 
 _WIDEST_FIRST = ("global", "vendor", "architecture")
@@ -65,8 +64,11 @@ class Review:
     # Whether the patch is known to be made from the tables of `version`.
     is_exact: bool = False
     has_gemm_fix: bool = False
-    # Sentences that say whether the changed defaults are faster or slower on a reference, with its caveats.
-    on_reference: list[str] = field(default_factory=list)
+    # Whose times the rows have, as in "on an H100", and how well they apply to the patch's devices.
+    where: str = ""
+    caveats: list[str] = field(default_factory=list)
+    # Whether any commits are loaded, whose files can place a patch exactly.
+    has_history: bool = False
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -74,9 +76,20 @@ class Review:
         rows = pd.concat([self.changes, self.tags], ignore_index=True) if len(self.tags) else self.changes
         # Programs may read the older columns by position, and only a patch to tags has `in_clblast`.
         last = ["got_before", "warning", "reference_speedup", "on_reference", "reference", "gets_after"]
+        last += ["used_before", "risk"]
         rows = rows[[*rows.columns.drop(last), *last]].astype({"precision": "Int64"})
         texts = rows.columns.drop(["precision", "reference_speedup"])
         return rows.assign(**{column: rows[column].map(one_line, na_action="ignore") for column in texts})
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """The changes as their devices meet them: `before` and `after` are a default's where the entry is absent."""
+        before, after = self.changes["used_before"].tolist(), self.changes["gets_after"].tolist()
+        differences = [
+            "" if lacks_names(old) or lacks_names(new) else changes.difference(old, new)
+            for old, new in zip(before, after, strict=True)
+        ]
+        return self.changes.assign(before=before, after=after, difference=differences)
 
     @cached_property
     def moved_defaults(self) -> pd.DataFrame:
@@ -159,7 +172,7 @@ def _new_outliers(old: Tables, new: Tables, devices: list[Device]) -> pd.DataFra
 
 def _unscored(new: Tables) -> list[str]:
     return [
-        f"{table.kernel} {table.precision} has over {MOST_SCORED_ENTRIES:,} entries, so it is not checked for outliers."
+        f"{table_label(*table.key)} has over {MOST_SCORED_ENTRIES:,} entries, so it is not checked for outliers."
         for table in new.values()
         if len(table.entries) > MOST_SCORED_ENTRIES
     ]
@@ -215,8 +228,7 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
     devices = sorted(existing | _devices_in(new))
     changed = changed_entries(series, old, new, devices, base.has_gemm_fix)
     references = stored_evidence(warehouse).references
-    changed = cost.with_change(changed, references)
-    moved = changed[changed["device"] == DEFAULT]
+    changed = speed.with_speed(changed, references, "used_before", "gets_after")
     gaining, entries = _gaining_devices(changed, existing), written(changed)
     other_files = (diff.path for diff in diffs if not is_table_path(diff.path) and not has_tags(diff))
     return Review(
@@ -239,5 +251,7 @@ def review(warehouse: Warehouse, text: str, file: str, version: str | None = Non
         without_global_default=_without_global_default(series, changed, new),
         is_exact=base.is_exact,
         has_gemm_fix=base.has_gemm_fix,
-        on_reference=sentences(cost.tally_of_changes(moved, references, "moved default"), *references.caveats(moved)),
+        where=references.where(changed),
+        caveats=speed.caveats(changed, references),
+        has_history=bool((catalog.versions(warehouse)["kind"] == "commit").any()),
     )
