@@ -12,7 +12,7 @@ from etl.readers.fleets.nvidia_smi import listed_cards
 from etl.readers.fleets.tables import Table, find_table
 from etl.readers.reports.device_strings import Mention, to_report
 from etl.readers.text import refuse_conflicts
-from etl.wording import count, excerpt, listing
+from etl.wording import count, excerpt, listing, one_line
 
 
 class Fleet(NamedTuple):
@@ -31,6 +31,9 @@ def _report(mention: Mention, file: str) -> Report:
 def _row_report(fields: dict[str, str], file: str, line: int) -> Report:
     if is_index(name := fields["device"]):
         raise InputError(file, f"{excerpt(name)} is not the name of a device. Correct it, or remove the row.", line)
+    if one_line(name) != name:
+        cause = f"{excerpt(name)} has a line break or another control character. Give one plain name in each row."
+        raise InputError(file, cause, line)
     mention = Mention(line, name, fields.get("vendor", ""), fields.get("device_type", ""), fields.get("architecture"))
     return _report(mention, file)._replace(is_typed=True)
 

@@ -21,6 +21,12 @@ _COLUMNS = {fold(column): column for column in (*WORKLOAD_COLUMNS, *PLACEMENT_CO
     **dict.fromkeys(["transposes", "trans"], "transpose"),
     **{"transa": "transpose_a", "transb": "transpose_b", "lda": "a_ld", "ldb": "b_ld", "ldc": "c_ld"},
 }
+# Titles that profilers and people use. Ignoring one would silently give every call the default. They are read only if
+# the file has no better title for the column, since they can mean other things too.
+_LOOSE_TITLES = {
+    "count": ("callcount", "numcalls", "ncalls", "numberofcalls"),
+    "precision": ("dtype", "datatype"),
+}
 _LAYOUTS = {
     **dict.fromkeys(["row", "rowmajor", "r"], "row"),
     **dict.fromkeys(["", "column", "columnmajor", "col", "colmajor"], "column"),
@@ -94,10 +100,17 @@ def call_of(row: dict[str, str]) -> Call:
     return with_placements(call, placements)
 
 
+def _columns(titles: set[str]) -> dict[str, str]:
+    """Maps the titles that are read to their columns."""
+    present = {_COLUMNS.get(title) for title in titles}
+    loose = {title: column for column, each in _LOOSE_TITLES.items() for title in each if column not in present}
+    return _COLUMNS | loose
+
+
 def _read_csv(text: str, file: str, header: Header) -> Workload:
     counts: dict[Call, int] = {}
     required = _SIZES[:2] if "routine" in header.titles else _SIZES
-    for line, row in read_rows(text, file, header, _COLUMNS, required):
+    for line, row in read_rows(text, file, header, _columns(header.titles), required):
         try:
             call, count = call_of(row), _number(row, "count", 1)
         except ValueError as error:

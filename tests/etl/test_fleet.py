@@ -78,6 +78,7 @@ def test_what_a_table_leaves_out_is_unknown(text, device, unknown):
         ("0, NVIDIA L4, 8.9\n1, NVIDIA GeForce RTX 30", "f:2: has 2 cells where the first row has 3"),
         ("GPU 0: Tesla T4 (UUID: GPU-1)\nGPU 1: NVIDIA GeForce RTX 3080", "f:2: this line is cut off"),
         ("vendor,type\nARM,GPU\n", "f:1: lacks the column device"),
+        ('Host,GPU\na,"RTX 3090\nL4"\n', "f:2: .* has a line break or another control character"),
         ("vendor,device\n", "f:1: has a header and no devices"),
         ("Zeta\nOmega\n", 'needs a header row with a column "device"'),
     ],
@@ -164,7 +165,11 @@ def test_a_drivers_own_vendor_is_kept(vendor):
 @pytest.mark.parametrize(
     ("name", "architecture", "cells"),
     [
-        ("RTX 3090", "SM8.6", ["8,6", "8.60", "86", "SM 8.6", "compute_86", "'8.6", "08. Jun", "8-Jun", "08.06.2026"]),
+        (
+            "RTX 3090",
+            "SM8.6",
+            ["8,6", "8.6E+00", "8.60", "86", "SM 8.6", "compute_86", "'8.6", "08. Jun", "8-Jun", "08.06.2026"],
+        ),
         ("A100", "SM8.0", ["8", "8,00", "80"]),
         ("RTX 5090", "SM12.0", ["12", "120", "12,0"]),
         ("NVIDIA Unheard", "SM13.0", ["13", "13,0"]),

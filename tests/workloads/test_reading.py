@@ -127,3 +127,9 @@ def test_a_batched_call_is_another_problem_than_a_plain_one():
     plain = Call("GEMM", 32, "row", "NN", 8, 8, 8)
     assert (str(plain), plain.arguments) == ("m=8 n=8 k=8 row-major NN", "k=8 layout=row m=8 n=8 transpose=NN")
     assert str(plain._replace(routine="GEMMBATCHED", batch=2)) == "m=8 n=8 k=8 row-major NN GEMMBATCHED batch=2"
+
+
+def test_a_profilers_titles_for_count_and_precision_are_not_ignored():
+    usual = read_workload("m,n,k,precision,count\n8,8,8,16,70\n", "f")
+    assert read_workload("m,n,k,dtype,num_calls\n8,8,8,float16,70\n", "f") == usual
+    assert read_workload("m,n,k,dtype,precision,count,ncalls\n8,8,8,bf16,16,70,1\n", "f") == usual

@@ -5,6 +5,7 @@ cause, for a cell that holds something else.
 """
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from etl.clblast.names import VENDOR_RENAMES, fold, typed_architecture, without_driver_marks
@@ -15,7 +16,7 @@ from etl.readers.reports.device_strings import KNOWN_VENDORS, library_type
 from etl.records import DEFAULT
 from etl.wording import excerpt
 
-_NOT_KNOWN = ("", "unknown", "na", "null", "notsupported")
+_NOT_KNOWN = ("", "unknown", "na", "nan", "null", "notsupported")
 _NO_DEVICE = (*_NOT_KNOWN, "none", "no", "nogpu")
 _NO_ARCHITECTURE = ("default", "none")
 
@@ -36,6 +37,7 @@ _TYPE_WORDS = re.compile(r"(?:cldevicetype|gpu|cpu|accelerator|default|custom|di
 _HOST_ARCHITECTURE = re.compile(r"x86(?:64)?|x64|amd64|i[36]86|aarch64|arm(?:64|v\d\w*)|ppc64\w*|riscv64|(?:32|64)bit")
 # A spreadsheet saves 8.6 as 8,6 or 8.60, and 8.0 as 8. Compilers write 86.
 _CAPABILITY = re.compile(r"(?:sm|cc|compute)?[ _]?(?:(1\d|[1-9])(?:[.,](\d)0*)?|(\d{1,2})(\d)(?:[.,]0+)?)")
+_EXPONENT = re.compile(r"\d\.\d{1,9}e\+0[01]")
 _DATE = re.compile(r"(?:\d{4}-)?(\d\d?|[^\W\d]{3,9})[-./ ]{1,2}(\d\d?|[^\W\d]{3,9})(?:[-./ ]{1,2}\d{2,4})?\.?")
 # How the first nine months begin in English, German, French, Spanish, Italian and Dutch.
 _MONTHS = ("ja|ene|gen", "f", "m[aä]r|mrz|mrt", "a[pvb]r", "ma[yig]|mei", "jun|juin|giu", "jul|juil|lug", "a[ugo]", "s")
@@ -145,7 +147,9 @@ def architecture(cell: str, name: str) -> str | None:
     """Returns "" if the cell says that the driver reports no architecture, and None if it names only a family."""
     if fold(cell) in _NO_ARCHITECTURE:
         return ""
-    guess, text = _guess(name), cell.strip("'=\"").lower()
+    guess, text = _guess(name), unicodedata.normalize("NFKC", cell).strip("'=\"").lower()
+    if _EXPONENT.fullmatch(text):
+        text = f"{float(text):g}"
     expected = [each for each in (guess.architecture, *guess.possible_architectures) if each]
     readings = _capabilities(text)
     if agreeing := [reading for reading in readings if reading in expected]:
