@@ -7,6 +7,7 @@ from functools import lru_cache
 from etl import limits
 from etl.clblast.names import NAME_LENGTH, PRECISIONS, TYPE_CONSTANTS
 from etl.errors import InputError
+from etl.readers.cpp_conditions import compiled_lines
 from etl.readers.cpp_source import STRING, string_value, without_comments, without_strings
 from etl.readers.device_names import too_long
 from etl.readers.text import line_at, refuse_conflicts
@@ -190,9 +191,11 @@ class _Parser:
 def read_tables(text: str, file: str) -> list[Entry]:
     """Returns the entries of all tables in one file. Raises InputError if the file is malformed."""
     refuse_conflicts(text, file)
-    code = without_comments(text)
+    code = compiled_lines(without_comments(text), file)
     definitions = list(_DEFINITION.finditer(code))
     last_line = line_at(text, len(text.rstrip()))
+    if not definitions and has_table(text):
+        raise InputError(file, "holds no CLBlast table but one that #if 0 switches off", last_line)
     if not definitions:
         raise InputError(file, "holds no CLBlast table: it ends without a `DatabaseEntry ... = {`", last_line)
     if "Params" not in code and re.search(r'"default"\s*,\s*\{\s*[{\d]', code):

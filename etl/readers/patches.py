@@ -46,7 +46,7 @@ _WORD_DIFF = (
 _HEADING = re.compile(r"\s*+(?:const DatabaseEntry \w++ = \{|namespace \w++ \{)?")
 # Without line breaks, a comment is assumed to end before text that can only start a new line: the +/- marks of any
 # blank lines, followed by one of these openings.
-_OPENING = r"kDeviceType|//|#include |namespace \w++ \{|\} // namespace|const Data"
+_OPENING = r"kDeviceType|//|#include |#if|#el|#endif|namespace \w++ \{|\} // namespace|const Data"
 _COMMENT_END = rf"(?: [+-])*(?: [+-]? ?(?:{_OPENING})|$)"
 # If a comment does not end before a run of marks, it cannot end inside it, so the run is skipped in one step.
 _COMMENT = rf"//(?:(?!{_COMMENT_END})(?:(?: [+-])++|.))*+"
@@ -68,6 +68,15 @@ class Hunk:
     old_count: int
     lines: list[HunkLine]
 
+    @property
+    def first_old_line(self) -> int:
+        """The number of the first old line. Without old lines, `old_start` is the line that the hunk follows."""
+        return self.old_start if self.old_count else self.old_start + 1
+
+    @property
+    def next_old_line(self) -> int:
+        return self.first_old_line + self.old_count
+
     def side(self, mark: str) -> list[HunkLine]:
         """Returns the lines of the old file (`REMOVED`) or of the new one (`ADDED`)."""
         return [line for line in self.lines if line.mark in (CONTEXT, mark)]
@@ -81,6 +90,14 @@ class FileDiff:
     is_new: bool
     is_deleted: bool
     hunks: list[Hunk]
+    # The name of the patch that holds this diff, for messages.
+    patch_name: str = ""
+
+    @property
+    def lacks_context(self) -> bool:
+        """Whether this changes part of a file and shows no unchanged line, as the output of `git diff -U0` does."""
+        is_whole = self.is_new or self.is_deleted
+        return not is_whole and not any(line.mark == CONTEXT for hunk in self.hunks for line in hunk.lines)
 
 
 def _mail_parts(text: str) -> Iterator[str]:
@@ -322,7 +339,9 @@ def _file_diff(start: re.Match[str], end: int, number: int, file: str) -> FileDi
     old_blob, new_blob = blobs.groups() if blobs else ("", "")
     is_table = is_table_path(path)
     hunks = [_hunk(raw, file, is_table) for raw in _raw_hunks(text, number, end == len(start.string))]
-    return FileDiff(path, old_blob, new_blob, is_new=old == _NO_FILE, is_deleted=new == _NO_FILE, hunks=hunks)
+    return FileDiff(
+        path, old_blob, new_blob, is_new=old == _NO_FILE, is_deleted=new == _NO_FILE, hunks=hunks, patch_name=file
+    )
 
 
 def _file_starts(text: str) -> Iterator[re.Match[str]]:

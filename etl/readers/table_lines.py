@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from etl.clblast.names import TYPE_CONSTANTS
+from etl.readers.cpp_conditions import is_directive
 from etl.readers.cpp_source import STRING, string_bytes, string_value, without_comments
 from etl.records import DEFAULT
 
@@ -16,6 +17,7 @@ _KINDS = {
     "vendor": rf"(?P<type>{'|'.join(TYPE_CONSTANTS)}) , (?P<vendor_name>{STRING}) , \{{",
     "head": rf"(?P<kernel>{STRING}) , Precision::(?P<precision>\w+) , \{{(?P<names>[^{{}}]*)\}} , \{{",
     "other": rf"const DatabaseEntry \w+ = \{{|namespace \w+ \{{|#include {STRING}",
+    "condition": r"# (?:else|endif|(?:if|elif)(?:n?def)? !?\w++(?:\(\w++\))?)",
     "bracket": r"\} \} ,|\} ;|\}(?: ,)?|\{",
 }
 LINE = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()).replace(" ", r"\s*+")
@@ -60,6 +62,8 @@ def read_line(text: str) -> Line:
 
 @lru_cache(maxsize=65536)
 def _read_code(code: str) -> Line:
+    if is_directive(code):
+        return Line("condition")
     if not (match := _LINE.fullmatch(code)):
         return Line("malformed" if code else "blank")
     if match["entry"]:

@@ -25,8 +25,7 @@ def apply(base: str, hunks: Sequence[Hunk]) -> str | None:
     old, position = base.split("\n"), 0
     new: list[str] = []
     for hunk in hunks:
-        # A hunk with no old lines names the line that it follows, not the one that it starts at.
-        start = hunk.old_start - 1 if hunk.old_count else hunk.old_start
+        start = hunk.first_old_line - 1
         new += old[position:start]
         position = max(position, start)
         for line in hunk.lines:

@@ -5,7 +5,7 @@ A vendor, an architecture or a parameter name that cannot be inferred is reporte
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from etl.clblast.kernels import SWITCHES, THRESHOLD
@@ -16,8 +16,9 @@ from etl.readers.table_lines import Line, read_line
 from etl.records import DEFAULT, Device, Entry, TableKey, parse_parameters
 from etl.wording import excerpt
 from tunescope.review.effect import UNKNOWN, Effect
-from tunescope.review.line_checks import malformed
-from tunescope.review.placing import KnownTable, Place, Placer, known_tables, numbered_alike, place_of_removal
+from tunescope.review.line_checks import is_self_contained, malformed
+from tunescope.review.placing import KnownTable, Place, Placer, known_tables
+from tunescope.review.switched import Switched
 
 
 class _Step(NamedTuple):
@@ -94,37 +95,75 @@ def _head_faults(diff: FileDiff, table: TableKey, tables: Sequence[KnownTable]) 
             )
 
 
-def effect_of(placer: Placer, diff: FileDiff, kernel: str, precision: int) -> Effect:
+def _switched_off_with(hunk: Hunk, end: Place, table: TableKey, tables: Sequence[KnownTable]) -> list[Entry]:
+    """Returns the known entries of the block that a hunk ends in, if it switches off the line that opens the block.
+
+    The rest of that block must be switched off too, or the braces would not match.
+    """
+    last_removed = takewhile(lambda line: line.mark == REMOVED, reversed(hunk.side(REMOVED)))
+    kinds = {read_line(line.text).kind for line in last_removed}
+    if "vendor" not in kinds and "architecture" not in kinds:
+        return []
+    for known in tables:
+        entries = [
+            Entry(*table, *owner, parameters)
+            for owner, parameters in known.entries.items()
+            if Place.of(owner) == end or ("vendor" in kinds and Place.of(owner).vendor_block == end.vendor_block)
+        ]
+        if entries:
+            return entries
+    return []
+
+
+def _without_place(side: _Side) -> _Side:
+    entries = [entry._replace(**Place()._asdict()) for entry in (*side.placed, *side.unplaced)]
+    return side._replace(placed=[], unplaced=entries)
+
+
+def effect_of(placer: Placer, switched: Switched, table: TableKey, lacks_context: bool) -> Effect:
     """Returns the entries that one table's diff changes, and its malformed lines.
 
     The vendor and architecture of each hunk are inferred by `placer`.
     """
-    tables = known_tables(placer.warehouse, kernel, precision)
+    diff, tables = switched.diff, known_tables(placer.warehouse, *table)
     old_names, new_names = _parameter_names(diff, tables)
     can_compare = bool(old_names and new_names)
     effect, previous, previous_end, renames_a_group = Effect(), None, Place(), False
-    numbered = numbered_alike(diff, tables)
-    for hunk in diff.hunks:
-        start = placer.start(hunk, tables, previous_end, previous)
-        if UNKNOWN in start and not hunk.side(ADDED):
-            start = place_of_removal(hunk, tables, numbered) or start
-        old = _read_side(hunk.side(REMOVED), start, (kernel, precision), old_names, can_compare)
-        new = _read_side(hunk.side(ADDED), start, (kernel, precision), new_names, can_compare)
+    # A hunk that opens or closes a block may move the lines after it to another group, and only context shows those.
+    is_unplaceable = lacks_context and not all(map(is_self_contained, diff.hunks))
+    hidden: list[Entry] = []
+    for index, hunk in enumerate(diff.hunks):
+        if not hunk.lines:
+            continue
+        if lacks_context:
+            start = placer.start_without_context(hunk, tables)
+        else:
+            start = placer.start(hunk, tables, previous_end, previous)
+        old = _read_side(hunk.side(REMOVED), start, table, old_names, can_compare)
+        new = _read_side(hunk.side(ADDED), start, table, new_names, can_compare)
+        if is_unplaceable:
+            old, new = _without_place(old), _without_place(new)
+        if index in switched.off_after and can_compare:
+            hidden += _switched_off_with(hunk, old.end, table, [each for each in tables if each.names == old_names])
         effect.before += old.placed
         effect.after += new.placed
         effect.unplaced += _paired(old.unplaced, new.unplaced)
         effect.malformed += [
             f"line {line.number}, {diff.path}: {cause}" for line, cause in new.unreadable if line.mark == ADDED
         ]
-        if _moves_what_follows(hunk, old.end, new.end):
+        if index not in switched.off_after and _moves_what_follows(hunk, old.end, new.end):
             renames_a_group = True
             if old.end.vendor == DEFAULT and read_line(hunk.lines[-1].text).kind in ("vendor", "architecture"):
                 where = f"line {hunk.lines[-1].number}, {diff.path}"
                 effect.malformed.append(f"{where}: the global default's group is renamed, so CLBlast cannot find it")
         previous, previous_end = hunk, old.end
+    shown = {entry.owner for entry in effect.before}
+    effect.before += [entry for entry in hidden if entry.owner not in shown]
     if renames_a_group:
         effect.warnings.append(f"{diff.path}: a renamed group may also move entries that the patch does not show")
-    effect.malformed += [*_head_faults(diff, (kernel, precision), tables), *malformed(diff, effect.after)]
+    # Lines that are switched outside the hunks may hold the missing braces.
+    faults = malformed(diff, effect.after, counts_braces=not switched.warnings)
+    effect.malformed += [*switched.malformed, *_head_faults(diff, table, tables), *faults]
     return effect
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 
 from etl.clblast.layout import VALUES
 from etl.clblast.names import NAME_LENGTH
@@ -51,7 +51,16 @@ def _braces_opened(line: HunkLine) -> int:
     return code.count("{") - code.count("}")
 
 
-def malformed(diff: FileDiff, after: Sequence[Entry]) -> Iterator[str]:
+def is_self_contained(hunk: Hunk) -> bool:
+    """Returns whether each side of a hunk closes just the blocks that it opens."""
+    for mark in (REMOVED, ADDED):
+        depths = [0, *accumulate(map(_braces_opened, hunk.side(mark)))]
+        if min(depths) or depths[-1]:
+            return False
+    return True
+
+
+def malformed(diff: FileDiff, after: Sequence[Entry], counts_braces: bool = True) -> Iterator[str]:
     """Yields a message for each change that would not compile, or that would hide an entry from the lookup.
 
     `after` holds the entries after the patch whose vendor and architecture are known.
@@ -65,7 +74,7 @@ def malformed(diff: FileDiff, after: Sequence[Entry]) -> Iterator[str]:
                 yield f"line {line.number}, {diff.path}: {fault}"
         balance += sum(_braces_opened(line) for line in hunk.lines if line.mark == ADDED)
         balance -= sum(_braces_opened(line) for line in hunk.lines if line.mark == REMOVED)
-    if balance:
+    if balance and counts_braces:
         yield f"{diff.path}: the patch leaves the braces unbalanced"
     for owner, times in Counter(entry.owner for entry in after).items():
         if times > 1:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
-from etl.clblast.layout import HEAD_LINES, body_lines
+from etl.clblast.layout import body_lines
 from etl.readers.patches import ADDED, CONTEXT, REMOVED, FileDiff, Hunk, HunkLine
 from etl.readers.table_lines import Line, read_line
 from etl.records import DEFAULT, GLOBAL_DEFAULT, Device, parse_parameters
@@ -51,7 +51,7 @@ def _known_owners(warehouse: Warehouse) -> list[Device]:
     return catalog.owners(warehouse.query("SELECT DISTINCT vendor, device_type, architecture, device FROM entries"))
 
 
-def _match_key(line: Line, with_values: bool) -> _MatchKey:
+def match_key(line: Line, with_values: bool) -> _MatchKey:
     if not line.is_entry:
         return line.kind, line.name, line.detail
     return _squeezed(line.name), line.detail.rstrip("0,") if with_values else ""
@@ -61,7 +61,7 @@ class _LineIndex:
     """Indexes the lines of one table, so that a hunk can be found among them."""
 
     def __init__(self, lines: Sequence[tuple[Line, Device]], with_values: bool) -> None:
-        self.keys = [_match_key(line, with_values) for line, _ in lines]
+        self.keys = [match_key(line, with_values) for line, _ in lines]
         self.places = [Place.of(owner) for _, owner in lines]
         self.positions: dict[_MatchKey, list[int]] = {}
         for position, key in enumerate(self.keys):
@@ -89,6 +89,10 @@ class KnownTable:
         return tuple(parse_parameters(next(iter(self.entries.values()))))
 
     @cached_property
+    def texts(self) -> list[str]:
+        return [text for text, _ in body_lines(self.entries)]
+
+    @cached_property
     def lines(self) -> list[tuple[Line, Device]]:
         return [(read_line(text), owner) for text, owner in body_lines(self.entries)]
 
@@ -100,43 +104,15 @@ class KnownTable:
     def by_values(self) -> _LineIndex:
         return _LineIndex(self.lines, with_values=True)
 
-    def has_at_its_number(self, hunk: Hunk) -> bool:
-        """Returns whether this table's file has the hunk's old lines at the line number in the hunk's header."""
-        keys = self.by_values.keys
-        for position, source in enumerate(hunk.side(REMOVED), hunk.old_start - HEAD_LINES - 1):
-            line = read_line(source.text)
-            if 0 <= position < len(keys):
-                if keys[position] != _match_key(line, with_values=True):
-                    return False
-            elif line.kind in ("entry", "architecture", "vendor"):
-                return False
-        return True
 
+def _is_global_default(lines: Sequence[Line], tables: Sequence[KnownTable]) -> bool:
+    """Returns whether only the global default has ever had these lines.
 
-def numbered_alike(diff: FileDiff, tables: Sequence[KnownTable]) -> list[KnownTable]:
-    """Returns the known states of a table in which every old line of the diff is at its stated line number.
-
-    The list is empty if the old lines include no entry, because other lines are too common to identify a table.
+    Another default may have its values in a table that is not loaded. That risk is accepted, because the review could
+    otherwise miss the removal of the global default.
     """
-    if not any(read_line(source.text).is_entry for hunk in diff.hunks for source in hunk.side(REMOVED)):
-        return []
-    return [table for table in tables if all(map(table.has_at_its_number, diff.hunks))]
-
-
-def place_of_removal(hunk: Hunk, tables: Sequence[KnownTable], numbered: Sequence[KnownTable]) -> Place | None:
-    """Returns the vendor and architecture that a hunk with no added lines starts in, or None if they are unclear.
-
-    It uses the hunk's line number, or else values that only the global default has had. Either clue can match by chance
-    if the patched table is not loaded, so other hunks do not use them. Here the risk is accepted, because the review
-    could otherwise miss the removal of the global default.
-    """
-    position = hunk.old_start - HEAD_LINES - 1
-    places = {table.by_values.places[position] for table in numbered if 0 <= position < len(table.lines)}
-    if len(places) == 1:
-        return min(places)
-    wanted = [_match_key(read_line(source.text), with_values=True) for source in hunk.lines]
-    places = {place for table in tables for place in table.by_values.places_of(wanted)}
-    return min(places) if places == {Place.of(GLOBAL_DEFAULT)} else None
+    wanted = [match_key(line, with_values=True) for line in lines]
+    return {place for table in tables for place in table.by_values.places_of(wanted)} == {Place.of(GLOBAL_DEFAULT)}
 
 
 @remembered(200)
@@ -218,14 +194,14 @@ class Placer:
             if owner.architecture != DEFAULT:
                 self.by_architecture.setdefault(owner.architecture, set()).add(Place.of(owner).vendor_block)
 
-    def _places_of_device(self, entry: Line) -> set[Place]:
+    def places_of_device(self, entry: Line) -> set[Place]:
         """Returns the places where a device with this name is known."""
         return {Place.of(owner) for owner in _clue(self.by_name, _squeezed(entry.name))}
 
     def _vendor_blocks(self, lines: Sequence[Line]) -> set[Place]:
         """Returns the vendors and device types that fit every known device and architecture in the lines."""
         clues = [_clue(self.by_architecture, line.name) for line in lines if line.kind == "architecture"]
-        clues += [{place.vendor_block for place in self._places_of_device(line)} for line in lines if line.is_entry]
+        clues += [{place.vendor_block for place in self.places_of_device(line)} for line in lines if line.is_entry]
         return _common(clues)
 
     def _by_names(self, lines: Sequence[Line]) -> set[Place]:
@@ -233,7 +209,7 @@ class Placer:
         lines = list(takewhile(lambda line: line.kind != "vendor", lines))
         blocks = self._vendor_blocks(lines)
         leading_entries = takewhile(lambda line: line.is_entry, lines)
-        device_places = _common([self._places_of_device(line) for line in leading_entries])
+        device_places = _common([self.places_of_device(line) for line in leading_entries])
         places = {place for place in device_places if place.vendor_block in blocks}
         # Architectures are sorted in the file, so the first entries' architecture must sort before the next one.
         following = next((line.name for line in lines if line.kind == "architecture"), None)
@@ -243,7 +219,7 @@ class Placer:
     @staticmethod
     def _by_matching_lines(lines: Sequence[Line], tables: Sequence[KnownTable], with_values: bool) -> set[Place]:
         """Returns the places where a known version of the table has exactly these lines."""
-        wanted = [_match_key(line, with_values) for line in lines]
+        wanted = [match_key(line, with_values) for line in lines]
         indexes = (table.by_values if with_values else table.by_names for table in tables)
         return {place for index in indexes for place in index.places_of(wanted)}
 
@@ -269,6 +245,16 @@ class Placer:
             if by_lines.vendor != UNKNOWN and (named or is_backed):
                 return by_lines
         return by_names
+
+    def start_without_context(self, hunk: Hunk, tables: Sequence[KnownTable]) -> Place:
+        """Returns the place where a hunk starts, judging only by the lines that it removes.
+
+        An added line is no clue here, since nothing shows whether it was put where it belongs.
+        """
+        old = [line for source in hunk.side(REMOVED) if (line := read_line(source.text)).kind in _BODY]
+        if not hunk.side(ADDED) and _is_global_default(old, tables):
+            return Place.of(GLOBAL_DEFAULT)
+        return _agreed(self._by_names(old))
 
     def _respelled(self, source: HunkLine) -> HunkLine:
         line = read_line(source.text)

@@ -7,11 +7,16 @@ from etl.errors import InputError
 from etl.readers.patches import FileDiff
 from etl.records import Device, Entry, TableKey
 from etl.storage.warehouse import Warehouse
+from tunescope.review import by_context, by_position
 from tunescope.review.by_blob import KnownFiles
-from tunescope.review.by_context import effect_of
 from tunescope.review.effect import Effect
 from tunescope.review.line_checks import overfull, unjudged
-from tunescope.review.placing import Placer
+from tunescope.review.placing import Placer, known_tables
+from tunescope.review.switched import Switched, resolved
+
+_NO_CONTEXT = (
+    "the diff has no context lines, so not every change can be placed. Make it again without -U0, or load the history"
+)
 
 # The parameters of each entry that the patch shows.
 Seen = dict[TableKey, dict[Device, str]]
@@ -36,20 +41,37 @@ class Series:
         for diff in diffs:
             self._add(self._effect(self.placer.respelled(diff)))
 
+    def _inferred(self, diff: FileDiff, switched: Switched, table: TableKey) -> Effect:
+        """Returns the effect of a diff whose original file is not known."""
+        effect = by_context.effect_of(self.placer, switched, table, diff.lacks_context)
+        if effect.malformed:
+            return effect
+        overlaid = None
+        if diff.lacks_context or switched.has_conditions:
+            overlaid = by_position.effect_of(self.placer, diff, table, known_tables(self.placer.warehouse, *table))
+        if overlaid:
+            overlaid.warnings += unjudged(switched.diff, is_exact=True)
+            return overlaid
+        effect.warnings = switched.warnings or list(unjudged(switched.diff, is_exact=False)) or effect.warnings
+        # For a removed default that cannot be placed, the report already gives this advice.
+        removes_default = any(old and not new and old.owner.is_default for old, new in effect.unplaced)
+        if diff.lacks_context and effect.unplaced and not removes_default:
+            effect.warnings.append(f"{diff.path}: {_NO_CONTEXT}")
+        return effect
+
     def _effect(self, diff: FileDiff) -> Effect:
         if not diff.hunks:
             return Effect(warnings=list(unjudged(diff, is_exact=False)))
+        switched = resolved(diff)
         exact = self.files.effect(diff)
         if isinstance(exact, Effect):
             self.exact_files += 1
-            exact.malformed += overfull(diff)
-            exact.warnings += unjudged(diff, is_exact=True)
+            exact.malformed += overfull(switched.diff)
+            exact.warnings += unjudged(switched.diff, is_exact=True)
             return exact
         self.context_files += 1
         if table := table_at(diff.path):
-            effect = effect_of(self.placer, diff, *table)
-            if not effect.malformed:
-                effect.warnings = list(unjudged(diff, is_exact=False)) or effect.warnings
+            effect = self._inferred(diff, switched, table)
         else:
             effect = Effect(warnings=[f"{diff.path} cannot be placed without history"])
         if isinstance(exact, InputError) and not effect.malformed:
