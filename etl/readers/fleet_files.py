@@ -6,7 +6,7 @@ from etl.errors import InputError
 from etl.readers.csv_rows import fits_header
 from etl.readers.device_names import too_long
 from etl.readers.device_reports import Report, read_reports
-from etl.readers.fleets.cells import is_blank, is_index
+from etl.readers.fleets.cells import is_blank, is_index, product_in
 from etl.readers.fleets.columns import choose_columns
 from etl.readers.fleets.nvidia_smi import listed_cards
 from etl.readers.fleets.tables import Table, find_table
@@ -34,6 +34,10 @@ def _row_report(fields: dict[str, str], file: str, line: int) -> Report:
     if one_line(name) != name:
         cause = f"{excerpt(name)} has a line break or another control character. Give one plain name in each row."
         raise InputError(file, cause, line)
+    try:
+        name = name if too_long([name]) else product_in(name)
+    except ValueError as error:
+        raise InputError(file, f"{error}.", line) from None
     mention = Mention(line, name, fields.get("vendor", ""), fields.get("device_type", ""), fields.get("architecture"))
     return _report(mention, file)._replace(is_typed=True)
 
@@ -57,12 +61,15 @@ def _from_table(table: Table, file: str) -> Fleet:
         if len(empty) == len(table.rows) or not all(is_blank(row.cell(column)) for column in describing):
             raise InputError(file, "the device is empty. Fill in its name, or remove the row.", row.line)
     rows = [(row.line, fields) for row, fields in zip(table.rows, columns.rows, strict=True)]
-    reports = list(dict.fromkeys(_row_report(fields, file, line) for line, fields in rows if fields))
-    if not reports:
+    named = [(fields["device"], _row_report(fields, file, line)) for line, fields in rows if fields]
+    if not named:
         raise InputError(file, "has a header and no devices. Add a row for each device.", table.first_row.line)
+    notes, names = list(columns.notes), {cell: report.device.device for cell, report in named}
+    if shortened := [f"{excerpt(cell)} as {name}" for cell, name in names.items() if name != cell]:
+        notes.append(f"As a guess, the chip was taken from the board's name: {listing(shortened, 5, '; ')}.")
     if unread := [str(line) for line in (*table.title_lines, *(row.line for row in empty))]:
-        return Fleet(reports, [*columns.notes, f"No device was found on line {listing(unread, 5)}."])
-    return Fleet(reports, columns.notes)
+        notes.append(f"No device was found on line {listing(unread, 5)}.")
+    return Fleet(list(dict.fromkeys(report for _, report in named)), notes)
 
 
 def read_fleet_with_notes(text: str, file: str) -> Fleet:

@@ -79,6 +79,7 @@ def test_what_a_table_leaves_out_is_unknown(text, device, unknown):
         ("GPU 0: Tesla T4 (UUID: GPU-1)\nGPU 1: NVIDIA GeForce RTX 3080", "f:2: this line is cut off"),
         ("vendor,type\nARM,GPU\n", "f:1: lacks the column device"),
         ('Host,GPU\na,"RTX 3090\nL4"\n', "f:2: .* has a line break or another control character"),
+        ("Host,GPU\na,RTX 3090 + RTX 4090\n", "f:2: .* names several devices"),
         ("vendor,device\n", "f:1: has a header and no devices"),
         ("Zeta\nOmega\n", 'needs a header row with a column "device"'),
     ],
@@ -116,6 +117,8 @@ def test_an_inventory_gives_its_cards_and_says_which_columns_were_read(file, dev
     [
         ("GPU,Name\n0,NVIDIA L4\n1,Tesla T4\n", ["NVIDIA L4", "Tesla T4"]),
         ("Device name,GPU\nrtx3090-01,RTX 3090\nrtx-box,L4\n", ["RTX 3090", "L4"]),
+        ("GPU\nASUS TUF RTX 3090 Ti OC\nNVIDIA Corporation TU104GL [Tesla T4]\n", ["RTX 3090 Ti", "Tesla T4"]),
+        ("RTX 3090\nZeta\n", ["RTX 3090", "Zeta"]),
         ("Model,GPU\nNVIDIA DGX A100,A100\n", ["A100"]),
         ("Rechner;Raum;Treiber;Grafikkarte\nws1;3090;NVIDIA 535.1;L4\n", ["L4"]),
         ("Name,CPU,GPU\na,Intel Core i7-9700K,2x RTX 3090\nb,AMD Ryzen 9 5950X,none\n", ["RTX 3090"]),
@@ -142,6 +145,7 @@ def test_the_devices_are_found_by_what_the_columns_hold(text, names):
     ("text", "note"),
     [
         ("GPU,Planned\nT4,L4\n", "Column 'Planned' names devices too, and was not read."),
+        ("GPU\nMSI RTX 3090\n", "As a guess, the chip was taken from the board's name: 'MSI RTX 3090' as RTX 3090."),
         ("Host,GPU\na,L4\nb,-\n", "No device was found on line 3."),
         ("NVIDIA cards 2026\na,L4\n", "No device was found on line 1."),
         ("arch,gpu\nx86_64,L4\n", "Column 'arch' was not read: 'x86_64' is not an architecture"),

@@ -11,6 +11,7 @@ from functools import lru_cache
 from etl.clblast.names import VENDOR_RENAMES, fold, typed_architecture, without_driver_marks
 from etl.hardware import products
 from etl.hardware.families import family, generation
+from etl.hardware.names_in_text import names_in
 from etl.readers.device_names import too_long
 from etl.readers.reports.device_strings import KNOWN_VENDORS, library_type
 from etl.records import DEFAULT
@@ -24,6 +25,12 @@ _QUANTITY = re.compile(r"^\d{1,2} ?[x×] (?=\S)| \(?[x×]\d{1,2}\)?$")
 _BARE_MODEL = re.compile(r"\d{3,4}(?: ?(?:ti|super|xtx?|gre)){0,2}", re.IGNORECASE)
 # Words that start a product's name, and that `products.guess` knows only with a model after them.
 _SERIES = re.compile(r"tesla|grid|titan|rx|gt|arc|iris|core|apple|arm|mesa|\d+th|(?:pthread|cpu)-.*", re.IGNORECASE)
+# The makers of boards, and lspci's form, in which the product follows the chip in brackets.
+_RESOLD = re.compile(
+    r"^(?:asus|asrock|colorful|dell|evga|gainward|galax|gigabyte|hp|inno3d|kfa2|leadtek|lenovo|msi|palit|pny"
+    r"|powercolor|sapphire|sparkle|xfx|zotac)\b|\w \[(?:geforce|quadro|tesla|rtx|radeon|arc)",
+    re.IGNORECASE,
+)
 _INDEX = re.compile(r"(?:gpu|card|cuda)?[ :#]?\d{1,2}(?:[.,]0+)?", re.IGNORECASE)
 # One word that has a digit or a separator, as in node12 or alice-pc.
 _HOST_NAME = re.compile(r"(?=.*[\d_.-])[\w.-]+")
@@ -51,6 +58,18 @@ def is_blank(cell: str) -> bool:
 def device_name(cell: str) -> str:
     """Returns the name in a device's cell without a quantity such as `2x`, or "" if the cell says there is none."""
     return "" if fold(cell) in _NO_DEVICE else _QUANTITY.sub("", cell)
+
+
+def product_in(name: str) -> str:
+    """Returns the product that a shop's or lspci's name stands for: `ASUS TUF RTX 3090 OC` is an RTX 3090.
+
+    Any other name is returned unchanged. Raises ValueError if it names several cards.
+    """
+    found = [match[0] for match in names_in(without_driver_marks(name)) if match["model"]]
+    if len(set(found)) > 1:
+        raise ValueError(f"{excerpt(name)} names several devices. Give each a row of its own")
+    # lspci separates with slashes the products that share a chip, and the card may be any of them.
+    return found[0] if found and _RESOLD.search(name) and "/" not in name.rpartition("[")[2] else name
 
 
 def is_index(cell: str) -> bool:

@@ -153,11 +153,8 @@ def _table_by_content(text: str, file: str) -> Table | None:
         return None
     if not rows or any(": " in row.cells[0] for row in rows):
         return None
-    # Lines of one cell could be any text, so they need a clear majority. A name by itself is left to `read_reports`.
-    is_one_column = delimiter == _NO_DELIMITER
-    if 2 * sum(_has_product(row.cells) for row in rows) < len(rows) + is_one_column or (
-        is_one_column and len(filled) == 1
-    ):
+    is_one_name = delimiter == _NO_DELIMITER and len(filled) == 1  # which `read_reports` knows how to look up
+    if 2 * sum(_has_product(row.cells) for row in rows) < len(rows) or is_one_name:
         return None
     header = None
     while above and not header and len(above[-1].cells) == len(rows[0].cells):
