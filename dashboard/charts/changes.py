@@ -136,14 +136,14 @@ def _counts(groups: Iterable[str], keys: Iterable[Hashable]) -> dict[str, Counte
     return counts
 
 
-def _few(bars: Sequence[Bar], others: str) -> list[Bar]:
-    """Keeps the first bars, and adds up the rest in one, which `others` names after their number."""
+def _few(bars: Sequence[Bar]) -> list[Bar]:
+    """Keeps the first bars, and adds up the rest in one."""
     if len(bars) <= _MOST_BARS:
         return list(bars)
     rest = bars[_MOST_BARS - 1 :]
     return [
         *bars[: _MOST_BARS - 1],
-        Bar(f"{len(rest)} {others}", sum((Counter(bar.counts) for bar in rest), Counter())),
+        Bar(f"{len(rest)} others", sum((Counter(bar.counts) for bar in rest), Counter())),
     ]
 
 
@@ -158,7 +158,7 @@ def _group_bars(counts: Mapping[str, Counter[Hashable]], column: str) -> list[Ba
         )
         for group in sorted(counts, key=lambda group: -counts[group].total())
     ]
-    return _few(bars, "others")
+    return _few(bars)
 
 
 def by_group(rows: pd.DataFrame, column: str, where: str) -> Figure:
@@ -195,20 +195,17 @@ def by_card(rows: pd.DataFrame, cards: Sequence[str], risks: Mapping[str, str], 
     return stacked(bars, outcome_series(where), "Changes of parameters")
 
 
-def by_version(rows: pd.DataFrame, where: str) -> Figure:
-    """Draws the outcomes of a timeline's changes on each occasion, the newest first."""
+def by_release(rows: pd.DataFrame, where: str) -> Figure:
+    """Draws the outcomes of a timeline's changes under the first release that has them, the newest first."""
     kinds = rows["change"].tolist()
     keys = [outcome if kind == "changed" else kind for kind, outcome in zip(kinds, speed.outcomes(rows), strict=True)]
-    counts, dates = _counts(rows["version"].tolist(), keys), dict(zip(rows["version"], rows["date"], strict=True))
-    bars = [
-        Bar(safe(f"{version}, {dates[version]}" if pd.notna(dates[version]) else version), counts[version])
-        for version in reversed(counts)
-    ]
+    counts = _counts(rows["release"].tolist(), keys)
+    bars = [Bar(_wrapped(release), counts[release]) for release in reversed(counts)]
     series = outcome_series(where) | {
         "added": Series("First listed", "rgba(86,180,233,0.4)"),
         "removed": Series("Removed", style.PINK),
     }
-    return stacked(_few(bars, "earlier versions"), series, "Entries")
+    return stacked(bars, series, "Changes, by release")
 
 
 def change_counts(changes: pd.DataFrame, column: str, labels: list[str] | None = None) -> Figure:

@@ -8,7 +8,7 @@ from plotly.graph_objects import Figure
 from dashboard.charts import style
 from dashboard.charts.changes import Bar, outcome_series, stacked
 from tunescope.history import speed
-from tunescope.review.kinds import KINDS
+from tunescope.history.kinds import KINDS
 
 
 def by_kind(effects: pd.DataFrame, where: str) -> Figure:

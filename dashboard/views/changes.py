@@ -181,7 +181,7 @@ def _timeline(page: Page) -> Sequence[str]:
     rows = answer.rows
     few = Fold("Only some releases are loaded", [note for note in answer.notes if note == timeline.FEW_RELEASES])
     changed_rows.lead(page, answer, rows[rows["change"] == "changed"], references, few)
-    chart(charts.by_version(rows, answer.where), is_wide=False)
+    chart(charts.by_release(rows, answer.where), is_wide=False)
     newest_first = _newest_first(rows, changed_rows.notable_first)
     columns = ["table", "release", *filled(rows, "date"), "change"]
     changed_rows.table(page, newest_first, answer.where, columns, filled(rows, "subject"), filters)

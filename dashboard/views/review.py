@@ -23,7 +23,8 @@ from etl import limits
 from etl.errors import TunescopeError
 from etl.wording import count
 from tunescope.api import guarded
-from tunescope.review import kinds, overview
+from tunescope.history import kinds
+from tunescope.review import overview
 from tunescope.review import report as review_report
 from tunescope.review.example import example_patch
 from tunescope.review.report import Section

@@ -137,9 +137,9 @@ def test_an_upgrade_that_changes_nothing_offers_a_wider_one():
     assert "Clear the filters" in read(page("changes", view="cards", card=H100, kernel="Invert")).links
 
 
-def test_the_timeline_has_a_bar_for_each_occasion():
+def test_the_timeline_has_a_bar_for_each_release():
     app = page("changes", view="timeline")
     assert "changed on 2 occasions, with 57 changes in all" in read(app).verdict
-    assert list(bars(app)) == ["1.7.0, 2026-03-30", "1.6.3, 2024-06-13", "1.5.3, 2022-09-27"]
-    assert bars(app)["1.7.0, 2026-03-30"] == outcomes(upgrade_of(H100))
+    assert list(bars(app)) == ["1.7.0", "1.6.3", "1.5.3"]
+    assert bars(app)["1.7.0"] == outcomes(upgrade_of(H100))
     assert read(app).rows[1][1:5] == ["1.7.0", "2026-03-30", "changed", "21% slower"]

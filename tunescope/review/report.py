@@ -16,10 +16,10 @@ from etl.wording import count, listing, one_line, series
 from tunescope.core import catalog
 from tunescope.core.answers import Answer, filled, sentences
 from tunescope.core.export import to_table
-from tunescope.history import changes, exposure, speed
-from tunescope.review import github_text, kinds
+from tunescope.history import changes, exposure, kinds, speed
+from tunescope.history.kinds import Kind
+from tunescope.review import github_text
 from tunescope.review.effect import UNKNOWN
-from tunescope.review.kinds import Kind
 from tunescope.review.review import Review
 
 _MOST_MARKDOWN_ROWS = 60

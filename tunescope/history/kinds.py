@@ -1,4 +1,4 @@
-"""Sorts a patch's changes into kinds, such as new defaults and retuned entries."""
+"""Sorts changed entries into kinds, such as new defaults and retuned entries."""
 
 from typing import NamedTuple
 
