@@ -281,6 +281,22 @@ def test_the_base_is_the_version_that_fits_and_its_heirs_are_called_approximate(
     assert [len(listed_heirs(result) - listed_heirs(exact)) for result in (guessed, too_old)] == [5, 42]
 
 
+def test_a_merged_patch_is_judged_against_the_commit_before_its_merge(history, shared):
+    result = review(history, (shared / "upstream/patches/tesla-t4.txt").read_text(), "p")
+    assert result.version == "1.5.2"
+    assert result.new_devices[["device", "is_new"]].to_numpy().tolist() == [["Tesla T4", True]]
+    assert "approximate" in report.text(result)
+    assert "history" not in report.text(result)
+
+
+def test_a_current_patch_that_repeats_an_old_entry_is_not_taken_for_an_old_one(history, tables):
+    entries, t4 = tables["XgemvFast", 32].entries, Device("NVIDIA", "GPU", "SM7.5", "Tesla T4")
+    sides = {owner: text for owner, text in entries.items() if owner != t4}, entries
+    old, new = ("\n".join(line for line, _ in body_lines(side)) for side in sides)
+    base = review(history, patch(old, new, table_path("XgemvFast", 32), context=12), "p").version
+    assert catalog.has_gemm_fix(history, base)
+
+
 def edited(warehouse, version, table, owner, parameters):
     """A patch that gives one entry of a shipped table other parameters."""
     entries = catalog.tables(warehouse, version)[table].entries

@@ -99,6 +99,22 @@ def _best(fits: list[_Fit]) -> str:
     return min((fit for fit in fits if fit.kind != "added" or fit.as_before > to_beat), key=_Fit.rank).version
 
 
+def _before_merge(fits: list[_Fit], best: str) -> str:
+    """Returns the version before the commit that merged the patch, or `best` if no loaded commit did.
+
+    A patch from the middle of a branch can show lines that arrived in the same merge as itself. Only versions that
+    already hold the patch then fit its context.
+    """
+    history = sorted((fit for fit in fits if fit.kind != "added"), key=lambda fit: fit.position)
+    place = next((place for place, fit in enumerate(history) if fit.version == best), None)
+    if place is None or not history[place].already_added or not any(fit.kind == "commit" for fit in history):
+        return best
+    best_fit = history[place]
+    while place and history[place].already_added and history[place].recognised >= best_fit.recognised:
+        place -= 1
+    return best if history[place].already_added else history[place].version
+
+
 def choose_base(warehouse: Warehouse, series: Series, chosen: str | None) -> Base:
     """Returns the version that the user chose, or else the one whose tables fit the patch best."""
     if not series.first:
@@ -109,7 +125,7 @@ def choose_base(warehouse: Warehouse, series: Series, chosen: str | None) -> Bas
     perfect = [fit.version for fit in fits if fit.is_perfect(shown)]
     if chosen:
         return Base(chosen, chosen in perfect, catalog.has_gemm_fix(warehouse, chosen))
-    best = _best(fits)
+    best = _before_merge(fits, _best(fits))
     is_exact = best in perfect and not series.context_files
     # If versions from both before and after the GEMM fix fit, the patched checkout may lack it.
     return Base(best, is_exact, is_exact and all(catalog.has_gemm_fix(warehouse, version) for version in perfect))
