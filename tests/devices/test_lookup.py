@@ -188,17 +188,17 @@ def test_the_gemm_kernel_changes_at_the_threshold():
 
 def test_the_page_opens_on_the_h100_and_takes_a_paste():
     app = page("device")
-    assert "gets the NVIDIA GPU default in 62" in words(app)
+    assert read(app).rows[1][1] == "NVIDIA GPU default"
     paste_report(app, AMD_CLINFO + DIAGNOSTICS)
     assert app.text_input("device").value == "AMD Radeon R9 Fury X"
     assert "threads=256&local=65536" in read(app).shared
-    assert "What you pasted has 2 devices:" in [caption.value for caption in app.caption]
+    assert "What you pasted has 2 devices" in words(app)
 
 
 def test_a_bare_name_lists_its_candidates_on_the_page():
     app = page("device", device="rtx 2070 super")
     checked(next(button for button in app.button if "2070 Super" in button.label).click().run())
-    assert "NVIDIA GeForce RTX 2070 Super has its own entry in 60" in words(app)
+    assert "NVIDIA GeForce RTX 2070 Super is tuned in 60" in words(app)
 
 
 def test_a_name_that_is_cut_says_why():
@@ -214,11 +214,11 @@ def test_the_verdict_is_not_about_a_gemm_kernel_that_the_timed_size_never_runs()
     rows = answer("lookup", "--device", "H100", "--precision", 32)
     slowdowns = {row["kernel"]: float(row["reference_slowdown"] or 0) for row in rows}
     assert slowdowns["XgemmDirect"] > slowdowns["Xgemm"]
-    assert "Measured, Xgemm in single precision" in said("H100", "Xgemm", "XgemmDirect")
+    assert "Measured, large matrix multiply (Xgemm) in single precision" in said("H100", "Xgemm", "XgemmDirect")
     assert "other GEMM kernel" not in said("H100", "Xgemm", "XgemmDirect")
     assert "A GEMM call of that size runs the other GEMM kernel" in said("H100", "Xgemm", side=1024)
-    assert "(Xgemm 32), at m=4096 n=4096 k=4096" in said("H200", "Xgemm")
-    assert "(XgemmDirect 32), at m=1024 n=1024 k=1024" in said("H200", "Xgemm", "XgemmDirect")
+    assert "(Xgemm) in single precision at m=4096 n=4096 k=4096" in said("H200", "Xgemm")
+    assert "(XgemmDirect) in single precision at m=1024 n=1024 k=1024" in said("H200", "Xgemm", "XgemmDirect")
 
 
 @pytest.mark.parametrize("command", ["lookup", "suggest"])

@@ -98,7 +98,8 @@ def test_a_report_is_answered_for_its_own_device(file, answered_by, is_architect
     assert said in notes
     app = paste_report(page("device", kernel="Xgemm", precision="32"), (CASES / file).read_text())
     assert shown_parameters(app) == row["parameters"]
-    assert ("Not tuned." in words(app)) == ("Not tuned." in notes)
+    assert read(app).rows[1][1] == answered_by
+    assert ("is a guess" in words(app)) == ("is a guess" in notes)
 
 
 def test_the_adreno_330_owns_the_entry_without_an_architecture():
@@ -235,7 +236,7 @@ def test_our_cards_takes_cards_that_no_table_lists():
 @pytest.mark.parametrize("typed", ["12.0", "sm_120"])
 def test_an_architecture_typed_on_a_page_may_be_a_compute_capability(typed):
     app = page("device", vendor="NVIDIA", type="GPU", architecture=typed, device="NVIDIA Zeta 9")
-    assert "gets the NVIDIA SM12.0 default in 62" in words(app)
+    assert read(app).rows[1][1] == "NVIDIA SM12.0 default"
 
 
 def test_a_pasted_devices_limits_go_when_the_device_changes():
@@ -243,7 +244,7 @@ def test_a_pasted_devices_limits_go_when_the_device_changes():
     assert app.number_input("threads").value == 256
     checked(app.text_input("device").input("NVIDIA GeForce RTX 4070").run())
     assert app.number_input("threads").value is None
-    assert "gets the NVIDIA SM8.9 default in 60" in words(app)
+    assert read(app).rows[1][1] == "NVIDIA SM8.9 default"
 
 
 def test_the_warning_about_macos_shows_only_where_it_can_apply():
