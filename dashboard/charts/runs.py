@@ -25,7 +25,7 @@ _STATES = {
 }
 
 
-def _bar(row: pd.Series, place: int, largest_gain: float) -> style.Trace:
+def _bar(row: style.Row, place: int, largest_gain: float) -> style.Trace:
     """Describes one row of a run's table as a bar. A row without a gain has only its text."""
     has_gain = pd.notna(row["gain"])
     text = row["result"] if has_gain else f"<i>{row['result']}</i>"
@@ -46,15 +46,17 @@ def speedups(rows: pd.DataFrame) -> Figure:
 
     `rows` is a `Report.table`, with each measurement's name for links in the column `name`.
     """
-    bars, ticks = list[style.Trace](), []
-    for kernel in catalog.ordered("kernel", rows["kernel"]):
-        own = rows[rows["kernel"] == kernel]
-        # The table has the worst news first.
-        best, worst = own.sort_values("gain", ascending=False, kind="stable").iloc[0], own.iloc[0]
-        bars.append(_bar(best, len(bars), rows["gain"].max()))
+    by_kernel: dict[str, list[style.Row]] = {}
+    for row in rows.to_dict("records"):
+        by_kernel.setdefault(row["kernel"], []).append(row)
+    bars, ticks, largest_gain = list[style.Trace](), [], rows["gain"].max()
+    for kernel in catalog.ordered("kernel", by_kernel):
+        best = max(by_kernel[kernel], key=lambda row: row["gain"] if pd.notna(row["gain"]) else 0)
+        bars.append(_bar(best, len(bars), largest_gain))
         ticks.append(style.kernel_tick(kernel))
-        if worst["is_bad_news"] and worst.name != best.name:
-            bars.append(_bar(worst, len(bars), rows["gain"].max()))
+        worst = by_kernel[kernel][0]  # the table has the worst news first
+        if worst["is_bad_news"] and worst is not best:
+            bars.append(_bar(worst, len(bars), largest_gain))
             ticks.append(
                 "… at its worst" if worst["best_parameters"] else f"… in {precision_words(worst['precision'])}"
             )

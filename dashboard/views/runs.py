@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts import runs as charts
-from dashboard.ui import markup, places, sidebar
+from dashboard.ui import markup, places, session, sidebar
 from dashboard.ui.columns import Row, device_query, sentence_case
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
@@ -19,6 +19,7 @@ from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, glossary, method, plain, risk_fold
 from dashboard.views import own_library
 from etl.clblast.kernels import table_label
+from etl.ingest.run_files import Run
 from etl.records import parse_parameters
 from tunescope.core import catalog
 from tunescope.identify.drivers import same_product_and_driver
@@ -102,7 +103,7 @@ def _run(page: Page, choices: dict[str, RunOfDevice], name: str, is_example: boo
         view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}), resets=["sort"])
         markup.sentence(("Open in My device", places.to("device", device_query(device))))
         caption("This is an example." if is_example else "")
-    summed_up = report.report(page.warehouse, _version(page), run, rows.assign(name=list(_names(shown))))
+    summed_up = _report(page, run, rows.assign(name=list(_names(shown))))
     if view == "kernels":
         _kernels(page, summed_up)
         download_csv(rows, "runs")
@@ -120,6 +121,12 @@ def _run(page: Page, choices: dict[str, RunOfDevice], name: str, is_example: boo
     if _version(page) is None:
         own_library.offer_sidebar_version(page, rows["shipped_version"].iloc[0])
     method(METHOD, summed_up.notes)
+
+
+def _report(page: Page, run: Run, rows: pd.DataFrame) -> Report:
+    # An upload can change under the same name, so the key is what the run holds.
+    key = _version(page), str([rows.to_numpy().tolist(), run.notes, run.skipped, run.warnings])
+    return session.kept("run", page.warehouse, key, partial(report.report, page.warehouse, _version(page), run, rows))
 
 
 def _folds(caveats: Iterable[Caveat]) -> list[Fold]:
