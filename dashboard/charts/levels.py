@@ -30,24 +30,35 @@ _COLOURS |= {
 _LEGEND = {"device": "Own entry", "architecture": "Architecture default", "vendor": "Vendor default"}
 _LEGEND |= {"global": "Global default", "namesake": "Another product's entry", "none": "No entry"}
 _LEGEND |= {"lacking": "Probably not in the driver", lookup.LIBRARY_LEVEL: "Reported by the library"}
+_USUAL = "rgba(128,128,128,0.14)"
 _CODES = {level: code for code, level in enumerate(_COLOURS)}
 
 
-def colour_key(levels: Iterable[str]) -> dict[str, str]:
+def _colours(usual: str) -> dict[str, str]:
+    """Returns each level's colour. The `usual` level, if any, is a faint grey, so that the others stand out."""
+    return {level: _USUAL if level == usual else colour for level, colour in _COLOURS.items()}
+
+
+def colour_key(levels: Iterable[str], usual: str = "") -> dict[str, str]:
     """Returns the legend for these levels, as a mapping from label to colour."""
     shown = set(levels)
-    return {_LEGEND[level]: colour for level, colour in _COLOURS.items() if level in shown}
+    return {_LEGEND[level]: colour for level, colour in _colours(usual).items() if level in shown}
 
 
 def _level_grid(
-    x: Sequence[object], y: Sequence[object], codes: Sequence[Sequence[int | None]], row_pixels: int, **cells: Any
+    x: Sequence[object],
+    y: Sequence[object],
+    codes: Sequence[Sequence[int | None]],
+    row_pixels: int,
+    usual: str = "",
+    **cells: Any,
 ) -> Figure:
-    scale = [[code / (len(_CODES) - 1), _COLOURS[level]] for level, code in _CODES.items()]
+    scale = [[_CODES[level] / (len(_CODES) - 1), colour] for level, colour in _colours(usual).items()]
     look: dict[str, Any] = {"colorscale": scale, "zmin": 0, "zmax": len(_CODES) - 1, "showscale": False}
     return style.heatmap(x, y, codes, row_pixels=row_pixels, textfont={"size": 12}, **look, **cells)
 
 
-def coverage_map(rows: pd.DataFrame) -> Figure:
+def coverage_map(rows: pd.DataFrame, usual: str = "") -> Figure:
     """Draws a row per device or architecture and a column per table, coloured by lookup level.
 
     `rows` must list all tables for the first device or architecture, then all for the second, and so on.
@@ -64,7 +75,7 @@ def coverage_map(rows: pd.DataFrame) -> Figure:
     hover = {"hoverinfo": "x+y", "xgap": 0, "ygap": 0}
     starts = np.flatnonzero(~tables["kernel"].duplicated())[1:].tolist()
     grouped = {"x_axis": axis, "dividers": starts} if len(columns) > len(middles) > 1 else {}
-    return _level_grid(columns, labels, codes, 13, **hover, **grouped)
+    return _level_grid(columns, labels, codes, 13, usual, **hover, **grouped)
 
 
 def _rows_of_bars(labels: Sequence[str], traces: Sequence[style.Trace], title: str, row_pixels: int = 26) -> Figure:

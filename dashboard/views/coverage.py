@@ -25,7 +25,7 @@ from tunescope.core.filters import Filters
 from tunescope.tables import coverage
 
 VIEWS = {"map": "Overview", "next": "Tune next", "gpus": "NVIDIA", "half": "Half precision"}
-MOST_MAP_ROWS, _MOST_BARS = 250, 9
+MOST_MAP_ROWS, _MOST_BARS, _MAP_PIXELS = 250, 9, 440
 METHOD = """
 CLBlast has a table for each kernel and precision. A device is **tuned** in a table if it has its own entry there, and
 an architecture if it has its own default. Each cell of the map shows which entry CLBlast's lookup finds. In an
@@ -139,7 +139,7 @@ def _map(page: Page, filters: Filters, by: str) -> None:
     if by == "vendor":
         chart(charts.tuned_by_vendor(shares.vendors), is_wide=False)
     else:
-        _cells(rows, len(shares.owners))
+        _cells(rows, len(shares.owners), by)
     Sheet(
         page.link,
         ["name", "tuned_percent", *(column for column in _LEVEL_LABELS if column in shares.owners)],
@@ -156,11 +156,16 @@ def _to_map(page: Page, row: Row) -> PageAddress:
     return page.link.here(by=["architecture"], **group)
 
 
-def _cells(rows: pd.DataFrame, owners: int) -> None:
-    markup.colour_key(charts.colour_key(rows["level"].unique()))
-    chart(charts.coverage_map(coverage.by_generation(rows).head(MOST_MAP_ROWS * len(rows) // owners)))
+def _cells(rows: pd.DataFrame, owners: int, by: str) -> None:
+    markup.colour_key(charts.colour_key(rows["level"].unique(), usual=by))
+    drawn = charts.coverage_map(coverage.by_generation(rows).head(MOST_MAP_ROWS * len(rows) // owners), usual=by)
+    # A tall map scrolls in its place, so that the table starts on the first screen.
+    is_tall = drawn.layout.height > _MAP_PIXELS
+    with st.container(height=_MAP_PIXELS if is_tall else "content", border=False):
+        chart(drawn)
     precisions = list(map(precision_words, catalog.ordered("precision", rows["precision"].unique())))
     caption(
+        "Scroll the map for more rows." if is_tall else "",
         f"Within a kernel, the precisions from left to right are {series(precisions)}." if precisions[1:] else "",
         f"The map shows the first {MOST_MAP_ROWS} rows, and the table has all." if owners > MOST_MAP_ROWS else "",
     )
