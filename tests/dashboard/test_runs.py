@@ -115,6 +115,12 @@ def test_ready_to_submit_shows_what_is_there_and_what_is_missing():
     assert "Nothing is tuned in double precision" in read(app).text
 
 
+def test_a_tuner_run_without_any_time_says_so():
+    app = upload(page("runs"), {"a.json": tuner_file([({"WGS1": 64}, 3.4e38)])})
+    assert read(app).verdict == "Every trial failed, so this run has no times."
+    assert read(app).rows[1][1] == "Failed"
+
+
 def test_a_forgotten_file_joins_its_upload():
     app = upload(page("runs", view="ready"), {"mine.zip": zipped({"README": "hi", "results/a.json": FIRST_HALF})})
     assert "only half of Xdot's entry" in read(app).text

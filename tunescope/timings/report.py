@@ -19,6 +19,7 @@ from tunescope.timings.merged import NOISE, UNFINISHED, Measurement
 # `tunescope measure` writes these words into its notes. A kernel that it never started has no row, only such a note.
 _NOT_REACHED, _SLOWER, _TIMED_OUT = "The time ran out before", "is slower at", "timed out"
 _MOST_LISTED = 10
+_ADVICE_ON_A_FLAG = re.compile(r"; [^;]* --[a-z]+$")
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _PRECISION_NUMBERS = "|".join(map(str, PRECISIONS))
 _PRECISION = re.compile(rf"\bprecision ({_PRECISION_NUMBERS})\b")
@@ -126,7 +127,7 @@ def _timeouts(rows: pd.DataFrame) -> Caveat:
 
 def _failures(table: pd.DataFrame) -> Caveat:
     failed = table[table["result"] == "failed"]
-    said = f"Too few trials worked to compare for {_tables(failed)}. On the SQL page, the table timings has the causes."
+    said = f"Too few trials worked to compare for {_tables(failed)}. The run's files give the causes."
     return Caveat("Some kernels failed", [said] if len(failed) else [])
 
 
@@ -163,9 +164,11 @@ def file_caveats(run: Run) -> list[Caveat]:
     return [
         Caveat(
             f"{count(len(run.skipped), 'file')} gave no timings",
-            [f"{file}: {reason}" for file, reason in run.skipped[:_MOST_LISTED]],
+            [f"{file}: {_ADVICE_ON_A_FLAG.sub('', reason)}" for file, reason in run.skipped[:_MOST_LISTED]],
         ),
-        Caveat("Check the files", [f"In this run, {warning}." for warning in run.warnings[:_MOST_LISTED]]),
+        Caveat(
+            "Check the files", [f"In this run, {kernels_in_words(warning)}." for warning in run.warnings[:_MOST_LISTED]]
+        ),
     ]
 
 

@@ -184,6 +184,8 @@ def finding(version: str | None, rows: pd.DataFrame) -> str:
         return "This device's architecture is not known, so neither is what ships for it."
     if (rows["status"] == UNFINISHED).any() or (rows["status"] != FINISHED).all():
         return " ".join(_explanations(rows))
+    if not rows["configurations"].any():
+        return "Every trial failed, so this run has no times."
     known = usable_speedups(rows)
     if known.empty and rows["speedup"].notna().any():
         return f"These times are for {kernel_phrase('XgemmDirect')} at sizes where CLBlast never runs it."
