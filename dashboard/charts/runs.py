@@ -28,7 +28,7 @@ _STATES = {
 def _bar(row: style.Row, place: int, largest_gain: float) -> style.Trace:
     """Describes one row of a run's table as a bar. A row without a gain has only its text."""
     has_gain = pd.notna(row["gain"])
-    text = row["result"] if has_gain else f"<i>{row['result']}</i>"
+    text: str = row["result"] if has_gain else f"<i>{row['result']}</i>"
     hover = [safe(table_label(row["kernel"], row["precision"])), safe(row["problem"])]
     hover += [f"{row['shipped_ms']:.4g} ms before, {row['best_ms']:.4g} ms at best"] if has_gain else []
     return {

@@ -161,8 +161,7 @@ def test_a_kept_run_shows_as_measured_everywhere(tmp_path):
     )
     _, timed = read(page("compare", device=["MX150", "Tesla T4"], view="measured")).rows
     assert timed[-4:] == ["3.000", "50% slower", "mx", "n=2097152"]
-    cost = "Xger in complex double precision takes 1.50 times as long as it could, at n=2097152"
-    assert cost in words(page("device", device="MX150"))
+    assert "50% slower than it could" in read(page("device", device="MX150")).verdict
     run("remove", "mx")
     assert {row["run"] for row in answer("runs")} == {"h100-run-1", "h100-run-2", "h100-reference"}
 

@@ -58,7 +58,7 @@ def test_a_risky_winner_is_applied_only_if_its_kernel_is_named(tmp_path):
     ts = kept(tmp_path, "lab", [measurement("XgemvFast", "VW2=1 WGS2=64 WPT2=1", risky, "m=256 n=256")])
     rows = ts.runs("lab", code="json")
     assert applied(rows) == {}
-    assert "leaves out the winner of XgemvFast 32" in said(rows)
+    assert "leaves out the winner of matrix × vector (XgemvFast)" in said(rows)
     assert applied(ts.runs("lab", kernel="xgemvfast", code="json")) == {"XgemvFast": risky}
     rows = ts.runs("lab", kernel="xgemvfast", code="cpp")
     assert "WARNING" in rows.attrs["code"]
@@ -69,7 +69,7 @@ def test_code_does_not_lower_the_threshold_in_front_of_a_risky_xgemm(tmp_path):
     ts = kept(tmp_path, "lab", [measurement("Xgemm", RISKY_XGEMM, None, SQUARE, others={XGEMM: 9.0}), GEMM[1]])
     rows = ts.runs("lab", code="json")
     assert applied(rows) == {}
-    assert "leaves out the winner of GemmRoutine 32" in said(rows)
+    assert "leaves out the winner of small/large threshold (GemmRoutine)" in said(rows)
 
 
 def test_protect_batches(tmp_path):
