@@ -18,7 +18,7 @@ from etl.wording import excerpt
 from tunescope.review.effect import UNKNOWN, Effect
 from tunescope.review.line_checks import is_self_contained, malformed
 from tunescope.review.placing import KnownTable, Place, Placer, known_tables
-from tunescope.review.switched import Switched
+from tunescope.review.switched import resolved
 
 
 class _Step(NamedTuple):
@@ -120,11 +120,12 @@ def _without_place(side: _Side) -> _Side:
     return side._replace(placed=[], unplaced=entries)
 
 
-def effect_of(placer: Placer, switched: Switched, table: TableKey, lacks_context: bool) -> Effect:
+def effect_of(placer: Placer, diff: FileDiff, kernel: str, precision: int) -> Effect:
     """Returns the entries that one table's diff changes, and its malformed lines.
 
     The vendor and architecture of each hunk are inferred by `placer`.
     """
+    table, lacks_context, switched = (kernel, precision), diff.lacks_context, resolved(diff)
     diff, tables = switched.diff, known_tables(placer.warehouse, *table)
     old_names, new_names = _parameter_names(diff, tables)
     can_compare = bool(old_names and new_names)

@@ -43,7 +43,7 @@ class Series:
 
     def _inferred(self, diff: FileDiff, switched: Switched, table: TableKey) -> Effect:
         """Returns the effect of a diff whose original file is not known."""
-        effect = by_context.effect_of(self.placer, switched, table, diff.lacks_context)
+        effect = by_context.effect_of(self.placer, diff, *table)
         if effect.malformed:
             return effect
         overlaid = None
