@@ -80,7 +80,9 @@ def test_another_devices_times_are_hatched_and_say_whose_they_are():
     app = page("device", device="NVIDIA L40S", kernel="Xdot")
     texts, trace = bars(app)
     assert texts["single"] == "<i>3.9× slower</i>" and trace.marker.pattern.shape
-    assert "Timed on an H100. Your card may differ." in read(app).folds
+    assert "These are times on an H100" in read(app).folds["Your card may differ"]
+    assert read(app).rows[0][2] == "Against the best on an H100"
+    assert "H100" not in read(page("device", device="Tesla T4")).text
     assert "kernel" not in read(app).links["Show all kernels"]
 
 

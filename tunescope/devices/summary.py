@@ -169,7 +169,8 @@ def _doubts_about_time(summary: Summary, evidence: Evidence) -> list[Doubt]:
         return []
     found = []
     if summary.reference:
-        found.append(doubts.of_reference(evidence.references, summary.rows))
+        # The verdict already says whose time it is.
+        found.append(Doubt("Your card may differ", evidence.references.caveats(summary.rows)))
     if bypassed := losses.about_bypassed(summary.slowdowns):
         worst = losses.worst(summary.slowdowns)
         title = "This kernel does not run at the timed size" if worst.is_bypassed else "A slower kernel is left out"

@@ -64,7 +64,7 @@ def show(question: Question, device: Summary) -> None:
         chart(charts.slowdowns(device.slowdowns, device.reference), is_wide=False)
     else:
         chart(charts.origins(device.shares), is_wide=False)
-    _parameters(question, device)
+    _parameters(page, device)
     _which_gemm(page, device)
     method(METHOD, device.notes)
 
@@ -73,8 +73,8 @@ def _slowdown_cell(row: Row) -> Cell:
     return value_cell("slowdown", row["slowdown"])._replace(hint=row["measured"] and f"Measured: {row['measured']}")
 
 
-def _parameters(question: Question, device: Summary) -> None:
-    page, rows = question.page, device.rows
+def _parameters(page: Page, device: Summary) -> None:
+    rows = device.rows
     offer_all_kernels(page)
     chosen = page.link.known("level", "Where the parameters come from", origins.ORIGINS)
     if len(clicked := rows[rows["origin"].isin(chosen) & rows["is_counted"]]):
@@ -83,13 +83,14 @@ def _parameters(question: Question, device: Summary) -> None:
         rows = clicked
     shown = in_reading_order(rows).sort_values("is_counted", ascending=False, kind="stable")
     shown = shown.assign(lacking=shown["is_counted"].map({True: "", False: "Probably not in the driver"}))
+    times = filled(shown, "reference_slowdown" if device.reference else "slowdown") if device.is_about_time else []
     Sheet(
         page.link,
-        ["precision", "answered_by", *(filled(shown, "slowdown") or filled(shown, "reference_slowdown"))],
+        ["precision", "answered_by", *times],
         Parameters("parameters", notes=["beyond_limits", "lacking"]),
         {
             "beyond_limits": "Needs",
-            "reference_slowdown": f"Against the best {question.evidence.references.where(rows)}",
+            "reference_slowdown": f"Against the best {device.reference}",
         },
         cells={"precision": precision_cell, "slowdown": _slowdown_cell},
     ).draw(shown)

@@ -53,10 +53,10 @@ def show(question: Question, device: Summary) -> None:
         chart(charts.differences(gains.differences), is_wide=False)
     offer_all_kernels(page)
     labels = {"speedup": "Against now", "problem": "Timed at", "slower_at": "Slower than now at"}
-    labels["reference_slowdown"] = f"Against the best {question.evidence.references.where(rows)}"
+    labels["reference_slowdown"] = f"Against the best {gains.reference}"
     Sheet(
         page.link,
-        ["precision", "rank", "evidence", *(filled(rows, "speedup") or filled(rows, "reference_slowdown"))],
+        ["precision", "rank", "evidence", *filled(rows, "reference_slowdown" if gains.reference else "speedup")],
         Parameters("parameters", "replaces", is_change=True, notes=["basis", "problem", "slower_at"]),
         labels,
         cells={"precision": precision_cell, "speedup": _speedup_cell},
