@@ -32,7 +32,8 @@ def entry_setting(row: style.Row) -> str:
 def _heights(rows: pd.DataFrame, kernels: Sequence[str]) -> Floats:
     """Returns each entry's y. Entries are spread over their kernel's row, so that equal ones do not hide each other."""
     spread = (np.arange(len(rows)) * _GOLDEN + 0.5) % 1 - 0.5
-    return rows["kernel"].map({kernel: row for row, kernel in enumerate(kernels)}).to_numpy(float) + 0.72 * spread
+    places = rows["kernel"].map({kernel: row for row, kernel in enumerate(kernels)}).to_numpy(float)
+    return np.asarray(places + 0.72 * spread)
 
 
 def _cloud(rows: pd.DataFrame, kernels: Sequence[str], blur: float) -> dict[str, Any]:

@@ -15,7 +15,10 @@ if (!window.tunescope) {
   // Loading a link would start a new visit, without the uploads. Streamlit follows the history without loading.
   const followAddress = () => dispatchEvent(new PopStateEvent("popstate"));
   const go = (address) => {
-    const isSamePage = address.pathname === location.pathname;
+    const viewOf = ({ search }) => new URLSearchParams(search).get("view");
+    // A row that opens another view should start at the top. Naming the view that was the default changes nothing.
+    const isSameView = !viewOf(location) || viewOf(address) === viewOf(location);
+    const isSamePage = address.pathname === location.pathname && isSameView;
     if (!isSamePage) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
     scrolled = isSamePage ? sheets().map((sheet) => [sheet.scrollLeft, sheet.scrollTop]) : [];
     hasActed = address.href !== location.href;

@@ -6,12 +6,12 @@ from etl.clblast.names import fold, precision_words
 
 
 class Kernel(NamedTuple):
-    # What it does, in two or three words. Several kernels can share a title.
-    title: str
     purpose: str
     parameters: dict[str, str]
     # The parameters that are on/off switches. All others are sizes.
     switches: tuple[str, ...] = ()
+    # What it does, in two or three words. Several kernels can share a title.
+    title: str = ""
 
 
 _DIRECT = {
@@ -31,7 +31,6 @@ _DIRECT_SWITCHES = ("PADA", "PADB")
 # Pages list the kernels in this order, which puts first those that matter to most users.
 KERNELS = {
     "Xgemm": Kernel(
-        "Large matrix multiply",
         "Matrix multiplication for large sizes, on padded and transposed copies.",
         {
             "GEMMK": "Which kernel runs: 0 tiles in local memory, 1 tiles in registers.",
@@ -52,55 +51,60 @@ KERNELS = {
             "STRN": "Switch: a thread takes strided, not adjacent, elements along N.",
         },
         ("GEMMK", "SA", "SB", "STRM", "STRN"),
+        title="Large matrix multiply",
     ),
     "XgemmDirect": Kernel(
-        "Small matrix multiply",
         "Matrix multiplication for small sizes, in one kernel with no copies.",
         _DIRECT,
         _DIRECT_SWITCHES,
+        title="Small matrix multiply",
     ),
     "GemmRoutine": Kernel(
-        "Small/large threshold",
         "The size at which GEMM changes from XgemmDirect to Xgemm.",
         {"XGEMM_MIN_INDIRECT_SIZE": "XgemmDirect runs while m·n·k is below the cube of this. 1984 means at least."},
+        title="Small/large threshold",
     ),
-    "Xconvgemm": Kernel("Convolution", "Convolution as a matrix multiplication.", _DIRECT, _DIRECT_SWITCHES),
+    "Xconvgemm": Kernel(
+        "Convolution as a matrix multiplication.",
+        _DIRECT,
+        _DIRECT_SWITCHES,
+        title="Convolution",
+    ),
     "Xgemv": Kernel(
-        "Matrix × vector",
         "Matrix times vector, for any size and layout.",
         {"WGS1": "Threads per work-group.", "WPT1": "Rows per thread."},
+        title="Matrix × vector",
     ),
     "XgemvFast": Kernel(
-        "Matrix × vector",
         "Matrix times vector, where the sizes divide evenly.",
         {"WGS2": "Threads per work-group.", "WPT2": "Rows per thread.", "VW2": "Vector width for the matrix."},
+        title="Matrix × vector",
     ),
     "XgemvFastRot": Kernel(
-        "Matrix × vector",
         "Transposed matrix times vector, where the sizes divide evenly.",
         {"WGS3": "Threads per work-group.", "WPT3": "Tile width per thread.", "VW3": "Vector width for the matrix."},
+        title="Matrix × vector",
     ),
     "Xger": Kernel(
-        "Outer product",
         "Rank-1 and rank-2 updates of a matrix.",
         {
             "WGS1": "Threads per work-group in the first dimension.",
             "WGS2": "Threads per work-group in the second dimension.",
             "WPT": "Elements per thread in each dimension.",
         },
+        title="Outer product",
     ),
     "Xaxpy": Kernel(
-        "Vector arithmetic",
         "Element-wise vector work: AXPY, SCAL, COPY and SWAP.",
         {"WGS": "Threads per work-group.", "WPT": "Vectors per thread.", "VW": "Vector width."},
+        title="Vector arithmetic",
     ),
     "Xdot": Kernel(
-        "Dot product",
         "Reductions of a vector: DOT, NRM2, ASUM and AMAX.",
         {"WGS1": "Threads per work-group in the main pass.", "WGS2": "Threads in the final pass."},
+        title="Dot product",
     ),
     "Copy": Kernel(
-        "Matrix copy",
         "Copies a matrix whose sizes divide evenly.",
         {
             "COPY_DIMX": "Threads per work-group in the first dimension.",
@@ -108,9 +112,9 @@ KERNELS = {
             "COPY_VW": "Vector width.",
             "COPY_WPT": "Vectors per thread.",
         },
+        title="Matrix copy",
     ),
     "Pad": Kernel(
-        "Padded copy",
         "Copies a matrix of any size, adding or removing padding.",
         {
             "PAD_DIMX": "Threads per work-group in the first dimension.",
@@ -118,9 +122,9 @@ KERNELS = {
             "PAD_WPTX": "Elements per thread in the first dimension.",
             "PAD_WPTY": "Elements per thread in the second dimension.",
         },
+        title="Padded copy",
     ),
     "Transpose": Kernel(
-        "Matrix transpose",
         "Transposes a matrix whose sizes divide evenly.",
         {
             "TRA_DIM": "Threads per work-group in each dimension.",
@@ -129,9 +133,9 @@ KERNELS = {
             "TRA_SHUFFLE": "Switch: visit the tiles diagonally to spread memory traffic.",
         },
         ("TRA_PAD", "TRA_SHUFFLE"),
+        title="Matrix transpose",
     ),
     "Padtranspose": Kernel(
-        "Padded transpose",
         "Transposes a matrix of any size, adding or removing padding.",
         {
             "PADTRA_TILE": "Threads per work-group in each dimension.",
@@ -139,9 +143,9 @@ KERNELS = {
             "PADTRA_PAD": "Switch: pad the tile in local memory against bank conflicts.",
         },
         ("PADTRA_PAD",),
+        title="Padded transpose",
     ),
     "Invert": Kernel(
-        "Triangular inverse",
         "Inverts the diagonal blocks of a triangular matrix, for TRSM.",
         {
             "INTERNAL_BLOCK_SIZE": "Size of the smallest block that is inverted.",
@@ -150,11 +154,12 @@ KERNELS = {
             "TMMWGSY": "Threads per work-group in the second dimension.",
         },
         ("LOCALPAD",),
+        title="Triangular inverse",
     ),
     "TrsvRoutine": Kernel(
-        "Triangular solve",
         "The block size of the triangular solver TRSV.",
         {"TRSV_BLOCK_SIZE": "Rows solved in one step."},
+        title="Triangular solve",
     ),
 }
 

@@ -115,7 +115,7 @@ def test_a_pasted_device_goes_along_to_the_upgrade(server, visit):
 def test_a_device_in_a_long_table_opens(server, visit):
     page = visit(f"{server}/?vendor=AMD&architecture=Ellesmere")
     follow(page, "AMD Radeon RX 480")
-    says(page, "parameters of its own for AMD Radeon RX 480")
+    says(page, "AMD Radeon RX 480 is tuned")
     page.go_back()
     expect(page).to_have_url(f"{server}/?vendor=AMD&architecture=Ellesmere")
     says(page, "these filters leave")
@@ -136,15 +136,15 @@ def test_a_card_that_is_typed_joins_the_link_under_its_known_name(server, visit)
     field = page.get_by_role("combobox", name="Our cards")
     field.fill("Intel Arc A770")
     field.press("Enter")
-    says(page, "Intel(R) Arc(TM) A770 Graphics in 21 tables")
+    says(page, "1 of 2 cards gets 21 changes")
     page.keyboard.press("Escape")
-    says(visit(copied_link(page)), "change on 1 of 2 cards")
+    says(visit(copied_link(page)), "1 of 2 cards gets")
 
 
 def test_enter_in_a_search_box_keeps_what_was_typed(server, visit):
     page = visit(f"{server}/device")
     type_and_enter(page, "Find a device", "AMD Radeon RX 6800")
-    says(page, "Not tuned. CLBlast 1.7.0 uses its generic AMD gfx1030 parameters on AMD Radeon RX 6800.")
+    says(page, "AMD Radeon RX 6800 is not tuned in CLBlast 1.7.0, and gets the gfx1030 defaults.")
     page = visit(f"{server}/changes?view=cards&card=H100")
     type_and_enter(page, "Our cards", "Apple M2")
     says(page, "Did you mean Apple M2 Max?")

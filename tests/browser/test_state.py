@@ -74,7 +74,7 @@ def test_a_click_on_a_kernel_or_a_tag_keeps_the_other_filters(server, visit):
     expect(page).to_have_url(f"{server}/?vendor=Apple&precision=32&kernel=Xgemm")
     page = visit(f"{server}/coverage?view=gpus&architecture=SM9.0&kernel=Xdot")
     page.locator(".ts-sheet td a").first.click()
-    says(page, "Not tuned.")
+    says(page, "is not tuned")
     assert "kernel=Xdot" in page.url
 
 
@@ -131,7 +131,7 @@ def test_uploads_add_up_across_pages_and_each_can_be_removed(server, visit):
     upload(page, RESULTS)
     says(page, "on Private Card")
     follow(page, "My device")
-    says(page, "Not tuned.")
+    says(page, "is not tuned")
     assert "upload=mine.zip" in copied_link(page)
     follow(page, "Runs")
     says(page, "Upload your own results")
@@ -202,7 +202,7 @@ def test_the_example_cards_go_when_the_user_enters_their_own_but_compared_ones_s
     says(page, "of 3 cards")
     type_and_enter(page, "Our cards", "Tesla T4")
     says(page, "Tesla T4 [SM7.5]")
-    lacks(page, "3090")
+    lacks(page, "5070")
     page = visit(f"{server}/compare")
     choose(page, "Add from the list", "Tesla T4")
     expect(page.locator(".ts-legend span")).to_have_count(3)
@@ -256,4 +256,4 @@ def test_the_details_show_the_device_that_was_typed(server, visit):
     page.wait_for_timeout(500)
     settled(page)
     choose(page, "Architecture", "gfx1100")
-    says(page, "generic AMD gfx1100 parameters")
+    says(page, "gets the gfx1100 defaults")

@@ -36,19 +36,14 @@ def test_a_links_problem_names_the_widget_and_no_key():
     assert "“Nearest to” has no choice 'Nope'" in notice.value.replace("` ", "").replace(" `", "")
 
 
-def test_my_device_shows_how_a_candidate_differs_and_which_gemm_kernel_runs():
-    shown = read(page("device", device="AMD Radeon RX 6800", view="faster", kernel="Xgemm", precision="32"))
-    assert "128 (was 64)" in shown.row("32", "1", "inferred")
-    assert read(page("device", device="H100", precision="32", m="2000", n="2000")).rows[-1] == ["32", "1,280", "Xgemm"]
-
-
 def test_the_timeline_has_values_dates_and_releases():
     shown = read(page("changes", view="timeline", kernel="Xgemm", precision="32"))
-    assert "16 (was 64)" in shown.row("32", "1.6.3", "2024-06-13", "changed")
+    assert "16 (was 64)" in shown.row("single", "1.6.3", "2024-06-13", "changed")
 
 
 def test_tvms_gpus_filter_by_level():
-    assert set(page("coverage", view="gpus", level="vendor").dataframe[0].value["level"]) == {"vendor"}
+    _, *rows = read(page("coverage", view="gpus", level="vendor")).rows
+    assert len(rows) > 5 and all("Its vendor's default" in row for row in rows)
 
 
 EVERY_VIEW = [

@@ -8,7 +8,9 @@ import pytest
 from etl.errors import InputError
 from etl.hardware.names_in_text import names_in
 from etl.readers.device_reports import read_reports
-from tests.conftest import ROOT
+from tests.conftest import ROOT, answer, page, paste_report
+from tests.dashboard.reading import read
+from tests.samples import write
 from tunescope.identify import matching
 
 I7 = "Intel(R) Core(TM) i7-8700K CPU @ 3.70GHz"
@@ -286,3 +288,16 @@ def test_a_guess_never_displaces_a_device_that_is_certain():
     for certain in ("ggml_opencl: device: 'Acme Rocket'", "Device name: Acme Rocket\nDevice vendor: Acme"):
         (report,) = read_reports(f"I was using an RTX 3080 before.\n\n{certain}\n", "f")
         assert (report.device.device, report.is_guess) == ("Acme Rocket", False)
+
+
+def test_a_report_under_the_heading_gpu_is_not_taken_for_a_table(tmp_path):
+    text = "GPU\n=====\n\nrenderer:\t'NVIDIA GeForce RTX 3060/PCIe/SSE2'\nvendor:\t\t'NVIDIA Corporation'\n"
+    rows = answer("lookup", "--from", write(tmp_path / "system-info.txt", text), "--kernel", "Xdot")
+    assert {(row["device"], row["level"]) for row in rows if row["precision"] == "32"} == {
+        ("NVIDIA GeForce RTX 3060", "device")
+    }
+
+
+def test_the_page_says_that_a_name_from_a_log_is_a_guess():
+    shown = read(paste_report(page("device"), "12:00:01 render: starting on GeForce RTX 3060, 12 GB\n12:00:02 done\n"))
+    assert "line 1" in shown.folds["The name is a guess from your text"]

@@ -129,7 +129,7 @@ def reports(content: bytes, name: str) -> list[Report]:
     return fleet(content, name).reports
 
 
-def _refuse_too_many(read: Sequence[Run]) -> None:
+def refuse_too_many(read: Sequence[Run]) -> None:
     """Raises `LimitError` if an upload has too many runs or tuner stages.
 
     The server later compares each table's stages with each other, which is slow if there are many.
@@ -147,7 +147,7 @@ def _refuse_too_many(read: Sequence[Run]) -> None:
 
 def _runs(files: Sequence[tuple[str, bytes]], device: Device | None) -> list[Run]:
     read = read_uploads(files, device)
-    _refuse_too_many(read)
+    refuse_too_many(read)
     workloads = {name for name, content in files if _is_workload(content, name)}
     for run in read:
         run.skipped = [(file, _IS_A_WORKLOAD if file in workloads else cause) for file, cause in run.skipped]

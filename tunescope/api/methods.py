@@ -29,6 +29,7 @@ from tunescope.devices import fleet as fleets
 from tunescope.devices import in_use, lookup, snippets, suggest
 from tunescope.history import changes, upgrade
 from tunescope.identify import given, matching
+from tunescope.identify.matching import Identity
 from tunescope.measure import frontend
 from tunescope.measure.request import DEFAULT_TIMEOUT, Settings
 from tunescope.review import report as review_report
@@ -192,7 +193,7 @@ class Tunescope:
         evidence = stored_evidence(warehouse)
         if since:
             old = resolve.version(warehouse, since)
-            answers = {
+            answers: dict[Identity, Answer] = {
                 identity: upgrade.answer(warehouse, old, version, identity, wanted, evidence.references)
                 for identity in devices
             }

@@ -7,6 +7,7 @@ from functools import lru_cache
 import pandas as pd
 
 from etl.clblast import wrong_results
+from etl.clblast.kernels import kernel_phrase
 from etl.clblast.names import precision_words
 from etl.clblast.routines import ROUTINES
 from etl.records import parse_parameters
@@ -71,7 +72,12 @@ def summary(rows: pd.DataFrame, has_gemm_fix: bool, subject: str, parameters: st
     `subject` completes the phrase "with the Xgemm parameters ...", for example with "that won".
     """
     return [
-        _sentences(risky, has_gemm_fix, f"in {_precisions(risky)} with the {kernel} parameters {subject}", parameters)
+        _sentences(
+            risky,
+            has_gemm_fix,
+            f"in {_precisions(risky)} with the {kernel_phrase(kernel)} parameters {subject}",
+            parameters,
+        )
         for kernel, risky in _risky_by_kernel(rows, has_gemm_fix, parameters).items()
     ]
 
@@ -88,6 +94,6 @@ def of_devices(rows_by_device: Mapping[str, pd.DataFrame], has_gemm_fix: bool, v
     warnings = []
     for (kernel, _), devices in sorted(alike.items(), key=lambda item: item[0][0]):
         names = series([f"{name} ({_precisions(risky)})" for name, risky in devices.items()])
-        where = f"with the {kernel} parameters that {version} gives {names}"
+        where = f"with the {kernel_phrase(kernel)} parameters that {version} gives {names}"
         warnings.append(_sentences(pd.concat(devices.values()), has_gemm_fix, where))
     return warnings

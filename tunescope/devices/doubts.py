@@ -40,6 +40,8 @@ def _assumed(identity: Identity) -> Doubt:
 def _of_name(warehouse: Warehouse, version: str, identity: Identity, texts: Sequence[str]) -> Doubt:
     """Titles the cautions about the device's name after the most important one."""
     device = identity.report.device
+    if identity.report.is_guess:
+        return Doubt("The name is a guess from your text", texts, is_correctable=True)
     if near_miss := cautions.near_miss(warehouse, version, device):
         return Doubt("Listed under another spelling", list(dict.fromkeys([near_miss, *texts])))
     is_unlisted = identity.typed and not known.is_listed(warehouse, version, device)

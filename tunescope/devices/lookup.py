@@ -7,11 +7,11 @@ from math import prod
 
 import pandas as pd
 
-from etl.clblast.apple_cpu import APPLE_CPU_PARAMETERS
 from etl.clblast.calls import Call, Size
 from etl.clblast.dispatch import padding_share
-from etl.clblast.kernels import THRESHOLD
-from etl.clblast.lookup import answering, as_searched, search_path, tuned_on_another
+from etl.clblast.kernels import THRESHOLD, kernel_phrase, table_phrase
+from etl.clblast.lookup import APPLE_CPU_PARAMETERS, answering, as_searched, search_path, tuned_on_another
+from etl.clblast.names import precision_words
 from etl.clblast.resources import local_memory_bytes, work_group_shape
 from etl.clblast.routines import gemm_kernel
 from etl.clblast.table import Table
@@ -215,10 +215,10 @@ def which_gemm(answers: pd.DataFrame, m: int, n: int, k: int) -> str:
     """Returns a sentence that says which kernel GEMM runs at this size in each precision."""
     by_kernel: dict[str, list[str]] = {}
     for precision, threshold, kernel in gemm_kernels(answers, (m, n, k)).itertuples(index=False):
-        by_kernel.setdefault(kernel, []).append(f"{precision} (threshold {threshold})")
+        by_kernel.setdefault(kernel, []).append(f"{precision_words(precision)} (threshold {threshold})")
     if not by_kernel:
         return "This version has no GEMM threshold, so the tables do not say which GEMM kernel runs."
-    parts = [f"{kernel} in precision {', '.join(precisions)}" for kernel, precisions in by_kernel.items()]
+    parts = [f"{kernel_phrase(kernel)} in {series(precisions)} precision" for kernel, precisions in by_kernel.items()]
     return f"At m={m}, n={n}, k={k}, GEMM runs {'; and '.join(parts)}."
 
 
@@ -228,8 +228,9 @@ def padding_in_words(answers: pd.DataFrame, size: Size) -> str:
     call, by_share = Call(m=size[0], n=size[1], k=size[2]), dict[str, list[str]]()
     for precision, _, kernel in gemm_kernels(answers, size).itertuples(index=False):
         if text := parameters.get((kernel, precision)):
-            by_share.setdefault(f"{padding_share(call, kernel, parse_parameters(text)):.0%}", []).append(str(precision))
-    shares = [f"{share} in precision {', '.join(precisions)}" for share, precisions in by_share.items()]
+            share = padding_share(call, kernel, parse_parameters(text))
+            by_share.setdefault(f"{share:.0%}", []).append(precision_words(precision))
+    shares = [f"{share} in {series(precisions)} precision" for share, precisions in by_share.items()]
     return f"The share of its tiles that is padding is {'; and '.join(shares)}." if shares else ""
 
 
@@ -255,8 +256,8 @@ def gemm_kernels_for(
 
 def _beyond_limits_in_words(answers: pd.DataFrame) -> str:
     tables = zip(catalog.table_keys(answers), answers["beyond_limits"].tolist(), strict=True)
-    needs = [f"{kernel} {precision} needs {excess}" for (kernel, precision), excess in tables if excess]
-    return f"Beyond this device's limits: {listing(needs, 4, '. ')}." if needs else ""
+    needs = [f"{table_phrase(*table)} needs {excess}" for table, excess in tables if excess]
+    return f"Beyond this device's limits: {listing(needs, 4, '; ')}." if needs else ""
 
 
 def warnings_for(warehouse: Warehouse, version: str, reports: Iterable[Report], filters: Filters) -> list[str]:
@@ -303,7 +304,7 @@ def answer(
     lacking = report.limits.lacks_precisions
     everything = everything[~everything["precision"].isin(lacking)]
     rows = filters.apply(everything)
-    left_out = [f"Precision {precision} is left out: the driver lacks it." for precision in lacking]
+    left_out = [f"{precision_words(each).capitalize()} precision is left out: the driver lacks it." for each in lacking]
     if rows.empty:
         return Answer(rows, notes=[filters.to_loosen(everything), *left_out])
     # The verdict ignores precisions that the driver probably lacks, because they could not have been tuned.
@@ -328,7 +329,7 @@ def answer(
         notes=sentences(
             library.reason,
             losses.on_reference(rows[~is_tuned(rows)], evidence.references, thresholds) if needs_reference else "",
-            finding(rows),
+            finding(usable if len(usable) else rows),
             *left_out,
             cautions.doubtful_precisions(warehouse, version, identity.device.vendor, rows),
             known_limits,

@@ -205,8 +205,5 @@ def summarize(
         verdict=_verdict(summary, spellings),
         doubts=doubts.of_lookup(warehouse, version, identity, answer, about_runs),
         doubts_about_time=_doubts_about_time(summary, evidence),
-        # The count of all rows would disagree with the verdict's, which leaves out the uncounted precisions.
-        notes=sentences(
-            losses.measured(rows, thresholds), *(note for note in answer.notes if note != lookup.finding(answer.rows))
-        ),
+        notes=sentences(losses.measured(rows, thresholds), *answer.notes),
     )

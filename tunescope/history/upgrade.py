@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from etl.clblast.apple_cpu import APPLE_CPU_PARAMETERS
-from etl.clblast.lookup import as_searched
+from etl.clblast.lookup import APPLE_CPU_PARAMETERS, as_searched
 from etl.clblast.names import precision_words
 from etl.clblast.tuners import implied_parameters
 from etl.readers.device_reports import Limits, Report

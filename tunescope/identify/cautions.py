@@ -3,7 +3,15 @@
 import pandas as pd
 
 from etl.clblast.lookup import answering, as_searched, tuned_on_another
-from etl.clblast.names import DROPPED_FROM_NAME, NAME_LENGTH, base_architecture, fold, same_product, typed_architecture
+from etl.clblast.names import (
+    DROPPED_FROM_NAME,
+    NAME_LENGTH,
+    base_architecture,
+    fold,
+    precision_words,
+    same_product,
+    typed_architecture,
+)
 from etl.hardware import products
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, Device
@@ -158,7 +166,7 @@ def _other_products(warehouse: Warehouse, version: str, identity: Identity) -> s
     if not identity.typed or device.vendor == "QUALCOMM" or device in catalog.device_labels(warehouse, version):
         return ""
     others = matching.did_you_mean(warehouse, version, device.device)
-    if not others:
+    if not others or other_spellings(warehouse, version, identity.report.device):
         return ""
     return f"Did you mean {listing(others, 4, '; ')}? This answer is for {device.device}, which is not in {version}."
 
@@ -193,5 +201,5 @@ def assumptions(identity: Identity) -> str:
 def doubtful_precisions(warehouse: Warehouse, version: str, vendor: str, rows: pd.DataFrame) -> str:
     """Returns a note that names the rows' precisions which the vendor's driver probably does not support."""
     doubtful = sorted(set(catalog.untuned_precisions(warehouse, version, vendor)) & set(rows["precision"]))
-    numbers = " or ".join(map(str, doubtful))
-    return f"No {vendor} device is tuned in precision {numbers}, so the driver probably lacks it." if doubtful else ""
+    words = " or ".join(map(precision_words, doubtful))
+    return f"No {vendor} device is tuned in {words} precision, so the driver probably lacks it." if doubtful else ""

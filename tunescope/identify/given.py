@@ -22,19 +22,6 @@ class Given(NamedTuple):
     fleet_file: File | None = None
 
 
-def devices(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> list[Identity]:
-    """Returns the distinct devices in the fleet file. Without one, the list holds only the result of `device`."""
-    if given.fleet_file is None:
-        return [device(warehouse, version, given, report)]
-    if given != Given(fleet_file=given.fleet_file):
-        raise TunescopeError("--fleet names all the devices. Leave out --from, --device and the other strings.")
-    members: dict[object, Identity] = {}
-    for member in read_fleet(*text_and_name(given.fleet_file)):
-        identity = matching.from_report(warehouse, version, member)
-        members.setdefault(identity.device, identity)
-    return list(members.values())
-
-
 def device(warehouse: Warehouse, version: str, given: Given, report: Reporter) -> Identity:
     """Identifies one device from its name, with an optional vendor, type and architecture, or from a report file."""
     strings = given.vendor, given.device_type, given.architecture

@@ -1,4 +1,4 @@
-"""Works out what a difference in parameters, between devices or between versions, costs in time on a reference."""
+"""Works out what a difference in parameters between devices costs in time on a reference."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -150,49 +150,3 @@ def answer(
         reference=reference,
         gaps=gaps,
     )
-
-
-def _change_in_words(reference: Reference, speedup: float | None) -> str:
-    if speedup is None:
-        return f"{NOT_TIMED} {reference.where}"
-    if 1 / NOISE <= speedup <= NOISE:
-        return f"{WITHIN_NOISE} {reference.where}"
-    change = f"{speedup:.2f} times faster" if speedup > 1 else f"{1 / speedup:.2f} times slower"
-    return f"{change} {reference.where}"
-
-
-def with_change(rows: pd.DataFrame, references: References) -> pd.DataFrame:
-    """Adds columns that say how much faster the `after` parameters are than the `before` ones on the reference."""
-    speedups: list[float | None] = []
-    words, names = [], []
-    columns = references.of_rows(rows), catalog.table_keys(rows), rows["before"].tolist(), rows["after"].tolist()
-    for reference, table, before, after in zip(*columns, strict=True):
-        speedup, text, name = None, "", ""
-        if reference and before and after:
-            old, new = reference.ms(table, before), reference.ms(table, after)
-            speedup = round(old / new, 3) if old and new else None
-            text, name = _change_in_words(reference, speedup), reference.name if speedup else ""
-        speedups.append(speedup)
-        words.append(text)
-        names.append(name)
-    return rows.assign(
-        reference_speedup=pd.Series(speedups, rows.index, float),
-        on_reference=pd.Series(words, rows.index, str),
-        reference=pd.Series(names, rows.index, str),
-    )
-
-
-def tally_of_changes(rows: pd.DataFrame, references: References, noun: str) -> str:
-    """Returns a sentence that counts how many rows of `with_change` got faster and how many slower."""
-    speedups = rows["reference_speedup"].dropna()
-    untimed = rows.loc[rows["reference_speedup"].isna() & (rows["on_reference"] != ""), "on_reference"]
-    if speedups.empty:
-        gap = untimed.iloc[0] if untimed.nunique() == 1 else f"{NOT_TIMED} on the nearest reference"
-        return f"{count(len(untimed), f'{noun} was', f'{noun}s were')} {gap}." if len(untimed) else ""
-    faster, slower = int((speedups > NOISE).sum()), int((speedups < 1 / NOISE).sum())
-    tally = (
-        f"Of {count(len(speedups), noun)} timed {references.where(rows)}, {faster} got faster, {slower} slower, "
-        f"and {len(speedups) - faster - slower} stayed within noise."
-    )
-    changed = (rows["before"] != "") & (rows["after"] != "")
-    return f"{tally} {_others_untimed(int(changed.sum()) - len(speedups))}".rstrip()

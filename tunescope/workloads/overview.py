@@ -221,9 +221,8 @@ def overview(workload: Workload, device: DeviceInUse | None) -> Overview:
     compile_cost, compile_time = verdict.payback(run) if run else "", ""
     if run and compile_cost:
         compile_time = f"Compiling took {verdict.duration(run.compile_seconds)} on {one_line(run.device.device)}"
-    _, every, payback = compile_cost.partition("Every process")
     other_notes = sentences(*(note for note in notes if note != compile_cost))
-    return Overview(said, parts, table, rows, explained.warnings, other_notes, compile_time, every + payback)
+    return Overview(said, parts, table, rows, explained.warnings, other_notes, compile_time, compile_cost)
 
 
 def code(run: WorkloadRun, form: str) -> Measured:

@@ -156,7 +156,7 @@ def _add_files(warehouse: Warehouse, name: str) -> None:
         runs = guarded.runs(files, upload.tunings[0].device if len(upload.tunings) == 1 else None)
         _require_timings(runs)
         run = extended(upload.run, runs)
-        guarded._refuse_too_many([run])
+        guarded.refuse_too_many([run])
         file_names = list(dict.fromkeys([*upload.file_names, *(file for file, _ in files)]))
         _replace(warehouse, name, run, name_of_files(run) if name == name_of_files(upload.run) else name, file_names)
     except TunescopeError as error:

@@ -27,6 +27,7 @@ OTHER_TITLES = {
 _MOST_TITLE_ROWS = 5
 # A comment, or a command behind a shell's prompt.
 _NOT_A_ROW = re.compile(r"#(?![,;\t|])|[^,;\t|]{0,200}\bnvidia-smi +-")
+_LABELLED = re.compile(r"[^,;|\t:]{1,60}:\s")
 # No text has this character, so that each line is one cell.
 _NO_DELIMITER = "\0"
 
@@ -87,6 +88,12 @@ def has_report_fields(text: str, lines_above: int = 0) -> bool:
     return any(parse_field(line) for line in console_lines(text)[lines_above:])
 
 
+def _has_labelled_lines(text: str, lines_above: int) -> bool:
+    """Returns whether most of the next few lines have the form "label: value", as a report's do."""
+    lines = [line for line in text.split("\n", lines_above + 20)[lines_above : lines_above + 20] if fold(line)]
+    return 2 * sum(bool(_LABELLED.match(line)) for line in lines) > len(lines)
+
+
 def _known_header(text: str) -> Header | None:
     """Returns the header that has the most convincing titles. A title row above it may say just "GPU"."""
     naming_devices = {*DEVICE_TITLES, *VAGUE_TITLES}
@@ -98,8 +105,10 @@ def _known_header(text: str) -> Header | None:
         lambda titles: bool(titles & naming_devices),
     ]
     header = next(filter(None, (find_header(text, test) for test in tests)), None)
-    # One known title is weak evidence of a CSV, because AMD's clinfo also prints "Name:" followed by a tab.
-    return header if header and not has_report_fields(text, header.lines_above + 1) else None
+    # One known title is weak evidence of a CSV, because AMD's clinfo also prints "Name:" followed by a tab, and a
+    # report may have a heading such as "GPU".
+    below = header.lines_above + 1 if header else 0
+    return header if header and not (has_report_fields(text, below) or _has_labelled_lines(text, below)) else None
 
 
 def _delimiter(line: str) -> str:

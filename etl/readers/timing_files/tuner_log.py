@@ -218,7 +218,7 @@ def _logged_device(text: str, file: str) -> Device:
         reports = read_reports(text, file)
     except InputError:
         return UNNAMED
-    if len(reports) > 1 or reports[0].is_bare_name:
+    if len(reports) > 1 or reports[0].is_bare_name or reports[0].is_guess:
         return UNNAMED
     (report,) = reports
     if "architecture" in report.unknown:

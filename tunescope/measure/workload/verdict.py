@@ -3,7 +3,7 @@
 import math
 
 from etl.clblast.workload import Workload, WorkloadRun
-from etl.wording import count, listing
+from etl.wording import count, listing, one_line
 from tunescope.measure.result import UNFINISHED
 
 
@@ -46,8 +46,9 @@ def payback(run: WorkloadRun) -> str:
     if times > 1:
         enough = f"That is about {float(f'{times:.2g}'):,.10g} times as long as this workload."
     return (
-        f"Compiling the winners took {duration(run.compile_seconds)} here. Every process repeats that, unless the "
-        f"driver caches it. It pays off once a process spends {duration(seconds)} in these calls. {enough}"
+        f"Compiling the winners took {duration(run.compile_seconds)} on {one_line(run.device.device)}. "
+        "Every process repeats that, unless the driver caches it. "
+        f"It pays off once a process spends {duration(seconds)} in these calls. {enough}"
     )
 
 
