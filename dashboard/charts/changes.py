@@ -260,4 +260,4 @@ def growth(rows: pd.DataFrame) -> Figure:
         for vendor in catalog.ordered("vendor", devices.columns)
     ]
     axis = {"type": "date"} if is_dated else style.categories()
-    return style.figure(traces, 300, barmode="stack", showlegend=True, xaxis=axis, yaxis={"title": {"text": "Devices"}})
+    return style.figure(traces, 360, barmode="stack", showlegend=True, xaxis=axis, yaxis={"title": {"text": "Devices"}})

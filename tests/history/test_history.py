@@ -199,7 +199,7 @@ def test_a_part_that_becomes_the_default_version_is_called_out(tmp_path):
     said = run("add", write(tmp_path / "1.8.0.hpp", table_text(ENTRIES[:1]))).output
     assert "Added 1.8.0: 1 entry." in said
     assert "now open on it.\nWarning: it lacks the global default in 1 table." in said
-    assert "gets nothing in 1" in words(page("device"))
+    assert "gets no parameters" in words(page("device"))
 
 
 @pytest.mark.parametrize(

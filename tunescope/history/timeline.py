@@ -127,11 +127,10 @@ def answer(warehouse: Warehouse, version: str, identity: Identity, filters: Filt
     rows = filters.apply(everything).assign(**dict(zip(DEVICE_COLUMNS, owner, strict=True)))
     rows = speed.with_speed(rows, references)
     where, caveats = references.where(rows), speed.caveats(rows, references)
-    these = "these" if filters.chosen else "the"
     if is_listed:
-        subject = f"{these.capitalize()} parameters of {catalog.label(owner)}"
+        subject = f"{'These' if filters.chosen else 'The'} parameters of {catalog.label(owner)}"
     else:
-        subject = f"No loaded version lists {owner.device}, and {these} defaults that it gets"
+        subject = f"No loaded version lists {owner.device}, and {'these' if filters.chosen else 'its'} defaults"
     has_history = (catalog.versions(warehouse)["kind"] == "commit").any()
     return Changes(
         rows,
