@@ -18,7 +18,8 @@ from tunescope.tables import cost
 from tunescope.tables.compare_summary import Bar, Summary
 from tunescope.tables.likeness import Context
 
-DEVICE_COLOURS = (style.BLUE, style.ORANGE, style.PINK, style.GREEN, style.SKY, style.RED, style.YELLOW, "#882255")
+# The first is a blue that stays legible as text on the dark theme.
+DEVICE_COLOURS = ("#2B8CCB", style.ORANGE, style.PINK, style.GREEN, style.SKY, style.RED, style.YELLOW, "#882255")
 _ROW_PIXELS = 24
 _NO_BAR = {cost.SAME: "same parameters", cost.WITHIN_NOISE: "about equal", cost.NOT_TIMED: "not timed"}
 
@@ -28,7 +29,7 @@ def table_setting(table: TableKey) -> str:
     return "{} {}".format(*table)
 
 
-def _kernel_bars(summary: Summary, bars: Trace, hover: list[str], x_axis: dict[str, Any], **layout: Any) -> Figure:
+def _kernel_bars(summary: Summary, bars: list[Trace], x_axis: dict[str, Any], **layout: Any) -> Figure:
     """Draws a bar for each kernel. A click anywhere in a row chooses its kernel, and the chosen row is shaded."""
     kernel, precision = summary.chosen
     kernels = [bar.kernel for bar in summary.bars]
@@ -43,18 +44,18 @@ def _kernel_bars(summary: Summary, bars: Trace, hover: list[str], x_axis: dict[s
         "width": 1,
         "marker": {"color": "rgba(0,0,0,0)"},
         "customdata": [style.click(table=table_setting((name, precision))) for name in kernels],
-        "hovertext": hover,
+        "hovertext": [_bar_hover(bar) for bar in summary.bars],
         "hoverinfo": "text",
     }
     labelled = {"textposition": "outside", "constraintext": "none", "cliponaxis": False, "hoverinfo": "skip"}
     return style.figure(
-        [in_rows | labelled | bars, in_rows | targets],
+        [*(in_rows | labelled | trace for trace in bars), in_rows | targets],
         40 + _ROW_PIXELS * len(kernels),
         barmode="overlay",
         showlegend=False,
         shapes=[band | {"fillcolor": "rgba(128,128,128,0.16)", "line": {"width": 0}, "layer": "below"}],
         xaxis={"side": "top", "fixedrange": True, "automargin": False, "tickangle": 0} | x_axis,
-        **style.kernel_rows(kernels, top=34, bottom=6),
+        **style.kernel_rows(kernels, top=38, bottom=6),
         **layout,
     )
 
@@ -67,38 +68,55 @@ def _bar_hover(bar: Bar) -> str:
     return f"{winners}: {speed_change(1 / bar.ratio)}<br>than {losers}<br>{differing}"
 
 
-def faster_by_kernel(summary: Summary) -> Figure:
-    """Draws bars either side of "equal": to the left where the first device's parameters are fastest.
-
-    A bar has the colour of its winner, or grey if several devices share the win.
-    """
-    first, *others = summary.names
+def _speed_bars(summary: Summary, lengths: list[float]) -> Trace:
+    """Returns a labelled bar for each kernel, in the colour of its first winner."""
     colours = dict(zip(summary.names, DEVICE_COLOURS, strict=False))
-    lengths = [log2(bar.ratio) * (-1 if first in bar.fastest else 1) if bar.fastest else 0 for bar in summary.bars]
-    # The axis extends beyond the longest bar, to make room for the labels.
-    reach = 2.6 * max(0.3, *map(abs, lengths))
-    bars = {
+    return {
         "x": lengths,
-        "marker": {"color": [colours[bar.fastest[0]] if len(bar.fastest) == 1 else style.GREY for bar in summary.bars]},
+        "marker": {"color": [colours[bar.fastest[0]] if bar.fastest else style.GREY for bar in summary.bars]},
         "text": [_NO_BAR.get(bar.outcome) or f"<b>{speed_change(1 / bar.ratio)}</b>" for bar in summary.bars],
         "textfont": {"size": 11},
     }
-    title = {"xref": "paper", "yref": "paper", "y": 1, "yanchor": "bottom", "yshift": 2, "showarrow": False}
+
+
+def faster_by_kernel(summary: Summary) -> Figure:
+    """Draws bars either side of "equal", for two devices. They point left where the first has the faster parameters."""
+    first = summary.names[0]
+    lengths = [log2(bar.ratio) * (-1 if first in bar.fastest else 1) if bar.fastest else 0 for bar in summary.bars]
+    # The axis extends beyond the longest bar, to make room for the labels.
+    reach = 2.6 * max(0.3, *map(abs, lengths))
     # Both titles grow to the left, so that they do not meet on a phone.
-    sides = [(0.38, first), (1, others[0] if len(others) == 1 else "Another device")]
+    title = {"xref": "paper", "yref": "paper", "y": 1, "xanchor": "right", "yanchor": "bottom", "align": "right"}
     return _kernel_bars(
         summary,
-        bars,
-        [_bar_hover(bar) for bar in summary.bars],
-        {"range": [-reach, reach], "tickvals": [0], "ticktext": ["equal"], "zeroline": True}
-        | {"zerolinecolor": style.GREY, "ticklabelstandoff": 0},
+        [_speed_bars(summary, lengths)],
+        {"range": [-reach, reach], "tickvals": [0], "ticktext": ["equal"], "ticklabelstandoff": 0}
+        | {"zeroline": True, "zerolinecolor": style.GREY},
         annotations=[
             title
-            | {"x": x, "xanchor": "right", "align": "right", "font": {"color": colours.get(name, style.TEXT)}}
+            | {"x": x, "yshift": 2, "showarrow": False, "font": {"color": colour}}
             | {"text": f"<b>{safe(_shorten(name, 20))}</b><br>is faster"}
-            for x, name in sides
+            for x, name, colour in zip((0.38, 1), summary.names, DEVICE_COLOURS, strict=False)
         ],
     )
+
+
+def fastest_by_kernel(summary: Summary) -> Figure:
+    """Draws how far the fastest of several devices is ahead of the slowest. Devices that tie share the bar."""
+    lengths = [log2(bar.ratio) if bar.fastest else 0 for bar in summary.bars]
+    shares = [
+        (row, length * place / len(bar.fastest), length / len(bar.fastest), DEVICE_COLOURS[summary.names.index(name)])
+        for row, (bar, length) in enumerate(zip(summary.bars, lengths, strict=True))
+        for place, name in enumerate(bar.fastest)
+        if place
+    ]
+    traces = [_speed_bars(summary, lengths)]
+    if shares:
+        y, base, x, colours = map(list, zip(*shares, strict=True))
+        traces.append({"y": y, "base": base, "x": x, "marker": {"color": colours}})
+    reach = 1.6 * max(0.3, *lengths)
+    title = "The fastest against the slowest,<br>in the colours of the fastest"
+    return _kernel_bars(summary, traces, {"range": [0, reach], "tickvals": [reach / 2], "ticktext": [title]})
 
 
 def differing_by_kernel(summary: Summary) -> Figure:
@@ -109,7 +127,7 @@ def differing_by_kernel(summary: Summary) -> Figure:
         "text": [f"{bar.differing} of {bar.parameters}" if bar.differing else "same" for bar in summary.bars],
     }
     axis = {"range": [0, 1.3], "tickvals": [0.5], "ticktext": ["Parameters that differ (not speed)"]}
-    return _kernel_bars(summary, bars, [_bar_hover(bar) for bar in summary.bars], axis)
+    return _kernel_bars(summary, [bars], axis)
 
 
 def _shorten(name: str, most: int) -> str:

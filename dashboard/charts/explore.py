@@ -27,7 +27,8 @@ def entries_by_vendor(counts: pd.DataFrame, column: str, unit: str = "entries") 
     """Draws a horizontal bar for each row of `counts`. Vendors are sorted by size; other rows keep their order."""
     totals = counts.sum(axis=1)
     order = totals.sort_values(ascending=False).index if column == "vendor" else counts.index
-    labels = ["no architecture" if value == DEFAULT else safe(architecture_label(value)) for value in order]
+    unnamed = _vendor_name(DEFAULT) if column == "vendor" else "no architecture"
+    labels = [unnamed if value == DEFAULT else safe(architecture_label(value)) for value in order]
     bars: list[Trace] = [
         {
             "type": "bar",
@@ -59,7 +60,7 @@ def cost_of_defaults(slowdowns: Mapping[str, float], where: str) -> Figure:
     bars = {
         "type": "bar",
         "orientation": "h",
-        "x": values,
+        "x": [value - 1 for value in values],
         "y": list(range(len(kernels))),
         "marker": {"color": [style.RED if value > SLOW else style.GREY for value in values]},
         "text": [speed_change(value) if value > NOISE else "about equal" for value in values],
@@ -75,7 +76,7 @@ def cost_of_defaults(slowdowns: Mapping[str, float], where: str) -> Figure:
         [bars],
         30 + 18 * len(kernels),
         title={"text": title, "font": {"size": 13}, "x": 0, "y": 1, "pad": {"t": 6}},
-        xaxis={"visible": False, "fixedrange": True, "range": [0, 1.5 * max(values)]},
+        xaxis={"visible": False, "fixedrange": True, "range": [0, 1.6 * (max(*values, SLOW) - 1)]},
         **style.kernel_rows(kernels, top=26, bottom=4),
     )
 

@@ -179,7 +179,7 @@ def odd_against_slow(rows: pd.DataFrame, least_score: float, slow: float, where:
     corner = {"xref": "paper", "yref": "paper", "showarrow": False}
     return style.figure(
         traces,
-        420,
+        360,
         showlegend=True,
         shapes=[
             dashed | {"x0": least_score, "x1": least_score, "yref": "paper", "y0": 0, "y1": 1},

@@ -14,6 +14,8 @@ if (!window.tunescope) {
 
   // Loading a link would start a new visit, without the uploads. Streamlit follows the history without loading.
   const followAddress = () => dispatchEvent(new PopStateEvent("popstate"));
+  // On a phone, the details of a chosen bar or row lie below the chart and the list, not beside them.
+  const showDetails = () => innerWidth <= 640 && document.querySelector(".st-key-details")?.scrollIntoView();
   const go = (address) => {
     const viewOf = ({ search }) => new URLSearchParams(search).get("view");
     // A row that opens another view should start at the top. Naming the view that was the default changes nothing.
@@ -31,6 +33,7 @@ if (!window.tunescope) {
     event.preventDefault();
     go(link);
     isSorting = Boolean(link.closest("th"));
+    if (link.closest("td") && link.pathname === location.pathname) showDetails();
   });
 
   // A click redraws the tables. Each goes back to where it was scrolled, and then shows its chosen row. After a click on
@@ -58,7 +61,9 @@ if (!window.tunescope) {
     plotly_click(event) {
       const address = new URL(location.href);
       for (const [name, value] of new URLSearchParams(settingsOf(event))) address.searchParams.set(name, value);
-      if (settingsOf(event)) go(address);
+      if (!settingsOf(event)) return;
+      go(address);
+      showDetails();
     },
     plotly_hover: (event) => chart.classList.toggle("ts-clickable", Boolean(settingsOf(event))),
     plotly_unhover: () => chart.classList.remove("ts-clickable"),

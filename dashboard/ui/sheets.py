@@ -135,6 +135,8 @@ class Sheet:
             look = columns.look(column, self.labels)
             is_number = column != "precision" and (look.format or any(_is_number(row[column]) for row in rows[:1]))
             classes = ["number" if is_number else "", "wrapped" if len(look.label) > _LONG_LABEL else ""]
+            if column in self.colours:
+                classes[1] = "narrow"
             cells.append(self._heading(column, look.label, " ".join(classes).strip(), look.help))
         return cells
 

@@ -5,7 +5,7 @@ import streamlit as st
 
 from dashboard.charts import compare as charts
 from dashboard.ui import markup, places, sidebar
-from dashboard.ui.columns import owner_of, sentence_case
+from dashboard.ui.columns import device_query, owner_of, sentence_case
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
@@ -31,9 +31,9 @@ VIEWS = {
     "overview": "Which is faster",
     "parameters": "All values",
     "distance": "How far apart",
-    "missing": "Not listed for all",
+    "missing": "Missing entries",
     "neighbours": "Similar devices",
-    "measured": "Own timings",
+    "measured": "Timed on themselves",
     "hardware": "Hardware",
 }
 EXAMPLE = ("NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super")
@@ -41,7 +41,7 @@ METHOD = f"""
 Each device is shown with the parameters that CLBlast uses for it: its own entry, or else a default. A **reference**
 is one device on which every shipped configuration was timed, at the largest size at which CLBlast runs its kernel.
 Times there that differ by {NOISE - 1:.0%} or less count as **noise**, and read "about equal". With more than two
-devices, a bar compares the fastest with the slowest. It is grey if several devices share the win.
+devices, a bar compares the fastest with the slowest. Devices that tie share the bar.
 
 A **step** is one doubling of a size or one flip of a switch. The **distance** is the mean number of steps per
 parameter. With more than two devices, it is that of the farthest pair. If two devices use different GEMM kernels
@@ -179,7 +179,8 @@ def _distance(answer: Compared) -> None:
 def _measured(page: Page, result: Comparison) -> None:
     times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page))
     if times.empty:
-        st.info("These entries were never timed on these devices. The My device page explains how to measure one.")
+        measure = places.to("device", device_query(next(iter(result.devices))) | {"view": ["measure"]})
+        markup.sentence("These entries were never timed on these devices. ", ("Measure one", measure))
     else:
         _rows(page, times, "measured", {})
 

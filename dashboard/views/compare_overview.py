@@ -1,5 +1,6 @@
 """The Overview of the Compare page shows a bar for each kernel, and beside them the parameters behind one bar."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -16,6 +17,11 @@ from etl.clblast.names import precision_words
 from etl.records import TableKey
 from tunescope.core import catalog
 from tunescope.tables.compare_summary import Summary
+
+_WORDS: dict[str, Callable[[Row], Cell]] = {
+    "parameter": lambda row: Cell(row["parameter"], hint=row["meaning"]),
+    "meaning": lambda row: Cell(row["meaning"], "faint"),
+}
 
 
 def wanted_table(page: Page) -> TableKey | None:
@@ -36,17 +42,17 @@ def show(page: Page, summary: Summary) -> None:
             for precision, table in summary.precisions.items()
         }
         markup.switch("Precision", places, precision_words(summary.chosen[1]))
-        draw = charts.faster_by_kernel if summary.is_timed else charts.differing_by_kernel
-        chart(draw(summary), is_wide=False)
-    with right:
+        by_speed = charts.faster_by_kernel if len(summary.names) == 2 else charts.fastest_by_kernel
+        chart((by_speed if summary.is_timed else charts.differing_by_kernel)(summary), is_wide=False)
+    with right, st.container(key="details"):
         standing = (f"{name}: {words}" for name, words in zip(summary.names, summary.standing, strict=True))
         markup.legend(table_label(*summary.chosen), dict(zip(standing, charts.DEVICE_COLOURS, strict=False)))
         columns = summary.value_columns
         Sheet(
             page.link,
-            ["parameter", *columns, "meaning"],
+            ["parameter", *columns, *(["meaning"] if len(columns) == 2 else [])],
             labels=columns,
-            cells={column: partial(_value, column) for column in columns},
+            cells=_WORDS | {column: partial(_value, column) for column in columns},
             colours=dict(zip(columns, charts.DEVICE_COLOURS, strict=False)),
             most_pixels=360,
         ).draw(summary.values)

@@ -15,7 +15,7 @@ from dashboard.ui.frame import Page
 from dashboard.ui.markup import Fold
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, first_sentence, glossary, method, reference_fold
-from etl.clblast.kernels import kernel_phrase
+from etl.clblast.kernels import describe_parameter, kernel_phrase
 from etl.wording import count
 from tunescope.core import catalog
 from tunescope.core.answers import filled
@@ -158,11 +158,13 @@ def _charts(page: Page, top: DeltaGenerator, rows: pd.DataFrame, view: str, refe
         sentence, rest = first_sentence(answer.verdict)
         if len(answer.rows):
             more.append(Fold("It need not be the cause", [rest, *answer.notes]))
+            first = answer.rows["parameter"].iloc[0]
+            caption(f"{first}: {describe_parameter(kernel, first)}")
             chart(importance(kernel, answer.rows), is_wide=False)
         else:
+            caption(rest)
             for other in [] if references.asked else references.known[:1]:
                 markup.sentence((f"Show the times {other.where} anyway", page.link.here(reference=[other.name])))
-            caption(rest)
     with top:
         finding(sentence, *more)
     caption("Choose another kernel in the sidebar." if others else "")

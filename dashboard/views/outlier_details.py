@@ -16,6 +16,7 @@ from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, folds, plain
 from etl import scoring
 from etl.clblast.kernels import VARIANT, describe_parameter, table_label
+from etl.clblast.lookup import defaults_above
 from etl.records import KEY_COLUMNS, parse_parameters
 from etl.wording import count, speed_change
 from tunescope.core import catalog
@@ -49,6 +50,9 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
     _patch_button(page, rows, references)
     users = sentences(count(row["devices"], "known device") if row["devices"] else "", row["inherited_by"])
     about = [f"It is used by {', and by '.join(users)}." if users else "", f"It was timed at {row['problem']}."]
+    entries = catalog.tables(page.warehouse, page.version)[row["kernel"], row["precision"]].entries
+    if above := next((owner for owner in defaults_above(owner_of(row)) if owner in entries), None):
+        caption(f"The chart compares it with the {catalog.label(above)}, which would apply without it.")
     folds(Fold("Who uses it", about), Fold("Can break batched calls", slow.batch_cautions(rows), is_warning=True))
     now, proposed = parse_parameters(row["parameters"]), parse_parameters(row["proposed"])
     values = pd.DataFrame(
@@ -61,7 +65,7 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
             str(each["proposed"]), "number faint" if each["now"] == each["proposed"] else "number strong"
         ),
     }
-    Sheet(page.link, list(values.columns), cells=cells, most_pixels=330).draw(values)
+    Sheet(page.link, list(values.columns), cells=cells, most_pixels=290).draw(values)
     _related_links(row)
 
 

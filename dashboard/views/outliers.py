@@ -33,7 +33,7 @@ from tunescope.timings.reference import References
 LISTS = {
     "slow": "Slow",
     "ranked": "Unusual",
-    "odd": "Unusual against slow",
+    "odd": "Is unusual slow?",
     "wrong-results": "Wrong results",
     "gemmk-bug": "Wrong before 1.6.3",
     "constraints": "Broken rules",
@@ -221,6 +221,9 @@ def _odd_against_slow(page: Page, filters: Filters, references: References) -> S
         return ()
     figure = charts.odd_against_slow(rows, outliers.SENSITIVITIES["normal"], slow.SLOW, references.where(rows))
     chart(figure, is_wide=False)
+    labels = {"reference_slowdown": f"Against the best {references.where(rows)}"}
+    slowest = rows.sort_values("reference_slowdown", ascending=False)
+    Sheet(page.link, ["entry", "table", "score", *labels], labels=labels).draw(slowest)
     download_csv(rows, "odd-against-slow")
     return [correlation, "The score is against the architecture's default, at normal sensitivity."]
 

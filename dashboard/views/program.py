@@ -148,7 +148,6 @@ def _table(page: Page, shown: Overview, is_measured: bool) -> None:
         leads={"kernel_in_words": to_kernel},
         cells={"sizes": lambda row: Cell(row["sizes"], "name")},
         sort_by={"sizes": "work"},
-        look="nowrap",
     ).draw(rows)
 
 

@@ -8,6 +8,7 @@ from itertools import takewhile
 import numpy as np
 import pyarrow as pa
 
+from etl.clblast.kernels import table_phrase
 from etl.errors import DeviceNeededError, InputError
 from etl.ingest.sources import SCHEMAS, Source
 from etl.readers.archives import Member
@@ -78,7 +79,7 @@ def _all_failed(stage: Stage) -> list[str]:
     else:
         counted = [f"{number:,} {cause}" for cause, number in causes]
         outcome = f"failed: {series(counted)}" if counted else "failed"
-    return [f"has no time for {stage.kernel} {stage.precision}, because every configuration {outcome}"]
+    return [f"has no time for {table_phrase(stage.kernel, stage.precision)}, because every configuration {outcome}"]
 
 
 def _losses(stage: Stage) -> list[str]:
@@ -87,7 +88,8 @@ def _losses(stage: Stage) -> list[str]:
         losses = [remark for remark in stage.remarks if remark != CONSOLE]
     elif CUT_OFF in stage.remarks:
         whole = count(len(stage.times_ms), "whole result")
-        losses = [f"{CUT_OFF}, after {whole} for {stage.kernel} {stage.precision}, so the fastest may be lost"]
+        table = table_phrase(stage.kernel, stage.precision)
+        losses = [f"{CUT_OFF}, after {whole} for {table}, so the fastest may be lost"]
     else:
         losses = [remark for remark in stage.remarks if remark == UNFINISHED]
     return [*losses, *_all_failed(stage)]

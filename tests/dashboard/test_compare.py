@@ -1,4 +1,5 @@
 from dashboard.charts import style
+from dashboard.charts.compare import DEVICE_COLOURS
 from tests.conftest import checked, page, words
 from tests.dashboard.reading import read, traces
 
@@ -25,7 +26,7 @@ def test_it_opens_on_a_bar_for_each_kernel_and_the_values_behind_the_first():
 
 def test_the_first_devices_wins_point_left():
     [bars, _] = traces(page("compare", device=TWINS[::-1]))
-    assert (bars["x"][0] < 0, bars["marker"]["color"][0]) == (True, style.BLUE)
+    assert (bars["x"][0] < 0, bars["marker"]["color"][0]) == (True, DEVICE_COLOURS[0])
 
 
 def test_devices_that_tie_share_the_win_whatever_their_order():
@@ -33,7 +34,10 @@ def test_devices_that_tie_share_the_win_whatever_their_order():
         app = page("compare", device=devices, kernel="Xgemm", precision="64")
         winners, losers = read(app).verdict.split("than with")
         assert "2070 SUPER" in winners and "2070 Super" in winners and losers == " those of RTX 2080 Ti."
-        assert traces(app)[0]["marker"]["color"] == [style.GREY]
+        whole, second_half, _ = traces(app)
+        twins = [colour for colour, name in zip(DEVICE_COLOURS, devices, strict=False) if name in TWINS]
+        assert [*whole["marker"]["color"], *second_half["marker"]["color"]] == twins
+        assert second_half["base"] == second_half["x"] == [whole["x"][0] / 2]
 
 
 def test_without_times_the_bars_show_how_much_differs():
@@ -60,3 +64,11 @@ def test_a_chosen_bar_that_a_filter_hides_is_no_broken_link():
 def test_names_stay_long_where_short_ones_would_be_the_same():
     header = read(page("compare", device=["GeForce GTX 1080 Ti", "NVIDIA GeForce GTX 1080 Ti"])).rows[0]
     assert header[1:3] == ["GeForce GTX 1080 Ti", "NVIDIA GeForce GTX 1080 Ti"]
+
+
+def test_the_sentence_is_about_the_chosen_bar():
+    assert "dot product (Xdot) in single precision runs 3.5× faster" in read(page("compare", table="Xdot 32")).verdict
+    link = read(page("compare")).links["double"]
+    shown = read(page("compare", table=link.partition("table=")[2].replace("+", " ")))
+    kernel = shown.verdict.partition("(")[2].partition(")")[0]
+    assert f"({kernel}), double" in shown.prose

@@ -8,11 +8,11 @@ def test_it_opens_on_what_clblast_is_and_what_a_default_costs(tables):
     app = page("explore")
     assert read(app).verdict == (
         "CLBlast, a matrix library for GPUs, is tuned for speed on 173 devices. "
-        "Any other gets defaults, up to 3.1× slower on an H100."
+        "Any other gets defaults: an H100, for one, runs up to 3.1× slower."
     )
     times = h100_times("Xger", 32)
     default = tables["Xger", 32].entries["NVIDIA", "GPU", "default", "default"]
-    assert traces(app)[0]["x"][0] == pytest.approx(times[default] / min(times.values()), abs=0.001)
+    assert 1 + traces(app)[0]["x"][0] == pytest.approx(times[default] / min(times.values()), abs=0.001)
     assert "CLBlast 1.7.0 holds 12,231 entries: 8,774 tuned on 173 devices" in words(app)
 
 

@@ -84,7 +84,7 @@ def test_a_missed_name_says_what_answered_what_missed_and_why():
     (row,) = rows_of(result.stdout)
     assert (row["level"], row["missed"], row["devices_behind"]) == ("architecture", "its name in SM7.5", "13")
     assert "tuned under another spelling: 'TITAN RTX'" in result.stderr
-    assert "GEMM runs XgemmDirect in precision 32" in result.stderr
+    assert "GEMM runs small matrix multiply (XgemmDirect) in single" in result.stderr
 
 
 def test_the_four_strings_are_literal_and_a_bare_name_is_not():

@@ -27,7 +27,7 @@ def test_the_costliest_call_comes_first_with_its_share_kernel_and_padding(calls)
 
 def test_lookup_gives_the_same_padding():
     said = run("lookup", *H100, "--routine", "sgemm", "--size", 8, 3200, 3200).stderr
-    assert "The share of its tiles that is padding is 50% in precision 32." in said
+    assert "The share of its tiles that is padding is 50% in single precision." in said
 
 
 def test_only_the_calls_that_can_meet_a_fault_are_warned_of(calls):

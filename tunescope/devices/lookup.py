@@ -319,7 +319,7 @@ def answer(
     needs_reference = rows["measured_ms"].isna().all() and not report.is_apple_cpu
     return Answer(
         rows.assign(warning="") if report.is_apple_cpu else rows,
-        warnings=warnings_in(warehouse, library, [report], filters),
+        warnings=warnings_in(warehouse, library, [identity.report], filters),
         verdict=" ".join(sentences(*verdict, cautions.assumptions(identity))),
         cautions=sentences(
             *cautions.of_identity(warehouse, version, identity),

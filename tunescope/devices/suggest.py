@@ -140,7 +140,7 @@ def answer(
     name, has_gemm_fix = identity.device.device, catalog.has_gemm_fix(warehouse, library.version)
     verdict = f"Candidates for {name} in {library.name}."
     if report.is_apple_cpu:
-        verdict = f"{name} takes no overrides."
+        verdict = f"{name} has nothing to tune: its kernels get fixed parameters."
     elif rows.empty and withheld:
         why = "may give wrong results" if any(RISKY in note for note in withheld) else "cannot be used"
         verdict = f"{name}: Nothing to suggest, as what was measured to be faster {why}."

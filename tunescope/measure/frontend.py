@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from etl.clblast.calls import parse_call
+from etl.clblast.kernels import table_phrase
 from etl.clblast.lookup import as_searched
 from etl.clblast.workload import Workload
 from etl.errors import InputError, TunescopeError
@@ -142,7 +143,7 @@ def _verdict(result: RunResult, rows: pd.DataFrame) -> str:
         faster = len(rows.loc[rows["speedup"] > 1, ["kernel", "precision"]].drop_duplicates())
         return (
             f"On {name}, {faster} of {tables} measured got faster, by up to {most['speedup']:.2f} times: "
-            f"{most['kernel']} {most['precision']} at {most['problem']}."
+            f"{table_phrase(most['kernel'], most['precision'])} at {most['problem']}."
         )
     return (
         f"On {name}, working parameters were found for {len(result.winners)} of {tables} measured. "

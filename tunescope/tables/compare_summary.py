@@ -99,8 +99,7 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
         rows[column] = rows[column].map(lambda labels: tuple(short[label] for label in labels))
     keys = catalog.table_keys(rows)
     kernel, precision = chosen = wanted if wanted and wanted in keys else _main_table(rows)
-    # Another precision keeps the chosen kernel where it has it.
-    precisions = {other: (name, other) for name, other in sorted(keys, key=lambda key: key[0] == kernel)}
+    precisions = {own["precision"].iloc[0]: _main_table(own) for _, own in rows.groupby("precision")}
     rows = rows[rows["precision"] == precision]
     is_timed = bool(rows["outcome"].isin(cost.TIMED).any())
 
@@ -111,12 +110,14 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     values = values[["parameter", "differs", *short]].set_axis(
         ["parameter", "differs", *(f"device_{number + 1}" for number in range(len(short)))], axis=1
     )
+    # The sentence is about the chosen kernel, unless that has no difference in time to speak of.
+    subject = in_chosen(rows) if (in_chosen(rows)["outcome"] == cost.COSTS_TIME).any() else rows
     values["meaning"] = [describe_parameter(kernel, name) for name in values["parameter"]]
     return Summary(
-        sentence=cost.verdict_of(rows, where) if is_timed else _untimed_sentence(rows, names),
+        sentence=cost.verdict_of(subject, where) if is_timed else _untimed_sentence(rows, names),
         names=names,
         chosen=chosen,
-        precisions=dict(sorted(precisions.items())),
+        precisions={int(other): table for other, table in precisions.items()},
         bars=[Bar(*row) for row in rows[list(Bar._fields)].itertuples(index=False)],
         is_timed=is_timed,
         values=values.sort_values("differs", ascending=False, kind="stable"),

@@ -308,9 +308,7 @@ def _share_verdict(owners: pd.DataFrame, by: str, tables: int) -> str:
     average = f"the average one is tuned for {mean} of the kernels and precisions"
     if not untuned:
         return f"Of {everyone}, {average}."
-    jetsons = int((owners["is_jetson"] & (owners["tuned_percent"] == 0)).sum())
-    aside = f" ({count(jetsons, 'is a Jetson', 'are Jetsons')})" if jetsons else ""
-    return f"{untuned} of {everyone} {'is' if untuned == 1 else 'are'} not tuned at all{aside}, and {average}."
+    return f"{untuned} of {everyone} {'is' if untuned == 1 else 'are'} not tuned at all, and {average}."
 
 
 def levels_of_targets(rows: pd.DataFrame, kernel: str, precision: int) -> str:

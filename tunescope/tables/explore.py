@@ -91,7 +91,8 @@ def introduction(warehouse: Warehouse, version: str, references: References) -> 
     if not (reference and slowdowns):
         return Introduction(f"{sentence}, which can be much slower.", {})
     worst = speed_change(max(slowdowns.values()))
-    return Introduction(f"{sentence}, up to {worst} {reference.where}.", slowdowns, reference.where)
+    example = f"{reference.where.removeprefix('on ')}, for one, runs up to {worst}"
+    return Introduction(f"{sentence}: {example}.", slowdowns, reference.where)
 
 
 def count_by_vendor(rows: pd.DataFrame, column: str) -> pd.DataFrame:

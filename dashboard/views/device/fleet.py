@@ -83,7 +83,7 @@ _CELLS: dict[str, Callable[[Row], Cell]] = {
     "status": _status_cell,
     "tuned_tables": lambda row: Cell(f"{row['tuned_tables']} of {row['tables']}", "number"),
     "answered_by": lambda row: Cell("its own" if row["answered_by"] == row["device"] else row["answered_by"], "short"),
-    "warning": lambda row: Cell("⚠ wrong results", "short", hint=row["warning"]) if row["warning"] else Cell(),
+    "warning": lambda row: Cell("⚠ can be wrong", "short", hint=row["warning"]) if row["warning"] else Cell(),
 }
 
 
