@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import random
+import re
 import threading
 import time
 import zlib
@@ -66,12 +67,11 @@ class Tab:
             element = message.delta.new_element
             if element.HasField("exception") or "failed to draw" in element.alert.body:
                 raise RuntimeError(f"{page}: {element}")
-            # A verdict may be red too, but it starts in bold.
-            if element.alert.format == element.alert.ERROR and not element.alert.body.startswith("**"):
+            if element.alert.format == element.alert.ERROR:
                 errors.append(element.alert.body)
             if element.HasField("file_uploader"):
                 uploaders.append(element.file_uploader.id)
-            texts += [element.alert.body, element.markdown.body, element.html.body]
+            texts += [element.alert.body, element.markdown.body, re.sub("<[^>]*>", "", element.html.body)]
 
     def upload(self, page: str, name: str, content: bytes) -> Shown:
         if not (uploaders := self.open(page).uploaders):

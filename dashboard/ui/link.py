@@ -31,7 +31,7 @@ NAMES = frozenset(
         *("routine", "threads", "local", "shape", "lacks", "apple", "m", "n", "k", "top", "pick", "form", "measured"),
         *("run", "table", "part", "percent", "other", "from", "of", "patch", "all", "base", "example", "q"),
         *("card", "assumed", "platform", "reference", "upload", "sort", "rows", "level", "driver", "protect"),
-        *("workload", "fleet"),
+        *("workload", "fleet", "guessed"),
     }
 )
 _STREAMLIT_NAMES = frozenset({"embed", "embed_options"})

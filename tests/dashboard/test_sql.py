@@ -12,7 +12,7 @@ from tests.dashboard.reading import read
         ("SELEC 1 FORM", "The query has a syntax error.", "syntax error at or near"),
         ("FROM entires", "The query names a table or a function that does not exist.", "entires"),
         ("SELECT colour FROM entries", "The query uses a column that does not exist, or uses one wrongly.", "colour"),
-        ("DROP TABLE entries", "The query was stopped.", "only reads"),
+        ("DROP TABLE entries", "The query was refused or stopped.", "only reads"),
     ],
 )
 def test_a_failed_query_says_what_is_wrong(query, headline, detail):

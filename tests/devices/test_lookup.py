@@ -163,7 +163,7 @@ def test_limits_and_apples_driver_are_reported(tmp_path):
         "lookup", "--from", write(tmp_path / "d.txt", DIAGNOSTICS.encode("utf-16")), "--precision", "32"
     ).stderr
     assert "bypasses the tables" in errors
-    assert "Xger 32 needs 64 threads, above 16 (error -54)" in errors
+    assert "(Xger) in single precision needs 64 threads, above 16 (error -54)" in errors
     assert "Xdot" not in errors
 
 

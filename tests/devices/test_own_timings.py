@@ -43,7 +43,7 @@ def test_runs_warn_of_a_risky_winner_on_every_face(tmp_path):
     rows = added(tmp_path).runs("sizes")
     (warning,) = rows.attrs["warnings"]
     assert warning.startswith("May give wrong results: GEMMBATCHED")
-    assert "single precision with the Xgemm parameters that are fastest in sizes" in warning
+    assert "single precision with the large matrix multiply (Xgemm) parameters that are fastest in sizes" in warning
     assert rows.loc[rows["warning"] != "", "best_parameters"].tolist() == [format_parameters(RISKY)]
     assert run("runs", tmp_path / "sizes").stderr.splitlines()[0] == warning
     assert list(answer("runs", "sizes")[0])[-3:] == ["warning", "shipped_version", "status"]

@@ -109,7 +109,7 @@ def test_a_summary_that_is_cut_or_of_another_stage_is_not_read(ending):
 
 
 def test_a_log_in_which_everything_failed_says_why_also_once_it_is_stored():
-    why = "has no time for Transpose 32, because every configuration failed the tuner's own check"
+    why = "(Transpose) in single precision, because every configuration failed the tuner's own check"
     (row,), said = printed("runs", CASES / "tuner-all-l2-errors.log", *CARD)
     assert (row["failed"], row["best_ms"], row["best_parameters"]) == ("2", "", "")
     assert said.count(why) == 1

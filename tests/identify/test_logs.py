@@ -300,4 +300,4 @@ def test_a_report_under_the_heading_gpu_is_not_taken_for_a_table(tmp_path):
 
 def test_the_page_says_that_a_name_from_a_log_is_a_guess():
     shown = read(paste_report(page("device"), "12:00:01 render: starting on GeForce RTX 3060, 12 GB\n12:00:02 done\n"))
-    assert "line 1" in shown.folds["The name is a guess from your text"]
+    assert "line 1" in shown.folds["The name is a guess from a log"]

@@ -33,9 +33,7 @@ MOVES = [
     ("", "not timed on a Probe"),
     ("", "not timed on a Probe"),
 ]
-TALLY = (
-    "Of 3 moved defaults timed on a Probe, 1 got faster, 1 slower, and 1 stayed within noise. 2 others were not timed."
-)
+TALLY = "5 moved defaults: 1 faster, 1 slower and 1 within noise on a Probe, 2 not timed."
 
 
 @pytest.fixture
@@ -127,7 +125,7 @@ def test_a_diff_says_whether_a_moved_default_got_faster_or_slower(acme):
     result = run("diff", "old", "new", "--format", "csv")
     assert [(row["reference_speedup"], row["on_reference"]) for row in rows_of(result.stdout)] == MOVES
     assert TALLY in result.stderr
-    assert "1 moved default was not timed on a Probe." in run("diff", "old", "new", "--architecture", "A5").stderr
+    assert "1 moved default: not timed." in run("diff", "old", "new", "--architecture", "A5").stderr
 
 
 def test_a_review_says_the_same(acme):

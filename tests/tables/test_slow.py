@@ -121,7 +121,7 @@ def test_a_patch_with_other_tiles_states_the_strided_batch_condition(kernel, is_
     description, _, _ = result.stdout.partition("diff --git")
     assert description.startswith("Replace")
     for text in (description, " ".join(result.stderr.split())):
-        assert ("GemmStridedBatched" in text, "GemmRoutine with --kernel" in text) == (is_warned, is_warned)
+        assert ("GemmStridedBatched" in text, "other than Xgemm and GemmRoutine" in text) == (is_warned, is_warned)
 
 
 def test_without_a_reference_the_list_says_how_to_measure():

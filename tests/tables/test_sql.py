@@ -132,7 +132,7 @@ def test_the_exports_open_in_a_notebook(tmp_path):
 def test_the_page_runs_the_linked_query_and_shows_a_refusal():
     app = page("sql", q="SELECT 41 + 1 AS n")
     assert app.dataframe[0].value["n"].tolist() == [42]
-    assert "gave no result" in words(page("sql", q="DROP TABLE entries"))
+    assert "The query was refused or stopped." in words(page("sql", q="DROP TABLE entries"))
 
 
 @pytest.mark.parametrize(

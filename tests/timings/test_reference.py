@@ -117,7 +117,7 @@ def test_a_reference_time_is_never_the_devices_own():
     slowdown = times[rows[0]["parameters"]] / min(times.values())
     assert rows[0]["measured_ms"] == rows[0]["measured"] == ""
     said = run("lookup", "--device", "RTX 5060", "--kernel", "xgemm", "--precision", 64).stderr
-    assert f"take up to {round(slowdown, 3):.2f} times the best on an H100 (Xgemm 64)" in said
+    assert f"take up to {round(slowdown, 3):.2f} times the best on an H100, for large matrix multiply" in said
 
 
 @pytest.mark.parametrize(

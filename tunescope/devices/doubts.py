@@ -41,7 +41,9 @@ def _of_name(warehouse: Warehouse, version: str, identity: Identity, texts: Sequ
     """Titles the cautions about the device's name after the most important one."""
     device = identity.report.device
     if identity.report.is_guess:
-        return Doubt("The name is a guess from your text", texts, is_correctable=True)
+        return Doubt(
+            "The name is a guess from a log", texts or ["To be sure, give the output of clinfo."], is_correctable=True
+        )
     if near_miss := cautions.near_miss(warehouse, version, device):
         return Doubt("Listed under another spelling", list(dict.fromkeys([near_miss, *texts])))
     is_unlisted = identity.typed and not known.is_listed(warehouse, version, device)

@@ -92,7 +92,7 @@ def explain(error: QueryError) -> Failure:
     """Says in one sentence why a query did not run."""
     if kind := re.match(r"([A-Za-z /]+) Error: ", str(error)):
         return Failure(_ERRORS.get(kind[1], "The query stopped with an error."), str(error))
-    return Failure("The query was stopped.", str(error))
+    return Failure("The query was refused or stopped.", str(error))
 
 
 def example(name: str, version: str) -> str:

@@ -27,7 +27,7 @@ from tunescope.identify.matching import Identity
 
 _STRINGS = ("vendor", "type", "architecture", "device")
 # URL parameters that come from one device's report, and are cleared when the device changes.
-_OF_REPORT = ("threads", "local", "shape", "lacks", "apple", "platform", "driver")
+_OF_REPORT = ("threads", "local", "shape", "lacks", "apple", "platform", "driver", "guessed")
 _DESCRIBING = (*_STRINGS, "assumed", *_OF_REPORT)
 _FOUND, _LAST, _PASTED = "_reports", "_last_device", "_pasted"
 _MOST_BUTTONS, _MOST_ON_A_LINE = 12, 3
@@ -55,6 +55,7 @@ def _report_query(report: Report, assumed: Sequence[str]) -> Query:
         "shape": ["x".join(map(str, limits.shape))],
         "lacks": limits.lacks_precisions,
         "apple": ["true"] if report.is_apple_cpu else [],
+        "guessed": ["true"] if report.is_guess else [],
     }
     return device_query(report.device) | {
         name: list(map(str, values)) for name, values in details.items() if any(values)
@@ -68,7 +69,8 @@ def identity_query(identity: Identity) -> Query:
 
 def _select(report: Report) -> None:
     is_only_a_name = report.is_bare_name or (report.is_typed and len(report.unknown) == len(matching.BESIDES_THE_NAME))
-    select_device({"device": [report.device.device]} if is_only_a_name else _report_query(report, report.unknown))
+    query = _report_query(report, report.unknown)
+    select_device({name: query[name] for name in ("device", "guessed") if name in query} if is_only_a_name else query)
 
 
 def _take(name: str, content: bytes) -> None:
@@ -181,7 +183,7 @@ def _strings(page: Page, identity: Identity) -> None:
 def _pasted_as(identity: Identity, reports: Sequence[Report]) -> Report | None:
     """Returns the pasted report that the chosen device came from, or None if there is none."""
     chosen = identity.report.device
-    namesakes = [report for report in reports if report.device.device == chosen.device]
+    namesakes = [report for report in reports if report.device.device in (chosen.device, identity.typed)]
     exact = (report for report in namesakes if as_searched(report.device) == as_searched(chosen))
     return next(exact, None) or next((report for report in namesakes if report.unknown), None)
 
@@ -255,6 +257,7 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
         driver=driver,
         limits=known_limits,
         is_apple_cpu=bool(page.link.known("apple", "Apple's CPU driver", ["true"])) or identity.report.is_apple_cpu,
+        is_guess=bool(page.link.known("guessed", "Guessed from a log", ["true"])),
         remarks=source.remarks if source else (),
     )
     return identity._replace(report=report)

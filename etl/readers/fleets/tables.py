@@ -147,7 +147,7 @@ def _table_by_content(text: str, file: str) -> Table | None:
     top = enumerate(text.split("\n", HEADER_SEARCH_LINES)[:HEADER_SEARCH_LINES], 1)
     filled = [(number, line) for number, line in top if fold(line) and not _NOT_A_ROW.match(line)]
     start = _start_of_products([line for _, line in filled])
-    if start is None or has_report_fields(text):
+    if start is None or has_report_fields(text) or _has_labelled_lines(text, 0):
         return None
     first_number, first_line = filled[start]
     delimiter = _delimiter(first_line)
