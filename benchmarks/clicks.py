@@ -8,10 +8,11 @@ from playwright.sync_api import Browser, Page
 
 from benchmarks import driving
 from etl.clblast.kernels import kernel_label
+from tunescope.tables.sql_query import EXAMPLES
 
 VENDORS = "Vendor", ["NVIDIA", "AMD", "Intel", "ARM", "QUALCOMM"]
 _KERNELS = "Kernel", [kernel_label(kernel) for kernel in ("Xgemm", "Xger", "Xdot", "Copy", "Xaxpy")]
-_EXAMPLES = ["Devices with identical Xgemm entries", "TVM's architectures that CLBlast lacks"]
+_EXAMPLES = [EXAMPLES[name].title for name in ("shared", "untuned")]
 # Each page's path, and the list and options to click there.
 CLICKS = {
     "": VENDORS,

@@ -35,7 +35,7 @@ def _value(column: str, row: Row) -> Cell:
 
 
 def show(page: Page, summary: Summary) -> None:
-    left, right = st.columns([6, 5], gap="medium")
+    left, right = st.columns(2, gap="small")
     with left:
         places = {
             precision_words(precision): page.link.here(table=[charts.table_setting(table)])

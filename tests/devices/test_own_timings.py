@@ -46,7 +46,7 @@ def test_runs_warn_of_a_risky_winner_on_every_face(tmp_path):
     assert "single precision with the large matrix multiply (Xgemm) parameters that are fastest in sizes" in warning
     assert rows.loc[rows["warning"] != "", "best_parameters"].tolist() == [format_parameters(RISKY)]
     assert run("runs", tmp_path / "sizes").stderr.splitlines()[0] == warning
-    assert list(answer("runs", "sizes")[0])[-3:] == ["warning", "shipped_version", "status"]
+    assert list(answer("runs", "sizes")[0])[-5:-2] == ["warning", "shipped_version", "status"]
     assert warning in words(page("runs", run=f"sizes: {CARD}"))
     assert "Before 1.6.3, it also affects GEMM" in run("runs", "sizes", "--at", "1.5.3").stderr
 
