@@ -29,6 +29,11 @@ def entry_setting(row: style.Row) -> str:
     return "|".join(str(row[column]) for column in KEY_COLUMNS)
 
 
+def entry_settings(rows: pd.DataFrame) -> list[str]:
+    """Returns the `entry_setting` of every row."""
+    return ["|".join(map(str, key)) for key in zip(*(rows[column].tolist() for column in KEY_COLUMNS), strict=True)]
+
+
 def _heights(rows: pd.DataFrame, kernels: Sequence[str]) -> Floats:
     """Returns each entry's y. Entries are spread over their kernel's row, so that equal ones do not hide each other."""
     spread = (np.arange(len(rows)) * _GOLDEN + 0.5) % 1 - 0.5
@@ -39,8 +44,8 @@ def _heights(rows: pd.DataFrame, kernels: Sequence[str]) -> Floats:
 def _cloud(rows: pd.DataFrame, kernels: Sequence[str], blur: float) -> dict[str, Any]:
     """Returns a grey dot for every entry. They form one path, because thousands of markers are slow to draw."""
     x = rows["doublings"].to_numpy() + blur * (np.arange(len(rows)) * 2**0.5 % 1 - 0.5)
-    dots = set(zip((x * 16).round() / 16, (_heights(rows, kernels) * 8).round() / 8, strict=True))
-    path = "".join(f"M{x:g},{y - 0.06:g}V{y + 0.06:g}" for x, y in sorted(dots))
+    dots = set(zip(((x * 16).round() / 16).tolist(), ((_heights(rows, kernels) * 5).round() / 5).tolist(), strict=True))
+    path = "".join(f"M{x:.3g},{y - 0.06:.2f}V{y + 0.06:.2f}" for x, y in sorted(dots))
     return {"type": "path", "path": path, "layer": "below", "opacity": 0.55, "line": {"color": style.GREY, "width": 2}}
 
 
@@ -59,8 +64,12 @@ def against_defaults(
     cloud = _cloud(everything, kernels, blur=0 if view == "slow" else 0.6)
     traces: list[Trace] = []
     for colour, rows in marked.items():
-        records = rows[KEY_COLUMNS].to_dict("records")
-        keys, x, y = list(map(entry_setting, records)), rows["doublings"].round(3), _heights(rows, kernels).round(2)
+        # Markers are slow to draw, so of those that would cover each other only the first is drawn.
+        y = _heights(rows, kernels).round(2)
+        is_covered = pd.MultiIndex.from_arrays([(rows["doublings"] * 8).round(), (y * 3).round()]).duplicated()
+        is_drawn = ~is_covered | (np.array(entry_settings(rows)) == chosen)
+        rows, y = rows[is_drawn], y[is_drawn]
+        keys, x = entry_settings(rows), rows["doublings"].round(3)
         traces.append(
             {"x": x.tolist(), "y": y.tolist(), "marker": {"color": colour, "size": 6, "opacity": 0.8}}
             | {"customdata": [style.click(view=view, entry=key) for key in keys], "hovertext": _names(rows)}

@@ -61,10 +61,8 @@ def anchor(words: str, place: PageAddress, is_current: bool = False) -> str:
 
 
 def _cell(tag: str, cell: Cell) -> str:
-    if cell.text.isdigit() and not (
-        cell.to or cell.hint or cell.replaced or cell.span > 1
-    ):  # most cells, and nothing to escape
-        return f'<{tag} class="{cell.look}">{cell.text}</{tag}>'
+    if not (cell.to or cell.hint or cell.replaced or cell.span > 1 or cell.colour):  # most cells
+        return f'<{tag} class="{cell.look}">{text(cell.text)}</{tag}>'
     content = anchor(cell.text, cell.to) if cell.to and cell.text else text(cell.text)
     replaced = f"<s>{text(cell.replaced)}</s>" if cell.replaced else ""
     attributes = _attributes(class_=cell.look, data_hint=cell.hint, colspan=str(cell.span) if cell.span > 1 else "")

@@ -20,8 +20,8 @@ from tunescope.review.effect import UNKNOWN
 from tunescope.tables.slow import SLOW
 
 PIXELS = 520
-# The rows shown at first, and at most. A browser is slow with many more.
-_ROWS_AT_FIRST, _MOST_ROWS = 100, 2000
+# A table of up to `_SHORT_TABLE` rows is shown whole. A longer one starts with fewer, because each row slows a click.
+_ROWS_AT_FIRST, _SHORT_TABLE, _MOST_ROWS = 30, 100, 2000
 # With more parameters, a row has no room for its notes, which then go below it.
 _MOST_BESIDE_NOTES = 7
 _LONG_TEXT, _LONG_LABEL = 30, 18
@@ -71,7 +71,8 @@ class Sheet:
     look: str = ""
 
     def draw(self, rows: pd.DataFrame) -> None:
-        most = _MOST_ROWS if self.link.known("rows", "Rows", ["all"]) else _ROWS_AT_FIRST
+        is_whole = self.link.known("rows", "Rows", ["all"]) or len(rows) <= _SHORT_TABLE
+        most = _MOST_ROWS if is_whole else _ROWS_AT_FIRST
         records = self._with_computed(self._sorted(rows).head(most)).to_dict("records")
         leads = columns.leads(list(rows.columns), self.leads)
         if self.parameters:

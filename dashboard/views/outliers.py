@@ -22,7 +22,7 @@ from dashboard.ui.text import caption, finding, first_sentence, glossary, method
 from dashboard.views import outlier_details
 from etl import scoring
 from etl.errors import UnknownNameError
-from etl.records import DEFAULT, KEY_COLUMNS
+from etl.records import DEFAULT
 from etl.wording import count, excerpt, speed_change
 from tunescope.core import catalog
 from tunescope.core.answers import filled
@@ -110,7 +110,7 @@ def _suggest_other_lists(page: Page, filters: Filters, references: References) -
 
 def _chosen_key(page: Page, rows: pd.DataFrame) -> tuple[str, int]:
     """Returns the chosen entry's `entry_setting`, and the index of its row."""
-    keys = [charts.entry_setting(row) for row in rows[KEY_COLUMNS].to_dict("records")]
+    keys = charts.entry_settings(rows)
 
     def find(text: str) -> str:
         if text not in keys:

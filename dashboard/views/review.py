@@ -169,9 +169,10 @@ def _lead(result: Review) -> None:
 
 def _changes(page: Page, result: Review) -> None:
     """Draws the changed rows: all of them in one list, or those of one kind with a column for each parameter."""
-    present = {kind.name: kind for kind in kinds.KINDS if len(kind.of(result.effects))}
+    counts = {kind: len(kind.of(result.effects)) for kind in kinds.KINDS}
+    present = {kind.name: kind for kind, number in counts.items() if number}
     labels = {_ALL: f"All changes ({len(result.effects):,})"}
-    labels |= {name: f"{kind.title} ({len(kind.of(result.effects)):,})" for name, kind in present.items()}
+    labels |= {name: f"{kind.title} ({counts[kind]:,})" for name, kind in present.items()}
     # Older links have all=true to show every change, which is now the default.
     name = page.link.one(
         "show",
@@ -214,7 +215,7 @@ def show(page: Page) -> None:
     result = _reviewed(page, *patch, page.version if base == CHOSEN else None)
 
     _lead(result)
-    sections = [section for section in review_report.sections(result) if section.name not in kinds.NAMES]
+    sections = review_report.sections(result, listed=())
     if len(result.changes):
         chart(charts.by_kind(result.effects, result.where), is_wide=False)
     for section in sections:

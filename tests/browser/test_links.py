@@ -81,12 +81,12 @@ def test_a_click_on_an_outlier_chooses_it_and_gives_its_patch(server, visit):
 def test_a_click_low_in_a_list_keeps_its_place_and_the_details_in_view(server, visit):
     page = visit(f"{server}/outliers")
     sheet = page.locator(".ts-sheet").first
-    link = sheet.locator("td a").nth(60)
+    link = sheet.locator("td a").nth(25)
     link.scroll_into_view_if_needed()
     before, name = sheet.evaluate("sheet => sheet.scrollTop"), link.inner_text()
     link.click()
     expect(page.locator(".st-key-details")).to_contain_text(name)
-    expect(sheet.locator("tr").nth(61)).to_have_class("chosen")
+    expect(sheet.locator("tr").nth(26)).to_have_class("chosen")
     assert sheet.evaluate("sheet => sheet.scrollTop") == before > 0
     expect(page.get_by_role("button", name="Download a patch for this entry")).to_be_in_viewport()
 

@@ -23,7 +23,8 @@ def test_it_opens_on_the_default_that_new_nvidia_cards_get_with_its_own_patch(ta
     assert shown.row("MWG") == ["16", "128"]
     assert len(patch_buttons(app)) == 1
     worse, ring, like_default = traces(app)
-    assert (len(worse["x"]), len(like_default["x"])) == (373, 676 - 373)
+    assert max(like_default["x"]) < log2(1.101) and min(worse["x"]) > log2(1.099)
+    assert max(worse["x"]) == pytest.approx(log2(14.466), abs=0.01)
     times, entries = h100_times("Xgemm", 32), tables["Xgemm", 32].entries
     own, above = entries["NVIDIA", "GPU", "default", "default"], entries[("default",) * 4]
     assert ring["x"] == [pytest.approx(log2(times[own] / times[above]), abs=0.01)]

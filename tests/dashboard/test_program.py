@@ -113,7 +113,7 @@ def test_thousands_of_calls_make_eight_bars_that_hold_all_the_work():
     (work,) = bars(app)
     assert len(work.x) == overview.MOST_PARTS and sum(work.x) == pytest.approx(1)
     assert "4096 × 1449–2000 × 4096" in words(app)
-    assert "the first 100 of 2,000 rows" in read(app).text
+    assert "the first 30 of 2,000 rows" in read(app).text
 
 
 def test_a_call_that_was_not_timed_has_no_times_and_makes_its_bar_an_estimate():

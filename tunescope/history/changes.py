@@ -167,14 +167,17 @@ def _risk_column(warehouse: Warehouse, old: str, new: str) -> pd.Series:
     return exposure.risk_column(rows, _exposures(warehouse, old, new)["exposure"], catalog.owners(rows))
 
 
+def _with_speed_and_risk(references: References, warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    return speed.with_speed(diff(warehouse, old, new), references).assign(risk=_risk_column(warehouse, old, new))
+
+
 def answer(warehouse: Warehouse, old: str, new: str, filters: Filters, references: References) -> Changes:
     """Returns the entries that differ between two versions and match the filters.
 
     Where a reference run timed both the old and the new parameters, the row also gives the speedup. `risk` says whether
     a risk of wrong results is new for the entry's devices.
     """
-    rows = speed.with_speed(filters.apply(diff(warehouse, old, new)), references)
-    rows = rows.assign(risk=_risk_column(warehouse, old, new).loc[rows.index])
+    rows = filters.apply(references.cached(_with_speed_and_risk, warehouse, old, new))
     where, caveats = references.where(rows), speed.caveats(rows, references)
     moved = rows[(rows["device"] == DEFAULT) & (rows["change"] == "changed")]
     found = risks_between(warehouse, old, new, filters)

@@ -19,7 +19,9 @@ class Kind(NamedTuple):
 
     def of(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Returns the rows that are of this kind."""
-        return rows[((rows["device"] == DEFAULT) == self.is_default) & rows["change"].isin(self.changes)]
+        # Lists are much faster than pandas on a patch's few rows, and a page calls this many times on each click.
+        pairs = zip(rows["device"].tolist(), rows["change"].tolist(), strict=True)
+        return rows.loc[[(device == DEFAULT) == self.is_default and change in self.changes for device, change in pairs]]
 
 
 MOVED_DEFAULTS = Kind("defaults", "Defaults that move", "moved default", "moved defaults", True, ("changed", "removed"))

@@ -54,7 +54,8 @@ def _risks(review: Review) -> Caveat:
 
 def caveats(review: Review) -> list[Caveat]:
     """Returns what could overturn the headline. A caveat that does not apply has no sentences."""
-    concerns = [line for line in report.concerns(review) if line not in report.warnings(review)]
+    warnings = report.warnings(review)
+    concerns = [line for line in report.concerns(review) if line not in warnings]
     is_serious = review.fails or bool(len(review.too_large) or review.unjudged)
     return [
         _risks(review),

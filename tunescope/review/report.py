@@ -1,7 +1,7 @@
 """Turns a `Review` into sentences and tables, for the dashboard, the terminal and a pull request."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -223,8 +223,11 @@ def _changes_section(review: Review, kind: Kind) -> Section:
     return Section(kind.name, kind.title, rows, [*first, "kernel", "precision", "entry", *columns, *last])
 
 
-def sections(review: Review) -> list[Section]:
-    """Returns the sections that have rows, the most important first."""
+def sections(review: Review, listed: Sequence[kinds.Kind] = kinds.KINDS) -> list[Section]:
+    """Returns the sections that have rows, the most important first.
+
+    `listed` are the kinds of change that get a section of their own.
+    """
     table = ["kernel", "precision"]
     device = ["vendor", "architecture", "device"]
     entry = [*table, "entry"]
@@ -237,9 +240,9 @@ def sections(review: Review) -> list[Section]:
         Section("unjudged", "To check by hand", pd.DataFrame({"problem": review.unjudged}), ["problem"]),
         Section("constraints", "Broken constraints", review.broken, [*entry, "reason"]),
         Section("limits", "Beyond the GPU's limits", review.too_large, [*entry, "reason"]),
-        *(_changes_section(review, kind) for kind in kinds.KINDS if kind.is_default),
+        *(_changes_section(review, kind) for kind in listed if kind.is_default),
         Section("devices", "Devices that gain entries", review.new_devices, [*device, "entries", "is_new"]),
-        *(_changes_section(review, kind) for kind in kinds.KINDS if not kind.is_default),
+        *(_changes_section(review, kind) for kind in listed if not kind.is_default),
         Section("outliers", "New outliers", review.new_outliers, ["score", *entry, "reason"]),
         Section("values", "Values that no release has", review.unseen_values, [*entry, "reason"]),
         Section("already", "Added, but already listed with other values", clashing, [*entry, "difference"]),

@@ -15,9 +15,11 @@ from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import References
 
 
-@remembered(4)
-def _with_fallback(warehouse: Warehouse, version: str) -> pd.Series:
-    return explore.with_fallback(warehouse, version, catalog.entries(warehouse, version))["fallback"]
+def _timed_against_defaults(references: References, warehouse: Warehouse, version: str) -> pd.DataFrame:
+    timed = references.entries(warehouse, version).dropna(subset="reference_slowdown")
+    fallbacks = explore.with_fallback(warehouse, version, timed)["fallback"]
+    of_default = references.with_slowdown(timed.assign(parameters=fallbacks))
+    return timed.assign(doublings=np.log2(timed["reference_slowdown"] / of_default["reference_slowdown"]))
 
 
 def by_time(warehouse: Warehouse, version: str, filters: Filters, references: References) -> pd.DataFrame:
@@ -25,9 +27,7 @@ def by_time(warehouse: Warehouse, version: str, filters: Filters, references: Re
 
     Its default is the one that CLBlast would use without the entry. If that has no time, `doublings` is missing.
     """
-    timed = filters.apply(references.entries(warehouse, version)).dropna(subset="reference_slowdown")
-    of_default = references.with_slowdown(timed.assign(parameters=_with_fallback(warehouse, version)[timed.index]))
-    return timed.assign(doublings=np.log2(timed["reference_slowdown"] / of_default["reference_slowdown"]))
+    return filters.apply(references.cached(_timed_against_defaults, warehouse, version))
 
 
 @remembered(6)

@@ -121,6 +121,15 @@ def _slow_rows(
         )
 
 
+def _ranked(references: References, warehouse: Warehouse, version: str) -> pd.DataFrame:
+    """Returns all of a version's slow entries that have a proposal, the most important first."""
+    entries = references.entries(warehouse, version)
+    slow = entries[entries["reference_slowdown"] > SLOW]
+    rows = pd.DataFrame(_slow_rows(warehouse, version, slow, references), columns=[*COLUMNS, "importance"])
+    rows = rows.astype({"reference_slowdown": float, "proposed_slowdown": float, "devices": int, "device": str})
+    return rows.sort_values("importance", ascending=False, kind="stable")[COLUMNS]
+
+
 def batch_cautions(rows: pd.DataFrame) -> list[str]:
     """Returns a warning if a proposal could break a GemmStridedBatched call that works today."""
     changes = zip(rows["kernel"], rows["proposed"], rows["parameters"], strict=True)
@@ -147,9 +156,7 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
     entries = filters.apply(references.entries(warehouse, version))
     timed = entries.dropna(subset="reference_slowdown")
     slow = timed[timed["reference_slowdown"] > SLOW]
-    rows = pd.DataFrame(_slow_rows(warehouse, version, slow, references), columns=[*COLUMNS, "importance"])
-    rows = rows.astype({"reference_slowdown": float, "proposed_slowdown": float, "devices": int})
-    rows = rows.sort_values("importance", ascending=False, kind="stable", ignore_index=True)[COLUMNS]
+    rows = filters.apply(references.cached(_ranked, warehouse, version)).reset_index(drop=True)
     brief = [*KEY_COLUMNS, "reference_slowdown", "devices", "proposed"]
     if entries.empty:
         return Answer(rows, verdict=filters.to_loosen(catalog.entries(warehouse, version)), brief=brief)

@@ -206,12 +206,16 @@ class References:
         )
 
     @cached_property
-    def entries(self) -> Callable[[Warehouse, str], pd.DataFrame]:
-        """A cached function that returns a version's entries with the columns of `with_slowdown`.
+    def cached(self) -> Callable[..., pd.DataFrame]:
+        """A function that returns `function(self, *arguments)`, and keeps the result. Callers must not modify it.
 
         The cache belongs to this object, so results for a visitor's uploaded reference are freed with their session.
         """
-        return lru_cache(4)(lambda warehouse, version: self.with_slowdown(catalog.entries(warehouse, version)))
+        return lru_cache(12)(lambda function, *arguments: function(self, *arguments))
+
+    def entries(self, warehouse: Warehouse, version: str) -> pd.DataFrame:
+        """Returns a version's entries with the columns of `with_slowdown`."""
+        return self.cached(_timed_entries, warehouse, version)
 
     def used_in(self, rows: pd.DataFrame) -> list[Reference]:
         """Returns the references that are named in the rows' column `reference`."""
@@ -240,6 +244,10 @@ class References:
                 for reference in self.used_in(rows)
             )
         )
+
+
+def _timed_entries(references: References, warehouse: Warehouse, version: str) -> pd.DataFrame:
+    return references.with_slowdown(catalog.entries(warehouse, version))
 
 
 def _first_with(references: Iterable[Reference], table: TableKey | None) -> Reference | None:
