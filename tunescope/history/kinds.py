@@ -30,7 +30,6 @@ NEW_ENTRIES = Kind("entries", "New device entries", "new device entry", "new dev
 RETUNED = Kind("retuned", "Retuned entries", "retuned entry", "retuned entries", False, ("changed",))
 REMOVED = Kind("removed", "Removed entries", "removed entry", "removed entries", False, ("removed",))
 KINDS = (MOVED_DEFAULTS, NEW_DEFAULTS, NEW_ENTRIES, RETUNED, REMOVED)
-NAMES = [kind.name for kind in KINDS]
 
 
 def kind_of(device: str, change: str) -> Kind:
