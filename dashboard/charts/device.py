@@ -153,7 +153,9 @@ def slowdowns(ratios: Sequence[TimeRatio], reference: str) -> Figure:
     bars = _time_bars(
         ratios, lambda ratio: max(ratio - 1, 0), "the best", lambda ratio: style.RED if ratio > SLOW else _PLAIN
     )
-    heading = f"Against the best {reference or 'on this device'}, in the worst precision"
+    heading = f"Against the best {reference or 'on this device'}"
+    if len({each.table[0] for each in ratios}) > 1:
+        heading += ", in the worst precision"
     return _chart(heading, bars, longest=SLOW - 1, is_guess=bool(reference))
 
 

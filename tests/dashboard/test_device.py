@@ -232,3 +232,10 @@ def test_a_bad_fleet_is_refused_with_its_cause():
     many = "device\n" + "".join(f"NVIDIA Zeta {number}\n" for number in range(101))
     assert "limit of 100" in paste_fleet(many).error[0].value
     assert "cut off or damaged" in page("device", view="fleet", fleet="nope").warning[0].value
+
+
+@pytest.mark.parametrize(("kernels", "ending"), [(["Xgemm"], ""), (["Xgemm", "Xdot"], ", in the worst precision")])
+def test_the_heading_speaks_of_the_worst_precision_only_where_a_bar_stands_for_several(kernels, ending):
+    [chart] = page("device", device="H100", kernel=kernels).get("plotly_chart")
+    heading = plotly.io.from_json(chart.proto.spec).layout.title.text
+    assert heading == f"<b>Against the best on this device{ending}</b>"
