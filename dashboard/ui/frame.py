@@ -81,8 +81,7 @@ def _mention_uploads(page: Page) -> None:
 
 def _show(menu: Menu, view: View) -> None:
     session.begin()
-    header.prepare()
-    top, notices, link = st.container(key="header"), st.container(), Link(view.heading.name)
+    top, notices, link = header.prepare(), st.container(), Link(view.heading.name)
     page = None
     try:
         warehouse, problems = _open_warehouse()

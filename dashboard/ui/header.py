@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from dashboard.ui import markup, places
 from dashboard.ui.link import Link
@@ -23,10 +24,13 @@ class Heading(NamedTuple):
     question: str
 
 
-def prepare() -> None:
+def prepare() -> DeltaGenerator:
+    """Sends the styles and the script, and returns the place for the header's `html`."""
     st.html(_STYLE)
-    st.html(_SCRIPT, unsafe_allow_javascript=True)
     st.sidebar.html(f'{_NAME}<div class="ts-purpose">{_PURPOSE}</div>')
+    place = st.container(key="header", gap=None)
+    place.html(_SCRIPT, unsafe_allow_javascript=True)
+    return place
 
 
 def _menu(groups: Mapping[str, Sequence[Heading]], link: Link) -> str:

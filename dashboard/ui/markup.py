@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from dashboard.ui import terms
 from dashboard.ui.places import PageAddress
@@ -136,6 +137,14 @@ def legend(title: str, colours: Mapping[str, str]) -> None:
     st.html(f'<div class="ts-legend">{heading}{_swatches(colours)}</div>')
 
 
-def colour_key(colours: Mapping[str, str]) -> None:
-    """Draws a colour legend that stays in view while a tall chart scrolls."""
-    st.html(f'<div class="ts-legend ts-key">{_swatches(colours)}</div>')
+def colour_key(colours: Mapping[str, str]) -> DeltaGenerator:
+    """Draws a colour legend, and returns the place for its chart. The legend stays in view while that scrolls."""
+    place = st.container(key="with_colour_key")
+    place.html(f'<div class="ts-legend">{_swatches(colours)}</div>')
+    return place
+
+
+def with_details(widths: Sequence[int], gap: Literal["small", "medium"]) -> tuple[DeltaGenerator, DeltaGenerator]:
+    """Returns the places for a chart or a list, and beside it for the details of what is chosen there."""
+    left, right = st.container(key="with_details").columns(widths, gap=gap)
+    return left, right.container(key="details")

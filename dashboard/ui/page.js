@@ -48,8 +48,8 @@ if (!window.tunescope) {
       placed.add(sheet);
       if (scrolled[index]) sheet.scrollTo(...scrolled[index]);
       const inner = sheet.querySelector(isSorting ? "th.sorted" : "tr.chosen")?.getBoundingClientRect();
-      const outer = sheet.getBoundingClientRect();
       if (!inner) return;
+      const outer = sheet.getBoundingClientRect();
       if (isSorting) sheet.scrollTo(sheet.scrollLeft + Math.max(0, inner.right - outer.right), 0);
       else if (inner.top < outer.top || inner.bottom > outer.bottom + 1) sheet.scrollBy(0, inner.top - outer.top - 60);
     });

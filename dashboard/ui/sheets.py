@@ -170,9 +170,12 @@ class Sheet:
             cells = [*self._cells(row, leads), *_value_cells(names, own, other, parameters)]
             notes = self._notes(row, parameters)
             is_beside = len(names) <= _MOST_BESIDE_NOTES
-            lines.append(self._line(row, [*cells, Cell(notes if is_beside else "", "rest")]))
+            line = self._line(row, [*cells, Cell(notes if is_beside else "", "rest")])
             if notes and not is_beside:
+                lines.append(line._replace(look=f"{line.look} has-note".strip()))
                 lines.append(HtmlRow([Cell(), Cell(notes, "faint", span=len(cells))], "note"))
+            else:
+                lines.append(line)
         return HtmlTable([*self._header(rows), *header, Cell(look="rest")], lines, title=title)
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import streamlit as st
-
 from dashboard.charts import compare as charts
 from dashboard.ui import markup
 from dashboard.ui.columns import Row
@@ -35,7 +33,7 @@ def _value(column: str, row: Row) -> Cell:
 
 
 def show(page: Page, summary: Summary) -> None:
-    left, right = st.columns(2, gap="small")
+    left, right = markup.with_details([1, 1], gap="small")
     with left:
         places = {
             precision_words(precision): page.link.here(table=[charts.table_setting(table)])
@@ -44,7 +42,7 @@ def show(page: Page, summary: Summary) -> None:
         markup.switch("Precision", places, precision_words(summary.chosen[1]))
         by_speed = charts.faster_by_kernel if len(summary.names) == 2 else charts.fastest_by_kernel
         chart((by_speed if summary.is_timed else charts.differing_by_kernel)(summary), is_wide=False)
-    with right, st.container(key="details"):
+    with right:
         standing = (f"{name}: {words}" for name, words in zip(summary.names, summary.standing, strict=True))
         markup.legend(table_label(*summary.chosen), dict(zip(standing, charts.DEVICE_COLOURS, strict=False)))
         columns = summary.value_columns

@@ -157,11 +157,11 @@ def _to_map(page: Page, row: Row) -> PageAddress:
 
 
 def _cells(rows: pd.DataFrame, owners: int, by: str) -> None:
-    markup.colour_key(charts.colour_key(rows["level"].unique(), usual=by))
+    place = markup.colour_key(charts.colour_key(rows["level"].unique(), usual=by))
     drawn = charts.coverage_map(coverage.by_generation(rows).head(MOST_MAP_ROWS * len(rows) // owners), usual=by)
     # A tall map scrolls in its place, so that the table starts on the first screen.
     is_tall = drawn.layout.height > _MAP_PIXELS
-    with st.container(height=_MAP_PIXELS if is_tall else "content", border=False):
+    with place.container(height=_MAP_PIXELS if is_tall else "content", border=False):
         chart(drawn)
     precisions = list(map(precision_words, catalog.ordered("precision", rows["precision"].unique())))
     caption(
@@ -181,8 +181,8 @@ def _gpus(page: Page, filters: Filters) -> Sequence[str]:
     finding(
         verdict, Fold("The sources disagree", answer.cautions[:20], is_warning=True), Fold("One kernel only", [rest])
     )
-    markup.colour_key(charts.colour_key(rows["level"].unique()))
-    chart(charts.gpus_by_level(rows), is_wide=False)
+    with markup.colour_key(charts.colour_key(rows["level"].unique())):
+        chart(charts.gpus_by_level(rows), is_wide=False)
     Sheet(
         page.link,
         ["tag", "architecture", "family", "level", *_HARDWARE],

@@ -150,7 +150,7 @@ def _slow(page: Page, filters: Filters, references: References) -> Sequence[str]
         return answer.notes
     rows = against_defaults.placed(answer.rows, timed)
     chosen, index = _chosen_key(page, rows)
-    left, right = st.columns([3, 2], gap="medium")
+    left, right = markup.with_details([3, 2], gap="medium")
     with left:
         is_worse = against_defaults.is_slower_than_default(rows)
         markup.legend("", {"Slow, worse than its default": RED, "Slow, but so is its default": ORANGE, "Others": GREY})
@@ -161,7 +161,7 @@ def _slow(page: Page, filters: Filters, references: References) -> Sequence[str]
             download_csv(answer.rows, "slow")
             patch = partial(slow.patch, page.warehouse, page.version, answer.rows, references)
             download("Download all as a patch", patch, "tunescope-slow.patch")
-    with right, st.container(key="details"):
+    with right:
         outlier_details.slow_entry(page, answer.rows.loc[[index]], references)
     untimed = int(rows["doublings"].isna().sum())
     return [
@@ -197,7 +197,7 @@ def _unusual(page: Page, filters: Filters, references: References) -> Sequence[s
     scored = against_defaults.by_size(page.warehouse, page.version, filters, against)
     rows = explore.most_used_precision_first(against_defaults.placed(answer.rows, scored))
     chosen, index = _chosen_key(page, rows)
-    left, right = st.columns([3, 2], gap="medium")
+    left, right = markup.with_details([3, 2], gap="medium")
     with left:
         markup.legend("", {"Unusual": RED, "Others": GREY})
         sides = "smaller sizes", "larger"
@@ -206,7 +206,7 @@ def _unusual(page: Page, filters: Filters, references: References) -> Sequence[s
         _list(page, "ranked", rows, chosen, {"score": "Score"} | times)
         download_csv(answer.rows, "outliers")
     outlier = outliers.ranking(page.warehouse, page.version, against, sensitivity).outliers[index]
-    with right, st.container(key="details"):
+    with right:
         outlier_details.unusual_entry(page, outlier, rows.loc[index, "measured"], against, references)
     glossary(outlier.table.kernel, outlier.table.names)
     return answer.notes

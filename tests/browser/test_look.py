@@ -64,6 +64,13 @@ def test_on_a_phone_nothing_overprints_or_is_cut(server, visit, path):
     assert page.evaluate(ILLEGIBLE) == []
 
 
+def test_on_a_phone_the_name_keeps_the_sidebar_button_off_the_menu(server, visit):
+    page = visit(server, **PHONE)
+    expect(page.locator(".ts-menu .ts-name")).to_be_visible()
+    button = page.get_by_test_id("stExpandSidebarButton").bounding_box()
+    assert button["y"] + button["height"] <= page.locator(".ts-menu a").first.bounding_box()["y"] + 4
+
+
 def test_a_wide_chart_scrolls_on_a_phone(server, visit):
     assert first_chart(visit(f"{server}/?view=values", **PHONE)).bounding_box()["width"] > 800
 

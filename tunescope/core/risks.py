@@ -26,9 +26,13 @@ def headline(warnings: Sequence[str]) -> str:
     return f"{count(len(routines), 'routine') if routines else 'Some calls'} can give wrong results"
 
 
+def _kernels_and_parameters(rows: pd.DataFrame, parameters: str) -> list[tuple[str, str]]:
+    return list(zip(rows["kernel"].tolist(), rows[parameters].tolist(), strict=True))
+
+
 def warning_column(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> pd.Series:
     """Returns the `warning` of each row. `parameters` names the column that holds the parameters."""
-    texts = [warning(kernel, text, has_gemm_fix) for kernel, text in zip(rows["kernel"], rows[parameters], strict=True)]
+    texts = [warning(kernel, text, has_gemm_fix) for kernel, text in _kernels_and_parameters(rows, parameters)]
     return pd.Series(texts, index=rows.index, dtype=str)
 
 
@@ -40,7 +44,7 @@ def _calls(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters
     """Returns the calls that can give wrong results with any of these rows."""
     affected = (
         wrong_results.affected_calls(kernel, parse_parameters(text), has_gemm_fix)
-        for kernel, text in zip(rows["kernel"], rows[parameters], strict=True)
+        for kernel, text in set(_kernels_and_parameters(rows, parameters))
     )
     return tuple(sorted({call for calls in affected for call in calls}))
 

@@ -1,8 +1,8 @@
 """Reports on one device's run for the dashboard: what it gained, and what went wrong."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -15,6 +15,8 @@ from etl.wording import count, listing, series, speed_change
 from tunescope.core import catalog
 from tunescope.timings import summary
 from tunescope.timings.merged import NOISE, UNFINISHED, Measurement
+
+_Row = Mapping[Hashable, Any]
 
 # `tunescope measure` writes these words into its notes. A kernel that it never started has no row, only such a note.
 _NOT_REACHED, _SLOWER, _TIMED_OUT = "The time ran out before", "is slower at", "timed out"
@@ -68,7 +70,7 @@ def rows_of(warehouse: Warehouse, version: str | None, measurements: Sequence[Me
     return pd.concat([rows[~is_untimed], summary.summary(warehouse, None, measurements)[is_untimed]]).sort_index()
 
 
-def _result(row: pd.Series) -> str:
+def _result(row: _Row) -> str:
     """Words a row's speedup, or says why it has none."""
     if not row["best_parameters"]:
         if row["timed_out"]:
@@ -87,7 +89,7 @@ def _result(row: pd.Series) -> str:
     return speed_change(1 / row["speedup"]).replace("equal", "no gain")
 
 
-def _changes(row: pd.Series) -> str:
+def _changes(row: _Row) -> str:
     before, best = parse_parameters(row["shipped_parameters"]), parse_parameters(row["best_parameters"])
     return ", ".join(
         f"{name} {before[name]} → {value}" if name in before else f"{name} {value}"
@@ -97,9 +99,10 @@ def _changes(row: pd.Series) -> str:
 
 
 def _table(rows: pd.DataFrame) -> pd.DataFrame:
+    records = rows.to_dict("records")
     table = rows.assign(
-        result=rows.apply(_result, axis=1),
-        changes=rows.apply(_changes, axis=1),
+        result=list(map(_result, records)),
+        changes=list(map(_changes, records)),
         gain=rows["speedup"].where(rows["runs_at_this_size"]),
     )
     bad_news = pd.concat([summary.slower_calls(table), table[table["best_parameters"] == ""]])

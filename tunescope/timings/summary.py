@@ -152,7 +152,7 @@ def _explanations(rows: pd.DataFrame) -> list[str]:
 
 def usable_speedups(rows: pd.DataFrame) -> pd.DataFrame:
     """Keeps the rows that have a speedup, at a size where CLBlast really runs their kernel."""
-    return rows[rows["runs_at_this_size"]].dropna(subset="speedup")
+    return rows[rows["runs_at_this_size"] & rows["speedup"].notna()]
 
 
 def slower_calls(rows: pd.DataFrame) -> pd.DataFrame:
