@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import pandas as pd
 from playwright.sync_api import Browser
@@ -15,8 +16,15 @@ from benchmarks.clicks import CLICKS, VENDORS, Wait, click_through, open_page, t
 from benchmarks.driving import APP
 
 BARE = Path(__file__).with_name("bare_app.py")
-_ROUNDS = 3
+_ROUNDS, _CLICK_ROUNDS = 3, 5
 _STREAMLIT_DEFAULTS = "--runner.postScriptGC=true"
+
+
+class Turn(NamedTuple):
+    """A page's clicks, and the bare page's right after them. The machine's speed drifts within minutes."""
+
+    page: Wait
+    bare: Wait
 
 
 def _launch_seconds(browser: Browser, script: Path, home: Path) -> float:
@@ -47,19 +55,19 @@ def _datasette_ms(browser: Browser, scratch: Path) -> float:
     return median(waits)
 
 
-def _clicks(browser: Browser, scratch: Path) -> dict[str, Wait]:
+def _clicks(browser: Browser, scratch: Path) -> dict[str, list[Turn]]:
     with (
         driving.streamlit(BARE, scratch, _STREAMLIT_DEFAULTS) as bare,
-        driving.streamlit(BARE, scratch) as tuned,
+        driving.streamlit(BARE, scratch) as without_collection,
         driving.streamlit(APP, scratch / "home") as ours,
     ):
-        waits: dict[str, list[Wait]] = {}
-        # Pages and baselines take turns, so that changes in the machine's load affect all of them.
-        for turn, (path, click) in enumerate([*CLICKS.items()] * _ROUNDS):
-            name, baseline = ("tuned", tuned) if turn % 2 else ("bare", bare)
-            waits.setdefault(path, []).extend(click_through(browser, f"{ours.url}/{path}", *click))
-            waits.setdefault(name, []).extend(click_through(browser, baseline.url, *VENDORS))
-    return {name: typical(found) for name, found in waits.items()}
+        pages = {path or "explore": (f"{ours.url}/{path}", click) for path, click in CLICKS.items()}
+        pages["the bare page without forced garbage collection"] = without_collection.url, VENDORS
+        turns: dict[str, list[Turn]] = {name: [] for name in pages}
+        for name, (url, click) in [*pages.items()] * _CLICK_ROUNDS:
+            page = typical(click_through(browser, url, *click))
+            turns[name].append(Turn(page, typical(click_through(browser, bare.url, *VENDORS))))
+    return turns
 
 
 def main(shared: Path, scratch: Path) -> None:
@@ -69,13 +77,15 @@ def main(shared: Path, scratch: Path) -> None:
         ]
         ours, theirs = map(median, zip(*launches, strict=True))
         print(f"Launch to first chart: {ours / theirs:.2f} times the bare page ({ours:.2f} s against {theirs:.2f} s)")
-        waits, datasette = _clicks(browser, scratch), _datasette_ms(browser, scratch)
-    bare, tuned = waits.pop("bare"), waits.pop("tuned")
+        turns, datasette = _clicks(browser, scratch), _datasette_ms(browser, scratch)
+    bare = typical([turn.bare for of_page in turns.values() for turn in of_page])
     print(f"The bare page: drawn after {bare.drawn_ms:.0f} ms, settled after {bare.settled_ms:.0f} ms")
-    print(f"With Tunescope's settings: drawn after {tuned.drawn_ms:.0f} ms")
-    for path, (drawn, settled) in waits.items():
+    for name, of_page in turns.items():
+        drawn = [turn.page.drawn_ms / turn.bare.drawn_ms for turn in of_page]
+        settled = [turn.page.settled_ms / turn.bare.settled_ms for turn in of_page]
         print(
-            f"Click on {path or 'explore'}: drawn after {drawn:.0f} ms, {drawn / bare.drawn_ms:.2f} times bare, "
-            f"{drawn / tuned.drawn_ms:.2f} with those settings; settled {settled / bare.settled_ms:.2f} times bare"
+            f"Click on {name}: drawn {median(drawn):.2f} times bare ({min(drawn):.2f} to {max(drawn):.2f}), "
+            f"settled {median(settled):.2f}"
         )
-    print(f"Click on explore: {waits[''].drawn_ms / datasette:.2f} times Datasette's facet ({datasette:.0f} ms)")
+    explore = typical([turn.page for turn in turns["explore"]])
+    print(f"Click on explore: {explore.drawn_ms / datasette:.2f} times Datasette's facet ({datasette:.0f} ms)")
