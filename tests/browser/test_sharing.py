@@ -113,3 +113,8 @@ def test_a_hostile_name_stays_text_on_every_page(browser, visit, home, tmp_path)
 
 def test_25_visitors_at_once_each_get_their_own_result(server):
     assert len(crowd.crowd(server, 0)) == 25
+
+
+def test_visitors_who_arrive_together_at_a_server_that_is_starting_all_get_their_page(tmp_path):
+    with driving.streamlit(driving.APP, tmp_path) as started:
+        assert len(crowd.crowd(started.url, 0)) == 25
