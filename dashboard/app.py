@@ -12,7 +12,11 @@ from dashboard.starting import starting
 
 forbid_address_lookups()
 with starting():
+    import pandas as pd
+
     from dashboard.menu import MENU
     from dashboard.ui.frame import navigate
 
+# A page filters many small frames, which is faster with Python's strings than with Arrow's.
+pd.set_option("mode.string_storage", "python")
 navigate(MENU)
