@@ -69,9 +69,11 @@ class Sheet:
     most_pixels: int | None = PIXELS
     # CSS classes from page.css, for a table without parameter columns.
     look: str = ""
+    # If true, the rows that matter most come first, so a short table also starts with only its first rows.
+    is_ranked: bool = False
 
     def draw(self, rows: pd.DataFrame) -> None:
-        is_whole = self.link.known("rows", "Rows", ["all"]) or len(rows) <= _SHORT_TABLE
+        is_whole = self.link.known("rows", "Rows", ["all"]) or (len(rows) <= _SHORT_TABLE and not self.is_ranked)
         most = _MOST_ROWS if is_whole else _ROWS_AT_FIRST
         records = self._with_computed(self._sorted(rows).head(most)).to_dict("records")
         leads = columns.leads(list(rows.columns), self.leads)

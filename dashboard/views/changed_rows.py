@@ -135,7 +135,8 @@ def listed(
         "inherited_by": _heirs_cell,
     }
     shown = [*columns, *_outcome_columns(rows), "difference", *details]
-    Sheet(page.link, shown, None, _labels(rows, where), leads or {}, sort_by=_SORT_BY, cells=cells).draw(rows)
+    labels = _labels(rows, where)
+    Sheet(page.link, shown, None, labels, leads or {}, sort_by=_SORT_BY, cells=cells, is_ranked=True).draw(rows)
 
 
 def by_parameter(

@@ -67,6 +67,18 @@ def test_every_list_of_two_versions_has_rows_and_sorts(part):
     assert not app.dataframe
 
 
+def test_a_list_of_changes_starts_with_its_first_rows_and_shows_the_rest_on_request():
+    moved = [
+        row
+        for row in answer("diff", "1.6.3", "1.7.0")
+        if (row["change"], row["vendor"], row["device"]) == ("changed", "NVIDIA", "default")
+    ]
+    first, whole = (read(page("changes", vendor="NVIDIA", **more)) for more in ({}, {"rows": "all"}))
+    assert f"the first 30 of {len(moved)} rows" in first.text
+    assert len(whole.rows) == 1 + len(moved)
+    assert first.rows[1:] == whole.rows[1:31]
+
+
 def test_a_listed_device_has_the_same_counts_as_its_own_upgrade():
     counts = outcomes(upgrade_of(RTX))
     row = read(page("changes", show="devices")).row("NVIDIA GeForce RTX 5070 Ti", "SM12.0", "added")
