@@ -173,7 +173,8 @@ def test_an_upgrade_says_why_each_table_changes(tmp_path):
 
 
 def test_our_cards_takes_unknown_names_with_an_architecture_and_counts_a_card_once():
-    app = page("changes", view="cards", card=["NVIDIA L40S [sm_89]", "H100", "NVIDIA H100 80GB HBM3 [SM9.0]"])
+    cards = ["NVIDIA L40S [sm_89]", "H100", "NVIDIA H100 80GB HBM3 [SM9.0]"]
+    app = page("changes", view="cards", card=cards, rows="all")
     strings = ["--vendor", "NVIDIA", "--architecture", "SM8.9", "--device", "NVIDIA L40S"]
     expected = {
         "NVIDIA L40S [sm_89]": len(answer("lookup", *strings, "--since", "1.6.3")),
