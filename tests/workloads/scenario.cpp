@@ -149,7 +149,8 @@ void override_parameters(std::istream& words) {
 }
 
 int main(int, char** steps) {
-  setbuf(stdout, nullptr);
+  // Each line is one write, so that a parent and its forked child cannot print into the same line.
+  setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   while (*++steps) {
     std::istringstream words(*steps);
     std::string step;
