@@ -16,7 +16,7 @@ MENU: Menu = {
             Heading("program", "My program", "Where does its time in CLBlast go, and what does tuning gain?"),
             program.show,
         ),
-        View(Heading("runs", "Runs", "What was measured, and how does it compare with what ships?"), runs.show),
+        View(Heading("runs", "Runs", "You ran a tuner on a device. What did it gain?"), runs.show),
     ],
     "What changed?": [
         View(Heading("changes", "Changes", "What does another version change, and for whom?"), changes.show),

@@ -32,6 +32,8 @@ VIEWS = {
     "timeline": "One device over time",
     "growth": "Growth",
 }
+# These URL parameters are filters in one view and identify a device in another, so switching views clears them.
+_OF_ONE_VIEW = ["vendor", "type", "architecture", "device", "assumed", "show", "rows"]
 _PARTS = {
     "defaults": "Defaults moved",
     "retuned": "Retuned",
@@ -59,8 +61,7 @@ Three releases are included. `tunescope add upstream` loads every release and ta
 
 
 def show(page: Page) -> None:
-    # These URL parameters are filters in one view and identify a device in another, so switching views clears them.
-    view = page.link.view(VIEWS, resets=["vendor", "type", "architecture", "device", "assumed", "show", "rows"])
+    view = page.link.view(VIEWS, resets=_OF_ONE_VIEW)
     if view == "growth":
         notes = _growth(page)
     elif view == "timeline":
@@ -87,6 +88,8 @@ def _versions(page: Page, old: str) -> Sequence[str]:
         return []
     changed = answer.rows[answer.rows["change"] == "changed"]
     changed_rows.lead(page, answer, changed, references)
+    to_own_card = page.link.here(view=["upgrade"], **dict.fromkeys(_OF_ONE_VIEW))
+    markup.sentence("The effect differs by device. Next: ", ("see what the upgrade does to yours", to_own_card), ".")
 
     parts = upgrade.breakdown(page.warehouse, old, page.version, filters, answer.rows)
     first = next(name for name, part in parts.items() if len(part))

@@ -70,6 +70,8 @@ def show(page: Page) -> None:
         finding("None of these devices has an entry for this kernel and precision.", *_folds(page, answer, references))
         markup.sentence(("Show all kernels and precisions", page.link.here(kernel=None, precision=None)))
         return
+    if tuple(device.device for device in devices) == EXAMPLE:
+        caption("This example is one card, tuned twice. Type yours.")
     summary = compare_summary.summarise(answer, compare_overview.wanted_table(page))
     finding(first_sentence(summary.sentence)[0], *_folds(page, answer, references))
     view = page.link.view(VIEWS)

@@ -53,7 +53,8 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
     entries = catalog.tables(page.warehouse, page.version)[row["kernel"], row["precision"]].entries
     if above := next((owner for owner in defaults_above(owner_of(row)) if owner in entries), None):
         caption(f"The chart compares it with the {catalog.label(above)}, which would apply without it.")
-    folds(Fold("Who uses it", about), Fold("Can break batched calls", slow.batch_cautions(rows), is_warning=True))
+    risk = Fold("The patch can break batched calls", slow.batch_cautions(rows), is_warning=True)
+    folds(Fold("Who uses it", about), risk)
     now, proposed = parse_parameters(row["parameters"]), parse_parameters(row["proposed"])
     values = pd.DataFrame(
         [(name, now[name], proposed[name]) for name in sorted(now, key=lambda name: now[name] == proposed[name])],

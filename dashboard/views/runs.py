@@ -102,10 +102,11 @@ def _run(page: Page, choices: dict[str, RunOfDevice], name: str, is_example: boo
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}), resets=["sort"])
         markup.sentence(("Open in My device", places.to("device", device_query(device))))
-        caption("This is an example." if is_example else "")
+        if is_example:
+            markup.sentence("This is an example. ", ("Make your own run", places.to("device", {"view": ["measure"]})))
     summed_up = _report(page, run, rows.assign(name=list(_names(shown))))
     if view == "kernels":
-        _kernels(page, summed_up)
+        _kernels(page, summed_up, choices[name])
         download_csv(rows, "runs")
     elif view == "kernel":
         _kernel(page, shown, summed_up)
@@ -160,8 +161,21 @@ def _changes_cell(row: Row) -> Cell:
     return Cell(row["changes"], "faint")
 
 
-def _kernels(page: Page, shown: Report) -> None:
+def _offer_reference(page: Page, part: RunOfDevice) -> None:
+    """Says why other pages show other gains for this device, if its reference is another run."""
+    names = [each.name for each in uploads.references(page).known if same_product_and_driver(each.device, part.device)]
+    if names and part.run not in names:
+        markup.sentence(
+            "Gains depend on the matrix size, so trust the run whose sizes are nearest yours. Other pages quote ",
+            (names[0], page.link.here(run=names[:1], table=None, other=None, upload=None)),
+            ", another run on this device.",
+            look="ts-caption",
+        )
+
+
+def _kernels(page: Page, shown: Report, part: RunOfDevice) -> None:
     finding(shown.verdict, risk_fold(shown.warnings), *_folds(shown.caveats))
+    _offer_reference(page, part)
     # If the winners of a tuner run are what ships, they were probably merged, and an older release shows their gain.
     oldest = catalog.versions(page.warehouse).query("kind == 'release'")["version"].iloc[0]
     if (

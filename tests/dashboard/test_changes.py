@@ -155,3 +155,10 @@ def test_the_timeline_has_a_bar_for_each_release():
     assert list(bars(app)) == ["1.7.0", "1.6.3", "1.5.3"]
     assert bars(app)["1.7.0"] == outcomes(upgrade_of(H100))
     assert read(app).rows[1][1:5] == ["1.7.0", "2026-03-30", "changed", "21% slower"]
+
+
+def test_two_versions_leads_to_the_visitors_own_device_without_the_vendor_filter():
+    link = read(page("changes", vendor="AMD", **{"from": "1.5.3"})).links["see what the upgrade does to yours"]
+    assert "view=upgrade" in link
+    assert "from=1.5.3" in link
+    assert "vendor" not in link

@@ -152,3 +152,8 @@ def test_uploads_get_names_that_tell_them_apart(tmp_path):
     assert run_names(app)[:4] == expected
     (name,) = [box for box in app.text_input if box.label == "New name"]
     assert run_names(checked(name.input("new driver").run()))[:2] == ["new driver", "tunescope-run"]
+
+
+def test_a_run_links_to_its_devices_reference_unless_it_is_that_reference():
+    assert "run=h100-reference" in read(page("runs")).links["h100-reference"]
+    assert "Other pages quote" not in read(page("runs", run="h100-reference")).prose
