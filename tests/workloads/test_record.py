@@ -18,7 +18,7 @@ from tests.codegen.building import compile_in, python_with_pyclblast
 from tests.conftest import answer, refusal
 from tests.etl.test_wrong_results import library_command
 from tests.workloads.programs import GEMM, HERE, call_of, outcome_of, random_calls
-from tunescope.workloads import launching, recording
+from tunescope.workloads import launching, recording, tuning
 
 
 def test_every_routine_and_precision_is_counted_once_from_cpp_and_from_c(older, pocl):
@@ -93,9 +93,17 @@ def test_calls_through_pyclblast_are_recorded(built, quick_pocl, monkeypatch):
 def test_the_device_the_driver_the_library_and_other_routines_are_noted(scenario, pocl):
     workload, notes = recording.workload_of(scenario.run(GEMM, "SYRK", "SYMM").log)
     assert (workload.counts, notes) == ({GEMM: 1}, [])
-    library = workload.recording.library
-    assert workload.recording == Recording(pocl.device.device, pocl.driver, library, ("SYMM", "SYRK"))
+    name, library = workload.recording.device, workload.recording.library
+    assert workload.recording == Recording(name, pocl.driver, library, ("SYMM", "SYRK"))
+    assert tuning.device_named([pocl], name, pocl.driver) == pocl
     assert Path(library).is_file() and library.endswith(f"libclblast.so.{scenario.version}")
+
+
+def test_a_recorded_name_that_is_longer_than_clblast_reads_finds_its_device(pocl):
+    whole = "skylake-avx512-Intel(R) Xeon(R) Processor @ 2.60GHz"
+    listed = pocl._replace(device=pocl.device._replace(device=whole[:50]))
+    assert tuning.device_named([listed], whole, pocl.driver) == listed
+    assert tuning.device_named([listed], whole[:49], pocl.driver) is None
 
 
 def test_the_command_leaves_input_output_and_exit_status_alone(older):
