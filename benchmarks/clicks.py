@@ -19,6 +19,7 @@ CLICKS = {
     "compare": _KERNELS,
     "outliers": VENDORS,
     "device": _KERNELS,
+    "program": ("CLBlast version", ["1.6.3", "1.7.0"] * 2),
     "runs": _KERNELS,
     "changes": VENDORS,
     "review": ("Judge against", ["The version above", "The best-fitting version"] * 2),

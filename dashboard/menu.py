@@ -7,8 +7,8 @@ from dashboard.views import changes, compare, coverage, device, explore, outlier
 MENU: Menu = {
     "What is in the tables?": [
         View(Heading("explore", "Explore", "What does CLBlast ship?"), explore.show),
-        View(Heading("compare", "Compare", "Whose parameters are faster?"), compare.show),
-        View(Heading("outliers", "Outliers", "What is slow or unusual?"), outliers.show),
+        View(Heading("compare", "Compare", "Which device did CLBlast give the faster parameters?"), compare.show),
+        View(Heading("outliers", "Outliers", "Which of CLBlast's parameters are slow or unusual?"), outliers.show),
     ],
     "Is my device fast?": [
         View(Heading("device", "My device", "Is it tuned, and how can it get faster?"), device.show),
@@ -19,11 +19,11 @@ MENU: Menu = {
         View(Heading("runs", "Runs", "You ran a tuner on a device. What did it gain?"), runs.show),
     ],
     "What changed?": [
-        View(Heading("changes", "Changes", "What does another version change, and for whom?"), changes.show),
+        View(Heading("changes", "Changes", "Is another CLBlast version faster, and is it safe?"), changes.show),
         View(Heading("review", "Patch review", "Is a patch to the tables safe to merge?"), review.show),
     ],
     "What else?": [
         View(Heading("coverage", "Coverage", "What is not tuned, and what should be next?"), coverage.show),
-        View(Heading("sql", "SQL", "Ask your own question."), sql.show),
+        View(Heading("sql", "SQL", "Ask CLBlast's tables your own question."), sql.show),
     ],
 }

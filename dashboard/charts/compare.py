@@ -1,5 +1,6 @@
 """The charts of the Compare page."""
 
+from collections.abc import Sequence
 from math import log2
 from typing import Any
 
@@ -29,7 +30,9 @@ def table_setting(table: TableKey) -> str:
     return "{} {}".format(*table)
 
 
-def _kernel_bars(summary: Summary, bars: list[Trace], x_axis: dict[str, Any], **layout: Any) -> Figure:
+def _kernel_bars(
+    summary: Summary, bars: list[Trace], x_axis: dict[str, Any], annotations: Sequence[Trace] = ()
+) -> Figure:
     """Draws a bar for each kernel. A click anywhere in a row chooses its kernel, and the chosen row is shaded."""
     kernel, precision = summary.chosen
     kernels = [bar.kernel for bar in summary.bars]
@@ -48,6 +51,7 @@ def _kernel_bars(summary: Summary, bars: list[Trace], x_axis: dict[str, Any], **
         "hoverinfo": "text",
     }
     labelled = {"textposition": "outside", "constraintext": "none", "cliponaxis": False, "hoverinfo": "skip"}
+    hint = {"text": "Click a row", "xref": "paper", "yref": "paper", "x": 0, "y": 1, "showarrow": False}
     return style.figure(
         [*(in_rows | labelled | trace for trace in bars), in_rows | targets],
         40 + _ROW_PIXELS * len(kernels),
@@ -56,7 +60,7 @@ def _kernel_bars(summary: Summary, bars: list[Trace], x_axis: dict[str, Any], **
         shapes=[band | {"fillcolor": "rgba(128,128,128,0.16)", "line": {"width": 0}, "layer": "below"}],
         xaxis={"side": "top", "fixedrange": True, "automargin": False, "tickangle": 0} | x_axis,
         **style.kernel_rows(kernels, top=38, bottom=6),
-        **layout,
+        annotations=[*annotations, hint | {"xanchor": "right", "yanchor": "bottom", "xshift": -40}],
     )
 
 
@@ -95,7 +99,7 @@ def faster_by_kernel(summary: Summary) -> Figure:
         annotations=[
             title
             | {"x": x, "yshift": 2, "showarrow": False, "font": {"color": colour}}
-            | {"text": f"<b>{safe(_shorten(name, 20))}</b><br>is faster"}
+            | {"text": f"<b>{safe(_shorten(name, 20))}</b><br>faster parameters"}
             for x, name, colour in zip((0.38, 1), summary.names, DEVICE_COLOURS, strict=False)
         ],
     )

@@ -71,7 +71,7 @@ def cost_of_defaults(slowdowns: Mapping[str, float], where: str) -> Figure:
         "hovertext": [f"{safe(kernel_label(kernel))}<br>Click to see its entries." for kernel in kernels],
         "hoverinfo": "text",
     }
-    title = f"The default against the best, {safe(where)} in single precision"
+    title = f"What the default costs {safe(where)}, in single precision"
     return style.figure(
         [bars],
         30 + 18 * len(kernels),

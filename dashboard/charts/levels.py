@@ -105,7 +105,7 @@ def tuned_by_vendor(vendors: pd.DataFrame) -> Figure:
         "marker": {"color": [style.vendor_colour(vendor) for vendor in vendors["vendor"]]},
         "customdata": [style.click(vendor=vendor, by="architecture") for vendor in vendors["vendor"]],
     }
-    return _rows_of_bars(vendors["vendor"].tolist(), [bars], "Share that is tuned. Click a vendor for its map.")
+    return _rows_of_bars(vendors["vendor"].tolist(), [bars], "Tuned share of kernels and precisions. Click a vendor.")
 
 
 def missing_defaults(rows: pd.DataFrame, chosen: str) -> Figure:

@@ -1,6 +1,6 @@
 """The charts of the Outliers page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import ceil
 from typing import Any
 
@@ -22,6 +22,12 @@ MOST_SIZES = 8
 _ROW_PIXELS = 19
 # Multiples of this number spread evenly between 0 and 1.
 _GOLDEN = (5**0.5 - 1) / 2
+# For each view, the words for the left of the axis, for its zero and for its right.
+_AXIS_WORDS = {
+    "worse": ("← faster", "default", "slower →"),
+    "slow": ("", "best", "slower →"),
+    "ranked": ("← smaller sizes", "default", "larger →"),
+}
 
 
 def entry_setting(row: style.Row) -> str:
@@ -49,36 +55,34 @@ def _cloud(rows: pd.DataFrame, kernels: Sequence[str], blur: float) -> dict[str,
     return {"type": "path", "path": path, "layer": "below", "opacity": 0.55, "line": {"color": style.GREY, "width": 2}}
 
 
-def against_defaults(
-    everything: pd.DataFrame, marked: Mapping[str, pd.DataFrame], chosen: str, view: str, sides: tuple[str, str]
-) -> Figure:
-    """Draws every entry at its `doublings` from its default, with a row for each kernel.
+def against_defaults(everything: pd.DataFrame, outliers: pd.DataFrame, chosen: str, view: str) -> Figure:
+    """Draws every entry at its `doublings`, with a row for each kernel.
 
-    `marked` maps a colour to the outliers that have it, which can be clicked. `chosen` is the
-    `entry_setting` of the one to ring, and `sides` says what left and right mean.
+    The outliers are red, and can be clicked. `chosen` is the `entry_setting` of the one to ring.
     """
-    everything = everything.dropna(subset="doublings")
-    marked = {colour: rows.dropna(subset="doublings") for colour, rows in marked.items()}
+    everything, rows = everything.dropna(subset="doublings"), outliers.dropna(subset="doublings")
     kernels = catalog.ordered("kernel", everything["kernel"].unique().tolist())
-    # Sizes are powers of two, so without a blur their dots would hide each other.
-    cloud = _cloud(everything, kernels, blur=0 if view == "slow" else 0.6)
-    traces: list[Trace] = []
-    for colour, rows in marked.items():
-        # Markers are slow to draw, so of those that would cover each other only the first is drawn.
-        y = _heights(rows, kernels).round(2)
-        is_covered = pd.MultiIndex.from_arrays([(rows["doublings"] * 8).round(), (y * 3).round()]).duplicated()
-        is_drawn = ~is_covered | (np.array(entry_settings(rows)) == chosen)
-        rows, y = rows[is_drawn], y[is_drawn]
-        keys, x = entry_settings(rows), rows["doublings"].round(3)
-        traces.append(
-            {"x": x.tolist(), "y": y.tolist(), "marker": {"color": colour, "size": 6, "opacity": 0.8}}
-            | {"customdata": [style.click(view=view, entry=key) for key in keys], "hovertext": _names(rows)}
-        )
-        if chosen in keys:
-            ring = {"symbol": "circle-open", "size": 17, "color": style.BLUE, "line": {"width": 3}}
-            place = {"x": [x.iloc[keys.index(chosen)]], "y": [y[keys.index(chosen)]]}
-            traces.append(place | {"marker": ring, "hoverinfo": "skip", "zorder": 1})
-    low, high = min(everything["doublings"].min(), -1.5) - 0.5, max(everything["doublings"].max(), 1.5) + 0.5
+    if view == "ranked":  # sizes are powers of two, so without a blur their dots would hide each other
+        cloud = _cloud(everything, kernels, blur=0.6)
+    else:  # a grey dot among the red ones would contradict the legend
+        cloud = _cloud(everything[everything["doublings"] < rows["doublings"].min()], kernels, blur=0)
+    # Markers are slow to draw, so of those that would cover each other only the first is drawn.
+    y = _heights(rows, kernels).round(2)
+    is_covered = pd.MultiIndex.from_arrays([(rows["doublings"] * 8).round(), (y * 3).round()]).duplicated()
+    is_drawn = ~is_covered | (np.array(entry_settings(rows)) == chosen)
+    rows, y = rows[is_drawn], y[is_drawn]
+    keys, x = entry_settings(rows), rows["doublings"].round(3)
+    traces: list[Trace] = [
+        {"x": x.tolist(), "y": y.tolist(), "marker": {"color": style.RED, "size": 6, "opacity": 0.8}}
+        | {"customdata": [style.click(view=view, entry=key) for key in keys], "hovertext": _names(rows)}
+    ]
+    if chosen in keys:
+        ring = {"symbol": "circle-open", "size": 17, "color": style.BLUE, "line": {"width": 3}}
+        place = {"x": [x.iloc[keys.index(chosen)]], "y": [y[keys.index(chosen)]]}
+        traces.append(place | {"marker": ring, "hoverinfo": "skip", "zorder": 1})
+    left, zero, right = _AXIS_WORDS[view]
+    low = min(everything["doublings"].min(), -1.5 if left else 0) - 0.5
+    high = max(everything["doublings"].max(), 1.5) + 0.5
     step = 1 + int(high - low) // 6
     ticks = [tick for tick in range(ceil(low), ceil(high)) if tick % step == 0]
     below = {"xref": "paper", "yref": "paper", "y": 0, "yanchor": "top", "yshift": -20, "showarrow": False}
@@ -89,11 +93,11 @@ def against_defaults(
         showlegend=False,
         hovermode="closest",
         annotations=[
-            below | {"x": 0, "xanchor": "left", "text": f"← {sides[0]}"},
-            below | {"x": 1, "xanchor": "right", "text": f"{sides[1]} →"},
+            below | {"x": 0, "xanchor": "left", "text": left},
+            below | {"x": 1, "xanchor": "right", "text": right},
         ],
         xaxis={"range": [low, high], "fixedrange": True, "automargin": False, "tickangle": 0, "tickvals": ticks}
-        | {"ticktext": [f"{2 ** abs(tick)}×" if tick else "default" for tick in ticks]}
+        | {"ticktext": [f"{2 ** abs(tick)}×" if tick else zero for tick in ticks]}
         | {"zeroline": True, "zerolinecolor": style.GREY},
         **style.kernel_rows(kernels, top=6, bottom=42),
     )

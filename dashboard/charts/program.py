@@ -7,7 +7,7 @@ from plotly.graph_objects import Figure
 
 from dashboard.charts import style
 from dashboard.charts.style import Trace
-from etl.wording import count
+from etl.wording import count, speed_change
 from tunescope.measure.workload.verdict import duration
 from tunescope.workloads.overview import CallGroup
 
@@ -52,7 +52,7 @@ def _figure(parts: Sequence[CallGroup], traces: Sequence[Trace], x_axis: dict[st
 def _gain(part: CallGroup) -> str:
     if not part.after_ms:
         return "not timed"
-    return "unchanged" if part.after_ms == part.before_ms else f"{part.before_ms / part.after_ms:.1f}× as fast"
+    return "unchanged" if part.after_ms == part.before_ms else speed_change(part.after_ms / part.before_ms)
 
 
 def times(parts: Sequence[CallGroup]) -> Figure:

@@ -50,12 +50,13 @@ def folds(*shown: Fold) -> None:
 
 
 def risk_fold(warnings: Sequence[str]) -> Fold:
-    return Fold(risks.headline(warnings), warnings, is_warning=True)
+    return Fold(f"CLBlast bug: {risks.headline(warnings).lower()}", warnings, is_warning=True)
 
 
 def reference_fold(where: str, caveats: Sequence[str]) -> Fold:
     """Says that times are another device's. `where` is a phrase such as "on an H100"."""
-    return Fold(f"Timed {where}. Your card may differ.", caveats)
+    how = f"Every device's parameters were run {where}. So these times compare parameters, and not the devices."
+    return Fold(f"Timed {where}. Your card may differ.", [how, *caveats] if caveats else [])
 
 
 def lead(answer: Answer, *more: Fold, cautions: str = "Check this") -> None:

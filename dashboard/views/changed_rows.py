@@ -46,11 +46,13 @@ def timing_fold(rows: pd.DataFrame, where: str, caveats: Sequence[str], *offers:
         return fold
     measure = ("Measure your own device", places.to("device", {"view": ["measure"]}))
     links = [[offer] for offer in (*offers, measure)]
-    return Fold(fold.title if caveats else "Why not timed?", [*caveats, speed.WHY_NOT_TIMED, *links])
+    return Fold(fold.title if caveats else "Why not timed?", [*fold.paragraphs, speed.WHY_NOT_TIMED, *links])
 
 
-def lead(page: Page, answer: Changes, counted: pd.DataFrame, references: References, *more: Fold) -> None:
-    """Draws an answer's verdict and its folds. `counted` holds the rows that the verdict is about."""
+def lead(
+    page: Page, answer: Changes, counted: pd.DataFrame, references: References, *more: Fold, headline: str = ""
+) -> None:
+    """Draws an answer's verdict, or else `headline`, and its folds. `counted` holds the rows that it is about."""
     first, rest = first_sentence(answer.verdict)
     offers = [
         (f"Show the times {reference.where} for every vendor", page.link.here(reference=[reference.name]))
@@ -58,7 +60,7 @@ def lead(page: Page, answer: Changes, counted: pd.DataFrame, references: Referen
         if not references.asked and (counted["on_reference"] == "").any()
     ]
     timing = timing_fold(counted, answer.where, answer.caveats, *offers)
-    finding(first, risk_fold(answer), Fold("Check the device", [rest, *answer.cautions]), timing, *more)
+    finding(headline or first, risk_fold(answer), Fold("Check the device", [rest, *answer.cautions]), timing, *more)
 
 
 def notable_first(rows: pd.DataFrame) -> pd.DataFrame:

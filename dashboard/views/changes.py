@@ -35,8 +35,8 @@ VIEWS = {
 # These URL parameters are filters in one view and identify a device in another, so switching views clears them.
 _OF_ONE_VIEW = ["vendor", "type", "architecture", "device", "assumed", "show", "rows"]
 _PARTS = {
-    "defaults": "Defaults moved",
-    "retuned": "Retuned",
+    "defaults": "Changed defaults",
+    "retuned": "Changed device entries",
     "devices": "Devices added or removed",
     "affected": "Who is affected",
     "parameters": "Parameters",
@@ -87,9 +87,9 @@ def _versions(page: Page, old: str) -> Sequence[str]:
         sidebar.nothing_matches(page, filters.to_loosen(everything))
         return []
     changed = answer.rows[answer.rows["change"] == "changed"]
-    changed_rows.lead(page, answer, changed, references)
+    changed_rows.lead(page, answer, changed, references, headline=changes.headline(answer, old, page.version, filters))
     to_own_card = page.link.here(view=["upgrade"], **dict.fromkeys(_OF_ONE_VIEW))
-    markup.sentence("The effect differs by device. Next: ", ("see what the upgrade does to yours", to_own_card), ".")
+    markup.sentence("Next: ", ("see what this upgrade does to your device", to_own_card), ".")
 
     parts = upgrade.breakdown(page.warehouse, old, page.version, filters, answer.rows)
     first = next(name for name, part in parts.items() if len(part))
@@ -126,7 +126,7 @@ def _versions(page: Page, old: str) -> Sequence[str]:
         details = ["inherited_by"] if part == "defaults" else []
         changed_rows.table(page, changed_rows.notable_first(rows), answer.where, columns, details, filters)
         download_csv(rows, "changes")
-    return answer.other_notes
+    return [answer.verdict, *answer.other_notes]
 
 
 def _devices(page: Page, old: str, part: str, rows: pd.DataFrame, filters: Filters, references: References) -> None:

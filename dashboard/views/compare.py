@@ -36,7 +36,12 @@ VIEWS = {
     "measured": "Timed on themselves",
     "hardware": "Hardware",
 }
-EXAMPLE = ("NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super")
+EXAMPLE = ["NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super"]
+EXAMPLES = {
+    "One card, two spellings": EXAMPLE,
+    "Two different cards": ["NVIDIA GeForce RTX 3090", "NVIDIA GeForce RTX 4090"],
+    "A card and the default": ["NVIDIA GeForce RTX 4090", "NVIDIA GPU default"],
+}
 METHOD = f"""
 Each device is shown with the parameters that CLBlast uses for it: its own entry, or else a default. A **reference**
 is one device on which every shipped configuration was timed, at the largest size at which CLBlast runs its kernel.
@@ -70,10 +75,9 @@ def show(page: Page) -> None:
         finding("None of these devices has an entry for this kernel and precision.", *_folds(page, answer, references))
         markup.sentence(("Show all kernels and precisions", page.link.here(kernel=None, precision=None)))
         return
-    if tuple(device.device for device in devices) == EXAMPLE:
-        caption("This example is one card, tuned twice. Type yours.")
     summary = compare_summary.summarise(answer, compare_overview.wanted_table(page))
     finding(first_sentence(summary.sentence)[0], *_folds(page, answer, references))
+    _offer_own_cards(page, list(result.devices.values()))
     view = page.link.view(VIEWS)
     if view == "overview":
         compare_overview.show(page, summary)
@@ -116,6 +120,17 @@ def _choose(page: Page) -> list[Identity]:
     return list(chosen.values())
 
 
+def _offer_own_cards(page: Page, names: list[str]) -> None:
+    """If these devices are one of the examples, draws the link that clears them, and links to the other examples."""
+    if shown := next((title for title, example in EXAMPLES.items() if example == names), None):
+        links = {title: page.link.here(device=example, table=None, near=None) for title, example in EXAMPLES.items()}
+        with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+            markup.sentence(
+                "Next: ", ("compare your own cards", page.link.here(device=[""], table=None, near=None)), "."
+            )
+            markup.switch("Examples", links, shown)
+
+
 def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
     """Returns the caveats that could overturn the verdict."""
     cost = answer.cost
@@ -129,7 +144,7 @@ def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
         timing = Fold("Not timed, so which is faster is not known", [cost.verdict, *others] if cost.verdict else [])
     return [
         timing,
-        Fold("One card, listed twice", answer.notes),
+        Fold("Your driver's spelling decides", answer.notes),
         Fold("Not listed, so defaults are shown", answer.cautions),
         risk_fold(answer.warnings),
     ]

@@ -53,15 +53,15 @@ _UNTUNABLE = Fold(
     [
         "This counts every kernel and precision, also those that a device's driver lacks, such as half precision on "
         'NVIDIA. "Tune next" counts only what can be tuned.',
-        coverage.JETSONS,
+        f"{coverage.JETSONS} They come last in the table, and the totals leave them out.",
     ],
 )
 _LEVEL_LABELS = {
-    "device_level": "Own entry",
-    "architecture_level": "Architecture's default",
-    "vendor_level": "Vendor's default",
-    "global_level": "Global default",
-    "none_level": "No entry",
+    "device_level": "Tables with its own entry",
+    "architecture_level": "Tables with the architecture's default",
+    "vendor_level": "Tables with the vendor's default",
+    "global_level": "Tables with the global default",
+    "none_level": "Tables with no entry",
 }
 _HARDWARE = [
     "has_fp16",
@@ -136,6 +136,7 @@ def _map(page: Page, filters: Filters, by: str) -> None:
         return
     shares = coverage.tuned_shares(page.warehouse, page.version, rows, owner)
     finding(shares.verdict, _UNTUNABLE)
+    markup.sentence("Next: ", ("see what to tune first", page.link.here(view=["next"], rows=None, sort=None)), ".")
     if by == "vendor":
         chart(charts.tuned_by_vendor(shares.vendors), is_wide=False)
     else:
@@ -147,7 +148,7 @@ def _map(page: Page, filters: Filters, by: str) -> None:
         leads={"name": to_owner if by == "device" else partial(_to_map, page)},
         cells={"name": _name_cell, "tuned_percent": _tuned_cell},
     ).draw(shares.owners)
-    caption("The last columns count the kernels and precisions for which it gets each kind of entry.")
+    caption("CLBlast has one table for each kernel in each precision.")
     download_csv(rows, "coverage")
 
 

@@ -70,10 +70,17 @@ def show(page: Page) -> None:
             _devices(rows)
     else:
         _introduce(page, top, rows, references)
-        caption(counted)
+        caption(
+            counted,
+            f"Those with a time below were all run {where}." if filled(answer.rows, "reference_slowdown") else "",
+        )
     if view == "overview":
         draw = _all_kernels if summary.kernels > 1 else _one_kernel
-        draw(page, explore.most_telling_first(answer.rows), {"reference_slowdown": f"Against the best {where}"})
+        draw(
+            page,
+            explore.most_telling_first(answer.rows),
+            {"reference_slowdown": f"These parameters {where}, against the best"},
+        )
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         download_csv(answer.rows, "entries")
         markup.sentence(("Open as SQL", places.to("sql", {"q": [sql_query.entries_query(page.version, filters)]})))

@@ -6,12 +6,13 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts import outliers as charts
-from dashboard.ui import columns, markup
+from dashboard.ui import columns, markup, places
 from dashboard.ui.columns import Row, owner_of
 from dashboard.ui.downloads import download
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.markup import Cell, Fold
+from dashboard.ui.places import PageAddress
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, folds, plain
 from etl import scoring
@@ -36,23 +37,33 @@ def _related_links(row: Row) -> None:
     markup.sentence((words, columns.to_owner(row)), " · ", ("Explore this kernel", columns.to_kernel(row)))
 
 
-def _patch_button(page: Page, rows: pd.DataFrame, references: References) -> None:
+def _to_measuring(row: Row) -> PageAddress:
+    return places.to("device", columns.device_query(owner_of(row)) | {"view": ["measure"], "kernel": [row["kernel"]]})
+
+
+def _patch_button(page: Page, rows: pd.DataFrame, references: References, is_main: bool = False) -> None:
     patch = partial(slow.patch, page.warehouse, page.version, rows, references)
-    download("Download a patch for this entry", patch, "tunescope-entry.patch", is_main=True)
+    download("Download a patch for this entry", patch, "tunescope-entry.patch", is_main=is_main)
 
 
 def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
     """Draws the one row of `rows`, from the list of slow entries, with the parameters that are proposed for it."""
     [row] = rows.to_dict("records")
     _heading(row)
+    if "default_slowdown" in row:
+        entries = catalog.tables(page.warehouse, page.version)[row["kernel"], row["precision"]].entries
+        above = next(owner for owner in defaults_above(owner_of(row)) if owner in entries)
+        slower = speed_change(row["default_slowdown"])
+        markup.sentence(f"Its parameters are {slower} than the {catalog.label(above)}, which it would get otherwise.")
     gain = speed_change(row["proposed_slowdown"] / row["reference_slowdown"])
     markup.sentence(f"The proposed parameters are {gain} {references.where(rows)}.")
-    _patch_button(page, rows, references)
+    # A device's entry won on that device, so another device's time is only a reason to measure it again.
+    is_default = owner_of(row).is_default
+    if not is_default:
+        markup.sentence("Next: ", ("measure it on this card", _to_measuring(row)), " before you patch it.")
+    _patch_button(page, rows, references, is_main=is_default)
     users = sentences(count(row["devices"], "known device") if row["devices"] else "", row["inherited_by"])
     about = [f"It is used by {', and by '.join(users)}." if users else "", f"It was timed at {row['problem']}."]
-    entries = catalog.tables(page.warehouse, page.version)[row["kernel"], row["precision"]].entries
-    if above := next((owner for owner in defaults_above(owner_of(row)) if owner in entries), None):
-        caption(f"The chart compares it with the {catalog.label(above)}, which would apply without it.")
     risk = Fold("The patch can break batched calls", slow.batch_cautions(rows), is_warning=True)
     folds(Fold("Who uses it", about), risk)
     now, proposed = parse_parameters(row["parameters"]), parse_parameters(row["proposed"])

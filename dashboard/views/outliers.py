@@ -9,13 +9,14 @@ import streamlit as st
 
 from dashboard.charts import outliers as charts
 from dashboard.charts.explore import entries_by_vendor
-from dashboard.charts.style import GREY, ORANGE, RED
-from dashboard.ui import markup, sidebar
+from dashboard.charts.style import GREY, RED
+from dashboard.ui import markup, places, sidebar
 from dashboard.ui.columns import Row, sentence_case
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
+from dashboard.ui.link import update
 from dashboard.ui.markup import Cell, Fold
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, finding, first_sentence, glossary, method, reference_fold
@@ -23,28 +24,38 @@ from dashboard.views import outlier_details
 from etl import scoring
 from etl.errors import UnknownNameError
 from etl.records import DEFAULT
-from etl.wording import count, excerpt, speed_change
+from etl.wording import excerpt, speed_change
 from tunescope.core import catalog
 from tunescope.core.answers import filled
 from tunescope.core.filters import Filters
 from tunescope.tables import against_defaults, checks, explore, outliers, slow
 from tunescope.timings.reference import References
 
+_BY_TIME = {"worse": against_defaults.against_default, "slow": against_defaults.against_best}
+_TIME_COLUMNS = {
+    "worse": {"doublings": "Against default"},
+    "slow": {"doublings": "Against the best", "devices": "Devices"},
+}
 LISTS = {
-    "slow": "Slow",
-    "ranked": "Unusual",
+    "worse": "Slower than the default",
+    "slow": "Slower than the best",
+    "ranked": "Unusual values",
     "odd": "Is unusual slow?",
+}
+CHECKS = {
     "wrong-results": "Wrong results",
     "gemmk-bug": "Wrong before 1.6.3",
     "constraints": "Broken rules",
     "thresholds": "Thresholds",
     "names": "Listed twice",
 }
+_OF_ONE_LIST = ["entry", "rows", "sort"]
+_DOT = "Each dot is an entry: one device's parameters for one kernel and precision."
 SHOW = {"all": "Devices and defaults", "devices": "Devices only", "defaults": "Defaults only"}
 METHOD = f"""
-An entry is **slow** if it takes over {slow.SLOW} times as long as the fastest shipped configuration on a reference, one
-device on which they were all timed. The list starts with the time lost on recent devices, in single precision and in
-matrix multiplication. In the chart, an entry's default is the one that CLBlast would use without it.
+Times come from a **reference**, one device on which every shipped configuration was timed. An entry's **default** is
+the one that CLBlast would use without it, and the **best** is the fastest shipped configuration. Both lists start with
+the time lost on recent devices, in single precision and in matrix multiplication.
 The **proposal** is the fastest configuration there that fits the devices' known limits and triggers no known
 wrong-result bug.
 
@@ -69,17 +80,19 @@ def show(page: Page) -> None:
     everything = catalog.entries(page.warehouse, page.version)
     is_timed = slow.has_reference(filters.apply(everything), references)
     is_about_scores = page.link.query.keys() & {"entry", "against", "sensitivity"}
-    view = page.link.view(LISTS, "slow" if is_timed and not is_about_scores else "ranked", ["entry", "rows", "sort"])
+    view = _choose_view(page, "worse" if is_timed and not is_about_scores else "ranked")
     if kind != "all":
         filters = filters.narrowed("device", [DEFAULT]) if kind == "defaults" else replace(filters, defaults=False)
 
     notes: Sequence[str] = ()
     if filters.apply(everything).empty:
         sidebar.nothing_matches(page, filters.to_loosen(everything))
-    elif view == "slow" and is_timed:
-        notes = _slow(page, filters, references)
-    elif view in ("slow", "ranked"):
-        if view == "slow":
+        if filters.search:
+            markup.sentence(("See what CLBlast does on that device", places.to("device", {"device": [filters.search]})))
+    elif view in _BY_TIME and is_timed:
+        notes = _slow(page, view, filters, references)
+    elif view in (*_BY_TIME, "ranked"):
+        if view in _BY_TIME:
             caption("None of these entries was timed, so these are the unusual ones.")
         notes = _unusual(page, filters, references)
     elif view == "odd":
@@ -89,9 +102,22 @@ def show(page: Page) -> None:
     method(METHOD, notes)
 
 
+def _choose_view(page: Page, default: str) -> str:
+    """Draws a button for each list, and one for all checks. A line of links then chooses among the checks."""
+    asked = page.link.known("view", "View", [*LISTS, *CHECKS])
+    check = next((name for name in asked if name in CHECKS), next(iter(CHECKS)))
+    view = page.link.view(LISTS | {check: "Wrong results and other checks"}, default, _OF_ONE_LIST)
+    if view in CHECKS:
+        links = {words: page.link.here(view=[name], **dict.fromkeys(_OF_ONE_LIST)) for name, words in CHECKS.items()}
+        markup.switch("Check", links, CHECKS[view])
+    return view
+
+
 def _suggest_other_lists(page: Page, filters: Filters, references: References) -> None:
     """Draws links to the other lists that have entries for these filters, for when this list is empty."""
     links = []
+    if found := len(slow.answer(page.warehouse, page.version, filters, references).rows):
+        links.append((f"{LISTS['slow']}: {found:,}", page.link.here(view=["slow"])))
     for name in ("wrong-results", "constraints"):
         if found := len(filters.apply(checks.checks(page.warehouse, page.version)[name])):
             links.append((f"{checks.CHECKS[name].title}: {found:,}", page.link.here(view=[name])))
@@ -108,6 +134,25 @@ def _suggest_other_lists(page: Page, filters: Filters, references: References) -
         markup.sentence(link)
 
 
+def _search_for_card() -> None:
+    """Moves the typed card into the sidebar's search, where it can be cleared like any other filter."""
+    if card := st.session_state["_outlier_card"].strip():
+        st.session_state["_outlier_card"] = ""
+        update(search=[card], entry=None, rows=None)
+
+
+def _ask_for_card() -> None:
+    question = "Is your card among them?"
+    st.text_input(
+        question,
+        key="_outlier_card",
+        on_change=_search_for_card,
+        placeholder=f"{question} Type its name and press Enter",
+        icon=":material/search:",
+        label_visibility="collapsed",
+    )
+
+
 def _chosen_key(page: Page, rows: pd.DataFrame) -> tuple[str, int]:
     """Returns the chosen entry's `entry_setting`, and the index of its row."""
     keys = charts.entry_settings(rows)
@@ -122,8 +167,9 @@ def _chosen_key(page: Page, rows: pd.DataFrame) -> tuple[str, int]:
     return chosen, int(rows.index[keys.index(chosen)])
 
 
-def _unshaded(row: Row) -> Cell:
-    return Cell(speed_change(row["reference_slowdown"]), "number reference")
+def _time_cell(row: Row) -> Cell:
+    """Words an outlier's time. It has no colour, which would mark nothing where every row is slow."""
+    return Cell(speed_change(2 ** row["doublings"]), "number reference")
 
 
 def _list(page: Page, view: str, rows: pd.DataFrame, chosen: str, labels: dict[str, str]) -> None:
@@ -133,43 +179,34 @@ def _list(page: Page, view: str, rows: pd.DataFrame, chosen: str, labels: dict[s
         labels=labels,
         leads={"entry": lambda row: page.link.here(view=[view], entry=[charts.entry_setting(row)])},
         is_chosen=lambda row: charts.entry_setting(row) == chosen,
-        # Where every row is slow, a colour would mark nothing.
-        cells={"reference_slowdown": _unshaded} if view == "slow" else {},
+        cells={"doublings": _time_cell},
         most_pixels=400,
     ).draw(rows)
 
 
-def _slow(page: Page, filters: Filters, references: References) -> Sequence[str]:
-    answer = slow.answer(page.warehouse, page.version, filters, references)
-    timed = against_defaults.by_time(page.warehouse, page.version, filters, references)
-    where, caveats = references.where(timed), references.caveats(timed)
-    sentence = against_defaults.slow_sentence(timed, where) if len(timed) else answer.verdict
-    finding(sentence, reference_fold(where, caveats))
-    if answer.rows.empty:
+def _slow(page: Page, view: str, filters: Filters, references: References) -> Sequence[str]:
+    timed = _BY_TIME[view](page.warehouse, page.version, filters, references)
+    caveats = references.caveats(timed.everything)
+    finding(timed.sentence, reference_fold(references.where(timed.everything), caveats))
+    if timed.outliers.empty:
         _suggest_other_lists(page, filters, references)
-        return answer.notes
-    rows = against_defaults.placed(answer.rows, timed)
+        return timed.notes
+    rows = against_defaults.placed(timed.outliers, timed.everything)
     chosen, index = _chosen_key(page, rows)
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
-        is_worse = against_defaults.is_slower_than_default(rows)
-        markup.legend("", {"Slow, worse than its default": RED, "Slow, but so is its default": ORANGE, "Others": GREY})
-        marked = {RED: rows[is_worse], ORANGE: rows[~is_worse]}
-        chart(charts.against_defaults(timed, marked, chosen, "slow", ("faster", "slower")), is_wide=False)
-        _list(page, "slow", rows, chosen, {"reference_slowdown": "Against the best", "devices": "Devices"})
+        _ask_for_card()
+        markup.legend("", {f"{sentence_case(timed.rule)}. Click one.": RED, "Others": GREY})
+        chart(charts.against_defaults(timed.everything, rows, chosen, view), is_wide=False)
+        caption(_DOT)
+        _list(page, view, rows, chosen, _TIME_COLUMNS[view])
         with st.container(horizontal=True):
-            download_csv(answer.rows, "slow")
-            patch = partial(slow.patch, page.warehouse, page.version, answer.rows, references)
-            download("Download all as a patch", patch, "tunescope-slow.patch")
+            download_csv(timed.outliers, view)
+            patch = partial(slow.patch, page.warehouse, page.version, timed.outliers, references)
+            download("Download all as a patch", patch, f"tunescope-{view}.patch")
     with right:
-        outlier_details.slow_entry(page, answer.rows.loc[[index]], references)
-    untimed = int(rows["doublings"].isna().sum())
-    return [
-        *answer.cautions,
-        *(note for note in answer.notes if note not in caveats),
-        f"The chart leaves out {count(untimed, 'slow entry', 'slow entries')} whose default has no time."
-        * bool(untimed),
-    ]
+        outlier_details.slow_entry(page, timed.outliers.loc[[index]], references)
+    return [note for note in timed.notes if note not in caveats]
 
 
 def _unusual(page: Page, filters: Filters, references: References) -> Sequence[str]:
@@ -199,9 +236,10 @@ def _unusual(page: Page, filters: Filters, references: References) -> Sequence[s
     chosen, index = _chosen_key(page, rows)
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
-        markup.legend("", {"Unusual": RED, "Others": GREY})
-        sides = "smaller sizes", "larger"
-        chart(charts.against_defaults(scored, {RED: rows}, chosen, "ranked", sides), is_wide=False)
+        _ask_for_card()
+        markup.legend("", {"Unusual. Click one.": RED, "Others": GREY})
+        chart(charts.against_defaults(scored, rows, chosen, "ranked"), is_wide=False)
+        caption(_DOT)
         times = dict.fromkeys(filled(rows, "reference_slowdown"), sentence_case(references.where(rows)))
         _list(page, "ranked", rows, chosen, {"score": "Score"} | times)
         download_csv(answer.rows, "outliers")

@@ -129,7 +129,7 @@ def _patch(page: Page) -> tuple[str, str] | None:
         tab_storage.recall(name, lambda text: _accept_patch(name.rpartition(" (")[0], text.encode()))
         return None
     text, what = example_patch(page.warehouse)
-    caption(f"This is an example, {what}.")
+    caption(f"This is an example: {what}.")
     return "The example", text
 
 

@@ -14,7 +14,7 @@ from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
 from dashboard.ui.link import among
-from dashboard.ui.markup import Cell, Fold
+from dashboard.ui.markup import Cell, Fold, Words
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, glossary, method, plain, risk_fold
 from dashboard.views import own_library
@@ -101,7 +101,6 @@ def _run(page: Page, choices: dict[str, RunOfDevice], name: str, is_example: boo
     is_from_tuners = not all(measurement.is_whole_call for measurement in measurements)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}), resets=["sort"])
-        markup.sentence(("Open in My device", places.to("device", device_query(device))))
         if is_example:
             markup.sentence("This is an example. ", ("Make your own run", places.to("device", {"view": ["measure"]})))
     summed_up = _report(page, run, rows.assign(name=list(_names(shown))))
@@ -161,21 +160,24 @@ def _changes_cell(row: Row) -> Cell:
     return Cell(row["changes"], "faint")
 
 
-def _offer_reference(page: Page, part: RunOfDevice) -> None:
+def _other_runs_fold(page: Page, part: RunOfDevice) -> Fold:
     """Says why other pages show other gains for this device, if its reference is another run."""
     names = [each.name for each in uploads.references(page).known if same_product_and_driver(each.device, part.device)]
+    said: list[list[Words]] = []
     if names and part.run not in names:
-        markup.sentence(
-            "Gains depend on the matrix size, so trust the run whose sizes are nearest yours. Other pages quote ",
-            (names[0], page.link.here(run=names[:1], table=None, other=None, upload=None)),
-            ", another run on this device.",
-            look="ts-caption",
-        )
+        other = names[0], page.link.here(run=names[:1], table=None, other=None, upload=None)
+        advice = ". Gains depend on the matrix size, so trust the run whose sizes are nearest yours."
+        said.append(["The other pages quote ", other, ", another run on this device", advice])
+    return Fold("Gains depend on size, so other pages differ", said)
 
 
 def _kernels(page: Page, shown: Report, part: RunOfDevice) -> None:
-    finding(shown.verdict, risk_fold(shown.warnings), *_folds(shown.caveats))
-    _offer_reference(page, part)
+    finding(shown.verdict, risk_fold(shown.warnings), *_folds(shown.caveats), _other_runs_fold(page, part))
+    if shown.table["gain"].max() > 1:
+        to_code = places.to("device", device_query(part.device) | {"view": ["code"]})
+        markup.sentence("Next: ", ("get the code", to_code), " that applies this device's fastest known parameters.")
+    else:
+        markup.sentence("Next: ", ("open this device", places.to("device", device_query(part.device))), ".")
     # If the winners of a tuner run are what ships, they were probably merged, and an older release shows their gain.
     oldest = catalog.versions(page.warehouse).query("kind == 'release'")["version"].iloc[0]
     if (

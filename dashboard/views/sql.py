@@ -1,12 +1,15 @@
 """The SQL page runs a visitor's query on the documented tables."""
 
+import re
 from functools import partial
 
+import pandas as pd
 import streamlit as st
 
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import bare_grid
 from dashboard.ui.frame import Page
+from dashboard.ui.markup import Cell
 from dashboard.ui.session import kept
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, finding, method
@@ -28,16 +31,20 @@ def show(page: Page) -> None:
     with st.sidebar:
         download("Everything as DuckDB", partial(sql_query.as_duckdb, page.warehouse), "tunescope.duckdb")
         download("Everything as Parquet", partial(sql_query.as_parquet, page.warehouse), "tunescope-parquet.zip")
-    name = page.link.one(
-        "example",
-        "Start from an example",
-        list(sql_query.EXAMPLES),
-        "tiles",
-        format_func=lambda key: sql_query.EXAMPLES[key].title,
-        resets=["q"],
-    )
-    example = sql_query.example(name, page.version)
-    query = page.link.form("q", "Query", example, "Run", height=170)
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        name = page.link.one(
+            "example",
+            "Start from an example",
+            list(sql_query.EXAMPLES),
+            "tiles",
+            format_func=lambda key: sql_query.EXAMPLES[key].title,
+            resets=["q"],
+        )
+        example = sql_query.example(name, page.version)
+        query = page.link.form("q", "Query", example, "Run", height=170)
+    with right:
+        columns = _schema(page, query)
     try:
         if query == example:
             rows = sql_query.example_answer(page.warehouse, name, page.version)
@@ -51,17 +58,19 @@ def show(page: Page) -> None:
         finding(f"The query found {count(len(rows), 'row')}." if len(rows) else "The query ran, and no row matches it.")
         bare_grid(rows)
         download_csv(rows, "query")
-    _schema(page)
+    download_csv(columns, "schema", "Download the table's columns")
     method(METHOD)
 
 
-def _schema(page: Page) -> None:
-    st.subheader("Tables", anchor=False)
+def _schema(page: Page, query: str) -> pd.DataFrame:
+    """Describes a table, at first the one that the query reads. Returns a row for each of its columns."""
     columns = sql_query.schema(page.warehouse)
-    chosen = page.link.one(
-        "table", "Table", columns["relation"].unique().tolist(), "entries", width=320, label_visibility="collapsed"
-    )
+    tables = columns["relation"].unique().tolist()
+    queried = next((word for word in re.findall(r"(?i)\bFROM\s+(\w+)", query) if word in tables), "entries")
+    chosen = page.link.one("table", f"Look up one of the {len(tables)} tables", tables, queried)
     described = columns[columns["relation"] == chosen]
     caption(described["about"].iloc[0])
-    Sheet(page.link, ["name", "type", "meaning"], most_pixels=None).draw(described)
-    download_csv(described.drop(columns="is_table"), "schema")
+    explained_first = described.sort_values("meaning", key=lambda texts: texts.fillna("") == "", kind="stable")
+    cells = {"name": lambda row: Cell(row["name"], "short", hint=row["type"])}
+    Sheet(page.link, ["name", "meaning"], labels={"name": "Column"}, cells=cells, most_pixels=185).draw(explained_first)
+    return described.drop(columns="is_table")

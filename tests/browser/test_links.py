@@ -154,3 +154,9 @@ def test_enter_in_a_search_box_keeps_what_was_typed(server, visit):
     page = visit(f"{server}/changes?view=timeline")
     type_and_enter(page, "Device", "AMD Radeon RX 9070")
     says(page, "lists AMD Radeon RX 9070,")
+
+
+def test_the_next_step_on_compare_clears_the_example(server, visit):
+    page = visit(f"{server}/compare")
+    follow(page, "compare your own cards")
+    says(page, "Add two devices above")

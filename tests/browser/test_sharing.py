@@ -35,7 +35,7 @@ def share_and_download(visit, url, **options):
     assert link.startswith(f"{url}/runs?version=1.7.0")
     colleague = visit(link, **options)
     says(colleague, "This link was made with an upload that is not here: 'mine.zip'")
-    expect(colleague.get_by_test_id("stMain")).not_to_contain_text("Tuning beats")
+    expect(colleague.get_by_test_id("stMain")).not_to_contain_text("Tuning found")
 
 
 def test_on_the_teams_address(browser, visit, home):

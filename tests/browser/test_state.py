@@ -63,7 +63,7 @@ def test_filters_carry_to_the_pages_that_have_them(server, visit):
     follow(page, "Outliers")
     says(page, "of 506 device entries")
     page.get_by_role("button", name="Clear filters").click()
-    says(page, "slower than the best on an H100")
+    says(page, "slower than the default")
     follow(page, "Explore")
     says(page, "173 devices")
 

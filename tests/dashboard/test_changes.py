@@ -50,8 +50,8 @@ def upgrade_of(card):
 def test_two_versions_counts_each_vendors_changes_as_faster_slower_or_not_timed():
     app, changed = page("changes"), [row for row in answer("diff", "1.6.3", "1.7.0") if row["change"] == "changed"]
     assert read(app).verdict == (
-        "From 1.6.3 to 1.7.0, 2,583 entries are added and 556 change: "
-        "44 faster, 41 slower and 58 within noise on an H100, 413 not timed."
+        "From 1.6.3 to 1.7.0, some devices get a new risk of wrong results, and speed is mixed: "
+        "of the changes timed on an H100, 44 are faster and 41 are slower."
     )
     for vendor in ("NVIDIA", "AMD"):
         assert bars(app)[vendor] == outcomes(row for row in changed if row["vendor"] == vendor)
@@ -158,7 +158,12 @@ def test_the_timeline_has_a_bar_for_each_release():
 
 
 def test_two_versions_leads_to_the_visitors_own_device_without_the_vendor_filter():
-    link = read(page("changes", vendor="AMD", **{"from": "1.5.3"})).links["see what the upgrade does to yours"]
+    link = read(page("changes", vendor="AMD", **{"from": "1.5.3"})).links["see what this upgrade does to your device"]
     assert "view=upgrade" in link
     assert "from=1.5.3" in link
     assert "vendor" not in link
+
+
+def test_the_headline_claims_no_speed_or_risk_that_the_filtered_rows_lack():
+    verdict = read(page("changes", vendor="AMD", kernel="Xdot")).verdict
+    assert verdict.endswith("none timed.") and "mixed" not in verdict and "wrong results" not in verdict

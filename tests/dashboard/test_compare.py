@@ -1,5 +1,8 @@
+import pytest
+
 from dashboard.charts import style
 from dashboard.charts.compare import DEVICE_COLOURS
+from dashboard.views.compare import EXAMPLES
 from tests.conftest import checked, page, words
 from tests.dashboard.reading import read, traces
 
@@ -11,16 +14,16 @@ def test_it_opens_on_a_bar_for_each_kernel_and_the_values_behind_the_first():
     app = page("compare")
     shown, (bars, targets) = read(app), traces(app)
     assert shown.verdict == (
-        "On an H100, large matrix multiply (Xgemm) in single precision runs 44% faster with the parameters of "
-        "RTX 2070 Super than with those of RTX 2070 SUPER."
+        "CLBlast lists this card twice, and the parameters for “RTX 2070 Super” run large matrix multiply (Xgemm) in "
+        "single precision 44% faster, in a test on an H100."
     )
     assert bars["text"][:4] == ["<b>44% faster</b>", "about equal", "not timed", "same parameters"]
     assert (bars["x"][0] > 0, bars["marker"]["color"][0]) == (True, style.ORANGE)
     assert targets["customdata"][0] == "table=Xgemm+32"
     assert shown.rows[0][:3] == ["Parameter", "RTX 2070 SUPER", "RTX 2070 Super"]
     assert shown.row("NWG")[:2] == ["128", "64"]
-    assert "RTX 2070 SUPER: its own entry, 64% slower than the best on an H100" in shown.prose
-    assert "GEMMBATCHED" in shown.folds["⚠ 6 routines can give wrong results"]
+    assert "RTX 2070 SUPER: its own entry, 64% slower than the best" in shown.prose
+    assert "GEMMBATCHED" in shown.folds["⚠ CLBlast bug: 6 routines can give wrong results"]
     assert "58% to 94%" in shown.folds["Timed on an H100. Your card may differ."]
 
 
@@ -32,8 +35,8 @@ def test_the_first_devices_wins_point_left():
 def test_devices_that_tie_share_the_win_whatever_their_order():
     for devices in ([*TWINS, "NVIDIA GeForce RTX 2080 Ti"], ["NVIDIA GeForce RTX 2080 Ti", *TWINS[::-1]]):
         app = page("compare", device=devices, kernel="Xgemm", precision="64")
-        winners, losers = read(app).verdict.split("than with")
-        assert "2070 SUPER" in winners and "2070 Super" in winners and losers == " those of RTX 2080 Ti."
+        winners, losers = read(app).verdict.split("than those for")
+        assert "2070 SUPER" in winners and "2070 Super" in winners and losers == " RTX 2080 Ti, in a test on an H100."
         whole, second_half, _ = traces(app)
         twins = [colour for colour, name in zip(DEVICE_COLOURS, devices, strict=False) if name in TWINS]
         assert [*whole["marker"]["color"], *second_half["marker"]["color"]] == twins
@@ -67,8 +70,19 @@ def test_names_stay_long_where_short_ones_would_be_the_same():
 
 
 def test_the_sentence_is_about_the_chosen_bar():
-    assert "dot product (Xdot) in single precision runs 3.5× faster" in read(page("compare", table="Xdot 32")).verdict
+    assert "dot product (Xdot) in single precision 3.5× faster" in read(page("compare", table="Xdot 32")).verdict
     link = read(page("compare")).links["double"]
     shown = read(page("compare", table=link.partition("table=")[2].replace("+", " ")))
     kernel = shown.verdict.partition("(")[2].partition(")")[0]
     assert f"({kernel}), double" in shown.prose
+
+
+@pytest.mark.parametrize("title", EXAMPLES)
+def test_each_example_has_a_winner_and_leads_to_the_others(title):
+    shown = read(page("compare", device=EXAMPLES[title]))
+    assert " faster" in shown.verdict and shown.links.keys() >= EXAMPLES.keys()
+    assert ("lists this card twice" in shown.verdict) == (EXAMPLES[title] == TWINS)
+
+
+def test_ones_own_devices_put_the_examples_away():
+    assert not read(page("compare", device=RADEONS)).links.keys() & EXAMPLES.keys()

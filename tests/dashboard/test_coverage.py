@@ -15,7 +15,7 @@ def figure(app):
 def test_it_opens_on_a_bar_for_each_vendor_and_on_the_newest_untuned_architecture():
     app = page("coverage")
     shown, drawn = read(app), figure(app)
-    assert shown.verdict.startswith("9 of 70 architectures are not tuned at all, and")
+    assert shown.verdict.startswith("4 of 65 architectures are not tuned at all, such as NVIDIA SM10.0 (Blackwell)")
     assert shown.rows[1] == ["NVIDIA SM10.0 (Blackwell)", "0%", "0", "62", "18"]
     assert all(row[0].endswith("Jetson") for row in shown.rows[-5:])
     place = drawn.layout.yaxis.ticktext.index("NVIDIA")

@@ -60,7 +60,7 @@ def test_the_verdict_is_one_sentence(name, verdict):
 def test_assumptions_near_misses_and_risks_are_folds():
     shown = read(page("device", device="RX 6800"))
     risk, assumed, near = shown.folds
-    assert risk == "⚠ 7 routines can give wrong results"
+    assert risk == "⚠ CLBlast bug: 7 routines can give wrong results"
     assert assumed == "AMD Radeon RX 6800 · gfx1030, assumed" and "AMD's product families" in shown.folds[assumed]
     assert near == "Did you mean AMD Radeon RX 6800 XT?"
     assert "RX 6800 XT is tuned in 77 of 80" in read(follow(shown.links["Show AMD Radeon RX 6800 XT"])).verdict
@@ -234,7 +234,7 @@ def test_a_bad_fleet_is_refused_with_its_cause():
     assert "cut off or damaged" in page("device", view="fleet", fleet="nope").warning[0].value
 
 
-@pytest.mark.parametrize(("kernels", "ending"), [(["Xgemm"], ""), (["Xgemm", "Xdot"], ", in the worst precision")])
+@pytest.mark.parametrize(("kernels", "ending"), [(["Xgemm"], ""), (["Xgemm", "Xdot"], ", in the slowest precision")])
 def test_the_heading_speaks_of_the_worst_precision_only_where_a_bar_stands_for_several(kernels, ending):
     [chart] = page("device", device="H100", kernel=kernels).get("plotly_chart")
     heading = plotly.io.from_json(chart.proto.spec).layout.title.text

@@ -51,7 +51,17 @@ EVERY_VIEW = [
     *(("compare", {"view": view}) for view in ("overview", "parameters", "distance", "missing", "neighbours")),
     *(
         ("outliers", {"view": view})
-        for view in ("slow", "odd", "ranked", "wrong-results", "constraints", "thresholds", "names", "gemmk-bug")
+        for view in (
+            "worse",
+            "slow",
+            "odd",
+            "ranked",
+            "wrong-results",
+            "constraints",
+            "thresholds",
+            "names",
+            "gemmk-bug",
+        )
     ),
     ("compare", {"view": "measured"}),
     *(("device", {"view": view}) for view in ("gets", "faster", "measure", "code")),

@@ -52,7 +52,7 @@ def bars(app):
 def test_it_opens_on_the_shipped_example_whose_bars_add_up_to_the_verdict():
     app = page("program")
     before, after = bars(app)
-    assert f"{sum(before.x) / sum(after.x):.2f} times as fast" in words(app)
+    assert f"{sum(before.x) / sum(after.x):.1f}× faster" in words(app)
     assert app.code[0].value == "tunescope tune -- ./your-program"
     assert f"workload={overview.example_name(warehouses.current())}" in read(app).shared
 
@@ -78,9 +78,9 @@ def test_typed_calls_show_their_share_of_the_work_and_nothing_that_looks_measure
 
 def test_a_measured_workload_is_ordered_by_time_and_says_what_changed():
     app = paste(MEASURED)
-    assert "On Tesla T4, tuning makes this program's CLBlast calls 2.29 times as fast" in words(app)
+    assert "On Tesla T4, tuning makes this program's CLBlast calls 2.3× faster" in words(app)
     before, after = bars(app)
-    assert (before.x, after.x, after.text) == ((600, 200), (150, 200), ("4.0× as fast", "unchanged"))
+    assert (before.x, after.x, after.text) == ((600, 200), (150, 200), ("4.0× faster", "unchanged"))
     _, small, large = read(app).rows
     assert small[-4:] == ["0.200", "0.050", "4.00×", "New parameters"] and large[-1] == "Nothing"
     assert app.code[0].value.startswith("tunescope apply --run ")
@@ -95,7 +95,7 @@ def test_the_csv_download_reads_back_as_the_same_calls(workload):
 
 def test_an_unfinished_run_is_not_shown_as_measured():
     app = paste(MEASURED._replace(run=RUN._replace(journal="abc")))
-    assert "This run is unfinished" in words(app) and "times as fast" not in words(app)
+    assert "This run is unfinished" in words(app) and "tuning makes" not in words(app)
 
 
 def test_a_kept_workload_opens_by_its_link_on_its_recorded_device_and_sorts(tmp_path):

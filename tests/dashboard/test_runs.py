@@ -35,7 +35,7 @@ def run_names(app):
 def test_it_opens_on_an_example_with_a_bar_and_a_row_for_each_kernel():
     app = page("runs")
     shown, ((bars, labels),) = read(app), [figure.data for figure in figures(app)]
-    assert shown.verdict == "Tuning beats what CLBlast 1.7.0 ships by up to 1.52 times."
+    assert shown.verdict == "Tuning found parameters up to 52% faster than what CLBlast 1.7.0 ships."
     assert shown.row(GEMM)[:3] == ["52% faster", "0.144", "0.095"]
     assert "MWG 16 → 64" in shown.row(GEMM)[-1]
     assert (labels.text[0], 2 ** bars.x[0]) == ("52% faster", pytest.approx(0.144 / 0.095))
@@ -47,7 +47,7 @@ def test_a_real_search_admits_to_its_slower_calls_and_to_the_kernels_that_it_did
     run("add", ROOT / "data/references/h100-search/run.json.gz", "--as", "search")
     app = page("runs", run="search")
     shown, (figure,) = read(app), figures(app)
-    assert shown.verdict.endswith("by up to 3.08 times, but slows 2 of 32 calls.")
+    assert shown.verdict.endswith("3.1× faster than what CLBlast 1.7.0 ships, but slows 2 of 32 calls.")
     assert [row[1] for row in shown.rows[1:4]] == ["23% slower", "10% slower", "58% faster"]
     assert [text for text, x in zip(figure.data[1].text, figure.data[0].x, strict=True) if x < 0] == ["23% slower"]
     assert "takes 0.03911 ms instead of 0.03179 ms" in shown.folds["⚠ 2 calls got slower"]
@@ -68,7 +68,7 @@ def test_a_kernel_whose_trials_gave_no_time_does_not_read_as_no_gain(others, res
     kept(tmp_path, "lab", [gain, measurement("Xaxpy", AXPY, None, others=others)], all=is_all)
     app = page("runs", run="lab")
     shown = read(app)
-    assert shown.verdict.endswith("4.00 times, but 1 kernel has no result.")
+    assert shown.verdict.endswith("4.0× faster than what CLBlast 1.5.3 ships, but 1 kernel has no result.")
     assert shown.rows[1][:4] == [AXPY_ROW, result, "4.000", ""]
     assert figures(app)[0].data[1].text == ("4.0× faster", f"⚠ <i>{result.lower()}</i>")
     assert "(Xaxpy)" in shown.folds[fold]
@@ -88,14 +88,14 @@ def test_kernels_that_the_time_did_not_reach(tmp_path):
 def test_a_run_of_another_clblast_shows_its_gain(query, tmp_path):
     kept(tmp_path, "lab")
     shown = read(page("runs", run="lab", **query))
-    assert shown.verdict == "Tuning beats what CLBlast 1.5.3 ships by up to 4.00 times."
+    assert shown.verdict == "Tuning found parameters up to 4.0× faster than what CLBlast 1.5.3 ships."
     assert shown.row(AXPY_ROW)[0] == "4.0× faster"
     assert ("Measured with CLBlast 1.5.3, not 1.7.0" in shown.folds) == bool(query)
 
 
 def test_xgemmdirect_has_no_gain_at_a_size_where_it_never_runs():
     app = page("runs", run="h100-reference", kernel="XgemmDirect", precision="32")
-    assert read(app).verdict.endswith("by up to 2.41 times.")
+    assert read(app).verdict.endswith("up to 2.4× faster than what CLBlast 1.7.0 ships.")
     assert [row[1] for row in read(app).rows[1:]] == ["2.4× faster", "Never runs at this size"]
     assert figures(app)[0].data[1].text == ("2.4× faster",)
 

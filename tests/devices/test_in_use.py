@@ -105,7 +105,7 @@ def test_warnings_are_for_the_library_that_was_measured(tmp_path):
 
 def test_the_pages_follow_the_measured_library_until_a_version_is_chosen(tmp_path):
     kept(tmp_path, "lab")
-    assert "Tuning beats what CLBlast 1.5.3 ships by up to 4.00" in words(page("runs", run="lab")).replace("\\", "")
+    assert "up to 4.0× faster than what CLBlast 1.5.3 ships" in words(page("runs", run="lab")).replace("\\", "")
     assert "did not time what CLBlast 1.7.0" in words(page("runs", run="lab", version="1.7.0")).replace("\\", "")
     assert "CLBlast 1.5.3" in words(page("device", device=CPU.device)).replace("\\", "")
     assert "CLBlast 1.5.3" in page("device", device=CPU.device, view="code").code[0].value

@@ -116,7 +116,7 @@ def test_the_diff_of_the_last_two_releases():
     kinds = [row["change"] for row in rows]
     assert (kinds.count("added"), kinds.count("removed"), kinds.count("changed")) == (2583, 0, 556)
     assert sum(row["change"] == "changed" and row["device"] == "default" for row in rows) == 395
-    assert "2,583 entries are added and 556 change" in words(page("changes"))
+    assert "2,583 entries are added and 556 change" in run("diff", "1.6.3", "1.7.0").output
 
 
 def test_an_unlisted_device_changes_with_its_vendors_defaults(warehouse):

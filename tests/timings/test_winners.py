@@ -86,7 +86,7 @@ def test_a_run_is_compared_with_its_own_library(version, tmp_path):
     ts = kept(tmp_path, "lab", [measurement("Xgemm", XGEMM, RISKY_XGEMM, SQUARE)], clblast_version=version)
     rows = ts.runs("lab")
     assert rows[["speedup", "shipped_parameters", "shipped_version"]].to_numpy().tolist() == [[4, XGEMM, version]]
-    assert "by up to 4.00 times" in rows.attrs["verdict"]
+    assert "up to 4.0× faster" in rows.attrs["verdict"]
     assert "1.7.0" not in rows.attrs["verdict"]
     assert "it also affects GEMM" in said(rows)
     at_newest = said(ts.runs("lab", at="1.7.0"))
@@ -109,7 +109,7 @@ def test_the_verdict_passes_over_xgemmdirect_above_the_devices_own_threshold(tmp
     )
     rows = tunescope.open().runs(file)
     assert rows[["speedup", "runs_at_this_size"]].to_numpy().tolist() == [[2, True], [4, False]]
-    assert "by up to 2.00 times" in rows.attrs["verdict"]
+    assert "up to 2.0× faster" in rows.attrs["verdict"]
 
 
 def test_an_unfinished_run_is_called_unfinished(tmp_path):

@@ -1,5 +1,6 @@
 """Finds the entries that differ between two sets of tables, and the devices that inherit each changed default."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -134,6 +135,18 @@ def _finding(rows: pd.DataFrame, where: str) -> str:
     if changed.empty:
         return series(parts) if parts else "no entry differs"
     return f"{series(parts)}: {speed.in_words(changed, where)}"
+
+
+def headline(answer: Changes, old: str, new: str, filters: Filters) -> str:
+    """Sums up the result of `answer` for someone who decides whether to upgrade: first its safety, then its speed."""
+    outcomes = Counter(speed.outcomes(answer.rows[answer.rows["change"] == "changed"]))
+    moved = [name for name in (speed.FASTER, speed.SLOWER) if outcomes[name]]
+    counts = [f"{count(outcomes[name], 'is', 'are')} {name}" for name in moved]
+    effect = f"of the changes timed {answer.where}, {series(counts)}" if moved else _finding(answer.rows, answer.where)
+    mixed = "speed is mixed: " if len(moved) > 1 else ""
+    is_riskier = exposure.NEW in answer.risks.by_name.values()
+    risk = "some devices get a new risk of wrong results, and " if is_riskier else ""
+    return f"{opening(old, new, filters)}, {risk}{mixed}{effect}."
 
 
 @remembered(4)

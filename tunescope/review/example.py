@@ -21,4 +21,4 @@ def example_patch(warehouse: Warehouse) -> tuple[str, str]:
     lines = difflib.unified_diff(
         _body(warehouse, old), _body(warehouse, new), f"a/{path}", f"b/{path}", n=8, lineterm=""
     )
-    return "\n".join(lines) + "\n", f"from {old} to {new}"
+    return "\n".join(lines) + "\n", f"the changes to one table from {old} to {new}"

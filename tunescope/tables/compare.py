@@ -30,7 +30,7 @@ MOST_DEVICES = 8
 _FIRST_COLUMNS, _LAST_COLUMNS = ["kernel", "precision", "parameter", "differs"], ["inherited", "warning"]
 _RESERVED = (*_FIRST_COLUMNS, *_LAST_COLUMNS, "meaning", "fact", "version", "device")
 _TABLE_COLUMNS = ["kernel", "precision", "differing", "parameters", "steps", "other_kernel", "is_inherited"]
-_ONE_PRODUCT = "These names look like one product, tuned twice. CLBlast uses the one that your driver reports."
+ONE_PRODUCT = "These names look like one product, tuned twice. CLBlast uses the one that your driver reports."
 
 
 @dataclass(frozen=True)
@@ -233,7 +233,7 @@ def answer(
         warnings=warnings_for(warehouse, version, [identity.report for identity in identities], filters),
         verdict=finding(result),
         cautions=_unlisted(warehouse, version, identities),
-        notes=[_ONE_PRODUCT] if are_both_listed and not others and same_product(first, second) else [],
+        notes=[ONE_PRODUCT] if are_both_listed and not others and same_product(first, second) else [],
         brief=[*_FIRST_COLUMNS, *result.devices.values(), *filled(result.parameters, "inherited")],
         comparison=result,
         cost=cost.answer(warehouse, version, result.devices, catalog.table_keys(result.tables), references),

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from etl.clblast.kernels import MAIN_TABLE, describe_parameter
+from etl.clblast.kernels import MAIN_TABLE, describe_parameter, table_phrase
 from etl.clblast.names import precision_words, without_driver_marks
 from etl.records import Device, TableKey
 from etl.wording import count, series, speed_change
 from tunescope.core import catalog
 from tunescope.tables import cost
-from tunescope.tables.compare import Compared
+from tunescope.tables.compare import ONE_PRODUCT, Compared
 
 _BRAND = re.compile(r"^(?:(?:NVIDIA|GeForce|AMD|QUALCOMM|Intel(?= Core| Arc| Xeon| Iris)|Radeon(?= RX)) )+")
 
@@ -83,11 +83,23 @@ def _untimed_sentence(rows: pd.DataFrame, names: list[str]) -> str:
     return f"{subject} get the same parameters for {'all ' if len(rows) > 1 else ''}{kernels}."
 
 
-def _standing(level: str, slowdown: float, where: str) -> str:
+def _timed_sentence(rows: pd.DataFrame, where: str, is_one_product: bool) -> str:
+    """Words the gap that matters most. It speaks of parameters, because the devices themselves were not timed."""
+    gap = cost.main_gap(rows)
+    if gap is None:
+        return cost.verdict_of(rows, where)
+    gain = f"run {table_phrase(gap['kernel'], gap['precision'])} {speed_change(1 / gap['ratio'])}"
+    winners, losers = " or ".join(gap["fastest"]), " or ".join(gap["slowest"])
+    if is_one_product:
+        return f"CLBlast lists this card twice, and the parameters for “{winners}” {gain}, in a test {where}."
+    return f"The parameters for {winners} {gain} than those for {losers}, in a test {where}."
+
+
+def _standing(level: str, slowdown: float) -> str:
     source = "its own entry" if level == "device" else f"the {level} default" if level else "no entry"
     if pd.isna(slowdown):
         return source
-    return f"{source}, {speed_change(slowdown).replace('equal', 'no slower')} than the best {where}"
+    return f"{source}, {speed_change(slowdown).replace('equal', 'no slower')} than the best"
 
 
 def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
@@ -113,13 +125,14 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     # The sentence is about the chosen kernel, unless that has no difference in time to speak of.
     subject = in_chosen(rows) if (in_chosen(rows)["outcome"] == cost.COSTS_TIME).any() else rows
     values["meaning"] = [describe_parameter(kernel, name) for name in values["parameter"]]
+    is_one_product = ONE_PRODUCT in answer.notes
     return Summary(
-        sentence=cost.verdict_of(subject, where) if is_timed else _untimed_sentence(rows, names),
+        sentence=_timed_sentence(subject, where, is_one_product) if is_timed else _untimed_sentence(rows, names),
         names=names,
         chosen=chosen,
         precisions={int(other): table for other, table in precisions.items()},
         bars=[Bar(*row) for row in rows[list(Bar._fields)].itertuples(index=False)],
         is_timed=is_timed,
         values=values.sort_values("differs", ascending=False, kind="stable"),
-        standing=[_standing(*pair, where) for pair in zip(times["level"], times["reference_slowdown"], strict=True)],
+        standing=[_standing(*pair) for pair in zip(times["level"], times["reference_slowdown"], strict=True)],
     )

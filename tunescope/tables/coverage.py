@@ -290,10 +290,12 @@ def tuned_shares(warehouse: Warehouse, version: str, rows: pd.DataFrame, by: str
         is_jetson=[owner in jetsons for owner in listed],
         age=[-(generation(owner.architecture) or 0) for owner in listed],
     ).sort_values(["is_jetson", "tuned_percent", "age"], kind="stable")
-    vendors = owners.groupby("vendor", as_index=False).agg(
+    # Nobody can tune a Jetson, so they count only where nothing else is shown.
+    counted = owners if owners["is_jetson"].all() else owners[~owners["is_jetson"]]
+    vendors = counted.groupby("vendor", as_index=False).agg(
         owners=("name", "size"), tuned_percent=("tuned_percent", "mean")
     )
-    return TunedShares(_share_verdict(owners, by, tables), owners, vendors.sort_values("tuned_percent", kind="stable"))
+    return TunedShares(_share_verdict(counted, by, tables), owners, vendors.sort_values("tuned_percent", kind="stable"))
 
 
 def _share_verdict(owners: pd.DataFrame, by: str, tables: int) -> str:
@@ -305,10 +307,11 @@ def _share_verdict(owners: pd.DataFrame, by: str, tables: int) -> str:
     everyone = count(len(owners), by)
     if tables == 1:
         return f"Of {everyone}, {untuned} {'is' if untuned == 1 else 'are'} not tuned for this kernel and precision."
-    average = f"the average one is tuned for {mean} of the kernels and precisions"
+    average = f"the average one is {mean} tuned"
     if not untuned:
         return f"Of {everyone}, {average}."
-    return f"{untuned} of {everyone} {'is' if untuned == 1 else 'are'} not tuned at all, and {average}."
+    example = f"{'is' if untuned == 1 else 'are'} not tuned at all, {'namely' if untuned == 1 else 'such as'}"
+    return f"{untuned} of {everyone} {example} {owners['name'].iloc[0]}, and {average}."
 
 
 def levels_of_targets(rows: pd.DataFrame, kernel: str, precision: int) -> str:

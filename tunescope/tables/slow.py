@@ -102,7 +102,7 @@ def _slow_rows(
 ) -> Iterator[tuple[object, ...]]:
     proposals: dict[tuple[Reference, TableKey, Limits], str] = {}
     for entry, reference in zip(catalog.entries_of(rows), references.of_rows(rows), strict=True):
-        if not reference or not (slowdown := reference.slowdown(entry.table, entry.parameters)) or slowdown <= SLOW:
+        if not reference or not (slowdown := reference.slowdown(entry.table, entry.parameters)):
             continue
         measurement = reference.measurements[entry.table]
         key = reference, entry.table, _limits(warehouse, version, entry.owner)
@@ -121,13 +121,21 @@ def _slow_rows(
         )
 
 
-def _ranked(references: References, warehouse: Warehouse, version: str) -> pd.DataFrame:
-    """Returns all of a version's slow entries that have a proposal, the most important first."""
-    entries = references.entries(warehouse, version)
-    slow = entries[entries["reference_slowdown"] > SLOW]
-    rows = pd.DataFrame(_slow_rows(warehouse, version, slow, references), columns=[*COLUMNS, "importance"])
+def with_proposals(warehouse: Warehouse, version: str, entries: pd.DataFrame, references: References) -> pd.DataFrame:
+    """Returns those of the entries for which faster parameters are known, the most important first."""
+    rows = pd.DataFrame(_slow_rows(warehouse, version, entries, references), columns=[*COLUMNS, "importance"])
     rows = rows.astype({"reference_slowdown": float, "proposed_slowdown": float, "devices": int, "device": str})
     return rows.sort_values("importance", ascending=False, kind="stable")[COLUMNS]
+
+
+def _ranked(references: References, warehouse: Warehouse, version: str) -> pd.DataFrame:
+    entries = references.entries(warehouse, version)
+    return with_proposals(warehouse, version, entries[entries["reference_slowdown"] > SLOW], references)
+
+
+def left_out(number: int) -> str:
+    """Returns a note on the slow entries that have no proposal, or "" if there are none."""
+    return f"Left out: {number:,} for which nothing safe is known to be faster on their devices." if number else ""
 
 
 def batch_cautions(rows: pd.DataFrame) -> list[str]:
@@ -164,14 +172,14 @@ def answer(warehouse: Warehouse, version: str, filters: Filters, references: Ref
         return Answer(rows, verdict=_none_timed(entries), brief=brief)
     defaults = count(int((slow["device"] == DEFAULT).sum()), "of those is a default", "of those are defaults")
     of_those = f", and {defaults}" if (timed["device"] == DEFAULT).nunique() > 1 else ""
-    stuck, untimed = len(slow) - len(rows), len(entries) - len(timed)
+    untimed = len(entries) - len(timed)
     return Answer(
         rows,
         verdict=f"{len(slow):,} of {count(len(timed), 'timed entry', 'timed entries')} take over {SLOW} times the best "
         f"{references.where(timed)}{of_those}.",
         cautions=batch_cautions(rows),
         notes=sentences(
-            f"Left out: {stuck:,} for which nothing safe is known to be faster on their devices." if stuck else "",
+            left_out(len(slow) - len(rows)),
             *references.caveats(timed),
             f"{count(untimed, 'other entry has', 'other entries have')} no time on a reference." if untimed else "",
             *references.partly_timed(catalog.tables(warehouse, version), timed),

@@ -10,7 +10,7 @@ from etl.clblast.lookup import answering, as_searched
 from etl.clblast.names import UNKNOWN_VERSION
 from etl.records import DEVICE_COLUMNS, Device, TableKey, format_parameters, parse_parameters
 from etl.storage.warehouse import Warehouse
-from etl.wording import count
+from etl.wording import count, speed_change
 from tunescope.core import catalog, risks
 from tunescope.core.answers import Answer
 from tunescope.timings import progress
@@ -200,7 +200,8 @@ def finding(version: str | None, rows: pd.DataFrame) -> str:
         return f"Nothing was confirmed to be faster than {ships}, in {count(len(known), 'measurement')}{setback}."
     if most["speedup"] == 1:
         return f"W{ships[1:]} is already the fastest, in all {count(len(known), 'measurement')}{setback}."
-    return f"Tuning beats {ships} by up to {most['speedup']:.2f} times{setback}. At best, {times_in_words(most)}."
+    gain = speed_change(1 / most["speedup"]).replace("equal", "0% faster")
+    return f"Tuning found parameters up to {gain} than {ships}{setback}. At best, {times_in_words(most)}."
 
 
 def answer(warehouse: Warehouse, version: str | None, rows: pd.DataFrame, run_notes: Sequence[str] = ()) -> Answer:

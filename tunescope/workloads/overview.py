@@ -13,7 +13,7 @@ from etl.clblast.workload import ParameterSet, Workload, WorkloadRun, dimensions
 from etl.errors import UnknownNameError
 from etl.records import Device
 from etl.storage.warehouse import Warehouse
-from etl.wording import count, one_line
+from etl.wording import count, one_line, speed_change
 from tunescope.core.answers import sentences
 from tunescope.measure import keeping
 from tunescope.measure.frontend import Measured
@@ -168,8 +168,7 @@ def _measured_verdict(run: WorkloadRun) -> str:
     if not run.sets:
         return f"On {device}, tuning found nothing that makes this program's calls faster."
     before, after = (verdict.duration(ms / 1000) for ms in (run.current_total_ms, run.best_total_ms))
-    speedup = run.current_total_ms / run.best_total_ms
-    gain = f"{speedup:.2f} times as fast: {after} instead of {before}"
+    gain = f"{speed_change(run.best_total_ms / run.current_total_ms)}: {after} instead of {before}"
     calls = "this program's CLBlast calls" if run.measured_share == 1 else verdict.measured_calls(run)
     return f"On {device}, tuning makes {calls} {gain}."
 
