@@ -7,7 +7,10 @@ from dashboard.views import changes, compare, coverage, device, explore, outlier
 MENU: Menu = {
     "What is in the tables?": [
         View(Heading("explore", "Explore", "What does CLBlast ship?"), explore.show),
-        View(Heading("compare", "Compare", "Which device did CLBlast give the faster parameters?"), compare.show),
+        View(
+            Heading("compare", "Compare", "Whose CLBlast parameters are faster? This compares tuning, not hardware."),
+            compare.show,
+        ),
         View(Heading("outliers", "Outliers", "Which of CLBlast's parameters are slow or unusual?"), outliers.show),
     ],
     "Is my device fast?": [

@@ -1,5 +1,7 @@
 """The Compare page shows where devices' parameters differ, what that costs, and whether it is unusual."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -11,8 +13,10 @@ from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
 from dashboard.ui.inputs.device_lists import choose_devices
+from dashboard.ui.link import update
 from dashboard.ui.markup import Fold
 from dashboard.ui.sheets import Parameters, Sheet
+from dashboard.ui.tabs import view_with_more
 from dashboard.ui.text import caption, finding, first_sentence, method, reference_fold, risk_fold
 from dashboard.views import compare_overview
 from etl.clblast.lookup import as_searched
@@ -27,9 +31,8 @@ from tunescope.tables.compare import Compared, Comparison
 from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import References
 
-VIEWS = {
-    "overview": "Which is faster",
-    "parameters": "All values",
+VIEWS = {"overview": "Which is faster", "parameters": "All values"}
+MORE_VIEWS = {
     "distance": "How far apart",
     "missing": "Missing entries",
     "neighbours": "Similar devices",
@@ -37,11 +40,6 @@ VIEWS = {
     "hardware": "Hardware",
 }
 EXAMPLE = ["NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super"]
-EXAMPLES = {
-    "One card, two spellings": EXAMPLE,
-    "Two different cards": ["NVIDIA GeForce RTX 3090", "NVIDIA GeForce RTX 4090"],
-    "A card and the default": ["NVIDIA GeForce RTX 4090", "NVIDIA GPU default"],
-}
 METHOD = f"""
 Each device is shown with the parameters that CLBlast uses for it: its own entry, or else a default. A **reference**
 is one device on which every shipped configuration was timed, at the largest size at which CLBlast runs its kernel.
@@ -77,8 +75,11 @@ def show(page: Page) -> None:
         return
     summary = compare_summary.summarise(answer, compare_overview.wanted_table(page))
     finding(first_sentence(summary.sentence)[0], *_folds(page, answer, references))
-    _offer_own_cards(page, list(result.devices.values()))
-    view = page.link.view(VIEWS)
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        if list(result.devices.values()) == EXAMPLE:
+            clear = partial(update, device=[""], table=None, near=None)
+            st.button("Compare your own cards", type="primary", on_click=clear)
+        view = view_with_more(page.link, VIEWS, "More", MORE_VIEWS, "overview")
     if view == "overview":
         compare_overview.show(page, summary)
         _downloads(answer, only_differences=True)
@@ -120,17 +121,6 @@ def _choose(page: Page) -> list[Identity]:
     return list(chosen.values())
 
 
-def _offer_own_cards(page: Page, names: list[str]) -> None:
-    """If these devices are one of the examples, draws the link that clears them, and links to the other examples."""
-    if shown := next((title for title, example in EXAMPLES.items() if example == names), None):
-        links = {title: page.link.here(device=example, table=None, near=None) for title, example in EXAMPLES.items()}
-        with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-            markup.sentence(
-                "Next: ", ("compare your own cards", page.link.here(device=[""], table=None, near=None)), "."
-            )
-            markup.switch("Examples", links, shown)
-
-
 def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
     """Returns the caveats that could overturn the verdict."""
     cost = answer.cost
@@ -144,7 +134,7 @@ def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
         timing = Fold("Not timed, so which is faster is not known", [cost.verdict, *others] if cost.verdict else [])
     return [
         timing,
-        Fold("Your driver's spelling decides", answer.notes),
+        Fold("Why twice?", answer.notes),
         Fold("Not listed, so defaults are shown", answer.cautions),
         risk_fold(answer.warnings),
     ]

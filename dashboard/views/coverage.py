@@ -57,11 +57,11 @@ _UNTUNABLE = Fold(
     ],
 )
 _LEVEL_LABELS = {
-    "device_level": "Tables with its own entry",
-    "architecture_level": "Tables with the architecture's default",
-    "vendor_level": "Tables with the vendor's default",
-    "global_level": "Tables with the global default",
-    "none_level": "Tables with no entry",
+    "device_level": "Its own entry",
+    "architecture_level": "Its architecture",
+    "vendor_level": "Its vendor's default",
+    "global_level": "The global default",
+    "none_level": "No entry",
 }
 _HARDWARE = [
     "has_fp16",
@@ -141,6 +141,7 @@ def _map(page: Page, filters: Filters, by: str) -> None:
         chart(charts.tuned_by_vendor(shares.vendors), is_wide=False)
     else:
         _cells(rows, len(shares.owners), by)
+    caption("The last columns count pairs of a kernel and a precision, by where their parameters come from.")
     Sheet(
         page.link,
         ["name", "tuned_percent", *(column for column in _LEVEL_LABELS if column in shares.owners)],
@@ -148,7 +149,6 @@ def _map(page: Page, filters: Filters, by: str) -> None:
         leads={"name": to_owner if by == "device" else partial(_to_map, page)},
         cells={"name": _name_cell, "tuned_percent": _tuned_cell},
     ).draw(shares.owners)
-    caption("CLBlast has one table for each kernel in each precision.")
     download_csv(rows, "coverage")
 
 

@@ -72,7 +72,9 @@ def show(page: Page) -> None:
         _introduce(page, top, rows, references)
         caption(
             counted,
-            f"Those with a time below were all run {where}." if filled(answer.rows, "reference_slowdown") else "",
+            f"The times below are for each card's parameters {where}, not on that card."
+            if filled(answer.rows, "reference_slowdown")
+            else "",
         )
     if view == "overview":
         draw = _all_kernels if summary.kernels > 1 else _one_kernel

@@ -56,7 +56,7 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
         slower = speed_change(row["default_slowdown"])
         markup.sentence(f"Its parameters are {slower} than the {catalog.label(above)}, which it would get otherwise.")
     gain = speed_change(row["proposed_slowdown"] / row["reference_slowdown"])
-    markup.sentence(f"The proposed parameters are {gain} {references.where(rows)}.")
+    markup.sentence(f"Proposed: another entry's parameters, which are {gain} {references.where(rows)}.")
     # A device's entry won on that device, so another device's time is only a reason to measure it again.
     is_default = owner_of(row).is_default
     if not is_default:

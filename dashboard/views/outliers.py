@@ -19,6 +19,7 @@ from dashboard.ui.inputs import uploads
 from dashboard.ui.link import update
 from dashboard.ui.markup import Cell, Fold
 from dashboard.ui.sheets import Sheet
+from dashboard.ui.tabs import view_with_more
 from dashboard.ui.text import caption, finding, first_sentence, glossary, method, reference_fold
 from dashboard.views import outlier_details
 from etl import scoring
@@ -49,7 +50,6 @@ CHECKS = {
     "thresholds": "Thresholds",
     "names": "Listed twice",
 }
-_OF_ONE_LIST = ["entry", "rows", "sort"]
 _DOT = "Each dot is an entry: one device's parameters for one kernel and precision."
 SHOW = {"all": "Devices and defaults", "devices": "Devices only", "defaults": "Defaults only"}
 METHOD = f"""
@@ -80,7 +80,8 @@ def show(page: Page) -> None:
     everything = catalog.entries(page.warehouse, page.version)
     is_timed = slow.has_reference(filters.apply(everything), references)
     is_about_scores = page.link.query.keys() & {"entry", "against", "sensitivity"}
-    view = _choose_view(page, "worse" if is_timed and not is_about_scores else "ranked")
+    first = "worse" if is_timed and not is_about_scores else "ranked"
+    view = view_with_more(page.link, LISTS, "Wrong results and other checks", CHECKS, first, ["entry", "rows", "sort"])
     if kind != "all":
         filters = filters.narrowed("device", [DEFAULT]) if kind == "defaults" else replace(filters, defaults=False)
 
@@ -100,17 +101,6 @@ def show(page: Page) -> None:
     else:
         _check(page, view, filters, references)
     method(METHOD, notes)
-
-
-def _choose_view(page: Page, default: str) -> str:
-    """Draws a button for each list, and one for all checks. A line of links then chooses among the checks."""
-    asked = page.link.known("view", "View", [*LISTS, *CHECKS])
-    check = next((name for name in asked if name in CHECKS), next(iter(CHECKS)))
-    view = page.link.view(LISTS | {check: "Wrong results and other checks"}, default, _OF_ONE_LIST)
-    if view in CHECKS:
-        links = {words: page.link.here(view=[name], **dict.fromkeys(_OF_ONE_LIST)) for name, words in CHECKS.items()}
-        markup.switch("Check", links, CHECKS[view])
-    return view
 
 
 def _suggest_other_lists(page: Page, filters: Filters, references: References) -> None:

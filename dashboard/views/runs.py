@@ -14,13 +14,14 @@ from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
 from dashboard.ui.link import among
-from dashboard.ui.markup import Cell, Fold, Words
+from dashboard.ui.markup import Cell, Fold
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, glossary, method, plain, risk_fold
 from dashboard.views import own_library
 from etl.clblast.kernels import table_label
 from etl.ingest.run_files import Run
 from etl.records import parse_parameters
+from etl.wording import speed_change
 from tunescope.core import catalog
 from tunescope.identify.drivers import same_product_and_driver
 from tunescope.timings import readiness, report, spread, stored, summary
@@ -99,13 +100,11 @@ def _run(page: Page, choices: dict[str, RunOfDevice], name: str, is_example: boo
         return
     shown = [measurements[place] for place in rows.index]
     is_from_tuners = not all(measurement.is_whole_call for measurement in measurements)
-    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}), resets=["sort"])
-        if is_example:
-            markup.sentence("This is an example. ", ("Make your own run", places.to("device", {"view": ["measure"]})))
+    view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}), resets=["sort"])
     summed_up = _report(page, run, rows.assign(name=list(_names(shown))))
+    caption("This run is an example." if is_example and view != "kernels" else "")
     if view == "kernels":
-        _kernels(page, summed_up, choices[name])
+        _kernels(page, summed_up, choices[name], is_example)
         download_csv(rows, "runs")
     elif view == "kernel":
         _kernel(page, shown, summed_up)
@@ -160,20 +159,26 @@ def _changes_cell(row: Row) -> Cell:
     return Cell(row["changes"], "faint")
 
 
-def _other_runs_fold(page: Page, part: RunOfDevice) -> Fold:
+def _reference_fold(page: Page, part: RunOfDevice) -> Fold:
     """Says why other pages show other gains for this device, if its reference is another run."""
-    names = [each.name for each in uploads.references(page).known if same_product_and_driver(each.device, part.device)]
-    said: list[list[Words]] = []
-    if names and part.run not in names:
-        other = names[0], page.link.here(run=names[:1], table=None, other=None, upload=None)
-        advice = ". Gains depend on the matrix size, so trust the run whose sizes are nearest yours."
-        said.append(["The other pages quote ", other, ", another run on this device", advice])
-    return Fold("Gains depend on size, so other pages differ", said)
+    own = [each for each in uploads.references(page).known if same_product_and_driver(each.device, part.device)]
+    if not own or any(each.name == part.run for each in own):
+        return Fold("", [])
+    gain = speed_change(1 / report.largest_gain(page.warehouse, page.version, own[0]))
+    other = own[0].name, page.link.here(run=[own[0].name], table=None, other=None, upload=None)
+    advice = ". Trust the run whose matrix sizes are nearest yours."
+    return Fold(
+        f"Gains depend on matrix size: My device quotes another run, up to {gain}",
+        [["That run on this device is ", other, advice]],
+    )
 
 
-def _kernels(page: Page, shown: Report, part: RunOfDevice) -> None:
-    finding(shown.verdict, risk_fold(shown.warnings), *_folds(shown.caveats), _other_runs_fold(page, part))
-    if shown.table["gain"].max() > 1:
+def _kernels(page: Page, shown: Report, part: RunOfDevice, is_example: bool) -> None:
+    finding(shown.verdict, risk_fold(shown.warnings), *_folds(shown.caveats), _reference_fold(page, part))
+    if is_example:
+        to_measuring = places.to("device", {"view": ["measure"]})
+        markup.sentence("This is an example. Next: ", ("make your own run", to_measuring), ", and upload it above.")
+    elif shown.table["gain"].max() > 1:
         to_code = places.to("device", device_query(part.device) | {"view": ["code"]})
         markup.sentence("Next: ", ("get the code", to_code), " that applies this device's fastest known parameters.")
     else:

@@ -70,7 +70,11 @@ def _schema(page: Page, query: str) -> pd.DataFrame:
     chosen = page.link.one("table", f"Look up one of the {len(tables)} tables", tables, queried)
     described = columns[columns["relation"] == chosen]
     caption(described["about"].iloc[0])
-    explained_first = described.sort_values("meaning", key=lambda texts: texts.fillna("") == "", kind="stable")
+    # Columns that a table takes over from `entries` are explained only there.
+    of_entries = columns[columns["relation"] == "entries"].set_index("name")["meaning"]
+    meanings = described["meaning"].replace("", None).fillna(described["name"].map(of_entries))
     cells = {"name": lambda row: Cell(row["name"], "short", hint=row["type"])}
-    Sheet(page.link, ["name", "meaning"], labels={"name": "Column"}, cells=cells, most_pixels=185).draw(explained_first)
+    Sheet(page.link, ["name", "meaning"], labels={"name": "Column"}, cells=cells, most_pixels=185).draw(
+        described.assign(meaning=meanings)
+    )
     return described.drop(columns="is_table")

@@ -25,7 +25,7 @@ def test_filter_then_follow_the_link_on_a_fresh_server_and_download(server, visi
 
 def test_a_deep_link_keeps_both_spellings_apart(server, visit):
     page = visit(copied_link(visit(f"{server}/compare?kernel=xgemm&precision=single")))
-    says(page, "44% faster with the parameters of RTX 2070 Super than")
+    says(page, "the parameters for “RTX 2070 Super” run large matrix multiply")
     rows = downloaded_rows(page)
     assert (rows[0]["NVIDIA GeForce RTX 2070 SUPER"], rows[0]["NVIDIA GeForce RTX 2070 Super"]) == ("16", "32")
 
@@ -70,7 +70,7 @@ def test_a_click_on_a_bar_shows_its_parameters_on_the_first_screen(server, visit
 
 
 def test_a_click_on_an_outlier_chooses_it_and_gives_its_patch(server, visit):
-    page = visit(f"{server}/outliers?kernel=Transpose")
+    page = visit(f"{server}/outliers?view=slow&kernel=Transpose")
     click_in_chart(page, ".scatterlayer .point")
     page.wait_for_url("**entry=Transpose*")
     says(page, "NVIDIA SM7.5 default · Matrix transpose (Transpose), single")
@@ -156,7 +156,11 @@ def test_enter_in_a_search_box_keeps_what_was_typed(server, visit):
     says(page, "lists AMD Radeon RX 9070,")
 
 
-def test_the_next_step_on_compare_clears_the_example(server, visit):
+def test_compare_keeps_its_rarer_views_behind_one_button_and_clears_its_example(server, visit):
     page = visit(f"{server}/compare")
-    follow(page, "compare your own cards")
+    page.get_by_role("radio", name="More").click()
+    follow(page, "Hardware")
+    says(page, "NVPTX")
+    expect(page.get_by_role("radio", name="More")).to_be_checked()
+    page.get_by_role("button", name="Compare your own cards").click()
     says(page, "Add two devices above")

@@ -106,7 +106,7 @@ def test_a_table_sorts_by_a_far_column_and_keeps_its_first_one_in_view(server, v
 
 
 def test_on_a_phone_a_tap_on_a_row_brings_its_details_into_view(server, visit):
-    page = visit(f"{server}/outliers", **PHONE)
+    page = visit(f"{server}/outliers?view=slow", **PHONE)
     page.get_by_role("link", name="NVIDIA SM8.6 default").first.tap()
     expect(page.locator(".st-key-details")).to_contain_text("NVIDIA SM8.6 default")
     expect(page.get_by_role("button", name="Download a patch for this entry")).to_be_in_viewport()

@@ -1,8 +1,5 @@
-import pytest
-
 from dashboard.charts import style
 from dashboard.charts.compare import DEVICE_COLOURS
-from dashboard.views.compare import EXAMPLES
 from tests.conftest import checked, page, words
 from tests.dashboard.reading import read, traces
 
@@ -77,12 +74,15 @@ def test_the_sentence_is_about_the_chosen_bar():
     assert f"({kernel}), double" in shown.prose
 
 
-@pytest.mark.parametrize("title", EXAMPLES)
-def test_each_example_has_a_winner_and_leads_to_the_others(title):
-    shown = read(page("compare", device=EXAMPLES[title]))
-    assert " faster" in shown.verdict and shown.links.keys() >= EXAMPLES.keys()
-    assert ("lists this card twice" in shown.verdict) == (EXAMPLES[title] == TWINS)
+def test_only_the_example_has_the_button_that_clears_it():
+    def buttons(app):
+        return [button for button in app.button if button.label == "Compare your own cards"]
+
+    assert not buttons(page("compare", device=RADEONS))
+    [clear] = buttons(page("compare"))
+    assert read(checked(clear.click().run())).verdict.startswith("Add two devices above")
 
 
-def test_ones_own_devices_put_the_examples_away():
-    assert not read(page("compare", device=RADEONS)).links.keys() & EXAMPLES.keys()
+def test_two_different_cards_are_both_named():
+    verdict = read(page("compare", device=["NVIDIA GeForce RTX 3090", "NVIDIA GeForce RTX 4090"])).verdict
+    assert verdict.startswith("The parameters for RTX 3090 run") and "14% faster than those for RTX 4090" in verdict

@@ -19,7 +19,7 @@ def test_it_opens_on_a_bar_for_each_vendor_and_on_the_newest_untuned_architectur
     assert shown.rows[1] == ["NVIDIA SM10.0 (Blackwell)", "0%", "0", "62", "18"]
     assert all(row[0].endswith("Jetson") for row in shown.rows[-5:])
     place = drawn.layout.yaxis.ticktext.index("NVIDIA")
-    assert (drawn.data[0].text[place], drawn.data[0].customdata[place]) == ("43%", "vendor=NVIDIA&by=architecture")
+    assert (drawn.data[0].text[place], drawn.data[0].customdata[place]) == ("56%", "vendor=NVIDIA&by=architecture")
 
 
 @pytest.mark.parametrize("query", [{"by": "architecture"}, {"by": "device"}, {"vendor": "AMD"}])

@@ -24,3 +24,9 @@ def test_a_failed_query_says_what_is_wrong(query, headline, detail):
 def test_an_empty_result_is_no_error():
     app = page("sql", q="FROM entries WHERE false")
     assert (len(app.error), read(app).verdict) == (0, "The query ran, and no row matches it.")
+
+
+def test_the_queried_table_is_described_beside_the_query():
+    assert page("sql", q="SELECT count(*) FROM versions").selectbox("table").value == "versions"
+    app = page("sql")
+    assert app.selectbox("table").value == "parameter_values" and read(app).row("precision") != [""]

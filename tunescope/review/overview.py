@@ -59,6 +59,6 @@ def caveats(review: Review) -> list[Caveat]:
     is_serious = review.fails or bool(len(review.too_large) or review.unjudged)
     return [
         _risks(review),
-        Caveat(f"{count(len(concerns), 'thing')} to check", concerns, is_serious),
+        Caveat(f"{count(len(concerns), 'other thing' if warnings else 'thing')} to check", concerns, is_serious),
         Caveat(f"Approximate, from {review.version}", sentences(report.approximation(review))),
     ]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from etl.clblast.kernels import KERNELS, kernel_phrase, table_phrase
+from etl.clblast.lookup import as_searched
 from etl.clblast.names import PRECISIONS, precision_words
 from etl.ingest.run_files import Run
 from etl.records import parse_parameters
@@ -15,6 +16,7 @@ from etl.wording import count, listing, series, speed_change
 from tunescope.core import catalog
 from tunescope.timings import summary
 from tunescope.timings.merged import NOISE, UNFINISHED, Measurement
+from tunescope.timings.reference import Reference
 
 _Row = Mapping[Hashable, Any]
 
@@ -161,6 +163,13 @@ def _noise(rows: pd.DataFrame) -> Caveat:
     said = "The lowest of many noisy times tends to be too low. A second run shows which small gains hold."
     is_small = gains.between(1, NOISE, inclusive="neither").any()
     return Caveat(f"Under {NOISE - 1:.0%} may be noise", [said] if is_small else [], is_bad_news=False)
+
+
+def largest_gain(warehouse: Warehouse, version: str, reference: Reference) -> float:
+    """Returns the largest speedup that a reference found over the parameters that `version` gives its device."""
+    tables, device = catalog.tables(warehouse, version), as_searched(reference.device)
+    shipped = {key: catalog.level_and_parameters(tables, key, device)[1] for key in reference.times if key in tables}
+    return max((reference.slowdown(key, parameters) or 1 for key, parameters in shipped.items()), default=1)
 
 
 def file_caveats(run: Run) -> list[Caveat]:
