@@ -18,4 +18,4 @@ def by_kind(effects: pd.DataFrame, where: str) -> Figure:
         for kind in KINDS
         if len(rows := kind.of(effects))
     ]
-    return stacked(bars, outcome_series(where), "Against what their devices got before")
+    return stacked(bars, outcome_series(where), "Speed only, against what they got before")

@@ -39,8 +39,8 @@ _PARTS = {
     "retuned": "Changed device entries",
     "devices": "Devices added or removed",
     "affected": "Who is affected",
-    "parameters": "Parameters",
-    "all": "All",
+    "parameters": "Parameter names",
+    "all": "All entries",
 }
 METHOD = """
 Entries are matched by kernel, precision, vendor, type, architecture and exact name. A renamed device counts as one
@@ -92,6 +92,8 @@ def _versions(page: Page, old: str) -> Sequence[str]:
     markup.sentence("Next: ", ("see what this upgrade does to your device", to_own_card), ".")
 
     parts = upgrade.breakdown(page.warehouse, old, page.version, filters, answer.rows)
+    if parts["parameters"].empty and page.link.query.get("show") != ["parameters"]:  # few versions add a parameter
+        parts = {name: part for name, part in parts.items() if name != "parameters"}
     first = next(name for name, part in parts.items() if len(part))
     labels = {name: f"{_PARTS[name]} ({len(part):,})" for name, part in parts.items()}
     picture = st.container()

@@ -74,11 +74,14 @@ def show(page: Page) -> None:
         markup.sentence(("Show all kernels and precisions", page.link.here(kernel=None, precision=None)))
         return
     summary = compare_summary.summarise(answer, compare_overview.wanted_table(page))
-    finding(first_sentence(summary.sentence)[0], *_folds(page, answer, references))
+    is_example = list(result.devices.values()) == EXAMPLE
+    finding(
+        ("Example: " if is_example else "") + first_sentence(summary.sentence)[0], *_folds(page, answer, references)
+    )
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        if list(result.devices.values()) == EXAMPLE:
+        if is_example:
             clear = partial(update, device=[""], table=None, near=None)
-            st.button("Compare your own cards", type="primary", on_click=clear)
+            st.button("Clear it, and compare your own cards", type="primary", on_click=clear)
         view = view_with_more(page.link, VIEWS, "More", MORE_VIEWS, "overview")
     if view == "overview":
         compare_overview.show(page, summary)
@@ -134,7 +137,7 @@ def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
         timing = Fold("Not timed, so which is faster is not known", [cost.verdict, *others] if cost.verdict else [])
     return [
         timing,
-        Fold("Why twice?", answer.notes),
+        Fold("Which one do I get?", answer.notes),
         Fold("Not listed, so defaults are shown", answer.cautions),
         risk_fold(answer.warnings),
     ]

@@ -123,6 +123,7 @@ def _next_step(page: Page, chosen: Chosen) -> None:
 
     if chosen.is_pasted:
         caption("That file is the CSV download below.")
+    caption("To get this command, install Tunescope on the machine with the GPU: pip install its repository or wheel.")
     caption("To tune these calls on a machine without Tunescope, run this script there and upload its result.")
     download(f"Download {frontend.SCRIPT_NAME}", script, frontend.SCRIPT_NAME)
 

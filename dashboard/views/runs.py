@@ -102,7 +102,7 @@ def _run(page: Page, choices: dict[str, RunOfDevice], name: str, is_example: boo
     is_from_tuners = not all(measurement.is_whole_call for measurement in measurements)
     view = page.link.view(VIEWS | ({"ready": "Ready to submit?"} if is_from_tuners else {}), resets=["sort"])
     summed_up = _report(page, run, rows.assign(name=list(_names(shown))))
-    caption("This run is an example." if is_example and view != "kernels" else "")
+    caption("This is an example." if is_example and view != "kernels" else "")
     if view == "kernels":
         _kernels(page, summed_up, choices[name], is_example)
         download_csv(rows, "runs")
@@ -168,8 +168,8 @@ def _reference_fold(page: Page, part: RunOfDevice) -> Fold:
     other = own[0].name, page.link.here(run=[own[0].name], table=None, other=None, upload=None)
     advice = ". Trust the run whose matrix sizes are nearest yours."
     return Fold(
-        f"Gains depend on matrix size: My device quotes another run, up to {gain}",
-        [["That run on this device is ", other, advice]],
+        f"Gains depend on matrix size: another run found up to {gain}",
+        [["The other pages quote that run, ", other, advice]],
     )
 
 

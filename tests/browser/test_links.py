@@ -25,7 +25,7 @@ def test_filter_then_follow_the_link_on_a_fresh_server_and_download(server, visi
 
 def test_a_deep_link_keeps_both_spellings_apart(server, visit):
     page = visit(copied_link(visit(f"{server}/compare?kernel=xgemm&precision=single")))
-    says(page, "the parameters for “RTX 2070 Super” run large matrix multiply")
+    says(page, "as “RTX 2070 SUPER” and “RTX 2070 Super”, and the second's parameters")
     rows = downloaded_rows(page)
     assert (rows[0]["NVIDIA GeForce RTX 2070 SUPER"], rows[0]["NVIDIA GeForce RTX 2070 Super"]) == ("16", "32")
 
@@ -162,5 +162,5 @@ def test_compare_keeps_its_rarer_views_behind_one_button_and_clears_its_example(
     follow(page, "Hardware")
     says(page, "NVPTX")
     expect(page.get_by_role("radio", name="More")).to_be_checked()
-    page.get_by_role("button", name="Compare your own cards").click()
+    page.get_by_role("button", name="Clear it, and compare your own cards").click()
     says(page, "Add two devices above")

@@ -11,8 +11,8 @@ def test_it_opens_on_a_bar_for_each_kernel_and_the_values_behind_the_first():
     app = page("compare")
     shown, (bars, targets) = read(app), traces(app)
     assert shown.verdict == (
-        "CLBlast lists this card twice, and the parameters for “RTX 2070 Super” run large matrix multiply (Xgemm) in "
-        "single precision 44% faster, in a test on an H100."
+        "Example: CLBlast lists one card twice, as “RTX 2070 SUPER” and “RTX 2070 Super”, and the second's parameters "
+        "run large matrix multiply (Xgemm) in single precision 44% faster on an H100."
     )
     assert bars["text"][:4] == ["<b>44% faster</b>", "about equal", "not timed", "same parameters"]
     assert (bars["x"][0] > 0, bars["marker"]["color"][0]) == (True, style.ORANGE)
@@ -76,7 +76,7 @@ def test_the_sentence_is_about_the_chosen_bar():
 
 def test_only_the_example_has_the_button_that_clears_it():
     def buttons(app):
-        return [button for button in app.button if button.label == "Compare your own cards"]
+        return [button for button in app.button if button.label == "Clear it, and compare your own cards"]
 
     assert not buttons(page("compare", device=RADEONS))
     [clear] = buttons(page("compare"))

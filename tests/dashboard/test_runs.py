@@ -156,5 +156,5 @@ def test_uploads_get_names_that_tell_them_apart(tmp_path):
 
 def test_a_run_links_to_its_devices_reference_unless_it_is_that_reference():
     assert "run=h100-reference" in read(page("runs")).links["h100-reference"]
-    assert "Gains depend on matrix size: My device quotes another run, up to 3.1× faster" in read(page("runs")).folds
-    assert "quotes another run" not in read(page("runs", run="h100-reference")).prose
+    assert "Gains depend on matrix size: another run found up to 3.1× faster" in read(page("runs")).folds
+    assert "another run found" not in read(page("runs", run="h100-reference")).prose

@@ -91,7 +91,8 @@ def _timed_sentence(rows: pd.DataFrame, where: str, is_one_product: bool) -> str
     gain = f"run {table_phrase(gap['kernel'], gap['precision'])} {speed_change(1 / gap['ratio'])}"
     winners, losers = " or ".join(gap["fastest"]), " or ".join(gap["slowest"])
     if is_one_product:
-        return f"CLBlast lists this card twice, and the parameters for “{winners}” {gain}, in a test {where}."
+        twice = f"CLBlast lists one card twice, as “{losers}” and “{winners}”"
+        return f"{twice}, and the second's parameters {gain} {where}."
     return f"The parameters for {winners} {gain} than those for {losers}, in a test {where}."
 
 
