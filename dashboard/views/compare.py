@@ -1,5 +1,6 @@
 """The Compare page shows where devices' parameters differ, what that costs, and whether it is unusual."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
@@ -23,6 +24,8 @@ from etl.clblast.lookup import as_searched
 from etl.records import Device
 from tunescope.core import catalog
 from tunescope.core.answers import filled
+from tunescope.core.filters import Filters
+from tunescope.devices.lookup import warnings_for
 from tunescope.identify import capabilities
 from tunescope.identify.matching import Identity
 from tunescope.tables import compare as comparing
@@ -70,19 +73,25 @@ def show(page: Page) -> None:
     answer = comparing.answer(page.warehouse, page.version, identities, filters, references)
     result = answer.comparison
     if result.tables.empty:
-        finding("None of these devices has an entry for this kernel and precision.", *_folds(page, answer, references))
+        finding(
+            "None of these devices has an entry for this kernel and precision.",
+            *_folds(page, answer, references),
+            risk_fold(answer.warnings),
+        )
         markup.sentence(("Show all kernels and precisions", page.link.here(kernel=None, precision=None)))
         return
     summary = compare_summary.summarise(answer, compare_overview.wanted_table(page))
     is_example = list(result.devices.values()) == EXAMPLE
-    finding(
-        ("Example: " if is_example else "") + first_sentence(summary.sentence)[0], *_folds(page, answer, references)
-    )
+    top = st.container()
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         if is_example:
             clear = partial(update, device=[""], table=None, near=None)
             st.button("Clear it, and compare your own cards", type="primary", on_click=clear)
         view = view_with_more(page.link, VIEWS, "More", MORE_VIEWS, "overview")
+    with top:
+        sentence = ("Example: " if is_example else "") + first_sentence(summary.sentence)[0]
+        shown = filters.narrowed("precision", [summary.chosen[1]]) if view == "overview" else filters
+        finding(sentence, *_folds(page, answer, references), _risk_fold(page, identities, shown, answer.warnings))
     if view == "overview":
         compare_overview.show(page, summary)
         _downloads(answer, only_differences=True)
@@ -139,8 +148,14 @@ def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
         timing,
         Fold("Which one do I get?", answer.notes),
         Fold("Not listed, so defaults are shown", answer.cautions),
-        risk_fold(answer.warnings),
     ]
+
+
+def _risk_fold(page: Page, identities: list[Identity], shown: Filters, warnings: Sequence[str]) -> Fold:
+    """Returns the warnings of wrong results. They stand out only if they apply to the precision that is shown."""
+    if warnings_for(page.warehouse, page.version, [identity.report for identity in identities], shown):
+        return risk_fold(warnings)
+    return Fold("Other precisions can give wrong results", warnings)
 
 
 def _rows(page: Page, rows: pd.DataFrame, name: str, labels: dict[str, str]) -> None:

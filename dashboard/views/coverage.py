@@ -57,10 +57,10 @@ _UNTUNABLE = Fold(
     ],
 )
 _LEVEL_LABELS = {
-    "device_level": "Its own entry",
-    "architecture_level": "Its architecture",
-    "vendor_level": "Its vendor's default",
-    "global_level": "The global default",
+    "device_level": "Uses own entry",
+    "architecture_level": "Uses architecture default",
+    "vendor_level": "Uses vendor default",
+    "global_level": "Uses global default",
     "none_level": "No entry",
 }
 _HARDWARE = [

@@ -70,18 +70,15 @@ def show(page: Page) -> None:
             _devices(rows)
     else:
         _introduce(page, top, rows, references)
-        caption(
-            counted,
-            f"The times below are for each card's parameters {where}, not on that card."
-            if filled(answer.rows, "reference_slowdown")
-            else "",
-        )
+        caption(counted)
+        if filled(answer.rows, "reference_slowdown"):
+            markup.sentence(f"Below, each card's parameters were tried {where}. The times are not that card's own.")
     if view == "overview":
         draw = _all_kernels if summary.kernels > 1 else _one_kernel
         draw(
             page,
             explore.most_telling_first(answer.rows),
-            {"reference_slowdown": f"These parameters {where}, against the best"},
+            {"reference_slowdown": f"Against the best {where}"},
         )
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         download_csv(answer.rows, "entries")

@@ -123,9 +123,10 @@ def _next_step(page: Page, chosen: Chosen) -> None:
 
     if chosen.is_pasted:
         caption("That file is the CSV download below.")
-    caption("To get this command, install Tunescope on the machine with the GPU: pip install its repository or wheel.")
-    caption("To tune these calls on a machine without Tunescope, run this script there and upload its result.")
-    download(f"Download {frontend.SCRIPT_NAME}", script, frontend.SCRIPT_NAME)
+    with st.popover("No Tunescope on that machine?", type="tertiary"):
+        caption("Install it there: pip install a clone or a wheel of Tunescope, which needs Python 3.11.")
+        caption("Or tune just these calls with this script, which needs only NumPy, and upload its result here.")
+        download(f"Download {frontend.SCRIPT_NAME}", script, frontend.SCRIPT_NAME)
 
 
 def _table(page: Page, shown: Overview, is_measured: bool) -> None:

@@ -85,7 +85,7 @@ def test_a_term_explains_itself_on_hover_and_on_a_tap(server, visit):
 
 
 def test_a_caveat_opens_on_a_click_and_closes_on_a_click_elsewhere(server, visit):
-    page = visit(f"{server}/compare")
+    page = visit(f"{server}/compare?precision=64")
     detail = page.get_by_text("GEMMSTRIDEDBATCHED")
     expect(detail).to_be_hidden()
     page.get_by_text("6 routines can give wrong results").click()

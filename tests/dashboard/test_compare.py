@@ -20,7 +20,7 @@ def test_it_opens_on_a_bar_for_each_kernel_and_the_values_behind_the_first():
     assert shown.rows[0][:3] == ["Parameter", "RTX 2070 SUPER", "RTX 2070 Super"]
     assert shown.row("NWG")[:2] == ["128", "64"]
     assert "RTX 2070 SUPER: its own entry, 64% slower than the best" in shown.prose
-    assert "GEMMBATCHED" in shown.folds["⚠ CLBlast bug: 6 routines can give wrong results"]
+    assert "GEMMBATCHED" in shown.folds["Other precisions can give wrong results"]
     assert "58% to 94%" in shown.folds["Timed on an H100. Your card may differ."]
 
 
@@ -86,3 +86,8 @@ def test_only_the_example_has_the_button_that_clears_it():
 def test_two_different_cards_are_both_named():
     verdict = read(page("compare", device=["NVIDIA GeForce RTX 3090", "NVIDIA GeForce RTX 4090"])).verdict
     assert verdict.startswith("The parameters for RTX 3090 run") and "14% faster than those for RTX 4090" in verdict
+
+
+def test_a_risk_stands_out_in_the_precision_that_it_applies_to():
+    for query in ({"table": "Xgemm 64"}, {"view": "parameters"}):
+        assert "GEMMBATCHED" in read(page("compare", **query)).folds["⚠ CLBlast bug: 6 routines can give wrong results"]

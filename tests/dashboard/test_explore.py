@@ -47,7 +47,7 @@ def test_filters_cascade_and_one_kernel_gives_parameter_columns():
     assert header == [
         "Device or default",
         "Precision",
-        "These parameters on an H100, against the best",
+        "Against the best on an H100",
         "WGS1",
         "WGS2",
         "",
