@@ -28,8 +28,9 @@ from tunescope.tables.outliers import Outlier
 from tunescope.timings.reference import References
 
 
-def _heading(row: Row) -> None:
-    markup.legend(f"{catalog.label(owner_of(row))} · {table_label(row['kernel'], row['precision'])}", {})
+def _heading(page: Page, row: Row) -> None:
+    opening = "" if "entry" in page.link.query else "For example: "
+    markup.legend(f"{opening}{catalog.label(owner_of(row))} · {table_label(row['kernel'], row['precision'])}", {})
 
 
 def _related_links(row: Row) -> None:
@@ -49,7 +50,7 @@ def _patch_button(page: Page, rows: pd.DataFrame, references: References, is_mai
 def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
     """Draws the one row of `rows`, from the list of slow entries, with the parameters that are proposed for it."""
     [row] = rows.to_dict("records")
-    _heading(row)
+    _heading(page, row)
     if "default_slowdown" in row:
         entries = catalog.tables(page.warehouse, page.version)[row["kernel"], row["precision"]].entries
         above = next(owner for owner in defaults_above(owner_of(row)) if owner in entries)
@@ -60,7 +61,7 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
     # A device's entry won on that device, so another device's time is only a reason to measure it again.
     is_default = owner_of(row).is_default
     if not is_default:
-        markup.sentence("Next: ", ("measure it on this card", _to_measuring(row)), " before you patch it.")
+        markup.sentence(("Measure it on this card", _to_measuring(row)), " before you patch it.")
     _patch_button(page, rows, references, is_main=is_default)
     users = sentences(count(row["devices"], "known device") if row["devices"] else "", row["inherited_by"])
     about = [f"It is used by {', and by '.join(users)}." if users else "", f"It was timed at {row['problem']}."]
@@ -84,7 +85,7 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
 def unusual_entry(page: Page, outlier: Outlier, measured: object, baseline: str, references: References) -> None:
     """Draws an unusual entry among its peers. It has a patch only if it is also known to be slow."""
     row: Row = dict(zip(KEY_COLUMNS, (*outlier.table.key, *outlier.owner), strict=True))
-    _heading(row)
+    _heading(page, row)
     markup.sentence(outlier.reason)
     if measured:
         st.success(plain(f"Measured: {measured}."), icon=":material/timer:")

@@ -132,12 +132,11 @@ def _search_for_card() -> None:
 
 
 def _ask_for_card() -> None:
-    question = "Is your card among them?"
     st.text_input(
-        question,
+        "Is your card among them?",
         key="_outlier_card",
         on_change=_search_for_card,
-        placeholder=f"{question} Type its name and press Enter",
+        placeholder="Next: type your card, to see if it is among them",
         icon=":material/search:",
         label_visibility="collapsed",
     )

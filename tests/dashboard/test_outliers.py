@@ -26,7 +26,7 @@ def test_it_opens_on_a_new_card_and_measures_everything_against_the_default(tabl
     assert ring["x"] == [pytest.approx(log2(times[own] / times[above]), abs=0.01)]
     assert min(outliers["x"]) > log2(1.499) and max(outliers["x"]) == pytest.approx(log2(14.466), abs=0.01)
     assert "98% slower than the NVIDIA SM12.0 default" in shown.prose
-    assert "view=measure" in shown.links["measure it on this card"] and len(patch_buttons(app)) == 1
+    assert "view=measure" in shown.links["Measure it on this card"] and len(patch_buttons(app)) == 1
 
 
 def test_against_the_best_it_starts_with_the_default_that_new_nvidia_cards_get():
