@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard.ui import markup
+from dashboard.ui import markup, places
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
 from dashboard.ui.link import update
@@ -90,11 +90,13 @@ def filters(
     return chosen
 
 
-def nothing_matches(page: Page, advice: str) -> None:
-    """Says that the filters leave nothing, with a link that clears them."""
+def nothing_matches(page: Page, advice: str, search: str = "") -> None:
+    """Says that the filters leave nothing, with a link that clears them, and one to the device in `search`."""
     finding(advice)
     cleared = dict.fromkeys([*FACETS.values(), "search", "show", "defaults", *_CHOSEN_ROW])
     markup.sentence(("Clear all filters", page.link.here(**cleared)))
+    if search:
+        markup.sentence(("See what CLBlast does on that device", places.to("device", {"device": [search]})))
 
 
 def references(page: Page) -> References:

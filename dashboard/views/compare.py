@@ -153,7 +153,7 @@ def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
 
 def _risk_fold(page: Page, identities: list[Identity], shown: Filters, warnings: Sequence[str]) -> Fold:
     """Returns the warnings of wrong results. They stand out only if they apply to the precision that is shown."""
-    if warnings_for(page.warehouse, page.version, [identity.report for identity in identities], shown):
+    if warnings and warnings_for(page.warehouse, page.version, [identity.report for identity in identities], shown):
         return risk_fold(warnings)
     return Fold("Other precisions can give wrong results", warnings)
 

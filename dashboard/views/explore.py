@@ -50,9 +50,7 @@ def show(page: Page) -> None:
     everything = catalog.entries(page.warehouse, page.version)
     rows = filters.apply(everything)
     if rows.empty:
-        sidebar.nothing_matches(page, filters.to_loosen(everything))
-        if filters.search:
-            markup.sentence(("See what CLBlast does on that device", places.to("device", {"device": [filters.search]})))
+        sidebar.nothing_matches(page, filters.to_loosen(everything), filters.search)
         return
 
     summary, is_filtered = explore.summarise(rows), len(rows) < len(everything)
@@ -75,11 +73,7 @@ def show(page: Page) -> None:
             markup.sentence(f"Below, each card's parameters were tried {where}. The times are not that card's own.")
     if view == "overview":
         draw = _all_kernels if summary.kernels > 1 else _one_kernel
-        draw(
-            page,
-            explore.most_telling_first(answer.rows),
-            {"reference_slowdown": f"Against the best {where}"},
-        )
+        draw(page, explore.most_telling_first(answer.rows), {"reference_slowdown": f"Against the best {where}"})
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         download_csv(answer.rows, "entries")
         markup.sentence(("Open as SQL", places.to("sql", {"q": [sql_query.entries_query(page.version, filters)]})))

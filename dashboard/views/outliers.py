@@ -10,7 +10,7 @@ import streamlit as st
 from dashboard.charts import outliers as charts
 from dashboard.charts.explore import entries_by_vendor
 from dashboard.charts.style import GREY, RED
-from dashboard.ui import markup, places, sidebar
+from dashboard.ui import markup, sidebar
 from dashboard.ui.columns import Row, sentence_case
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
@@ -50,7 +50,6 @@ CHECKS = {
     "thresholds": "Thresholds",
     "names": "Listed twice",
 }
-_DOT = "Each dot is an entry: one device's parameters for one kernel and precision."
 SHOW = {"all": "Devices and defaults", "devices": "Devices only", "defaults": "Defaults only"}
 METHOD = f"""
 Times come from a **reference**, one device on which every shipped configuration was timed. An entry's **default** is
@@ -87,9 +86,7 @@ def show(page: Page) -> None:
 
     notes: Sequence[str] = ()
     if filters.apply(everything).empty:
-        sidebar.nothing_matches(page, filters.to_loosen(everything))
-        if filters.search:
-            markup.sentence(("See what CLBlast does on that device", places.to("device", {"device": [filters.search]})))
+        sidebar.nothing_matches(page, filters.to_loosen(everything), filters.search)
     elif view in _BY_TIME and is_timed:
         notes = _slow(page, view, filters, references)
     elif view in (*_BY_TIME, "ranked"):
@@ -131,7 +128,8 @@ def _search_for_card() -> None:
         update(search=[card], entry=None, rows=None)
 
 
-def _ask_for_card() -> None:
+def _picture(view: str, everything: pd.DataFrame, rows: pd.DataFrame, chosen: str, rule: str) -> None:
+    """Draws the box for a card, and below it the chart. `rule` says what makes the `rows` outliers."""
     st.text_input(
         "Is your card among them?",
         key="_outlier_card",
@@ -140,6 +138,9 @@ def _ask_for_card() -> None:
         icon=":material/search:",
         label_visibility="collapsed",
     )
+    markup.legend("", {f"{rule}. Click one.": RED, "Others": GREY})
+    chart(charts.against_defaults(everything, rows, chosen, view), is_wide=False)
+    caption("Each dot is an entry: one device's parameters for one kernel and precision.")
 
 
 def _chosen_key(page: Page, rows: pd.DataFrame) -> tuple[str, int]:
@@ -184,10 +185,7 @@ def _slow(page: Page, view: str, filters: Filters, references: References) -> Se
     chosen, index = _chosen_key(page, rows)
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
-        _ask_for_card()
-        markup.legend("", {f"{sentence_case(timed.rule)}. Click one.": RED, "Others": GREY})
-        chart(charts.against_defaults(timed.everything, rows, chosen, view), is_wide=False)
-        caption(_DOT)
+        _picture(view, timed.everything, rows, chosen, sentence_case(timed.rule))
         _list(page, view, rows, chosen, _TIME_COLUMNS[view])
         with st.container(horizontal=True):
             download_csv(timed.outliers, view)
@@ -225,10 +223,7 @@ def _unusual(page: Page, filters: Filters, references: References) -> Sequence[s
     chosen, index = _chosen_key(page, rows)
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
-        _ask_for_card()
-        markup.legend("", {"Unusual. Click one.": RED, "Others": GREY})
-        chart(charts.against_defaults(scored, rows, chosen, "ranked"), is_wide=False)
-        caption(_DOT)
+        _picture("ranked", scored, rows, chosen, "Unusual")
         times = dict.fromkeys(filled(rows, "reference_slowdown"), sentence_case(references.where(rows)))
         _list(page, "ranked", rows, chosen, {"score": "Score"} | times)
         download_csv(answer.rows, "outliers")

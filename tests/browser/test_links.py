@@ -26,6 +26,7 @@ def test_filter_then_follow_the_link_on_a_fresh_server_and_download(server, visi
 def test_a_deep_link_keeps_both_spellings_apart(server, visit):
     page = visit(copied_link(visit(f"{server}/compare?kernel=xgemm&precision=single")))
     says(page, "as “RTX 2070 SUPER” and “RTX 2070 Super”, and the second's parameters")
+    says(page, "in single precision 44% faster on an H100")
     rows = downloaded_rows(page)
     assert (rows[0]["NVIDIA GeForce RTX 2070 SUPER"], rows[0]["NVIDIA GeForce RTX 2070 Super"]) == ("16", "32")
 

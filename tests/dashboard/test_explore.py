@@ -44,14 +44,7 @@ def test_filters_cascade_and_one_kernel_gives_parameter_columns():
     checked(app.toggle("defaults").set_value(False).run())
     checked(app.text_input("search").input("2070 super").run())
     header, *rows = read(app).rows
-    assert header == [
-        "Device or default",
-        "Precision",
-        "Against the best on an H100",
-        "WGS1",
-        "WGS2",
-        "",
-    ]
+    assert header == ["Device or default", "Precision", "Against the best on an H100", "WGS1", "WGS2", ""]
     assert len(rows) == 8
 
 

@@ -116,7 +116,10 @@ def test_the_diff_of_the_last_two_releases():
     kinds = [row["change"] for row in rows]
     assert (kinds.count("added"), kinds.count("removed"), kinds.count("changed")) == (2583, 0, 556)
     assert sum(row["change"] == "changed" and row["device"] == "default" for row in rows) == 395
-    assert "2,583 entries are added and 556 change" in run("diff", "1.6.3", "1.7.0").output
+    counts = (
+        "2,583 entries are added and 556 change: 44 faster, 41 slower and 58 within noise on an H100, 413 not timed"
+    )
+    assert counts in " ".join(run("diff", "1.6.3", "1.7.0").output.split())
 
 
 def test_an_unlisted_device_changes_with_its_vendors_defaults(warehouse):

@@ -83,11 +83,9 @@ def introduction(warehouse: Warehouse, version: str, references: References) -> 
     sentence = f"CLBlast, a matrix library for GPUs, is tuned for speed on {devices}. Any other gets defaults"
     # A reference on a device that CLBlast lists would show the cost of its entries, not that of the defaults.
     unlisted = (each for each in references.known if each.device not in catalog.device_labels(warehouse, version))
-    tables, slowdowns = catalog.tables(warehouse, version), {}
-    if reference := next(unlisted, None):
-        for key in (key for key in tables if key[1] == MAIN_TABLE[1]):
-            if slowdown := reference.slowdown(key, catalog.level_and_parameters(tables, key, reference.device)[1]):
-                slowdowns[key[0]] = slowdown
+    reference = next(unlisted, None)
+    own = reference.own_slowdowns(catalog.tables(warehouse, version)) if reference else {}
+    slowdowns = {kernel: slowdown for (kernel, precision), slowdown in own.items() if precision == MAIN_TABLE[1]}
     if not (reference and slowdowns):
         return Introduction(f"{sentence}, which can be much slower.", {})
     worst = speed_change(max(slowdowns.values()))

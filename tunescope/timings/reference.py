@@ -74,6 +74,11 @@ class Reference:
         ms = self.ms(table, parameters)
         return round(ms / next(iter(self.times[table].values())), 3) if ms else None
 
+    def own_slowdowns(self, tables: Mapping[TableKey, Table]) -> dict[TableKey, float]:
+        """Returns the slowdown of the parameters that each table gives the reference's own device, where timed."""
+        own = {key: catalog.level_and_parameters(tables, key, self.device)[1] for key in tables}
+        return {key: slowdown for key, parameters in own.items() if (slowdown := self.slowdown(key, parameters))}
+
     @cached_property
     def _tried(self) -> dict[TableKey, set[str]]:
         """Maps each table to the configurations that were tried, including those that failed."""

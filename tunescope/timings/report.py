@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from etl.clblast.kernels import KERNELS, kernel_phrase, table_phrase
-from etl.clblast.lookup import as_searched
 from etl.clblast.names import PRECISIONS, precision_words
 from etl.ingest.run_files import Run
 from etl.records import parse_parameters
@@ -167,9 +166,7 @@ def _noise(rows: pd.DataFrame) -> Caveat:
 
 def largest_gain(warehouse: Warehouse, version: str, reference: Reference) -> float:
     """Returns the largest speedup that a reference found over the parameters that `version` gives its device."""
-    tables, device = catalog.tables(warehouse, version), as_searched(reference.device)
-    shipped = {key: catalog.level_and_parameters(tables, key, device)[1] for key in reference.times if key in tables}
-    return max((reference.slowdown(key, parameters) or 1 for key, parameters in shipped.items()), default=1)
+    return max(reference.own_slowdowns(catalog.tables(warehouse, version)).values(), default=1)
 
 
 def file_caveats(run: Run) -> list[Caveat]:
