@@ -38,7 +38,8 @@ def _kernel_bars(
     kernels = [bar.kernel for bar in summary.bars]
     place = kernels.index(kernel)
     band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": place - 0.5, "y1": place + 0.5}
-    in_rows = {"type": "bar", "orientation": "h", "y": list(range(len(kernels)))}
+    # Without a width, Plotly would thicken the bars of a trace that skips rows.
+    in_rows = {"type": "bar", "orientation": "h", "width": 0.8, "y": list(range(len(kernels)))}
     # Transparent bars of full width take the clicks, because a real bar can have no length.
     left, right = x_axis["range"]
     targets = {

@@ -96,7 +96,7 @@ def _show(menu: Menu, view: View) -> None:
     except Exception:
         _log.exception("The page %s failed", link.page)
         st.error("Tunescope failed to draw this page. The server's log has the details.")
-    for problem in link.problems[:_MOST_NOTICES] if link.is_as_received else []:
+    for problem in list(dict.fromkeys(link.problems))[:_MOST_NOTICES] if link.is_as_received else []:
         notices.warning(plain(f"Part of this link is ignored. {problem}"), icon=":material/link_off:")
     if page:
         _mention_uploads(page)

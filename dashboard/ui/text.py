@@ -55,7 +55,7 @@ def risk_fold(warnings: Sequence[str]) -> Fold:
 
 def reference_fold(where: str, caveats: Sequence[str]) -> Fold:
     """Says that times are another device's. `where` is a phrase such as "on an H100"."""
-    how = f"Every device's parameters were run {where}. So these times compare parameters, and not the devices."
+    how = f"Each time was taken {where}, whoever the parameters are for. So the times compare parameters, not devices."
     return Fold(f"Timed {where}. Your card may differ.", [how, *caveats] if caveats else [])
 
 

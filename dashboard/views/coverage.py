@@ -136,12 +136,11 @@ def _map(page: Page, filters: Filters, by: str) -> None:
         return
     shares = coverage.tuned_shares(page.warehouse, page.version, rows, owner)
     finding(shares.verdict, _UNTUNABLE)
-    markup.sentence("Next: ", ("see what to tune first", page.link.here(view=["next"], rows=None, sort=None)), ".")
     if by == "vendor":
+        markup.sentence("Next: ", ("see what to tune first", page.link.here(view=["next"], rows=None, sort=None)), ".")
         chart(charts.tuned_by_vendor(shares.vendors), is_wide=False)
     else:
         _cells(rows, len(shares.owners), by)
-    caption("The last columns count pairs of a kernel and a precision, by where their parameters come from.")
     Sheet(
         page.link,
         ["name", "tuned_percent", *(column for column in _LEVEL_LABELS if column in shares.owners)],
@@ -149,6 +148,7 @@ def _map(page: Page, filters: Filters, by: str) -> None:
         leads={"name": to_owner if by == "device" else partial(_to_map, page)},
         cells={"name": _name_cell, "tuned_percent": _tuned_cell},
     ).draw(shares.owners)
+    caption("The last columns count pairs of a kernel and a precision, by where their parameters come from.")
     download_csv(rows, "coverage")
 
 

@@ -53,10 +53,10 @@ CHECKS = {
 SHOW = {"all": "Devices and defaults", "devices": "Devices only", "defaults": "Defaults only"}
 METHOD = f"""
 Times come from a **reference**, one device on which every shipped configuration was timed. An entry's **default** is
-the one that CLBlast would use without it, and the **best** is the fastest shipped configuration. Both lists start with
-the time lost on recent devices, in single precision and in matrix multiplication.
-The **proposal** is the fastest configuration there that fits the devices' known limits and triggers no known
-wrong-result bug.
+the one that CLBlast would use without it, and the **best** is the fastest shipped configuration. Both lists go by
+the time lost on recent devices, in single precision and in matrix multiplication, but the first has devices before
+defaults. The **proposal** is the fastest configuration on the reference that fits the devices' known limits and
+triggers no known wrong-result bug. A slow entry without a proposal is counted, but is not listed or drawn.
 
 An entry's **peers** are the other devices under the same default that use the same GEMM kernel (GEMMK). With fewer
 than {scoring.LEAST_PEERS} peers, the group widens from architecture to vendor to all devices.

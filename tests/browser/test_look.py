@@ -110,3 +110,17 @@ def test_on_a_phone_a_tap_on_a_row_brings_its_details_into_view(server, visit):
     page.get_by_role("link", name="NVIDIA SM8.6 default").first.tap()
     expect(page.locator(".st-key-details")).to_contain_text("NVIDIA SM8.6 default")
     expect(page.get_by_role("button", name="Download a patch for this entry")).to_be_in_viewport()
+
+
+def test_a_bar_that_several_devices_share_stays_in_its_row(server, visit):
+    page = visit(f"{server}/compare?device=2070+SUPER&device=2080+Ti&device=Tesla+T4")
+    bars = first_chart(page).locator(".bars .point path")
+    heights = bars.evaluate_all("bars => bars.map(bar => bar.getBBox().height)")
+    assert len(heights) > 20 and max(heights) < 26
+    assert page.evaluate(ILLEGIBLE) == []
+
+
+def test_a_vendors_map_leaves_the_top_of_the_table_in_view(server, visit):
+    page = visit(f"{server}/coverage?vendor=NVIDIA")
+    first_chart(page)
+    expect(page.locator(".ts-sheet th").first).to_be_in_viewport()

@@ -117,3 +117,8 @@ def test_a_links_routine_may_name_its_precision():
 def test_code_that_was_not_measured_is_called_a_guess():
     assert "never timed on this device" in words(page("device", device="RX 6800", view="code"))
     assert "never timed on this device" not in words(page("device", view="code"))
+
+
+@pytest.mark.parametrize("name", ["compare", "outliers"])
+def test_an_unknown_view_is_reported_once(name):
+    assert len(page(name, view="nope").warning) == 1
