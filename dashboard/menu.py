@@ -8,10 +8,13 @@ MENU: Menu = {
     "What is in the tables?": [
         View(Heading("explore", "Explore", "What does CLBlast ship?"), explore.show),
         View(
-            Heading("compare", "Compare", "Whose CLBlast parameters are faster? This compares tuning, not hardware."),
+            Heading("compare", "Compare", "Could your card run faster with parameters borrowed from another card?"),
             compare.show,
         ),
-        View(Heading("outliers", "Outliers", "Which of CLBlast's parameters are slow or unusual?"), outliers.show),
+        View(
+            Heading("outliers", "Outliers", "Where does CLBlast's tuning look bad, and deserve a new measurement?"),
+            outliers.show,
+        ),
     ],
     "Is my device fast?": [
         View(Heading("device", "My device", "Is it tuned, and how can it get faster?"), device.show),
@@ -23,7 +26,10 @@ MENU: Menu = {
     ],
     "What changed?": [
         View(Heading("changes", "Changes", "Is another CLBlast version faster, and is it safe?"), changes.show),
-        View(Heading("review", "Patch review", "Is a patch to the tables safe to merge?"), review.show),
+        View(
+            Heading("review", "Patch review", "For contributors: is a patch to CLBlast's parameters safe to merge?"),
+            review.show,
+        ),
     ],
     "What else?": [
         View(Heading("coverage", "Coverage", "What is not tuned, and what should be next?"), coverage.show),

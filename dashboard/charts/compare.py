@@ -88,20 +88,22 @@ def faster_by_kernel(summary: Summary) -> Figure:
     """Draws bars either side of "equal", for two devices. They point left where the first has the faster parameters."""
     first = summary.names[0]
     lengths = [log2(bar.ratio) * (-1 if first in bar.fastest else 1) if bar.fastest else 0 for bar in summary.bars]
-    # The axis extends beyond the longest bar, to make room for the labels.
-    reach = 2.6 * max(0.3, *map(abs, lengths))
+    # Each side extends beyond its longest bar, to make room for the labels. A side without bars still has a title.
+    least = 0.6 * max(0.3, *map(abs, lengths))
+    left, right = (2.5 * max(least, longest) for longest in (-min(lengths), max(lengths)))
+    sides = (left / (left + right) - 0.1, "← Own is faster"), (1, "Borrowed is faster →")
     # Both titles grow to the left, so that they do not meet on a phone.
     title = {"xref": "paper", "yref": "paper", "y": 1, "xanchor": "right", "yanchor": "bottom", "align": "right"}
     return _kernel_bars(
         summary,
         [_speed_bars(summary, lengths)],
-        {"range": [-reach, reach], "tickvals": [0], "ticktext": ["equal"], "ticklabelstandoff": 0}
+        {"range": [-left, right], "tickvals": [0], "ticktext": ["equal"], "ticklabelstandoff": 0}
         | {"zeroline": True, "zerolinecolor": style.GREY},
         annotations=[
             title
             | {"x": x, "yshift": 2, "showarrow": False, "font": {"color": colour}}
-            | {"text": f"<b>{safe(_shorten(name, 20))}</b><br>faster parameters"}
-            for x, name, colour in zip((0.38, 1), summary.names, DEVICE_COLOURS, strict=False)
+            | {"text": f"<b>{words}</b><br>{safe(_shorten(name, 24))}"}
+            for (x, words), name, colour in zip(sides, summary.names, DEVICE_COLOURS, strict=False)
         ],
     )
 

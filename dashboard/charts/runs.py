@@ -76,7 +76,7 @@ def speedups(rows: pd.DataFrame) -> Figure:
         bargap=0.25,
         margin={"l": style.label_pixels(ticks) - 12, "r": 70, "t": 26, "b": 8, "autoexpand": False},
         title={
-            "text": "Best gain over what ships. Click a kernel.",
+            "text": "Best gain at the sizes tried. Click a kernel.",
             "font": {"size": 12},
             "x": 0,
             "y": 1,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from dashboard.ui import places
 from dashboard.ui.places import PageAddress, Query
-from etl.records import DEFAULT, DEVICE_COLUMNS, Device
+from etl.records import DEFAULT, DEVICE_COLUMNS, Device, TableKey
 
 Row = Mapping[Hashable, Any]
 Lead = Callable[[Row], PageAddress]
@@ -85,6 +85,12 @@ def owner_of(row: Row) -> Device:
 
 def to_kernel(row: Row) -> PageAddress:
     return places.to("explore", {"kernel": [row["kernel"]]})
+
+
+def to_measuring(device: Device, table: TableKey | None = None) -> PageAddress:
+    """Returns the address of the script that measures a device, in one kernel and precision if `table` is given."""
+    only = {"kernel": [table[0]], "precision": [str(table[1])]} if table else {}
+    return places.to("device", device_query(device) | {"view": ["measure"]} | only)
 
 
 def to_owner(row: Row) -> PageAddress:

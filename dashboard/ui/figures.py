@@ -16,6 +16,8 @@ def bare_grid(rows: pd.DataFrame) -> None:
         rows,
         column_config={str(name): st.column_config.Column(pinned=True) for name in rows.columns[:1]},
         hide_index=True,
+        # A stretched column would have its header at one end and its numbers at the other.
+        width="content",
         row_height=_ROW_PIXELS,
         height=height,
         lazy=True,

@@ -163,6 +163,23 @@ class Link:
         if _texts(value) != [""] or default:
             self.pinned[name] = _texts(value)
 
+    def values(
+        self, name: str, label: str, find: Callable[[str], T], default: Sequence[T], most: int | None
+    ) -> list[T]:
+        """Reads a parameter that has several values, up to `most`, and keeps it in the permanent link."""
+        values = self.read(name, find) if name in self.query else list(default)
+        if most and len(values) > most:
+            self.problems.append(f"It has {len(values)} names for “{label}”, and only the first {most} fit.")
+        self.pin(name, values[:most], default)
+        return values[:most]
+
+    def set_widget(self, key: str, value: object) -> None:
+        """Makes the widget with this key show the value. Call it just before drawing that widget."""
+        self.widgets.add((self.page, key))
+        # A new widget shows only a value that is set now. Setting it again later would overwrite what is being typed.
+        if (self.page, key) not in self.on_screen or st.session_state.get(key) != value:
+            st.session_state[key] = value
+
     def _bind(self, name: str, value: object, default: object, resets: Resets = ()) -> dict[str, Any]:
         def changed() -> None:
             texts = _texts(st.session_state[name])
@@ -170,10 +187,7 @@ class Link:
             update(**{**others, name: None if texts == [""] and not default else texts})
 
         self.pin(name, value, default)
-        self.widgets.add((self.page, name))
-        # A new widget shows only a value that is set now. Setting it again later would overwrite what is being typed.
-        if (self.page, name) not in self.on_screen or st.session_state.get(name) != value:
-            st.session_state[name] = value
+        self.set_widget(name, value)
         return {"key": name, "on_change": changed}
 
     def one(
@@ -221,10 +235,7 @@ class Link:
         **look: Any,
     ) -> list[T]:
         """Draws a multiple choice. A chosen value stays in the list even if other filters would hide it."""
-        values = self.read(name, find) if name in self.query else list(default)
-        if len(values) > (most := look.get("max_selections", len(values))):
-            self.problems.append(f"It has {len(values)} names for “{label}”, and only the first {most} fit.")
-            values = values[:most]
+        values = self.values(name, label, find, default, look.get("max_selections"))
         bound = self._bind(name, values, default, resets)
         # Enter takes the first row of the list, which must not be "Select all".
         st.multiselect(label, list(dict.fromkeys([*options, *values])), select_all=False, **bound, **look)

@@ -137,6 +137,16 @@ def legend(title: str, colours: Mapping[str, str]) -> None:
     st.html(f'<div class="ts-legend">{heading}{_swatches(colours)}</div>')
 
 
+def bars(title: str, lengths: Mapping[str, tuple[float, str]]) -> None:
+    """Draws a few bars, each under its label. `lengths` maps each label to the bar's length and colour."""
+    longest = max(length for length, _ in lengths.values())
+    rows = "".join(
+        f'<div>{text(label)}<i style="width: {length / longest:.0%}; background: {colour}"></i></div>'
+        for label, (length, colour) in lengths.items()
+    )
+    st.html(f'<div class="ts-bars"><div class="ts-caption">{text(title)}</div>{rows}</div>')
+
+
 def colour_key(colours: Mapping[str, str]) -> DeltaGenerator:
     """Draws a colour legend, and returns the place for its chart. The legend stays in view while that scrolls."""
     place = st.container(key="with_colour_key")

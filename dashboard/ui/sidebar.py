@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from dashboard.ui import markup, places
+from dashboard.ui import markup
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
 from dashboard.ui.link import update
@@ -81,7 +81,7 @@ def filters(
             chosen = chosen.narrowed(column, values)
             remaining = Filters().narrowed(column, values).apply(remaining)
         if search:
-            typed = page.link.text("search", "Device search", resets=_CHOSEN_ROW, placeholder="rtx 2070")
+            typed = page.link.text("search", "Device search", resets=_CHOSEN_ROW, placeholder="Any name")
             chosen = replace(chosen, search=typed)
         cleared = dict.fromkeys([*(FACETS[column] for column in columns), "search", *also_cleared])
         is_clear = not cleared.keys() & page.link.query.keys()
@@ -90,13 +90,15 @@ def filters(
     return chosen
 
 
-def nothing_matches(page: Page, advice: str, search: str = "") -> None:
-    """Says that the filters leave nothing, with a link that clears them, and one to the device in `search`."""
+def nothing_matches(page: Page, advice: str) -> None:
     finding(advice)
+    offer_to_clear(page)
+
+
+def offer_to_clear(page: Page) -> None:
+    """Draws a link that clears every filter, for a result that is empty."""
     cleared = dict.fromkeys([*FACETS.values(), "search", "show", "defaults", *_CHOSEN_ROW])
     markup.sentence(("Clear all filters", page.link.here(**cleared)))
-    if search:
-        markup.sentence(("See what CLBlast does on that device", places.to("device", {"device": [search]})))
 
 
 def references(page: Page) -> References:

@@ -20,6 +20,7 @@ _MEANINGS = {
     "[Pp]adding": "Work on the part of a tile that lies outside the matrices, and is thrown away.",
     "[Pp]eers": "The other devices that share a default, usually those of one architecture.",
     "[Ww]orkload": "A program's matrix calls, each with a count.",
+    "wrong results": "Known bugs make some CLBlast routines return wrong values with certain parameters and sizes.",
     "tables": "CLBlast has one table of parameters for each kernel in each precision.",
     "clinfo": "A small program that prints what each OpenCL driver says about its devices.",
     "GEMM": "The BLAS routine that multiplies two matrices.",

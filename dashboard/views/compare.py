@@ -1,20 +1,17 @@
 """The Compare page shows where devices' parameters differ, what that costs, and whether it is unusual."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import pandas as pd
 import streamlit as st
 
 from dashboard.charts import compare as charts
 from dashboard.ui import markup, places, sidebar
-from dashboard.ui.columns import device_query, owner_of, sentence_case
+from dashboard.ui.columns import owner_of, sentence_case, to_measuring
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.inputs import uploads
-from dashboard.ui.inputs.device_lists import choose_devices
-from dashboard.ui.link import update
+from dashboard.ui.inputs import device_lists, uploads
 from dashboard.ui.markup import Fold
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.tabs import view_with_more
@@ -31,6 +28,7 @@ from tunescope.identify.matching import Identity
 from tunescope.tables import compare as comparing
 from tunescope.tables import compare_summary, likeness
 from tunescope.tables.compare import Compared, Comparison
+from tunescope.tables.compare_summary import Summary
 from tunescope.timings.merged import NOISE
 from tunescope.timings.reference import References
 
@@ -60,7 +58,8 @@ architecture. Only pairs with at least {likeness.LEAST_SHARED} tables in common 
 
 def show(page: Page) -> None:
     filters, references = sidebar.filters(page, sidebar.TABLE_FACETS), sidebar.references(page)
-    identities = _choose(page)
+    labels = catalog.device_labels(page.warehouse, page.version)
+    identities = device_lists.side_by_side(page, labels, EXAMPLE, comparing.MOST_DEVICES)
     devices = [as_searched(identity.device) for identity in identities]
     if len(devices) < 2:
         finding(f"Add {'another device' if devices else 'two devices'} above, to see whose parameters are faster.")
@@ -81,18 +80,12 @@ def show(page: Page) -> None:
         markup.sentence(("Show all kernels and precisions", page.link.here(kernel=None, precision=None)))
         return
     summary = compare_summary.summarise(answer, compare_overview.wanted_table(page))
-    is_example = list(result.devices.values()) == EXAMPLE
-    top = st.container()
-    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        if is_example:
-            clear = partial(update, device=[""], table=None, near=None)
-            st.button("Clear it, and compare your own cards", type="primary", on_click=clear)
-        view = view_with_more(page.link, VIEWS, "More", MORE_VIEWS, "overview")
-    with top:
-        sentence = ("Example: " if is_example else "") + first_sentence(summary.sentence)[0]
-        shown = filters.narrowed("precision", [summary.chosen[1]]) if view == "overview" else filters
-        finding(sentence, *_folds(page, answer, references), _risk_fold(page, identities, shown, answer.warnings))
+    view = view_with_more(page.link, VIEWS, "More", MORE_VIEWS, "overview")
+    shown = filters.narrowed("precision", [summary.chosen[1]]) if view == "overview" else filters
+    folds = [*_folds(page, answer, references), _risk_fold(page, identities, shown, answer.warnings)]
+    finding(first_sentence(summary.sentence)[0], *folds)
     if view == "overview":
+        _next_step(summary, list(result.devices), is_example=list(result.devices.values()) == EXAMPLE)
         compare_overview.show(page, summary)
         _downloads(answer, only_differences=True)
     elif view == "parameters":
@@ -118,19 +111,15 @@ def show(page: Page) -> None:
     method(METHOD, [answer.verdict, answer.cost.verdict if answer.cost.reference else ""])
 
 
-def _choose(page: Page) -> list[Identity]:
-    labels = catalog.device_labels(page.warehouse, page.version)
-    chosen = choose_devices(
-        page,
-        "device",
-        "Devices or defaults",
-        labels,
-        labels,
-        EXAMPLE,
-        keeps_example=True,
-        max_selections=comparing.MOST_DEVICES,
-    )
-    return list(chosen.values())
+def _next_step(summary: Summary, devices: list[Device], is_example: bool) -> None:
+    """Draws what to do next. Only a measurement tells whether a device gains from the other's parameters."""
+    slowest = next(bar.slowest for bar in summary.bars if bar.kernel == summary.chosen[0])
+    cards = {name: device for name, device in zip(summary.names, devices, strict=True) if not device.is_default}
+    if is_example:
+        markup.sentence("This is an example. Next: type your own card above, and one to borrow from is suggested.")
+    elif name := next((name for name in (*slowest, *cards) if name in cards), ""):
+        to = to_measuring(cards[name], summary.chosen)
+        markup.sentence("Next: ", (f"measure {name}", to), " to find the parameters that are fastest on it.")
 
 
 def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
@@ -146,7 +135,7 @@ def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
         timing = Fold("Not timed, so which is faster is not known", [cost.verdict, *others] if cost.verdict else [])
     return [
         timing,
-        Fold("Which one do I get?", answer.notes),
+        Fold("Why are the names so alike?", answer.notes),
         Fold("Not listed, so defaults are shown", answer.cautions),
     ]
 
@@ -204,7 +193,7 @@ def _distance(answer: Compared) -> None:
 def _measured(page: Page, result: Comparison) -> None:
     times = comparing.measured(page.warehouse, page.version, result, uploads.evidence(page))
     if times.empty:
-        measure = places.to("device", device_query(next(iter(result.devices))) | {"view": ["measure"]})
+        measure = to_measuring(next(iter(result.devices)))
         markup.sentence("These entries were never timed on these devices. ", ("Measure one", measure))
     else:
         _rows(page, times, "measured", {})

@@ -43,8 +43,7 @@ def show(page: Page, summary: Summary) -> None:
         by_speed = charts.faster_by_kernel if len(summary.names) == 2 else charts.fastest_by_kernel
         chart((by_speed if summary.is_timed else charts.differing_by_kernel)(summary), is_wide=False)
     with right:
-        standing = (f"{name}: {words}" for name, words in zip(summary.names, summary.standing, strict=True))
-        markup.legend(table_label(*summary.chosen), dict(zip(standing, charts.DEVICE_COLOURS, strict=False)))
+        markup.legend(f"Behind the shaded row: {table_label(*summary.chosen)}", {})
         columns = summary.value_columns
         Sheet(
             page.link,
@@ -52,5 +51,7 @@ def show(page: Page, summary: Summary) -> None:
             labels=columns,
             cells=_WORDS | {column: partial(_value, column) for column in columns},
             colours=dict(zip(columns, charts.DEVICE_COLOURS, strict=False)),
-            most_pixels=360,
+            most_pixels=330,
         ).draw(summary.values)
+        standing = (f"{name}: {words}" for name, words in zip(summary.names, summary.standing, strict=True))
+        markup.legend("", dict(zip(standing, charts.DEVICE_COLOURS, strict=False)))

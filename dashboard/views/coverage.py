@@ -127,6 +127,10 @@ def _tuned_cell(row: Row) -> Cell:
     return Cell(f"{row['tuned_percent']:.0f}%", "number" if row["tuned_percent"] else "number slower")
 
 
+def _count_cell(column: str, tables: int, row: Row) -> Cell:
+    return Cell(f"{row[column]} of {tables}" if row[column] else "", "number")
+
+
 def _map(page: Page, filters: Filters, by: str) -> None:
     owner = "architecture" if by == "vendor" else by
     everything = coverage.coverage(page.warehouse, page.version, owner)
@@ -141,12 +145,15 @@ def _map(page: Page, filters: Filters, by: str) -> None:
         chart(charts.tuned_by_vendor(shares.vendors), is_wide=False)
     else:
         _cells(rows, len(shares.owners), by)
+    levels = [column for column in _LEVEL_LABELS if column in shares.owners]
+    counts = {column: partial(_count_cell, column, len(rows) // len(shares.owners)) for column in levels}
     Sheet(
         page.link,
-        ["name", "tuned_percent", *(column for column in _LEVEL_LABELS if column in shares.owners)],
+        ["name", "tuned_percent", *levels],
         labels={"name": owner.capitalize(), "tuned_percent": "Tuned", **_LEVEL_LABELS},
         leads={"name": to_owner if by == "device" else partial(_to_map, page)},
-        cells={"name": _name_cell, "tuned_percent": _tuned_cell},
+        cells={"name": _name_cell, "tuned_percent": _tuned_cell} | counts,
+        is_ranked=True,
     ).draw(shares.owners)
     caption("The last columns count pairs of a kernel and a precision, by where their parameters come from.")
     download_csv(rows, "coverage")

@@ -15,6 +15,7 @@ from dashboard.ui.frame import Page
 from dashboard.ui.markup import Fold
 from dashboard.ui.sheets import Parameters, Sheet
 from dashboard.ui.text import caption, finding, first_sentence, glossary, method, reference_fold
+from dashboard.views import no_entries
 from etl.clblast.kernels import describe_parameter, kernel_phrase
 from etl.wording import count
 from tunescope.core import catalog
@@ -50,7 +51,7 @@ def show(page: Page) -> None:
     everything = catalog.entries(page.warehouse, page.version)
     rows = filters.apply(everything)
     if rows.empty:
-        sidebar.nothing_matches(page, filters.to_loosen(everything), filters.search)
+        no_entries.show(page, filters, everything)
         return
 
     summary, is_filtered = explore.summarise(rows), len(rows) < len(everything)
@@ -72,8 +73,9 @@ def show(page: Page) -> None:
         if filled(answer.rows, "reference_slowdown"):
             markup.sentence(f"Below, each card's parameters were tried {where}. The times are not that card's own.")
     if view == "overview":
+        labels = {"entry": "Parameters made for", "reference_slowdown": f"Tried {where}, against the best"}
         draw = _all_kernels if summary.kernels > 1 else _one_kernel
-        draw(page, explore.most_telling_first(answer.rows), {"reference_slowdown": f"Against the best {where}"})
+        draw(page, explore.most_telling_first(answer.rows), labels)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         download_csv(answer.rows, "entries")
         markup.sentence(("Open as SQL", places.to("sql", {"q": [sql_query.entries_query(page.version, filters)]})))

@@ -6,13 +6,13 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.charts import outliers as charts
-from dashboard.ui import columns, markup, places
-from dashboard.ui.columns import Row, owner_of
+from dashboard.charts.style import GREEN, GREY, RED
+from dashboard.ui import columns, markup
+from dashboard.ui.columns import Row, owner_of, to_measuring
 from dashboard.ui.downloads import download
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.markup import Cell, Fold
-from dashboard.ui.places import PageAddress
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.text import caption, folds, plain
 from etl import scoring
@@ -28,9 +28,10 @@ from tunescope.tables.outliers import Outlier
 from tunescope.timings.reference import References
 
 
-def _heading(page: Page, row: Row) -> None:
-    opening = "" if "entry" in page.link.query else "For example: "
-    markup.legend(f"{opening}{catalog.label(owner_of(row))} · {table_label(row['kernel'], row['precision'])}", {})
+def _heading(row: Row) -> None:
+    markup.legend(
+        f"The ringed dot: {catalog.label(owner_of(row))} · {table_label(row['kernel'], row['precision'])}", {}
+    )
 
 
 def _related_links(row: Row) -> None:
@@ -38,8 +39,19 @@ def _related_links(row: Row) -> None:
     markup.sentence((words, columns.to_owner(row)), " · ", ("Explore this kernel", columns.to_kernel(row)))
 
 
-def _to_measuring(row: Row) -> PageAddress:
-    return places.to("device", columns.device_query(owner_of(row)) | {"view": ["measure"], "kernel": [row["kernel"]]})
+def _times(page: Page, row: Row, where: str) -> None:
+    """Draws a slow entry's time beside its default's, if the list compares them, and beside the proposal's."""
+    now, proposed = row["reference_slowdown"], row["proposed_slowdown"]
+    lengths = {"Its parameters now": (now, RED)}
+    if "default_slowdown" in row:
+        entries = catalog.tables(page.warehouse, page.version)[row["kernel"], row["precision"]].entries
+        above = next(owner for owner in defaults_above(owner_of(row)) if owner in entries)
+        lengths = {
+            f"Its parameters now: {speed_change(row['default_slowdown'])} than the default": (now, RED),
+            f"The {catalog.label(above)}": (now / row["default_slowdown"], GREY),
+        }
+    lengths[f"Proposed, from another entry: {speed_change(proposed / now)} than now"] = proposed, GREEN
+    markup.bars(f"Time {where}. Shorter is better.", lengths)
 
 
 def _patch_button(page: Page, rows: pd.DataFrame, references: References, is_main: bool = False) -> None:
@@ -50,18 +62,15 @@ def _patch_button(page: Page, rows: pd.DataFrame, references: References, is_mai
 def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
     """Draws the one row of `rows`, from the list of slow entries, with the parameters that are proposed for it."""
     [row] = rows.to_dict("records")
-    _heading(page, row)
-    if "default_slowdown" in row:
-        entries = catalog.tables(page.warehouse, page.version)[row["kernel"], row["precision"]].entries
-        above = next(owner for owner in defaults_above(owner_of(row)) if owner in entries)
-        slower = speed_change(row["default_slowdown"])
-        markup.sentence(f"Its parameters are {slower} than the {catalog.label(above)}, which it would get otherwise.")
-    gain = speed_change(row["proposed_slowdown"] / row["reference_slowdown"])
-    markup.sentence(f"Proposed: another entry's parameters, which are {gain} {references.where(rows)}.")
+    _heading(row)
+    _times(page, row, references.where(rows))
     # A device's entry won on that device, so another device's time is only a reason to measure it again.
     is_default = owner_of(row).is_default
     if not is_default:
-        markup.sentence(("Measure it on this card", _to_measuring(row)), " before you patch it.")
+        markup.sentence(
+            ("Measure it on this card", to_measuring(owner_of(row), (row["kernel"], row["precision"]))),
+            " before you patch it.",
+        )
     _patch_button(page, rows, references, is_main=is_default)
     users = sentences(count(row["devices"], "known device") if row["devices"] else "", row["inherited_by"])
     about = [f"It is used by {', and by '.join(users)}." if users else "", f"It was timed at {row['problem']}."]
@@ -78,14 +87,15 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
             str(each["proposed"]), "number faint" if each["now"] == each["proposed"] else "number strong"
         ),
     }
-    Sheet(page.link, list(values.columns), cells=cells, most_pixels=290).draw(values)
+    with st.expander("The proposed values"):
+        Sheet(page.link, list(values.columns), cells=cells, most_pixels=290).draw(values)
     _related_links(row)
 
 
 def unusual_entry(page: Page, outlier: Outlier, measured: object, baseline: str, references: References) -> None:
     """Draws an unusual entry among its peers. It has a patch only if it is also known to be slow."""
     row: Row = dict(zip(KEY_COLUMNS, (*outlier.table.key, *outlier.owner), strict=True))
-    _heading(page, row)
+    _heading(row)
     markup.sentence(outlier.reason)
     if measured:
         st.success(plain(f"Measured: {measured}."), icon=":material/timer:")

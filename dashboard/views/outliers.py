@@ -16,12 +16,11 @@ from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
 from dashboard.ui.inputs import uploads
-from dashboard.ui.link import update
 from dashboard.ui.markup import Cell, Fold
 from dashboard.ui.sheets import Sheet
 from dashboard.ui.tabs import view_with_more
 from dashboard.ui.text import caption, finding, first_sentence, glossary, method, reference_fold
-from dashboard.views import outlier_details
+from dashboard.views import no_entries, outlier_details
 from etl import scoring
 from etl.errors import UnknownNameError
 from etl.records import DEFAULT
@@ -37,12 +36,7 @@ _TIME_COLUMNS = {
     "worse": {"doublings": "Against default"},
     "slow": {"doublings": "Against the best", "devices": "Devices"},
 }
-LISTS = {
-    "worse": "Slower than the default",
-    "slow": "Slower than the best",
-    "ranked": "Unusual values",
-    "odd": "Is unusual slow?",
-}
+LISTS = {"worse": "Slower than the default", "slow": "Slower than the best", "ranked": "Unusual values"}
 CHECKS = {
     "wrong-results": "Wrong results",
     "gemmk-bug": "Wrong before 1.6.3",
@@ -50,6 +44,7 @@ CHECKS = {
     "thresholds": "Thresholds",
     "names": "Listed twice",
 }
+MORE_VIEWS = CHECKS | {"odd": "Is unusual slow?"}
 SHOW = {"all": "Devices and defaults", "devices": "Devices only", "defaults": "Defaults only"}
 METHOD = f"""
 Times come from a **reference**, one device on which every shipped configuration was timed. An entry's **default** is
@@ -72,21 +67,22 @@ A **default** is compared with the devices that it covers. If most of them use t
 
 
 def show(page: Page) -> None:
-    filters = sidebar.filters(page, search=True, also_cleared=["show"])
+    filters = sidebar.filters(page, also_cleared=["show"])
     with st.sidebar:
         kind = page.link.one("show", "Show", list(SHOW), "all", resets=["entry"], format_func=SHOW.get)
     references = sidebar.references(page)
+    filters = replace(filters, search=_ask_for_card(page))
     everything = catalog.entries(page.warehouse, page.version)
     is_timed = slow.has_reference(filters.apply(everything), references)
     is_about_scores = page.link.query.keys() & {"entry", "against", "sensitivity"}
     first = "worse" if is_timed and not is_about_scores else "ranked"
-    view = view_with_more(page.link, LISTS, "Wrong results and other checks", CHECKS, first, ["entry", "rows", "sort"])
+    view = view_with_more(page.link, LISTS, "Other checks", MORE_VIEWS, first, ["entry", "rows", "sort"])
     if kind != "all":
         filters = filters.narrowed("device", [DEFAULT]) if kind == "defaults" else replace(filters, defaults=False)
 
     notes: Sequence[str] = ()
     if filters.apply(everything).empty:
-        sidebar.nothing_matches(page, filters.to_loosen(everything), filters.search)
+        no_entries.show(page, filters, everything)
     elif view in _BY_TIME and is_timed:
         notes = _slow(page, view, filters, references)
     elif view in (*_BY_TIME, "ranked"):
@@ -121,26 +117,28 @@ def _suggest_other_lists(page: Page, filters: Filters, references: References) -
         markup.sentence(link)
 
 
-def _search_for_card() -> None:
-    """Moves the typed card into the sidebar's search, where it can be cleared like any other filter."""
-    if card := st.session_state["_outlier_card"].strip():
-        st.session_state["_outlier_card"] = ""
-        update(search=[card], entry=None, rows=None)
+def _ask_for_card(page: Page) -> str:
+    return page.link.text(
+        "search",
+        "Check your card",
+        resets=["entry", "rows"],
+        placeholder="Type its name, such as RTX 4070, and press Enter",
+        icon=":material/search:",
+        width=520,
+    )
+
+
+def _next_step(filters: Filters) -> None:
+    markup.sentence(
+        "Next: click an orange dot to see why it stands out"
+        + ("." if filters.search else ", or check your card above.")
+    )
 
 
 def _picture(view: str, everything: pd.DataFrame, rows: pd.DataFrame, chosen: str, rule: str) -> None:
-    """Draws the box for a card, and below it the chart. `rule` says what makes the `rows` outliers."""
-    st.text_input(
-        "Is your card among them?",
-        key="_outlier_card",
-        on_change=_search_for_card,
-        placeholder="Next: type your card, to see if it is among them",
-        icon=":material/search:",
-        label_visibility="collapsed",
-    )
-    markup.legend("", {f"{rule}. Click one.": RED, "Others": GREY})
+    """Draws every entry as a dot. `rule` says what makes the `rows` outliers."""
+    markup.legend("Each dot is one entry: a card's parameters for one kernel", {rule: RED, "Others": GREY})
     chart(charts.against_defaults(everything, rows, chosen, view), is_wide=False)
-    caption("Each dot is an entry: one device's parameters for one kernel and precision.")
 
 
 def _chosen_key(page: Page, rows: pd.DataFrame) -> tuple[str, int]:
@@ -177,12 +175,14 @@ def _list(page: Page, view: str, rows: pd.DataFrame, chosen: str, labels: dict[s
 def _slow(page: Page, view: str, filters: Filters, references: References) -> Sequence[str]:
     timed = _BY_TIME[view](page.warehouse, page.version, filters, references)
     caveats = references.caveats(timed.everything)
-    finding(timed.sentence, reference_fold(references.where(timed.everything), caveats))
+    timing = reference_fold(references.where(timed.everything), caveats)
+    finding(timed.sentence, timing._replace(title="Not timed on their own cards, which may differ"))
     if timed.outliers.empty:
         _suggest_other_lists(page, filters, references)
         return timed.notes
     rows = against_defaults.placed(timed.outliers, timed.everything)
     chosen, index = _chosen_key(page, rows)
+    _next_step(filters)
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
         _picture(view, timed.everything, rows, chosen, sentence_case(timed.rule))
@@ -221,6 +221,7 @@ def _unusual(page: Page, filters: Filters, references: References) -> Sequence[s
     scored = against_defaults.by_size(page.warehouse, page.version, filters, against)
     rows = explore.most_used_precision_first(against_defaults.placed(answer.rows, scored))
     chosen, index = _chosen_key(page, rows)
+    _next_step(filters)
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
         _picture("ranked", scored, rows, chosen, "Unusual")

@@ -8,7 +8,7 @@ import streamlit as st
 
 from dashboard.charts import review as charts
 from dashboard.ui import link as links
-from dashboard.ui import session
+from dashboard.ui import markup, session
 from dashboard.ui.columns import Row
 from dashboard.ui.downloads import download, download_csv
 from dashboard.ui.figures import chart
@@ -129,7 +129,7 @@ def _patch(page: Page) -> tuple[str, str] | None:
         tab_storage.recall(name, lambda text: _accept_patch(name.rpartition(" (")[0], text.encode()))
         return None
     text, what = example_patch(page.warehouse)
-    caption(f"This is an example: {what}.")
+    markup.sentence(f"This is an example: {what}. Next: paste your own above.")
     return "The example", text
 
 

@@ -69,7 +69,7 @@ def _schema(page: Page, query: str) -> pd.DataFrame:
     queried = next((word for word in re.findall(r"(?i)\bFROM\s+(\w+)", query) if word in tables), "entries")
     chosen = page.link.one("table", f"Look up one of the {len(tables)} tables", tables, queried)
     described = columns[columns["relation"] == chosen]
-    caption(described["about"].iloc[0], f"It has {count(len(described), 'column')}:")
+    caption(described["about"].iloc[0], f"Scroll for its {count(len(described), 'column')}:")
     # Columns that a table takes over from `entries` are explained only there.
     of_entries = columns[columns["relation"] == "entries"].set_index("name")["meaning"]
     meanings = described["meaning"].replace("", None).fillna(described["name"].map(of_entries))

@@ -12,7 +12,7 @@ from dashboard.ui.columns import Row, device_query, owner_of
 from dashboard.ui.downloads import download_csv
 from dashboard.ui.figures import chart
 from dashboard.ui.frame import Page
-from dashboard.ui.inputs.device_lists import choose_devices
+from dashboard.ui.inputs import device_lists
 from dashboard.ui.inputs.device_picker import about_only, pick_device
 from dashboard.ui.places import PageAddress
 from dashboard.views import changed_rows
@@ -52,15 +52,7 @@ def _filters(page: Page, old: str) -> Filters:
 def _choose_cards(page: Page, old: str) -> dict[str, Identity]:
     offered = known.labelled_choices(page.warehouse, old) | known.labelled_choices(page.warehouse, page.version)
     labels = {device: label for label, device in offered.items()}
-    return choose_devices(
-        page,
-        "card",
-        "Our cards",
-        labels,
-        labels,
-        [name for name in EXAMPLE if name in offered],
-        max_selections=MOST_CARDS,
-    )
+    return device_lists.our_cards(page, labels, [name for name in EXAMPLE if name in offered], MOST_CARDS)
 
 
 def our_cards(page: Page, old: str) -> Sequence[str]:

@@ -40,6 +40,9 @@ TYPE_CONSTANTS = {
     "kDeviceTypeAccelerator": "accelerator",
     "kDeviceTypeAll": DEFAULT,
 }
+# NVIDIA's driver writes SUPER for these desktop cards (PCI IDs 1E81, 1E84), and Super for the laptop ones (1E93, 1E91).
+_SUPER = re.compile(r"GeForce RTX 20[78]0 (SUPER|Super)$")
+_FORM_FACTORS = {"SUPER": "desktop", "Super": "laptop"}
 VENDOR_RENAMES = {
     "Intel(R) Corporation": "Intel",
     "GenuineIntel": "Intel",
@@ -149,8 +152,24 @@ def is_family_name(name: str) -> bool:
     return _FAMILY.fullmatch(product_key(name)) is not None
 
 
+def form_factor(name: str) -> str:
+    """Returns "desktop" or "laptop" where only the letter case of a name tells which card it is, and otherwise ""."""
+    match = _SUPER.search(name)
+    return _FORM_FACTORS[match[1]] if match else ""
+
+
+def with_form_factor(name: str) -> str:
+    """Returns a name that a reader can tell from its twin, such as "NVIDIA GeForce RTX 2070 Super (laptop)"."""
+    return f"{name} ({kind})" if (kind := form_factor(name)) else name
+
+
 def same_product(one: Device, other: Device) -> bool:
     """Returns whether two devices are the same product, possibly as reported by different drivers."""
+    return near_identical(one, other) and len({form_factor(one.device), form_factor(other.device)} - {""}) < 2
+
+
+def near_identical(one: Device, other: Device) -> bool:
+    """Returns whether two devices differ only in the ways in which drivers' spellings differ."""
     key = product_key(one.device)
     if not key or key != product_key(other.device):
         return False

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from etl.clblast.names import form_factor
 from etl.records import DEFAULT
 from etl.storage.warehouse import Warehouse
 from tunescope.core.answers import Answer, sentences
@@ -46,6 +47,8 @@ def _of_name(warehouse: Warehouse, version: str, identity: Identity, texts: Sequ
         )
     if near_miss := cautions.near_miss(warehouse, version, device):
         return Doubt("Listed under another spelling", list(dict.fromkeys([near_miss, *texts])))
+    if kind := form_factor(device.device):
+        return Doubt(f"This is the {kind} card", texts)
     is_unlisted = identity.typed and not known.is_listed(warehouse, version, device)
     similar = matching.did_you_mean(warehouse, version, identity.device.device) if is_unlisted else []
     if len(similar) > 1:

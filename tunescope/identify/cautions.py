@@ -8,6 +8,7 @@ from etl.clblast.names import (
     NAME_LENGTH,
     base_architecture,
     fold,
+    form_factor,
     precision_words,
     same_product,
     typed_architecture,
@@ -23,6 +24,10 @@ from tunescope.identify import matching
 from tunescope.identify.matching import Identity
 
 APPLE_CPU = "With Apple's CPU driver on macOS, only GemmRoutine comes from the tables or from an override."
+DESKTOP_AND_LAPTOP = (
+    "NVIDIA's driver writes SUPER for the desktop card and Super for the laptop one. CLBlast matches names exactly, so "
+    "each spelling gets its own parameters."
+)
 
 
 @remembered(256)
@@ -97,6 +102,8 @@ def cautions(warehouse: Warehouse, version: str, report: Report) -> list[str]:
     """Returns the cautions about how the driver names the device, and how that affects CLBlast's lookup."""
     device = as_searched(report.device)
     texts = [*report.remarks, near_miss(warehouse, version, report.device)]
+    if form_factor(device.device):
+        texts.append(DESKTOP_AND_LAPTOP)
     if other := tuned_on_another(device, answering(device, catalog.device_labels(warehouse, version))):
         texts.append(f"It gets entries that were tuned on an {other}, which reports the same name.")
     is_listed = device in catalog.device_labels(warehouse, version)

@@ -60,5 +60,5 @@ def caveats(review: Review) -> list[Caveat]:
     return [
         _risks(review),
         Caveat(f"{count(len(concerns), 'other thing' if warnings else 'thing')} to check", concerns, is_serious),
-        Caveat(f"Approximate, from {review.version}", sentences(report.approximation(review))),
+        Caveat(f"Assumes that it patches {review.version}", sentences(report.approximation(review))),
     ]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from etl.clblast.constraints import broken_constraints, exposed_to_gemmk_bug
 from etl.clblast.kernels import THRESHOLD, THRESHOLD_SWEEP
-from etl.clblast.names import by_product_key, same_product
+from etl.clblast.names import by_product_key, near_identical
 from etl.clblast.wrong_results import NEWEST_CHECKED
 from etl.records import DEVICE_COLUMNS, Device, parse_parameters
 from etl.storage.warehouse import Warehouse, remembered
@@ -78,9 +78,9 @@ def check_entries(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def similar_names(devices: Iterable[Device]) -> Iterator[tuple[Device, Device]]:
-    """Yields the pairs of devices whose names are two spellings of one product, each pair in both orders."""
+    """Yields the pairs of devices whose names are nearly identical, each pair in both orders."""
     for group in by_product_key(devices).values():
-        yield from (pair for pair in permutations(group, 2) if same_product(*pair))
+        yield from (pair for pair in permutations(group, 2) if near_identical(*pair))
 
 
 @remembered(8)

@@ -8,7 +8,7 @@ import pandas as pd
 from etl.clblast.distance import distance
 from etl.clblast.kernels import VARIANT, describe_parameter, table_phrase
 from etl.clblast.lookup import answering, as_searched, defaults_above
-from etl.clblast.names import same_product
+from etl.clblast.names import near_identical, same_product
 from etl.clblast.table import Table
 from etl.errors import TunescopeError
 from etl.records import Device
@@ -228,12 +228,13 @@ def answer(
     result = compare(warehouse, version, devices, filters)
     first, second, *others = devices
     are_both_listed = all(device in catalog.listed_devices(warehouse, version) for device in (first, second))
+    about_names = ONE_PRODUCT if same_product(first, second) else cautions.DESKTOP_AND_LAPTOP
     return Compared(
         result.parameters,
         warnings=warnings_for(warehouse, version, [identity.report for identity in identities], filters),
         verdict=finding(result),
         cautions=_unlisted(warehouse, version, identities),
-        notes=[ONE_PRODUCT] if are_both_listed and not others and same_product(first, second) else [],
+        notes=[about_names] if are_both_listed and not others and near_identical(first, second) else [],
         brief=[*_FIRST_COLUMNS, *result.devices.values(), *filled(result.parameters, "inherited")],
         comparison=result,
         cost=cost.answer(warehouse, version, result.devices, catalog.table_keys(result.tables), references),

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from etl.clblast.kernels import MAIN_TABLE, describe_parameter, table_phrase
-from etl.clblast.names import precision_words, without_driver_marks
+from etl.clblast.kernels import MAIN_TABLE, describe_parameter, kernel_phrase, table_phrase
+from etl.clblast.names import precision_words, with_form_factor, without_driver_marks
 from etl.records import Device, TableKey
 from etl.wording import count, series, speed_change
 from tunescope.core import catalog
 from tunescope.tables import cost
-from tunescope.tables.compare import ONE_PRODUCT, Compared
+from tunescope.tables.compare import Compared
 
 _BRAND = re.compile(r"^(?:(?:NVIDIA|GeForce|AMD|QUALCOMM|Intel(?= Core| Arc| Xeon| Iris)|Radeon(?= RX)) )+")
 
@@ -57,7 +57,9 @@ class Summary:
 def short_names(devices: Mapping[Device, str]) -> dict[str, str]:
     """Maps each device's label to what people call it, such as "RTX 2070", unless two would then be the same."""
     short = {
-        label: label if device.is_default else _BRAND.sub("", " ".join(without_driver_marks(label).split()))
+        label: label
+        if device.is_default
+        else _BRAND.sub("", with_form_factor(" ".join(without_driver_marks(label).split())))
         for device, label in devices.items()
     }
     uses = Counter(short.values())
@@ -83,17 +85,21 @@ def _untimed_sentence(rows: pd.DataFrame, names: list[str]) -> str:
     return f"{subject} get the same parameters for {'all ' if len(rows) > 1 else ''}{kernels}."
 
 
-def _timed_sentence(rows: pd.DataFrame, where: str, is_one_product: bool) -> str:
-    """Words the gap that matters most. It speaks of parameters, because the devices themselves were not timed."""
-    gap = cost.main_gap(rows)
-    if gap is None:
-        return cost.verdict_of(rows, where)
+def _among_several(gap: pd.Series, where: str) -> str:
+    """Words one gap. It speaks of parameters, because the devices themselves were not timed."""
     gain = f"run {table_phrase(gap['kernel'], gap['precision'])} {speed_change(1 / gap['ratio'])}"
     winners, losers = " or ".join(gap["fastest"]), " or ".join(gap["slowest"])
-    if is_one_product:
-        twice = f"CLBlast lists one card twice, as “{losers}” and “{winners}”"
-        return f"{twice}, and the second's parameters {gain} {where}."
-    return f"The parameters for {winners} {gain} than those for {losers}, in a test {where}."
+    return f"Tried {where}, the parameters for {winners} {gain} than those for {losers}."
+
+
+def _about_borrowing(rows: pd.DataFrame, gap: pd.Series, names: list[str], where: str) -> str:
+    """Says whether the first of two devices may gain from the second's parameters, and words one gap."""
+    wins = Counter(rows.loc[rows["outcome"] == cost.COSTS_TIME, "fastest"])
+    lost, won = wins[names[0],], wins[names[1],]
+    change = speed_change(1 / gap["ratio"] if names[1] in gap["fastest"] else gap["ratio"])
+    gain = f"run {kernel_phrase(gap['kernel'])} {change}"
+    tally = f"are faster in {count(won, 'kernel')} and slower in {lost or 'none'}" if won else "are faster in no kernel"
+    return f"{'Possibly' if won else 'Probably not'}: {where}, the borrowed parameters {tally}, and {gain}."
 
 
 def _standing(level: str, slowdown: float) -> str:
@@ -125,10 +131,17 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     )
     # The sentence is about the chosen kernel, unless that has no difference in time to speak of.
     subject = in_chosen(rows) if (in_chosen(rows)["outcome"] == cost.COSTS_TIME).any() else rows
+    if not is_timed:
+        sentence = _untimed_sentence(rows, names)
+    elif (gap := cost.main_gap(subject)) is None:
+        sentence = cost.verdict_of(rows, where)
+    elif len(names) > 2:
+        sentence = _among_several(gap, where)
+    else:
+        sentence = _about_borrowing(rows, gap, names, where)
     values["meaning"] = [describe_parameter(kernel, name) for name in values["parameter"]]
-    is_one_product = ONE_PRODUCT in answer.notes
     return Summary(
-        sentence=_timed_sentence(subject, where, is_one_product) if is_timed else _untimed_sentence(rows, names),
+        sentence=sentence,
         names=names,
         chosen=chosen,
         precisions={int(other): table for other, table in precisions.items()},

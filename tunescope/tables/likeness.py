@@ -1,11 +1,14 @@
 """Measures how similar devices' entries are: whether a pair differs more than usual, and which devices are nearest."""
 
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 import numpy as np
 import pandas as pd
 
 from etl.clblast.distance import Floats, distance
+from etl.clblast.names import product_key
+from etl.hardware.similarity import device_weights
 from etl.records import DEFAULT, DEVICE_COLUMNS, Device
 from etl.storage.warehouse import Warehouse, remembered
 from tunescope.core import catalog
@@ -137,3 +140,16 @@ def neighbours(warehouse: Warehouse, version: str, device: Device) -> pd.DataFra
         & (others.index != row_of.get(device))
     )
     return others[keep].sort_values(["steps", "identical"], ascending=[True, False], ignore_index=True)
+
+
+def similar_card(warehouse: Warehouse, version: str, device: Device) -> Device | None:
+    """Returns another listed device to compare this one with: of the closest architecture, and then the closest name.
+
+    Unlike `neighbours`, this also works for a device that has no entries.
+    """
+    weights = device_weights(device, [other for other in catalog.listed_devices(warehouse, version) if other != device])
+
+    def closeness(other: Device) -> tuple[float, float]:
+        return weights[other], SequenceMatcher(a=product_key(device.device), b=product_key(other.device)).ratio()
+
+    return max(weights, key=closeness, default=None)

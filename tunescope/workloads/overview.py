@@ -219,7 +219,8 @@ def overview(workload: Workload, device: DeviceInUse | None) -> Overview:
     said = _measured_verdict(run) if run else _unmeasured_verdict(workload, parts)
     compile_cost, compile_time = verdict.payback(run) if run else "", ""
     if run and compile_cost:
-        compile_time = f"Compiling took {verdict.duration(run.compile_seconds)} on {one_line(run.device.device)}"
+        cost, repaid = map(verdict.duration, (run.compile_seconds, verdict.payback_seconds(run)))
+        compile_time = f"Can add {cost} at startup, repaid after {repaid} of these calls"
     other_notes = sentences(*(note for note in notes if note != compile_cost))
     return Overview(said, parts, table, rows, explained.warnings, other_notes, compile_time, compile_cost)
 

@@ -227,7 +227,7 @@ def pick_device(page: Page, *, limits: bool = True) -> Identity | None:
         _finder(page)
         _PASTE_BOX.draw()
     if _is_example(page):
-        caption("This is an example.")
+        markup.sentence("This is an example. Type your own device above.")
     _PASTE_BOX.show_error()
     try:
         identity = _from_link(page)

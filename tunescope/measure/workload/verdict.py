@@ -35,12 +35,16 @@ def verdict(workload: Workload, run: WorkloadRun) -> str:
     )
 
 
-def payback(run: WorkloadRun) -> str:
-    """Says how long a process must work before the gain has paid for compiling the parameter sets."""
+def payback_seconds(run: WorkloadRun) -> float:
+    """Returns how long a process must work before the gain has paid for compiling, or 0 if that is not known."""
     saved_share = 1 - run.best_total_ms / run.current_total_ms if run.sets else 0
-    if not run.compile_seconds or saved_share <= 0 or run.measured_share < 1:
+    return run.compile_seconds / saved_share if saved_share > 0 and run.measured_share >= 1 else 0
+
+
+def payback(run: WorkloadRun) -> str:
+    """Says what compiling the parameter sets costs, and when the gain has paid for it."""
+    if not (seconds := payback_seconds(run)):
         return ""
-    seconds = run.compile_seconds / saved_share
     times = seconds * 1000 / run.current_total_ms
     enough = "This workload is longer than that."
     if times > 1:
