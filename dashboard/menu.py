@@ -8,11 +8,11 @@ MENU: Menu = {
     "What is in the tables?": [
         View(Heading("explore", "Explore", "What does CLBlast ship?"), explore.show),
         View(
-            Heading("compare", "Compare", "Could your card run faster with parameters borrowed from another card?"),
+            Heading("compare", "Compare", "Could your card run faster with another card's parameters?"),
             compare.show,
         ),
         View(
-            Heading("outliers", "Outliers", "Where does CLBlast's tuning look bad, and deserve a new measurement?"),
+            Heading("outliers", "Outliers", "Which of CLBlast's parameters look suspiciously slow, or unusual?"),
             outliers.show,
         ),
     ],

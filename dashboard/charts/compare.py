@@ -21,7 +21,7 @@ from tunescope.tables.likeness import Context
 
 # The first is a blue that stays legible as text on the dark theme.
 DEVICE_COLOURS = ("#2B8CCB", style.ORANGE, style.PINK, style.GREEN, style.SKY, style.RED, style.YELLOW, "#882255")
-_ROW_PIXELS = 24
+_ROW_PIXELS = 23
 _NO_BAR = {cost.SAME: "same parameters", cost.WITHIN_NOISE: "about equal", cost.NOT_TIMED: "not timed"}
 
 
@@ -55,12 +55,12 @@ def _kernel_bars(
     hint = {"text": "Click a row", "xref": "paper", "yref": "paper", "x": 0, "y": 1, "showarrow": False}
     return style.figure(
         [*(in_rows | labelled | trace for trace in bars), in_rows | targets],
-        40 + _ROW_PIXELS * len(kernels),
+        54 + _ROW_PIXELS * len(kernels),
         barmode="overlay",
         showlegend=False,
         shapes=[band | {"fillcolor": "rgba(128,128,128,0.16)", "line": {"width": 0}, "layer": "below"}],
         xaxis={"side": "top", "fixedrange": True, "automargin": False, "tickangle": 0} | x_axis,
-        **style.kernel_rows(kernels, top=38, bottom=6),
+        **style.kernel_rows(kernels, top=48, bottom=6),
         annotations=[*annotations, hint | {"xanchor": "right", "yanchor": "bottom", "xshift": -40}],
     )
 
@@ -91,7 +91,7 @@ def faster_by_kernel(summary: Summary) -> Figure:
     # Each side extends beyond its longest bar, to make room for the labels. A side without bars still has a title.
     least = 0.6 * max(0.3, *map(abs, lengths))
     left, right = (2.5 * max(least, longest) for longest in (-min(lengths), max(lengths)))
-    sides = (left / (left + right) - 0.1, "← Own is faster"), (1, "Borrowed is faster →")
+    sides = (0.275, "← Own is faster"), (1, "Borrowed is faster →")
     # Both titles grow to the left, so that they do not meet on a phone.
     title = {"xref": "paper", "yref": "paper", "y": 1, "xanchor": "right", "yanchor": "bottom", "align": "right"}
     return _kernel_bars(
@@ -101,7 +101,7 @@ def faster_by_kernel(summary: Summary) -> Figure:
         | {"zeroline": True, "zerolinecolor": style.GREY},
         annotations=[
             title
-            | {"x": x, "yshift": 2, "showarrow": False, "font": {"color": colour}}
+            | {"x": x, "yshift": 14, "showarrow": False, "font": {"color": colour}}
             | {"text": f"<b>{words}</b><br>{safe(_shorten(name, 24))}"}
             for (x, words), name, colour in zip(sides, summary.names, DEVICE_COLOURS, strict=False)
         ],

@@ -55,10 +55,11 @@ def _cloud(rows: pd.DataFrame, kernels: Sequence[str], blur: float) -> dict[str,
     return {"type": "path", "path": path, "layer": "below", "opacity": 0.55, "line": {"color": style.GREY, "width": 2}}
 
 
-def against_defaults(everything: pd.DataFrame, outliers: pd.DataFrame, chosen: str, view: str) -> Figure:
+def against_defaults(everything: pd.DataFrame, outliers: pd.DataFrame, chosen: str, view: str, rule: str) -> Figure:
     """Draws every entry at its `doublings`, with a row for each kernel.
 
-    The outliers are red, and can be clicked. `chosen` is the `entry_setting` of the one to ring.
+    The outliers are red, and can be clicked. `rule` says what makes them outliers. `chosen` is the `entry_setting` of
+    the one to ring.
     """
     everything, rows = everything.dropna(subset="doublings"), outliers.dropna(subset="doublings")
     kernels = catalog.ordered("kernel", everything["kernel"].unique().tolist())
@@ -86,9 +87,14 @@ def against_defaults(everything: pd.DataFrame, outliers: pd.DataFrame, chosen: s
     step = 1 + int(high - low) // 6
     ticks = [tick for tick in range(ceil(low), ceil(high)) if tick % step == 0]
     below = {"xref": "paper", "yref": "paper", "y": 0, "yanchor": "top", "yshift": -20, "showarrow": False}
+    title = (
+        "<b>Each dot is an entry: one card's parameters for one kernel</b><br>"
+        f'<span style="color:{style.RED}">●</span> {safe(rule)}. Click one.'
+    )
     return style.figure(
         [{"type": "scatter", "mode": "markers", "hoverinfo": "text", "cliponaxis": False} | each for each in traces],
-        48 + max(60, _ROW_PIXELS * len(kernels)),
+        90 + max(60, _ROW_PIXELS * len(kernels)),
+        title={"text": title, "font": {"size": 13, "weight": "normal"}, "x": 0, "y": 1, "pad": {"t": 16}},
         shapes=[cloud],
         showlegend=False,
         hovermode="closest",
@@ -99,7 +105,7 @@ def against_defaults(everything: pd.DataFrame, outliers: pd.DataFrame, chosen: s
         xaxis={"range": [low, high], "fixedrange": True, "automargin": False, "tickangle": 0, "tickvals": ticks}
         | {"ticktext": [f"{2 ** abs(tick)}×" if tick else zero for tick in ticks]}
         | {"zeroline": True, "zerolinecolor": style.GREY},
-        **style.kernel_rows(kernels, top=6, bottom=42),
+        **style.kernel_rows(kernels, top=48, bottom=42),
     )
 
 

@@ -114,7 +114,7 @@ def _outcome_columns(rows: pd.DataFrame) -> list[str]:
 
 
 def _labels(rows: pd.DataFrame, where: str) -> dict[str, str]:
-    time = f"Time {where}" if rows["reference_speedup"].notna().any() else "Time"
+    time = f"New against old, {where}" if rows["reference_speedup"].notna().any() else "Time"
     return {"on_reference": time, "risk": RISK_LABEL, "difference": "What changes", "inherited_by": "Inherited by"}
 
 

@@ -85,7 +85,7 @@ def show(page: Page) -> None:
     folds = [*_folds(page, answer, references), _risk_fold(page, identities, shown, answer.warnings)]
     finding(first_sentence(summary.sentence)[0], *folds)
     if view == "overview":
-        _next_step(summary, list(result.devices), is_example=list(result.devices.values()) == EXAMPLE)
+        _next_step(summary, devices[0], is_example=list(result.devices.values()) == EXAMPLE)
         compare_overview.show(page, summary)
         _downloads(answer, only_differences=True)
     elif view == "parameters":
@@ -111,22 +111,20 @@ def show(page: Page) -> None:
     method(METHOD, [answer.verdict, answer.cost.verdict if answer.cost.reference else ""])
 
 
-def _next_step(summary: Summary, devices: list[Device], is_example: bool) -> None:
+def _next_step(summary: Summary, own: Device, is_example: bool) -> None:
     """Draws what to do next. Only a measurement tells whether a device gains from the other's parameters."""
-    slowest = next(bar.slowest for bar in summary.bars if bar.kernel == summary.chosen[0])
-    cards = {name: device for name, device in zip(summary.names, devices, strict=True) if not device.is_default}
     if is_example:
-        markup.sentence("This is an example. Next: type your own card above, and one to borrow from is suggested.")
-    elif name := next((name for name in (*slowest, *cards) if name in cards), ""):
-        to = to_measuring(cards[name], summary.chosen)
-        markup.sentence("Next: ", (f"measure {name}", to), " to find the parameters that are fastest on it.")
+        markup.sentence("Next: replace this example with your card, and “Borrow from” fills itself in.")
+    elif not own.is_default:
+        link = f"measure {summary.names[0]}", to_measuring(own, summary.chosen)
+        markup.sentence("Next: ", link, " to find the parameters that are fastest on it.")
 
 
 def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
     """Returns the caveats that could overturn the verdict."""
     cost = answer.cost
     if cost.reference:
-        timing = reference_fold(cost.reference.where, cost.notes)
+        timing = reference_fold(cost.reference.where, cost.notes)._replace(title="Your card may differ")
     else:
         others = [
             [(f"Show the times {other.where} anyway", page.link.here(reference=[other.name]))]
@@ -135,7 +133,7 @@ def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
         timing = Fold("Not timed, so which is faster is not known", [cost.verdict, *others] if cost.verdict else [])
     return [
         timing,
-        Fold("Why are the names so alike?", answer.notes),
+        Fold("Why such similar names?", answer.notes),
         Fold("Not listed, so defaults are shown", answer.cautions),
     ]
 

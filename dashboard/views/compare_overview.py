@@ -43,7 +43,7 @@ def show(page: Page, summary: Summary) -> None:
         by_speed = charts.faster_by_kernel if len(summary.names) == 2 else charts.fastest_by_kernel
         chart((by_speed if summary.is_timed else charts.differing_by_kernel)(summary), is_wide=False)
     with right:
-        markup.legend(f"Behind the shaded row: {table_label(*summary.chosen)}", {})
+        markup.legend(f"Shaded row: {table_label(*summary.chosen)}", {})
         columns = summary.value_columns
         Sheet(
             page.link,

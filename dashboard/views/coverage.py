@@ -57,10 +57,10 @@ _UNTUNABLE = Fold(
     ],
 )
 _LEVEL_LABELS = {
-    "device_level": "Uses own entry",
-    "architecture_level": "Uses architecture default",
-    "vendor_level": "Uses vendor default",
-    "global_level": "Uses global default",
+    "device_level": "Tuned for the device",
+    "architecture_level": "Tuned for its architecture",
+    "vendor_level": "Falls back to vendor default",
+    "global_level": "Falls back to global default",
     "none_level": "No entry",
 }
 _HARDWARE = [

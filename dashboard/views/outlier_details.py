@@ -75,7 +75,7 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
     users = sentences(count(row["devices"], "known device") if row["devices"] else "", row["inherited_by"])
     about = [f"It is used by {', and by '.join(users)}." if users else "", f"It was timed at {row['problem']}."]
     risk = Fold("The patch can break batched calls", slow.batch_cautions(rows), is_warning=True)
-    folds(Fold("Who uses it", about), risk)
+    folds(risk)
     now, proposed = parse_parameters(row["parameters"]), parse_parameters(row["proposed"])
     values = pd.DataFrame(
         [(name, now[name], proposed[name]) for name in sorted(now, key=lambda name: now[name] == proposed[name])],
@@ -87,9 +87,10 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
             str(each["proposed"]), "number faint" if each["now"] == each["proposed"] else "number strong"
         ),
     }
-    with st.expander("The proposed values"):
+    with st.expander("More about this entry"):
+        caption(*about)
         Sheet(page.link, list(values.columns), cells=cells, most_pixels=290).draw(values)
-    _related_links(row)
+        _related_links(row)
 
 
 def unusual_entry(page: Page, outlier: Outlier, measured: object, baseline: str, references: References) -> None:

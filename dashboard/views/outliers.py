@@ -9,7 +9,6 @@ import streamlit as st
 
 from dashboard.charts import outliers as charts
 from dashboard.charts.explore import entries_by_vendor
-from dashboard.charts.style import GREY, RED
 from dashboard.ui import markup, sidebar
 from dashboard.ui.columns import Row, sentence_case
 from dashboard.ui.downloads import download, download_csv
@@ -129,16 +128,10 @@ def _ask_for_card(page: Page) -> str:
 
 
 def _next_step(filters: Filters) -> None:
-    markup.sentence(
-        "Next: click an orange dot to see why it stands out"
-        + ("." if filters.search else ", or check your card above.")
-    )
-
-
-def _picture(view: str, everything: pd.DataFrame, rows: pd.DataFrame, chosen: str, rule: str) -> None:
-    """Draws every entry as a dot. `rule` says what makes the `rows` outliers."""
-    markup.legend("Each dot is one entry: a card's parameters for one kernel", {rule: RED, "Others": GREY})
-    chart(charts.against_defaults(everything, rows, chosen, view), is_wide=False)
+    if filters.search:
+        markup.sentence("Next: click an orange dot to see why it stands out.")
+    else:
+        markup.sentence("Next: type your card above, to see whether it is among them.")
 
 
 def _chosen_key(page: Page, rows: pd.DataFrame) -> tuple[str, int]:
@@ -176,7 +169,7 @@ def _slow(page: Page, view: str, filters: Filters, references: References) -> Se
     timed = _BY_TIME[view](page.warehouse, page.version, filters, references)
     caveats = references.caveats(timed.everything)
     timing = reference_fold(references.where(timed.everything), caveats)
-    finding(timed.sentence, timing._replace(title="Not timed on their own cards, which may differ"))
+    finding(timed.sentence, timing._replace(title="Only a hint: they may be fine on their own cards"))
     if timed.outliers.empty:
         _suggest_other_lists(page, filters, references)
         return timed.notes
@@ -185,7 +178,7 @@ def _slow(page: Page, view: str, filters: Filters, references: References) -> Se
     _next_step(filters)
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
-        _picture(view, timed.everything, rows, chosen, sentence_case(timed.rule))
+        chart(charts.against_defaults(timed.everything, rows, chosen, view, sentence_case(timed.rule)), is_wide=False)
         _list(page, view, rows, chosen, _TIME_COLUMNS[view])
         with st.container(horizontal=True):
             download_csv(timed.outliers, view)
@@ -224,7 +217,7 @@ def _unusual(page: Page, filters: Filters, references: References) -> Sequence[s
     _next_step(filters)
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
-        _picture("ranked", scored, rows, chosen, "Unusual")
+        chart(charts.against_defaults(scored, rows, chosen, "ranked", "Unusual"), is_wide=False)
         times = dict.fromkeys(filled(rows, "reference_slowdown"), sentence_case(references.where(rows)))
         _list(page, "ranked", rows, chosen, {"score": "Score"} | times)
         download_csv(answer.rows, "outliers")

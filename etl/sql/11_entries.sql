@@ -19,10 +19,10 @@ SELECT
 FROM raw_version;
 
 COMMENT ON TABLE entries IS 'One row per version, kernel, precision and device or default. Key: version, kernel, precision, vendor, device_type, architecture, device.';
-COMMENT ON COLUMN entries.version IS 'See versions.';
+COMMENT ON COLUMN entries.version IS 'A CLBlast release or commit, such as 1.7.0. The table "versions" describes each.';
 COMMENT ON COLUMN entries.kernel IS 'As CLBlast spells it: Xgemm, GemmRoutine.';
 COMMENT ON COLUMN entries.precision IS '16, 32, 64, 3232 (complex single) or 6464 (complex double).';
-COMMENT ON COLUMN entries.vendor IS '"default" for the global default.';
+COMMENT ON COLUMN entries.vendor IS 'The device''s vendor, such as NVIDIA, or "default" for the global default.';
 COMMENT ON COLUMN entries.device_type IS 'GPU, CPU, accelerator, or "default" for the global default.';
 COMMENT ON COLUMN entries.architecture IS '"default" where the driver reports none, and for a vendor''s default.';
 COMMENT ON COLUMN entries.device IS 'The device''s name, cut to 50 characters; "default" for a default. Two devices can have the same name.';

@@ -25,7 +25,8 @@ def test_filter_then_follow_the_link_on_a_fresh_server_and_download(server, visi
 
 def test_a_deep_link_keeps_both_spellings_apart(server, visit):
     page = visit(copied_link(visit(f"{server}/compare?kernel=xgemm&precision=single")))
-    says(page, "as “RTX 2070 SUPER” and “RTX 2070 Super”, and the second's parameters")
+    says(page, "RTX 2070 SUPER (desktop): its own entry, 64% slower")
+    says(page, "RTX 2070 Super (laptop): its own entry, 14% slower")
     says(page, "in single precision 44% faster on an H100")
     rows = downloaded_rows(page)
     assert (rows[0]["NVIDIA GeForce RTX 2070 SUPER"], rows[0]["NVIDIA GeForce RTX 2070 Super"]) == ("16", "32")
@@ -150,18 +151,30 @@ def test_enter_in_a_search_box_keeps_what_was_typed(server, visit):
     type_and_enter(page, "Our cards", "Apple M2")
     says(page, "Did you mean Apple M2 Max?")
     page = visit(f"{server}/compare?device=Tesla+T4")
-    type_and_enter(page, "Devices or defaults", "Radeon RX 7900 XT")
+    type_and_enter(page, "Borrow from", "Radeon RX 7900 XT")
     says(page, "1.7.0 does not list Radeon RX 7900 XT,")
     page = visit(f"{server}/changes?view=timeline")
     type_and_enter(page, "Device", "AMD Radeon RX 9070")
     says(page, "lists AMD Radeon RX 9070,")
 
 
-def test_compare_keeps_its_rarer_views_behind_one_button_and_clears_its_example(server, visit):
+def test_compare_keeps_its_rarer_views_behind_one_button(server, visit):
     page = visit(f"{server}/compare")
     page.get_by_role("radio", name="More").click()
     follow(page, "Hardware")
     says(page, "NVPTX")
     expect(page.get_by_role("radio", name="More")).to_be_checked()
-    page.get_by_role("button", name="Clear it, and compare your own cards").click()
-    says(page, "Add two devices above")
+
+
+def test_compare_takes_an_unlisted_card_in_place_of_its_example_and_back_restores_that(server, visit):
+    page = visit(f"{server}/compare")
+    own, other = (page.get_by_role("combobox", name=name) for name in ("Your card", "Borrow from"))
+    type_and_enter(page, "Your card", "Radeon RX 7900 XT")
+    says(page, "1.7.0 does not list Radeon RX 7900 XT,")
+    expect(other).to_have_value("Radeon RX 7900 XTX")
+    page.get_by_role("button", name="Clear value").last.click()
+    says(page, "Add another device above")
+    page.go_back()
+    page.go_back()
+    says(page, "replace this example")
+    expect(own).to_have_value("NVIDIA GeForce RTX 2070 SUPER (desktop)")

@@ -56,7 +56,7 @@ def test_the_first_screen_has_a_sentence_a_chart_and_the_top_of_the_table(server
     assert page.evaluate(ILLEGIBLE) == []
 
 
-@pytest.mark.parametrize("path", PAGES)
+@pytest.mark.parametrize("path", [*PAGES, "compare?device=2070+Super&device=2070+SUPER"])
 def test_on_a_phone_nothing_overprints_or_is_cut(server, visit, path):
     page = visit(f"{server}/{path}", **PHONE)
     first_chart(page)

@@ -44,7 +44,7 @@ def test_back_returns_to_the_view_that_the_user_had(server, visit):
     choose(page, "CLBlast version", "1.6.3")
     says(page, "In 1.6.3, these filters leave")
     follow(page, "Compare")
-    says(page, "Devices or defaults")
+    says(page, "Borrow from")
     page.go_back()
     says(page, "In 1.6.3, these filters leave")
     expect(page).to_have_url(f"{server}/?vendor=AMD&version=1.6.3")
@@ -52,7 +52,7 @@ def test_back_returns_to_the_view_that_the_user_had(server, visit):
     says(page, "39 devices")
     page.go_forward()
     page.go_forward()
-    says(page, "Devices or defaults")
+    says(page, "Borrow from")
 
 
 def test_filters_carry_to_the_pages_that_have_them(server, visit):
@@ -204,7 +204,7 @@ def test_the_example_cards_go_when_the_user_enters_their_own_but_compared_ones_s
     says(page, "Tesla T4 [SM7.5]")
     lacks(page, "5070")
     page = visit(f"{server}/compare")
-    choose(page, "Add from the list", "Tesla T4")
+    choose(page, "Add another", "Tesla T4")
     expect(page.locator(".ts-legend span")).to_have_count(3)
 
 
@@ -238,7 +238,7 @@ def test_the_theme_survives_a_reload_on_another_page(server, visit):
     page.get_by_role("menuitemradio", name="Dark").click()
     page.keyboard.press("Escape")
     follow(page, "Compare")
-    says(page, "Devices or defaults")
+    says(page, "Borrow from")
     page.reload()
     settled(page)
     expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")

@@ -114,7 +114,7 @@ def test_one_device_lists_its_slowest_change_first_with_the_references_time():
     )
     times = h100_times(slowest["kernel"], int(slowest["precision"]))
     header, first, *others = read(app).rows
-    assert header == ["Kernel and precision", "Time on an H100", "What changes", "Cause"]
+    assert header == ["Kernel and precision", "New against old, on an H100", "What changes", "Cause"]
     assert first == [
         table_label(slowest["kernel"], int(slowest["precision"])),
         speed_change(times[slowest["after"]] / times[slowest["before"]]),
@@ -130,7 +130,7 @@ def test_one_device_lists_its_slowest_change_first_with_the_references_time():
 
 def test_one_kernel_has_a_column_for_each_parameter():
     shown = read(page("changes", view="upgrade", device="H100", kernel="Xger", precision="6464"))
-    assert shown.rows[0][:5] == ["Precision", "Time on an H100", "WGS1", "WGS2", "WPT"]
+    assert shown.rows[0][:5] == ["Precision", "New against old, on an H100", "WGS1", "WGS2", "WPT"]
     assert shown.row("complex double", "21% slower")[1:3] == ["8 (was 16)", "2 (was 1)"]
     assert shown.marked == ["8", "2"]
 
@@ -158,7 +158,7 @@ def test_the_timeline_has_a_bar_for_each_release():
 
 
 def test_two_versions_leads_to_the_visitors_own_device_without_the_vendor_filter():
-    link = read(page("changes", vendor="AMD", **{"from": "1.5.3"})).links["see what this upgrade does to your device"]
+    link = read(page("changes", vendor="AMD", **{"from": "1.5.3"})).links["check whether your device is affected"]
     assert "view=upgrade" in link
     assert "from=1.5.3" in link
     assert "vendor" not in link

@@ -1,9 +1,12 @@
+import pytest
+
 from dashboard.charts import style
 from dashboard.charts.compare import DEVICE_COLOURS
 from tests.conftest import checked, page, words
 from tests.dashboard.reading import read, traces
 
 TWINS = ["NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super"]
+SHORT_TWINS = ["RTX 2070 SUPER (desktop)", "RTX 2070 Super (laptop)"]
 RADEONS = ["AMD Radeon RX 6800 XT", "AMD Radeon RX 6900 XT"]
 
 
@@ -11,17 +14,18 @@ def test_it_opens_on_a_bar_for_each_kernel_and_the_values_behind_the_first():
     app = page("compare")
     shown, (bars, targets) = read(app), traces(app)
     assert shown.verdict == (
-        "Example: CLBlast lists one card twice, as “RTX 2070 SUPER” and “RTX 2070 Super”, and the second's parameters "
-        "run large matrix multiply (Xgemm) in single precision 44% faster on an H100."
+        "Borrowing is worth a try: on an H100, standing in for your card, it makes large matrix multiply "
+        "(Xgemm) 44% faster in single precision."
     )
     assert bars["text"][:4] == ["<b>44% faster</b>", "about equal", "not timed", "same parameters"]
     assert (bars["x"][0] > 0, bars["marker"]["color"][0]) == (True, style.ORANGE)
     assert targets["customdata"][0] == "table=Xgemm+32"
-    assert shown.rows[0][:3] == ["Parameter", "RTX 2070 SUPER", "RTX 2070 Super"]
+    assert shown.rows[0][:3] == ["Parameter", *SHORT_TWINS]
     assert shown.row("NWG")[:2] == ["128", "64"]
-    assert "RTX 2070 SUPER: its own entry, 64% slower than the best" in shown.prose
+    assert "RTX 2070 SUPER (desktop): its own entry, 64% slower than the best" in shown.prose
     assert "GEMMBATCHED" in shown.folds["Other precisions can give wrong results"]
-    assert "58% to 94%" in shown.folds["Timed on an H100. Your card may differ."]
+    assert "SUPER for the desktop card" in shown.folds["Why such similar names?"]
+    assert "58% to 94%" in shown.folds["Your card may differ"]
 
 
 def test_the_first_devices_wins_point_left():
@@ -33,7 +37,7 @@ def test_devices_that_tie_share_the_win_whatever_their_order():
     for devices in ([*TWINS, "NVIDIA GeForce RTX 2080 Ti"], ["NVIDIA GeForce RTX 2080 Ti", *TWINS[::-1]]):
         app = page("compare", device=devices, kernel="Xgemm", precision="64")
         winners, losers = read(app).verdict.split("than those for")
-        assert "2070 SUPER" in winners and "2070 Super" in winners and losers == " RTX 2080 Ti, in a test on an H100."
+        assert "2070 SUPER" in winners and "2070 Super" in winners and losers == " RTX 2080 Ti."
         whole, second_half, _ = traces(app)
         twins = [colour for colour, name in zip(DEVICE_COLOURS, devices, strict=False) if name in TWINS]
         assert [*whole["marker"]["color"], *second_half["marker"]["color"]] == twins
@@ -53,7 +57,7 @@ def test_without_times_the_bars_show_how_much_differs():
 def test_a_third_device_joins_the_example_and_no_filter_hides_it():
     app = page("compare", vendor="AMD")
     checked(app.selectbox("_add_device").select("Tesla T4").run())
-    assert read(app).rows[0][1:4] == ["RTX 2070 SUPER", "RTX 2070 Super", "Tesla T4"]
+    assert read(app).rows[0][1:4] == [*SHORT_TWINS, "Tesla T4"]
 
 
 def test_a_chosen_bar_that_a_filter_hides_is_no_broken_link():
@@ -67,25 +71,50 @@ def test_names_stay_long_where_short_ones_would_be_the_same():
 
 
 def test_the_sentence_is_about_the_chosen_bar():
-    assert "dot product (Xdot) in single precision 3.5× faster" in read(page("compare", table="Xdot 32")).verdict
+    assert "dot product (Xdot) 3.5× faster in single precision" in read(page("compare", table="Xdot 32")).verdict
     link = read(page("compare")).links["double"]
     shown = read(page("compare", table=link.partition("table=")[2].replace("+", " ")))
     kernel = shown.verdict.partition("(")[2].partition(")")[0]
     assert f"({kernel}), double" in shown.prose
 
 
-def test_only_the_example_has_the_button_that_clears_it():
-    def buttons(app):
-        return [button for button in app.button if button.label == "Clear it, and compare your own cards"]
-
-    assert not buttons(page("compare", device=RADEONS))
-    [clear] = buttons(page("compare"))
-    assert read(checked(clear.click().run())).verdict.startswith("Add two devices above")
+def boxes(app):
+    return [box.value for box in app.selectbox if box.key.startswith("_device_")]
 
 
-def test_two_different_cards_are_both_named():
-    verdict = read(page("compare", device=["NVIDIA GeForce RTX 3090", "NVIDIA GeForce RTX 4090"])).verdict
-    assert verdict.startswith("The parameters for RTX 3090 run") and "14% faster than those for RTX 4090" in verdict
+@pytest.mark.parametrize(
+    ("typed", "partner"),
+    [
+        ("NVIDIA GeForce RTX 3090", "NVIDIA GeForce RTX 3080"),
+        ("AMD Radeon RX 6800 XT", "AMD Radeon RX 6900 XT"),
+    ],
+)
+def test_an_own_card_replaces_the_whole_example_and_gets_a_similar_card_to_borrow_from(typed, partner):
+    app = checked(page("compare").selectbox("_device_0").select(typed).run())
+    assert boxes(app) == [typed, partner]
+    assert "this example" not in words(app)
+
+
+def test_a_card_to_borrow_from_that_the_visitor_chose_stays():
+    app = checked(page("compare", device=RADEONS).selectbox("_device_0").select("Tesla T4").run())
+    assert boxes(app) == ["Tesla T4", RADEONS[1]]
+
+
+def test_where_borrowing_is_slower_the_verdict_advises_against_it():
+    assert read(page("compare", device=["RTX 3090", "RTX 4090"])).verdict == (
+        "Keep your own parameters for this kernel: on an H100, standing in for your card, borrowing makes large matrix "
+        "multiply (Xgemm) 14% slower in single precision."
+    )
+
+
+def test_the_reference_does_not_stand_in_for_itself():
+    verdict = read(page("compare", device=["NVIDIA H100 80GB HBM3", "RTX 4090"])).verdict
+    assert verdict.startswith("Borrowing is worth a try: on an H100 it makes")
+
+
+def test_the_next_step_measures_the_visitors_own_card_in_the_chosen_kernel():
+    link = read(page("compare", device=["Tesla T4", "RTX 4090"], table="Xdot 32")).links["measure Tesla T4"]
+    assert all(part in link for part in ("device=Tesla+T4", "view=measure", "kernel=Xdot", "precision=32"))
 
 
 def test_a_risk_stands_out_in_the_precision_that_it_applies_to():

@@ -16,8 +16,8 @@ def test_it_opens_on_a_bar_for_each_vendor_and_on_the_newest_untuned_architectur
     app = page("coverage")
     shown, drawn = read(app), figure(app)
     assert shown.verdict.startswith("4 of 65 architectures are not tuned at all, such as NVIDIA SM10.0 (Blackwell)")
-    assert shown.rows[1] == ["NVIDIA SM10.0 (Blackwell)", "0%", "0", "62", "18"]
-    assert all(row[0].endswith("Jetson") for row in shown.rows[-5:])
+    assert shown.rows[1] == ["NVIDIA SM10.0 (Blackwell)", "0%", "", "62 of 80", "18 of 80"]
+    assert all(row[0].endswith("Jetson") for row in read(page("coverage", rows="all")).rows[-5:])
     place = drawn.layout.yaxis.ticktext.index("NVIDIA")
     assert (drawn.data[0].text[place], drawn.data[0].customdata[place]) == ("56%", "vendor=NVIDIA&by=architecture")
 

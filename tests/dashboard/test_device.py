@@ -158,7 +158,7 @@ def test_an_ambiguous_name_offers_its_spellings():
     assert "fits 2 devices" in app.info[0].value
     checked(next(button for button in app.button if "2070 Super" in button.label).click().run())
     assert read(app).verdict == "NVIDIA GeForce RTX 2070 Super is tuned in 60 of 64 tables of CLBlast 1.7.0."
-    assert "2070 SUPER" in read(app).folds["Listed under another spelling"]
+    assert "SUPER for the desktop card" in read(app).folds["This is the laptop card"]
 
 
 def test_empty_results_offer_a_click():
@@ -234,7 +234,9 @@ def test_a_bad_fleet_is_refused_with_its_cause():
     assert "cut off or damaged" in page("device", view="fleet", fleet="nope").warning[0].value
 
 
-@pytest.mark.parametrize(("kernels", "ending"), [(["Xgemm"], ""), (["Xgemm", "Xdot"], ", worst of all precisions")])
+@pytest.mark.parametrize(
+    ("kernels", "ending"), [(["Xgemm"], ""), (["Xgemm", "Xdot"], ", in the worst precision")]
+)
 def test_the_heading_speaks_of_the_worst_precision_only_where_a_bar_stands_for_several(kernels, ending):
     [chart] = page("device", device="H100", kernel=kernels).get("plotly_chart")
     heading = plotly.io.from_json(chart.proto.spec).layout.title.text

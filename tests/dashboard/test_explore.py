@@ -44,7 +44,7 @@ def test_filters_cascade_and_one_kernel_gives_parameter_columns():
     checked(app.toggle("defaults").set_value(False).run())
     checked(app.text_input("search").input("2070 super").run())
     header, *rows = read(app).rows
-    assert header == ["Device or default", "Precision", "Against the best on an H100", "WGS1", "WGS2", ""]
+    assert header == ["Parameters made for", "Precision", "Tried on an H100, against the best", "WGS1", "WGS2", ""]
     assert len(rows) == 8
 
 
@@ -77,7 +77,15 @@ def test_it_says_which_parameter_moves_the_time():
 def test_an_empty_result_offers_the_click_that_fills_it():
     shown = read(page("explore", vendor="AMD", architecture="SM7.5"))
     assert "Loosen the vendor filter" in shown.verdict and shown.links["Clear all filters"] == "./"
-    assert read(page("explore", search="L40S")).links["See what CLBlast does on that device"] == "device?device=L40S"
+
+
+@pytest.mark.parametrize("name", ["explore", "outliers"])
+def test_a_card_that_no_table_lists_gets_the_verdict_of_its_own_page(name):
+    app = page(name, search="L40S")
+    assert "L40S is not tuned" in read(app).verdict
+    assert read(app).verdict == read(page("device", device="L40S")).verdict
+    assert read(app).links["open it on My device"] == "device?device=L40S"
+    assert len(app.get("plotly_chart")) == 1
 
 
 @pytest.mark.parametrize(("name", "query"), [("explore", {"defaults": "false"}), ("outliers", {"show": "defaults"})])

@@ -17,7 +17,7 @@ def test_it_opens_on_a_new_card_and_measures_everything_against_the_default(tabl
     app = page("outliers")
     shown, (outliers, ring) = read(app), traces(app)
     assert shown.verdict == (
-        "386 of 3,919 NVIDIA entries may be badly tuned: on an H100, they are over 50% slower than the default."
+        "386 of 3,919 NVIDIA entries are worth measuring again: on an H100, they are over 50% slower than the default."
     )
     card = "NVIDIA GeForce RTX 5070 Ti Laptop GPU"
     assert shown.rows[1] == [card, "Large matrix multiply (Xgemm), single", "98% slower"]
@@ -25,7 +25,7 @@ def test_it_opens_on_a_new_card_and_measures_everything_against_the_default(tabl
     own, above = (entries["NVIDIA", "GPU", "SM12.0", name] for name in (card, "default"))
     assert ring["x"] == [pytest.approx(log2(times[own] / times[above]), abs=0.01)]
     assert min(outliers["x"]) > log2(1.499) and max(outliers["x"]) == pytest.approx(log2(14.466), abs=0.01)
-    assert "98% slower than the NVIDIA SM12.0 default" in shown.prose
+    assert "now: 98% slower than the default" in shown.prose and "The NVIDIA SM12.0 default" in shown.prose
     assert "view=measure" in shown.links["Measure it on this card"] and len(patch_buttons(app)) == 1
 
 
@@ -33,7 +33,7 @@ def test_against_the_best_it_starts_with_the_default_that_new_nvidia_cards_get()
     app = page("outliers", view="slow")
     shown, (outliers, ring) = read(app), traces(app)
     assert shown.verdict == (
-        "676 of 3,919 NVIDIA entries may be badly tuned: on an H100, they are over 2× slower than the best."
+        "676 of 3,919 NVIDIA entries are worth measuring again: on an H100, they are over 2× slower than the best."
     )
     assert shown.rows[1] == ["NVIDIA GPU default", "Large matrix multiply (Xgemm), single", "2.1× slower", "58"]
     assert min(outliers["x"]) >= 1 and ring["x"] == [pytest.approx(log2(2.1), abs=0.05)]
@@ -80,7 +80,7 @@ def test_an_empty_list_leads_to_those_that_have_entries():
 
 def test_a_typed_card_narrows_the_list_and_an_unlisted_one_leads_to_its_page():
     def typed(card):
-        return read(checked(page("outliers").text_input("_outlier_card").set_value(card).run()))
+        return read(checked(page("outliers").text_input("search").set_value(card).run()))
 
     assert {row[0] for row in typed("rtx 4090").rows if row[-1].endswith("slower")} == {"NVIDIA GeForce RTX 4090"}
-    assert "device=L40S" in typed("L40S").links["See what CLBlast does on that device"]
+    assert "device=L40S" in typed("L40S").links["open it on My device"]

@@ -6,7 +6,7 @@ from dashboard.ui.link import pack
 from etl.clblast.names import precision_words
 from etl.records import Device, parse_parameters
 from tests.conftest import answer, page, words
-from tests.dashboard.reading import read
+from tests.dashboard.reading import figure, read
 from tests.dashboard.test_changes import bars
 from tests.review.test_review import NEW, patch
 from tests.samples import ENTRIES, table_text
@@ -54,8 +54,13 @@ def test_the_first_table_has_every_change_with_its_time(shared):
     assert shown.rows[1] == ["Tesla T4", "Matrix × vector (XgemvFast), single", "added", "18% faster", "WGS2 64→128"]
     assert shown.rows[3][3:] == ["same values", "nothing"]
     assert "the patch is merged, or out of date" in shown.folds["2 things to check"]
-    assert "load the repository's history" in shown.folds["Approximate, from 1.5.3"]
+    assert "load the repository's history" in shown.folds["Assumes that it patches 1.5.3"]
     assert "--history" not in words(app)
+
+
+def test_the_chart_says_which_kind_of_change_has_the_risks():
+    labels = figure(page("review"))["layout"]["yaxis"]["ticktext"]
+    assert [label for label in labels if "⚠" in label] == ["New device entries<br><b>⚠ 5 can give wrong results</b>"]
 
 
 def test_the_example_leads_with_its_new_risks():

@@ -57,9 +57,9 @@ def test_it_opens_on_the_shipped_example_whose_bars_add_up_to_the_verdict():
     assert f"workload={overview.example_name(warehouses.current())}" in read(app).shared
 
 
-def test_the_time_to_compile_is_a_fold_that_names_the_card():
+def test_the_time_to_compile_is_a_fold_that_says_when_it_is_repaid():
     folds = read(page("program")).folds
-    assert "pays off once a process spends 15.2 s" in folds["Compiling took 7.84 s on NVIDIA H200"]
+    assert "NVIDIA H200" in folds["For long runs: 7.84 s of compiling at the start is repaid after 15.2 s of calls"]
     assert " here" not in " ".join(folds.values())
 
 

@@ -58,7 +58,7 @@ def looked_up(*flags):
         ("gfx1031", "AMD gfx1031 default", "Of its cards, 1.7.0 has tuned AMD Radeon RX 6700 XT."),
         ("RTX 3090", "NVIDIA GeForce RTX 3090", "'RTX 3090' was read as NVIDIA GeForce RTX 3090"),
         ("A770", "Intel(R) Arc(TM) A770 Graphics", "Tuned."),
-        ("2070 SUPER", "NVIDIA GeForce RTX 2070 SUPER", "also tuned under another spelling"),
+        ("2070 SUPER", "NVIDIA GeForce RTX 2070 SUPER", "SUPER for the desktop card"),
     ],
 )
 def test_a_typed_name_never_becomes_another_product(typed, answered_by, said):

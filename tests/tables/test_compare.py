@@ -3,7 +3,8 @@ import json
 import pytest
 
 from etl.clblast.distance import steps
-from etl.clblast.names import natural_key
+from etl.clblast.names import natural_key, same_product
+from etl.records import Device
 from tests.conftest import answer, page, refusal, rows_of, run, words
 from tunescope.core import catalog, resolve
 from tunescope.core.filters import Filters
@@ -14,6 +15,25 @@ UPPER, LOWER = "NVIDIA GeForce RTX 2070 SUPER", "NVIDIA GeForce RTX 2070 Super"
 
 def device(warehouse, name):
     return resolve.device(warehouse, "1.7.0", name)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        (UPPER, LOWER, False),
+        ("GeForce RTX 2080 SUPER", "NVIDIA GeForce RTX 2080 Super", False),
+        ("GeForce RTX 2070 SUPER", UPPER, True),
+        ("NVIDIA GeForce GTX 1660 SUPER", "NVIDIA GeForce GTX 1660 Super", True),
+    ],
+)
+def test_letter_case_tells_products_apart_only_where_nvidia_uses_it_for_laptops(one, other, is_same):
+    assert same_product(*(Device("NVIDIA", "GPU", "SM7.5", name) for name in (one, other))) == is_same
+
+
+def test_an_unlisted_card_gets_a_similar_card_of_its_architecture_and_an_unknown_vendor_gets_none(warehouse):
+    unlisted = Device("NVIDIA", "GPU", "SM8.9", "NVIDIA GeForce RTX 4099")
+    assert likeness.similar_card(warehouse, "1.7.0", unlisted).device == "NVIDIA GeForce RTX 4090"
+    assert likeness.similar_card(warehouse, "1.7.0", Device("Acme", "GPU", "default", "Acme 1")) is None
 
 
 def test_the_two_2070s_are_two_devices():
@@ -114,4 +134,4 @@ def test_a_device_without_an_entry_shows_what_it_inherits():
 def test_a_card_that_a_version_lacks_stays_that_card():
     app = page("compare", device=["NVIDIA GeForce RTX 3060", "Tesla T4"], version="1.6.3")
     assert "1.6.3 does not list NVIDIA GeForce RTX 3060, so this shows the defaults" in words(app)
-    assert app.multiselect("device").value == ["NVIDIA GeForce RTX 3060", "Tesla T4"]
+    assert [app.selectbox(f"_device_{place}").value for place in (0, 1)] == ["NVIDIA GeForce RTX 3060", "Tesla T4"]

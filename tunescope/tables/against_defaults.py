@@ -55,8 +55,8 @@ def _sentence(number: int, timed: pd.DataFrame, rule: str, references: Reference
     entries = count(len(timed), f"{vendors}entry", f"{vendors}entries")
     if not number:
         return f"Of {entries}, none is {rule} {references.where(timed)}."
-    subject = "it is" if number == 1 else "they are"
-    return f"{number:,} of {entries} may be badly tuned: {references.where(timed)}, {subject} {rule}."
+    verb, subject = ("is", "it is") if number == 1 else ("are", "they are")
+    return f"{number:,} of {entries} {verb} worth measuring again: {references.where(timed)}, {subject} {rule}."
 
 
 def against_default(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Timed:

@@ -13,6 +13,7 @@ from etl.clblast.names import precision_words, with_form_factor, without_driver_
 from etl.records import Device, TableKey
 from etl.wording import count, series, speed_change
 from tunescope.core import catalog
+from tunescope.identify.drivers import same_product_and_driver
 from tunescope.tables import cost
 from tunescope.tables.compare import Compared
 
@@ -92,14 +93,14 @@ def _among_several(gap: pd.Series, where: str) -> str:
     return f"Tried {where}, the parameters for {winners} {gain} than those for {losers}."
 
 
-def _about_borrowing(rows: pd.DataFrame, gap: pd.Series, names: list[str], where: str) -> str:
-    """Says whether the first of two devices may gain from the second's parameters, and words one gap."""
-    wins = Counter(rows.loc[rows["outcome"] == cost.COSTS_TIME, "fastest"])
-    lost, won = wins[names[0],], wins[names[1],]
-    change = speed_change(1 / gap["ratio"] if names[1] in gap["fastest"] else gap["ratio"])
-    gain = f"run {kernel_phrase(gap['kernel'])} {change}"
-    tally = f"are faster in {count(won, 'kernel')} and slower in {lost or 'none'}" if won else "are faster in no kernel"
-    return f"{'Possibly' if won else 'Probably not'}: {where}, the borrowed parameters {tally}, and {gain}."
+def _about_borrowing(gap: pd.Series, lender: str, where: str, is_stand_in: bool) -> str:
+    """Says whether the first of two devices may gain from the second's parameters, in the kernel of one gap."""
+    helps = lender in gap["fastest"]
+    verdict = "Borrowing is worth a try" if helps else "Keep your own parameters for this kernel"
+    tested = f"{where}, standing in for your card," if is_stand_in else where
+    change = f"{kernel_phrase(gap['kernel'])} {speed_change(1 / gap['ratio'] if helps else gap['ratio'])}"
+    precision = precision_words(gap["precision"])
+    return f"{verdict}: {tested} {'it' if helps else 'borrowing'} makes {change} in {precision} precision."
 
 
 def _standing(level: str, slowdown: float) -> str:
@@ -112,13 +113,14 @@ def _standing(level: str, slowdown: float) -> str:
 def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     """Sums up a comparison that has at least one table. It shows `wanted` if the comparison includes that table."""
     short = short_names(answer.comparison.devices)
-    names, where = list(short.values()), answer.cost.reference.where if answer.cost.reference else ""
+    reference, own = answer.cost.reference, next(iter(answer.comparison.devices))
+    names, where = list(short.values()), reference.where if reference else ""
     rows = answer.comparison.tables.merge(answer.cost.gaps, on=["kernel", "precision"])
     for column in ("fastest", "slowest"):
         rows[column] = rows[column].map(lambda labels: tuple(short[label] for label in labels))
     keys = catalog.table_keys(rows)
     kernel, precision = chosen = wanted if wanted and wanted in keys else _main_table(rows)
-    precisions = {own["precision"].iloc[0]: _main_table(own) for _, own in rows.groupby("precision")}
+    precisions = {part["precision"].iloc[0]: _main_table(part) for _, part in rows.groupby("precision")}
     rows = rows[rows["precision"] == precision]
     is_timed = bool(rows["outcome"].isin(cost.TIMED).any())
 
@@ -138,7 +140,8 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     elif len(names) > 2:
         sentence = _among_several(gap, where)
     else:
-        sentence = _about_borrowing(rows, gap, names, where)
+        is_stand_in = not (reference and same_product_and_driver(own, reference.device))
+        sentence = _about_borrowing(gap, names[1], where, is_stand_in)
     values["meaning"] = [describe_parameter(kernel, name) for name in values["parameter"]]
     return Summary(
         sentence=sentence,

@@ -1,5 +1,6 @@
 """Measures how similar devices' entries are: whether a pair differs more than usual, and which devices are nearest."""
 
+import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -142,14 +143,20 @@ def neighbours(warehouse: Warehouse, version: str, device: Device) -> pd.DataFra
     return others[keep].sort_values(["steps", "identical"], ascending=[True, False], ignore_index=True)
 
 
+def _model_number(device: Device) -> float:
+    return max(map(float, re.findall(r"[0-9]+", device.device)), default=0)
+
+
 def similar_card(warehouse: Warehouse, version: str, device: Device) -> Device | None:
-    """Returns another listed device to compare this one with: of the closest architecture, and then the closest name.
+    """Returns another listed device of this vendor and type: of the closest architecture, and then the closest name.
 
     Unlike `neighbours`, this also works for a device that has no entries.
     """
-    weights = device_weights(device, [other for other in catalog.listed_devices(warehouse, version) if other != device])
+    listed = catalog.listed_devices(warehouse, version)
+    weights = device_weights(device, [each for each in listed if each != device and each.same_vendor_and_type(device)])
 
-    def closeness(other: Device) -> tuple[float, float]:
-        return weights[other], SequenceMatcher(a=product_key(device.device), b=product_key(other.device)).ratio()
+    def closeness(other: Device) -> tuple[float, float, float]:
+        names = SequenceMatcher(a=product_key(device.device), b=product_key(other.device))
+        return weights[other], names.ratio(), -abs(_model_number(device) - _model_number(other))
 
     return max(weights, key=closeness, default=None)
