@@ -96,7 +96,7 @@ def _rows_of_bars(labels: Sequence[str], traces: Sequence[style.Trace], title: s
     )
 
 
-def tuned_by_vendor(vendors: pd.DataFrame) -> Figure:
+def tuned_by_vendor(vendors: pd.DataFrame, tables: int) -> Figure:
     """Draws how much is tuned for each vendor's average architecture. A click opens that vendor's map."""
     bars = {
         "x": vendors["tuned_percent"].tolist(),
@@ -105,7 +105,8 @@ def tuned_by_vendor(vendors: pd.DataFrame) -> Figure:
         "marker": {"color": [style.vendor_colour(vendor) for vendor in vendors["vendor"]]},
         "customdata": [style.click(vendor=vendor, by="architecture") for vendor in vendors["vendor"]],
     }
-    return _rows_of_bars(vendors["vendor"].tolist(), [bars], "Tuned share of kernels and precisions. Click a vendor.")
+    title = f"Tuned share of {count(tables, 'kernel-precision pair')}. Click a vendor."
+    return _rows_of_bars(vendors["vendor"].tolist(), [bars], title)
 
 
 def missing_defaults(rows: pd.DataFrame, chosen: str) -> Figure:

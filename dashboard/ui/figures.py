@@ -14,10 +14,12 @@ def bare_grid(rows: pd.DataFrame) -> None:
     height: int | Literal["content"] = "content" if len(rows) <= _MOST_ROWS else (_MOST_ROWS + 1) * _ROW_PIXELS + 8
     st.dataframe(
         rows,
-        column_config={str(name): st.column_config.Column(pinned=True) for name in rows.columns[:1]},
+        # Headers are always on the left, so a number on the right would seem to belong to the next column.
+        column_config={
+            str(name): st.column_config.Column(pinned=place == 0, alignment="left")
+            for place, name in enumerate(rows.columns)
+        },
         hide_index=True,
-        # A stretched column would have its header at one end and its numbers at the other.
-        width="content",
         row_height=_ROW_PIXELS,
         height=height,
         lazy=True,

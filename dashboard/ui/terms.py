@@ -28,7 +28,7 @@ _MEANINGS = {
     "TVM": "A compiler for machine learning. Tunescope uses its list of NVIDIA GPUs and their limits.",
     **{rf"(?<=\(){name}(?=\))": kernel.purpose for name, kernel in KERNELS.items()},
 }
-_TERM = re.compile("|".join(rf"\b({pattern})\b" for pattern in _MEANINGS))
+_TERM = re.compile(rf"\b(?:{'|'.join(f'({pattern})' for pattern in _MEANINGS)})\b")
 _IN_ORDER = list(_MEANINGS.values())
 
 

@@ -89,7 +89,11 @@ def _versions(page: Page, old: str) -> Sequence[str]:
     changed = answer.rows[answer.rows["change"] == "changed"]
     changed_rows.lead(page, answer, changed, references, headline=changes.headline(answer, old, page.version, filters))
     to_own_card = page.link.here(view=["upgrade"], **dict.fromkeys(_OF_ONE_VIEW))
-    markup.sentence("Next: ", ("check whether your device is affected", to_own_card), ".")
+    causes = [
+        f"With certain parameters, known bugs make calls such as {call} return wrong values. "
+        for call in answer.risks.new_calls[:1]
+    ]
+    markup.sentence(*causes, "Next: ", ("check whether your device is affected", to_own_card), ".")
 
     parts = upgrade.breakdown(page.warehouse, old, page.version, filters, answer.rows)
     if parts["parameters"].empty and page.link.query.get("show") != ["parameters"]:  # few versions add a parameter

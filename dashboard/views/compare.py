@@ -82,7 +82,7 @@ def show(page: Page) -> None:
     summary = compare_summary.summarise(answer, compare_overview.wanted_table(page))
     view = view_with_more(page.link, VIEWS, "More", MORE_VIEWS, "overview")
     shown = filters.narrowed("precision", [summary.chosen[1]]) if view == "overview" else filters
-    folds = [*_folds(page, answer, references), _risk_fold(page, identities, shown, answer.warnings)]
+    folds = [*_folds(page, answer, summary, references), _risk_fold(page, identities, shown, answer.warnings)]
     finding(first_sentence(summary.sentence)[0], *folds)
     if view == "overview":
         _next_step(summary, devices[0], is_example=list(result.devices.values()) == EXAMPLE)
@@ -114,17 +114,17 @@ def show(page: Page) -> None:
 def _next_step(summary: Summary, own: Device, is_example: bool) -> None:
     """Draws what to do next. Only a measurement tells whether a device gains from the other's parameters."""
     if is_example:
-        markup.sentence("Next: replace this example with your card, and “Borrow from” fills itself in.")
+        markup.sentence("Example: a desktop card borrows from its laptop sibling. Next: type your card above.")
     elif not own.is_default:
         link = f"measure {summary.names[0]}", to_measuring(own, summary.chosen)
         markup.sentence("Next: ", link, " to find the parameters that are fastest on it.")
 
 
-def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
+def _folds(page: Page, answer: Compared, summary: Summary, references: References) -> list[Fold]:
     """Returns the caveats that could overturn the verdict."""
     cost = answer.cost
     if cost.reference:
-        timing = reference_fold(cost.reference.where, cost.notes)._replace(title="Your card may differ")
+        timing = reference_fold(cost.reference.where, cost.notes)._replace(title=summary.about_reference)
     else:
         others = [
             [(f"Show the times {other.where} anyway", page.link.here(reference=[other.name]))]
@@ -142,7 +142,7 @@ def _risk_fold(page: Page, identities: list[Identity], shown: Filters, warnings:
     """Returns the warnings of wrong results. They stand out only if they apply to the precision that is shown."""
     if warnings and warnings_for(page.warehouse, page.version, [identity.report for identity in identities], shown):
         return risk_fold(warnings)
-    return Fold("Other precisions can give wrong results", warnings)
+    return Fold("Wrong results in other precisions", warnings)
 
 
 def _rows(page: Page, rows: pd.DataFrame, name: str, labels: dict[str, str]) -> None:

@@ -69,13 +69,11 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
     if not is_default:
         markup.sentence(
             ("Measure it on this card", to_measuring(owner_of(row), (row["kernel"], row["precision"]))),
-            " before you patch it.",
+            " to see whether it is slow there too.",
         )
-    _patch_button(page, rows, references, is_main=is_default)
     users = sentences(count(row["devices"], "known device") if row["devices"] else "", row["inherited_by"])
     about = [f"It is used by {', and by '.join(users)}." if users else "", f"It was timed at {row['problem']}."]
     risk = Fold("The patch can break batched calls", slow.batch_cautions(rows), is_warning=True)
-    folds(risk)
     now, proposed = parse_parameters(row["parameters"]), parse_parameters(row["proposed"])
     values = pd.DataFrame(
         [(name, now[name], proposed[name]) for name in sorted(now, key=lambda name: now[name] == proposed[name])],
@@ -87,7 +85,9 @@ def slow_entry(page: Page, rows: pd.DataFrame, references: References) -> None:
             str(each["proposed"]), "number faint" if each["now"] == each["proposed"] else "number strong"
         ),
     }
-    with st.expander("More about this entry"):
+    with st.expander("Patch and details", expanded=is_default or "entry" in page.link.query):
+        _patch_button(page, rows, references, is_main=is_default)
+        folds(risk)
         caption(*about)
         Sheet(page.link, list(values.columns), cells=cells, most_pixels=290).draw(values)
         _related_links(row)

@@ -169,7 +169,7 @@ def _slow(page: Page, view: str, filters: Filters, references: References) -> Se
     timed = _BY_TIME[view](page.warehouse, page.version, filters, references)
     caveats = references.caveats(timed.everything)
     timing = reference_fold(references.where(timed.everything), caveats)
-    finding(timed.sentence, timing._replace(title="Only a hint: they may be fine on their own cards"))
+    finding(timed.sentence, timing._replace(title="Times on their own cards may differ"))
     if timed.outliers.empty:
         _suggest_other_lists(page, filters, references)
         return timed.notes

@@ -50,7 +50,7 @@ def _calls(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters
 
 
 def _risky_by_kernel(rows: pd.DataFrame, has_gemm_fix: bool, parameters: str = "parameters") -> dict[str, pd.DataFrame]:
-    risky = rows[warning_column(rows, has_gemm_fix, parameters) != ""]
+    risky = rows.loc[warning_column(rows, has_gemm_fix, parameters) != "", ["kernel", "precision", parameters]]
     return {str(kernel): of_kernel for kernel, of_kernel in risky.groupby("kernel")}
 
 

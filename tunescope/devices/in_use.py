@@ -25,7 +25,7 @@ class LibraryInUse:
     # The loaded version whose tables are used for any table that is missing from `parameters`.
     tables_version: str
     # The parameters that the library itself reported for the device.
-    parameters: Mapping[TableKey, str] = field(default_factory=dict)
+    parameters: Mapping[TableKey, str] = field(default_factory=dict, hash=False)
     # Says why the answer is for this library. It is empty if the user chose the version, or it is the newest release.
     reason: str = ""
 

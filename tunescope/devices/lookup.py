@@ -17,7 +17,7 @@ from etl.clblast.routines import gemm_kernel
 from etl.clblast.table import Table
 from etl.readers.device_reports import Limits, Report
 from etl.records import DEFAULT, DEVICE_COLUMNS, GLOBAL_DEFAULT, Device, Parameters, parse_parameters
-from etl.storage.warehouse import Warehouse
+from etl.storage.warehouse import Warehouse, remembered
 from etl.wording import count, listing, series
 from tunescope.core import catalog, risks
 from tunescope.core.answers import Answer, filled, sentences
@@ -110,11 +110,11 @@ def lookup(
     Times come from the measured problem that is nearest to `size`. The level is "none" only if no entry matches, which
     happens when an incomplete version has no global default.
     """
-    return _rows(warehouse, in_use.of_version(version), report, evidence, size)
+    return _rows(evidence, warehouse, in_use.of_version(version), report, size)
 
 
 def _rows(
-    warehouse: Warehouse, library: LibraryInUse, report: Report, evidence: Evidence, size: Size | None
+    evidence: Evidence, warehouse: Warehouse, library: LibraryInUse, report: Report, size: Size | None
 ) -> pd.DataFrame:
     rows = []
     for key, table in catalog.tables(warehouse, library.tables_version).items():
@@ -234,6 +234,7 @@ def padding_in_words(answers: pd.DataFrame, size: Size) -> str:
     return f"The share of its tiles that is padding is {'; and '.join(shares)}." if shares else ""
 
 
+@remembered(16)
 def _entries_for(warehouse: Warehouse, library: LibraryInUse, report: Report) -> pd.DataFrame:
     """Returns the kernel, precision and parameters that a device uses, in the precisions that it supports."""
     tables, device = catalog.tables(warehouse, library.tables_version), as_searched(report.device)
@@ -300,7 +301,7 @@ def answer(
     """
     version = library.tables_version
     report, known_limits = capabilities.with_known_limits(warehouse, identity.report)
-    everything = _rows(warehouse, library, report, evidence, size).assign(**identity.columns)
+    everything = evidence.cached(_rows, warehouse, library, report, size).assign(**identity.columns)
     lacking = report.limits.lacks_precisions
     everything = everything[~everything["precision"].isin(lacking)]
     rows = filters.apply(everything)

@@ -47,7 +47,7 @@ def time_ratios(
 
 def measured_slowdowns(answers: pd.DataFrame, thresholds: Thresholds) -> list[TimeRatio]:
     """Returns the slowdown of each row that was timed on the device."""
-    timed = answers.dropna(subset=["measured_ms", "best_ms"])
+    timed = answers[["kernel", "precision", "measured_ms", "best_ms", "problem"]].dropna()
     problems = [parse_call(text) for text in timed["problem"]]
     return time_ratios(timed, timed["measured_ms"] / timed["best_ms"], problems, thresholds)
 

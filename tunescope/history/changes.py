@@ -108,14 +108,12 @@ def diff(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
 
 def tally(changes: pd.DataFrame) -> str:
     """Returns a sentence that counts the added, changed and removed entries."""
+    counts = Counter(zip(changes["change"].tolist(), (changes["device"] == DEFAULT).tolist(), strict=True))
     parts = []
     for change in ("added", "changed", "removed"):
-        rows = changes[changes["change"] == change]
-        if len(rows):
-            defaults = int((rows["device"] == DEFAULT).sum())
-            parts.append(
-                f"{len(rows):,} {change} ({defaults:,} of them {'a default' if defaults == 1 else 'defaults'})"
-            )
+        defaults = counts[change, True]
+        if total := defaults + counts[change, False]:
+            parts.append(f"{total:,} {change} ({defaults:,} of them {'a default' if defaults == 1 else 'defaults'})")
     return f"Entries: {', '.join(parts)}." if parts else "No entry differs."
 
 
@@ -143,10 +141,12 @@ def headline(answer: Changes, old: str, new: str, filters: Filters) -> str:
     moved = [name for name in (speed.FASTER, speed.SLOWER) if outcomes[name]]
     counts = [f"{count(outcomes[name], 'is', 'are')} {name}" for name in moved]
     effect = f"of the changes timed {answer.where}, {series(counts)}" if moved else _finding(answer.rows, answer.where)
-    mixed = "speed is mixed: " if len(moved) > 1 else ""
-    is_riskier = exposure.NEW in answer.risks.by_name.values()
-    risk = "some devices get a new risk of wrong results, and " if is_riskier else ""
-    return f"{opening(old, new, filters)}, {risk}{mixed}{effect}."
+    if len(moved) > 1:
+        effect = f"speed is mixed {answer.where}"
+    if exposure.NEW not in answer.risks.by_name.values():
+        return f"{opening(old, new, filters)}, {effect}."
+    among = "with these filters, some" if filters.chosen else "some"
+    return f"Check your device before going from {old} to {new}: {among} newly risk wrong results, and {effect}."
 
 
 @remembered(4)

@@ -1,5 +1,6 @@
 """Tells whether a risk of wrong results is new in a version, was there before it, or is gone."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -46,6 +47,8 @@ class Risks(NamedTuple):
     # A few words about the worst status, and the sentences behind them. Both are empty if no device has or had a risk.
     title: str
     sentences: Sequence[str]
+    # The routines that are newly at risk, the most often affected first.
+    new_calls: Sequence[str] = ()
 
     @property
     def remain(self) -> bool:
@@ -150,4 +153,6 @@ def risks(
 ) -> Risks:
     """Sums up the exposures of some devices, which are given by name. `noun` is what the title calls a device."""
     statuses = {name: overall(status(each.before, each.after) for each in own) for name, own in by_name.items() if own}
-    return Risks(statuses, title(list(statuses.values()), noun, plural), _sentences(by_name, old, new))
+    new_calls = Counter(call for own in by_name.values() for each in own for call in sorted(each.after - each.before))
+    heading = title(list(statuses.values()), noun, plural)
+    return Risks(statuses, heading, _sentences(by_name, old, new), [call for call, _ in new_calls.most_common()])

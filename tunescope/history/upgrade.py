@@ -177,6 +177,11 @@ def with_outcomes(
     return devices.assign(**counts, risk=[statuses.get(labels[owner], "") for owner in owners])
 
 
+@remembered(4)
+def _parameter_changes(warehouse: Warehouse, old: str, new: str) -> pd.DataFrame:
+    return parameter_changes(catalog.tables(warehouse, old), catalog.tables(warehouse, new))
+
+
 def breakdown(
     warehouse: Warehouse, old: str, new: str, filters: Filters, rows: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
@@ -193,7 +198,7 @@ def breakdown(
         "retuned": rows[~is_default & is_changed],
         "devices": devices[devices["change"] != "changed"],
         "affected": devices[devices["change"] == "changed"],
-        "parameters": filters.apply(parameter_changes(catalog.tables(warehouse, old), catalog.tables(warehouse, new))),
+        "parameters": filters.apply(_parameter_changes(warehouse, old, new)),
         "all": rows,
     }
 

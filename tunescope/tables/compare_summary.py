@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from etl.clblast.kernels import MAIN_TABLE, describe_parameter, kernel_phrase, table_phrase
+from etl.clblast.kernels import MAIN_TABLE, describe_parameter, table_phrase
 from etl.clblast.names import precision_words, with_form_factor, without_driver_marks
 from etl.records import Device, TableKey
 from etl.wording import count, series, speed_change
@@ -16,6 +16,7 @@ from tunescope.core import catalog
 from tunescope.identify.drivers import same_product_and_driver
 from tunescope.tables import cost
 from tunescope.tables.compare import Compared
+from tunescope.timings.reference import SHIPPED, Reference
 
 _BRAND = re.compile(r"^(?:(?:NVIDIA|GeForce|AMD|QUALCOMM|Intel(?= Core| Arc| Xeon| Iris)|Radeon(?= RX)) )+")
 
@@ -37,6 +38,8 @@ class Summary:
     """What the Compare page opens on. Devices go by their short names."""
 
     sentence: str
+    # A few words on whether the times apply to the first device. They are empty if there are no times.
+    about_reference: str
     names: list[str]
     # The table whose parameters are shown. Its precision is that of the bars.
     chosen: TableKey
@@ -93,14 +96,22 @@ def _among_several(gap: pd.Series, where: str) -> str:
     return f"Tried {where}, the parameters for {winners} {gain} than those for {losers}."
 
 
-def _about_borrowing(gap: pd.Series, lender: str, where: str, is_stand_in: bool) -> str:
+def _about_borrowing(gap: pd.Series, lender: str, where: str) -> str:
     """Says whether the first of two devices may gain from the second's parameters, in the kernel of one gap."""
     helps = lender in gap["fastest"]
-    verdict = "Borrowing is worth a try" if helps else "Keep your own parameters for this kernel"
-    tested = f"{where}, standing in for your card," if is_stand_in else where
-    change = f"{kernel_phrase(gap['kernel'])} {speed_change(1 / gap['ratio'] if helps else gap['ratio'])}"
-    precision = precision_words(gap["precision"])
-    return f"{verdict}: {tested} {'it' if helps else 'borrowing'} makes {change} in {precision} precision."
+    verdict = "Borrowing is worth a try: it" if helps else "Keep your own parameters here: borrowing"
+    change = speed_change(1 / gap["ratio"] if helps else gap["ratio"])
+    return f"{verdict} makes {table_phrase(gap['kernel'], gap['precision'])} {change} {where}."
+
+
+def _about_reference(reference: Reference, own: Device, table: TableKey) -> str:
+    """Says in a few words how far the reference's times apply to the first device."""
+    if same_product_and_driver(own, reference.device):
+        return "Timed on your card's model"
+    # How often other cards agree was measured only for this case. `Reference.caveat` has the figures.
+    if reference.name == SHIPPED and table == MAIN_TABLE and "RTX" in own.device:
+        return "RTX cards usually agree with the H100, but yours may not"
+    return "Not timed on your card, which may differ"
 
 
 def _standing(level: str, slowdown: float) -> str:
@@ -133,18 +144,20 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     )
     # The sentence is about the chosen kernel, unless that has no difference in time to speak of.
     subject = in_chosen(rows) if (in_chosen(rows)["outcome"] == cost.COSTS_TIME).any() else rows
+    gap = cost.main_gap(subject)
+    quoted = chosen if gap is None else (gap["kernel"], gap["precision"])
     if not is_timed:
         sentence = _untimed_sentence(rows, names)
-    elif (gap := cost.main_gap(subject)) is None:
+    elif gap is None:
         sentence = cost.verdict_of(rows, where)
     elif len(names) > 2:
         sentence = _among_several(gap, where)
     else:
-        is_stand_in = not (reference and same_product_and_driver(own, reference.device))
-        sentence = _about_borrowing(gap, names[1], where, is_stand_in)
+        sentence = _about_borrowing(gap, names[1], where)
     values["meaning"] = [describe_parameter(kernel, name) for name in values["parameter"]]
     return Summary(
         sentence=sentence,
+        about_reference=_about_reference(reference, own, quoted) if reference else "",
         names=names,
         chosen=chosen,
         precisions={int(other): table for other, table in precisions.items()},

@@ -95,7 +95,8 @@ def side_by_side(page: Page, labels: Mapping[Device, str], example: Sequence[str
             names = finder.with_similar(text)
         update(device=names or [""])
 
-    titles = ["Your card", "Borrow from", *(f"Device {place + 1}" for place in range(2, len(chosen)))]
+    lender = "Borrow from (suggested when you type your card)" if chosen in (start, []) else "Borrow from"
+    titles = ["Your card", lender, *(f"Device {place + 1}" for place in range(2, len(chosen)))]
     with st.container(horizontal=True, key="devices"):
         for place, (title, value) in enumerate(zip_longest(titles, chosen)):
             _box(page, f"_device_{place}", title, offered, value, partial(take, place), is_main=True)
