@@ -6,13 +6,16 @@ from dashboard.views import changes, compare, coverage, device, explore, outlier
 
 MENU: Menu = {
     "What is in the tables?": [
-        View(Heading("explore", "Explore", "What does CLBlast ship?"), explore.show),
         View(
-            Heading("compare", "Compare", "Could your card run faster with another card's parameters?"),
+            Heading("explore", "Explore", "Which devices is CLBlast tuned for, and what do the others lose?"),
+            explore.show,
+        ),
+        View(
+            Heading("compare", "Compare", "Is it worth trying another card's parameters on your card?"),
             compare.show,
         ),
         View(
-            Heading("outliers", "Outliers", "Which of CLBlast's parameters look suspiciously slow, or unusual?"),
+            Heading("outliers", "Outliers", "For contributors: which of CLBlast's parameters should be checked again?"),
             outliers.show,
         ),
     ],

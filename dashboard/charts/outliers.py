@@ -89,7 +89,7 @@ def against_defaults(everything: pd.DataFrame, outliers: pd.DataFrame, chosen: s
     below = {"xref": "paper", "yref": "paper", "y": 0, "yanchor": "top", "yshift": -20, "showarrow": False}
     title = (
         "<b>Each dot is an entry: one card's parameters for one kernel</b><br>"
-        f'<span style="color:{style.RED}">●</span> {safe(rule)}. Click one.'
+        f'<span style="color:{style.RED}">●</span> {safe(rule)}'
     )
     return style.figure(
         [{"type": "scatter", "mode": "markers", "hoverinfo": "text", "cliponaxis": False} | each for each in traces],

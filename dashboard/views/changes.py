@@ -38,7 +38,7 @@ _PARTS = {
     "defaults": "Changed defaults",
     "retuned": "Changed device entries",
     "devices": "Devices added or removed",
-    "affected": "Who is affected",
+    "affected": "Changes by device",
     "parameters": "Parameter names",
     "all": "All entries",
 }
@@ -46,7 +46,7 @@ METHOD = """
 Entries are matched by kernel, precision, vendor, type, architecture and exact name. A renamed device counts as one
 removed and one added.
 
-**Who is affected**, **Our cards** and **If I upgrade** run CLBlast's lookup in both versions and compare the
+**Changes by device**, **Our cards** and **If I upgrade** run CLBlast's lookup in both versions and compare the
 parameters that come out, so they include what a device inherits, and work for devices that no table lists.
 
 The tables hold no timings. Whether a change is faster or slower is known only on a **reference**, one device on which

@@ -117,7 +117,7 @@ def _next_step(summary: Summary, own: Device, is_example: bool) -> None:
         markup.sentence("Example: a desktop card borrows from its laptop sibling. Next: type your card above.")
     elif not own.is_default:
         link = f"measure {summary.names[0]}", to_measuring(own, summary.chosen)
-        markup.sentence("Next: ", link, " to find the parameters that are fastest on it.")
+        markup.sentence("Next: ", link, ". That tries other cards' parameters, and gives code for the fastest.")
 
 
 def _folds(page: Page, answer: Compared, summary: Summary, references: References) -> list[Fold]:
@@ -142,7 +142,7 @@ def _risk_fold(page: Page, identities: list[Identity], shown: Filters, warnings:
     """Returns the warnings of wrong results. They stand out only if they apply to the precision that is shown."""
     if warnings and warnings_for(page.warehouse, page.version, [identity.report for identity in identities], shown):
         return risk_fold(warnings)
-    return Fold("Wrong results in other precisions", warnings)
+    return Fold("Known bugs only in other precisions", warnings)
 
 
 def _rows(page: Page, rows: pd.DataFrame, name: str, labels: dict[str, str]) -> None:

@@ -85,10 +85,10 @@ def show(page: Page) -> None:
         with controls:
             by = page.link.one(
                 "by",
-                "A row per",
+                "Chart by",
                 ["vendor", *coverage.GROUPINGS],
                 "architecture" if filters.chosen else "vendor",
-                format_func="A row per {}".format,
+                format_func="Chart by {}".format,
                 label_visibility="collapsed",
                 width=220,
             )

@@ -119,19 +119,16 @@ def _suggest_other_lists(page: Page, filters: Filters, references: References) -
 def _ask_for_card(page: Page) -> str:
     return page.link.text(
         "search",
-        "Check your card",
+        "Only one card",
         resets=["entry", "rows"],
-        placeholder="Type its name, such as RTX 4070, and press Enter",
+        placeholder="All cards. Type a name, such as RTX 4070.",
         icon=":material/search:",
         width=520,
     )
 
 
-def _next_step(filters: Filters) -> None:
-    if filters.search:
-        markup.sentence("Next: click an orange dot to see why it stands out.")
-    else:
-        markup.sentence("Next: type your card above, to see whether it is among them.")
+def _next_step() -> None:
+    markup.sentence("Next: click an orange dot. The panel then shows why it stands out.")
 
 
 def _chosen_key(page: Page, rows: pd.DataFrame) -> tuple[str, int]:
@@ -168,14 +165,15 @@ def _list(page: Page, view: str, rows: pd.DataFrame, chosen: str, labels: dict[s
 def _slow(page: Page, view: str, filters: Filters, references: References) -> Sequence[str]:
     timed = _BY_TIME[view](page.warehouse, page.version, filters, references)
     caveats = references.caveats(timed.everything)
-    timing = reference_fold(references.where(timed.everything), caveats)
-    finding(timed.sentence, timing._replace(title="Times on their own cards may differ"))
+    where = references.where(timed.everything)
+    timing = reference_fold(where, caveats)
+    finding(timed.sentence, timing._replace(title=f"Tested {where}. Their own cards may differ."))
     if timed.outliers.empty:
         _suggest_other_lists(page, filters, references)
         return timed.notes
     rows = against_defaults.placed(timed.outliers, timed.everything)
     chosen, index = _chosen_key(page, rows)
-    _next_step(filters)
+    _next_step()
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
         chart(charts.against_defaults(timed.everything, rows, chosen, view, sentence_case(timed.rule)), is_wide=False)
@@ -214,7 +212,7 @@ def _unusual(page: Page, filters: Filters, references: References) -> Sequence[s
     scored = against_defaults.by_size(page.warehouse, page.version, filters, against)
     rows = explore.most_used_precision_first(against_defaults.placed(answer.rows, scored))
     chosen, index = _chosen_key(page, rows)
-    _next_step(filters)
+    _next_step()
     left, right = markup.with_details([3, 2], gap="medium")
     with left:
         chart(charts.against_defaults(scored, rows, chosen, "ranked", "Unusual"), is_wide=False)

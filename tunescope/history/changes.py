@@ -145,8 +145,8 @@ def headline(answer: Changes, old: str, new: str, filters: Filters) -> str:
         effect = f"speed is mixed {answer.where}"
     if exposure.NEW not in answer.risks.by_name.values():
         return f"{opening(old, new, filters)}, {effect}."
-    among = "with these filters, some" if filters.chosen else "some"
-    return f"Check your device before going from {old} to {new}: {among} newly risk wrong results, and {effect}."
+    among = "with these filters, some devices" if filters.chosen else "some devices"
+    return f"Check before going from {old} to {new}: {among} newly risk wrong results, and {effect}."
 
 
 @remembered(4)

@@ -96,22 +96,22 @@ def _among_several(gap: pd.Series, where: str) -> str:
     return f"Tried {where}, the parameters for {winners} {gain} than those for {losers}."
 
 
-def _about_borrowing(gap: pd.Series, lender: str, where: str) -> str:
+def _about_borrowing(gap: pd.Series, lender: str) -> str:
     """Says whether the first of two devices may gain from the second's parameters, in the kernel of one gap."""
     helps = lender in gap["fastest"]
-    verdict = "Borrowing is worth a try: it" if helps else "Keep your own parameters here: borrowing"
+    verdict = "Yes, borrowing is worth a try: it" if helps else "No, keep your own parameters here: borrowing"
     change = speed_change(1 / gap["ratio"] if helps else gap["ratio"])
-    return f"{verdict} makes {table_phrase(gap['kernel'], gap['precision'])} {change} {where}."
+    return f"{verdict} makes {table_phrase(gap['kernel'], gap['precision'])} {change} in our test."
 
 
 def _about_reference(reference: Reference, own: Device, table: TableKey) -> str:
     """Says in a few words how far the reference's times apply to the first device."""
     if same_product_and_driver(own, reference.device):
-        return "Timed on your card's model"
+        return f"Tested {reference.where}, like yours"
     # How often other cards agree was measured only for this case. `Reference.caveat` has the figures.
     if reference.name == SHIPPED and table == MAIN_TABLE and "RTX" in own.device:
-        return "RTX cards usually agree with the H100, but yours may not"
-    return "Not timed on your card, which may differ"
+        return f"Tested {reference.where}. RTX cards usually agree."
+    return f"Tested {reference.where}. Your card may differ."
 
 
 def _standing(level: str, slowdown: float) -> str:
@@ -153,7 +153,7 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     elif len(names) > 2:
         sentence = _among_several(gap, where)
     else:
-        sentence = _about_borrowing(gap, names[1], where)
+        sentence = _about_borrowing(gap, names[1])
     values["meaning"] = [describe_parameter(kernel, name) for name in values["parameter"]]
     return Summary(
         sentence=sentence,
