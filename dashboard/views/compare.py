@@ -80,12 +80,16 @@ def show(page: Page) -> None:
         markup.sentence(("Show all kernels and precisions", page.link.here(kernel=None, precision=None)))
         return
     summary = compare_summary.summarise(answer, compare_overview.wanted_table(page))
+    is_example = list(result.devices.values()) == EXAMPLE
+    if is_example:
+        markup.sentence("This example has a desktop card and its laptop version. Next: type your own card above.")
     view = view_with_more(page.link, VIEWS, "More", MORE_VIEWS, "overview")
     shown = filters.narrowed("precision", [summary.chosen[1]]) if view == "overview" else filters
-    folds = [*_folds(page, answer, summary, references), _risk_fold(page, identities, shown, answer.warnings)]
+    folds = [*_folds(page, answer, references), _risk_fold(page, identities, shown, answer.warnings)]
     finding(first_sentence(summary.sentence)[0], *folds)
     if view == "overview":
-        _next_step(summary, devices[0], is_example=list(result.devices.values()) == EXAMPLE)
+        if not (is_example or devices[0].is_default):
+            _next_step(summary, devices[0])
         compare_overview.show(page, summary)
         _downloads(answer, only_differences=True)
     elif view == "parameters":
@@ -111,20 +115,18 @@ def show(page: Page) -> None:
     method(METHOD, [answer.verdict, answer.cost.verdict if answer.cost.reference else ""])
 
 
-def _next_step(summary: Summary, own: Device, is_example: bool) -> None:
+def _next_step(summary: Summary, own: Device) -> None:
     """Draws what to do next. Only a measurement tells whether a device gains from the other's parameters."""
-    if is_example:
-        markup.sentence("Example: a desktop card borrows from its laptop sibling. Next: type your card above.")
-    elif not own.is_default:
-        link = f"measure {summary.names[0]}", to_measuring(own, summary.chosen)
-        markup.sentence("Next: ", link, ". That tries other cards' parameters, and gives code for the fastest.")
+    link = f"measure {summary.names[0]}", to_measuring(own, summary.chosen)
+    markup.sentence("Next: ", link, ". That tries other cards' parameters, and gives code for the fastest.")
 
 
-def _folds(page: Page, answer: Compared, summary: Summary, references: References) -> list[Fold]:
+def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
     """Returns the caveats that could overturn the verdict."""
     cost = answer.cost
     if cost.reference:
-        timing = reference_fold(cost.reference.where, cost.notes)._replace(title=summary.about_reference)
+        timing = reference_fold(cost.reference.where, cost.notes)
+        timing = timing._replace(title=f"Test card: {cost.reference.short_name}. Yours may differ.")
     else:
         others = [
             [(f"Show the times {other.where} anyway", page.link.here(reference=[other.name]))]

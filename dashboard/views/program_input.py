@@ -77,7 +77,7 @@ def _paste_or_upload() -> None:
     text, file, popover = (
         f"_workload_{part}_{st.session_state.get(_ROUND, 0)}" for part in ("text", "file", "popover")
     )
-    with st.popover("Paste or upload your calls", icon=":material/upload:", key=popover):
+    with st.popover("Or paste or upload matrix sizes", icon=":material/upload:", key=popover):
         if error := st.session_state.get(_ERROR):
             st.error(plain(error), width=480)
         with st.form("_workload_form", border=False):

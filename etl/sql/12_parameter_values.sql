@@ -11,6 +11,6 @@ SELECT
     split_part(pair, '=', 2)::INTEGER AS value
 FROM pairs;
 
-COMMENT ON VIEW parameter_values IS 'One row for each parameter of each entry. Key: version, kernel, precision, vendor, device_type, architecture, device, parameter.';
+COMMENT ON VIEW parameter_values IS 'One row per parameter of each entry. Key: version, kernel, precision, vendor, device_type, architecture, device, parameter.';
 COMMENT ON COLUMN parameter_values.parameter IS 'Its name; see parameters.';
 COMMENT ON COLUMN parameter_values.value IS 'Its value.';

@@ -176,5 +176,5 @@ def test_compare_takes_an_unlisted_card_in_place_of_its_example_and_back_restore
     says(page, "Add another device above")
     page.go_back()
     page.go_back()
-    says(page, "replace this example")
+    says(page, "This example has")
     expect(own).to_have_value("NVIDIA GeForce RTX 2070 SUPER (desktop)")

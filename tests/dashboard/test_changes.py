@@ -50,9 +50,10 @@ def upgrade_of(card):
 def test_two_versions_counts_each_vendors_changes_as_faster_slower_or_not_timed():
     app, changed = page("changes"), [row for row in answer("diff", "1.6.3", "1.7.0") if row["change"] == "changed"]
     assert read(app).verdict == (
-        "From 1.6.3 to 1.7.0, some devices get a new risk of wrong results, and speed is mixed: "
-        "of the changes timed on an H100, 44 are faster and 41 are slower."
+        "Check before going from 1.6.3 to 1.7.0: some devices newly risk wrong results, and speed is mixed on an H100."
     )
+    assert "known bugs make calls such as row-major transposed GEMV return wrong values" in read(app).prose
+    assert (bars(app)["NVIDIA"]["Faster on an H100"], bars(app)["NVIDIA"]["Slower on an H100"]) == (44, 41)
     for vendor in ("NVIDIA", "AMD"):
         assert bars(app)[vendor] == outcomes(row for row in changed if row["vendor"] == vendor)
     assert "won when it was tuned on that device" in read(app).folds["Timed on an H100. Your card may differ."]

@@ -14,8 +14,7 @@ def test_it_opens_on_a_bar_for_each_kernel_and_the_values_behind_the_first():
     app = page("compare")
     shown, (bars, targets) = read(app), traces(app)
     assert shown.verdict == (
-        "Borrowing is worth a try: on an H100, standing in for your card, it makes large matrix multiply "
-        "(Xgemm) 44% faster in single precision."
+        "Worth a try: on our test card, borrowing makes large matrix multiply (Xgemm) in single precision 44% faster."
     )
     assert bars["text"][:4] == ["<b>44% faster</b>", "about equal", "not timed", "same parameters"]
     assert (bars["x"][0] > 0, bars["marker"]["color"][0]) == (True, style.ORANGE)
@@ -23,9 +22,9 @@ def test_it_opens_on_a_bar_for_each_kernel_and_the_values_behind_the_first():
     assert shown.rows[0][:3] == ["Parameter", *SHORT_TWINS]
     assert shown.row("NWG")[:2] == ["128", "64"]
     assert "RTX 2070 SUPER (desktop): its own entry, 64% slower than the best" in shown.prose
-    assert "GEMMBATCHED" in shown.folds["Other precisions can give wrong results"]
+    assert "GEMMBATCHED" in shown.folds["Known bugs only in other precisions"]
     assert "SUPER for the desktop card" in shown.folds["Why such similar names?"]
-    assert "58% to 94%" in shown.folds["Your card may differ"]
+    assert "58% to 94%" in shown.folds["Test card: H100. Yours may differ."]
 
 
 def test_the_first_devices_wins_point_left():
@@ -71,7 +70,7 @@ def test_names_stay_long_where_short_ones_would_be_the_same():
 
 
 def test_the_sentence_is_about_the_chosen_bar():
-    assert "dot product (Xdot) 3.5× faster in single precision" in read(page("compare", table="Xdot 32")).verdict
+    assert "dot product (Xdot) in single precision 3.5× faster" in read(page("compare", table="Xdot 32")).verdict
     link = read(page("compare")).links["double"]
     shown = read(page("compare", table=link.partition("table=")[2].replace("+", " ")))
     kernel = shown.verdict.partition("(")[2].partition(")")[0]
@@ -92,7 +91,7 @@ def boxes(app):
 def test_an_own_card_replaces_the_whole_example_and_gets_a_similar_card_to_borrow_from(typed, partner):
     app = checked(page("compare").selectbox("_device_0").select(typed).run())
     assert boxes(app) == [typed, partner]
-    assert "this example" not in words(app)
+    assert "This example" not in words(app)
 
 
 def test_a_card_to_borrow_from_that_the_visitor_chose_stays():
@@ -102,14 +101,15 @@ def test_a_card_to_borrow_from_that_the_visitor_chose_stays():
 
 def test_where_borrowing_is_slower_the_verdict_advises_against_it():
     assert read(page("compare", device=["RTX 3090", "RTX 4090"])).verdict == (
-        "Keep your own parameters for this kernel: on an H100, standing in for your card, borrowing makes large matrix "
-        "multiply (Xgemm) 14% slower in single precision."
+        "Not worth a try for this kernel: on our test card, borrowing makes large matrix multiply (Xgemm) in single "
+        "precision 14% slower."
     )
 
 
-def test_the_reference_does_not_stand_in_for_itself():
-    verdict = read(page("compare", device=["NVIDIA H100 80GB HBM3", "RTX 4090"])).verdict
-    assert verdict.startswith("Borrowing is worth a try: on an H100 it makes")
+def test_a_table_that_no_compared_device_has_offers_the_others():
+    shown = read(page("compare", kernel="Xgemm", precision="16"))
+    assert shown.verdict.startswith("None of these devices has an entry")
+    assert "Show all kernels and precisions" in shown.links
 
 
 def test_the_next_step_measures_the_visitors_own_card_in_the_chosen_kernel():

@@ -17,7 +17,8 @@ def test_it_opens_on_a_new_card_and_measures_everything_against_the_default(tabl
     app = page("outliers")
     shown, (outliers, ring) = read(app), traces(app)
     assert shown.verdict == (
-        "386 of 3,919 NVIDIA entries are worth measuring again: on an H100, they are over 50% slower than the default."
+        "386 of 3,919 NVIDIA entries are worth checking again: on our test card, "
+        "they are over 50% slower than the default."
     )
     card = "NVIDIA GeForce RTX 5070 Ti Laptop GPU"
     assert shown.rows[1] == [card, "Large matrix multiply (Xgemm), single", "98% slower"]
@@ -33,7 +34,7 @@ def test_against_the_best_it_starts_with_the_default_that_new_nvidia_cards_get()
     app = page("outliers", view="slow")
     shown, (outliers, ring) = read(app), traces(app)
     assert shown.verdict == (
-        "676 of 3,919 NVIDIA entries are worth measuring again: on an H100, they are over 2× slower than the best."
+        "676 of 3,919 NVIDIA entries are worth checking again: on our test card, they are over 2× slower than the best."
     )
     assert shown.rows[1] == ["NVIDIA GPU default", "Large matrix multiply (Xgemm), single", "2.1× slower", "58"]
     assert min(outliers["x"]) >= 1 and ring["x"] == [pytest.approx(log2(2.1), abs=0.05)]

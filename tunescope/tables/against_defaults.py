@@ -56,7 +56,7 @@ def _sentence(number: int, timed: pd.DataFrame, rule: str, references: Reference
     if not number:
         return f"Of {entries}, none is {rule} {references.where(timed)}."
     verb, subject = ("is", "it is") if number == 1 else ("are", "they are")
-    return f"{number:,} of {entries} {verb} worth checking again: in our test, {subject} {rule}."
+    return f"{number:,} of {entries} {verb} worth checking again: on our test card, {subject} {rule}."
 
 
 def against_default(warehouse: Warehouse, version: str, filters: Filters, references: References) -> Timed:

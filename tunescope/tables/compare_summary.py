@@ -13,10 +13,8 @@ from etl.clblast.names import precision_words, with_form_factor, without_driver_
 from etl.records import Device, TableKey
 from etl.wording import count, series, speed_change
 from tunescope.core import catalog
-from tunescope.identify.drivers import same_product_and_driver
 from tunescope.tables import cost
 from tunescope.tables.compare import Compared
-from tunescope.timings.reference import SHIPPED, Reference
 
 _BRAND = re.compile(r"^(?:(?:NVIDIA|GeForce|AMD|QUALCOMM|Intel(?= Core| Arc| Xeon| Iris)|Radeon(?= RX)) )+")
 
@@ -38,8 +36,6 @@ class Summary:
     """What the Compare page opens on. Devices go by their short names."""
 
     sentence: str
-    # A few words on whether the times apply to the first device. They are empty if there are no times.
-    about_reference: str
     names: list[str]
     # The table whose parameters are shown. Its precision is that of the bars.
     chosen: TableKey
@@ -99,19 +95,9 @@ def _among_several(gap: pd.Series, where: str) -> str:
 def _about_borrowing(gap: pd.Series, lender: str) -> str:
     """Says whether the first of two devices may gain from the second's parameters, in the kernel of one gap."""
     helps = lender in gap["fastest"]
-    verdict = "Yes, borrowing is worth a try: it" if helps else "No, keep your own parameters here: borrowing"
+    verdict = "Worth a try" if helps else "Not worth a try for this kernel"
     change = speed_change(1 / gap["ratio"] if helps else gap["ratio"])
-    return f"{verdict} makes {table_phrase(gap['kernel'], gap['precision'])} {change} in our test."
-
-
-def _about_reference(reference: Reference, own: Device, table: TableKey) -> str:
-    """Says in a few words how far the reference's times apply to the first device."""
-    if same_product_and_driver(own, reference.device):
-        return f"Tested {reference.where}, like yours"
-    # How often other cards agree was measured only for this case. `Reference.caveat` has the figures.
-    if reference.name == SHIPPED and table == MAIN_TABLE and "RTX" in own.device:
-        return f"Tested {reference.where}. RTX cards usually agree."
-    return f"Tested {reference.where}. Your card may differ."
+    return f"{verdict}: on our test card, borrowing makes {table_phrase(gap['kernel'], gap['precision'])} {change}."
 
 
 def _standing(level: str, slowdown: float) -> str:
@@ -124,8 +110,7 @@ def _standing(level: str, slowdown: float) -> str:
 def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     """Sums up a comparison that has at least one table. It shows `wanted` if the comparison includes that table."""
     short = short_names(answer.comparison.devices)
-    reference, own = answer.cost.reference, next(iter(answer.comparison.devices))
-    names, where = list(short.values()), reference.where if reference else ""
+    names, where = list(short.values()), answer.cost.reference.where if answer.cost.reference else ""
     rows = answer.comparison.tables.merge(answer.cost.gaps, on=["kernel", "precision"])
     for column in ("fastest", "slowest"):
         rows[column] = rows[column].map(lambda labels: tuple(short[label] for label in labels))
@@ -144,11 +129,9 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     )
     # The sentence is about the chosen kernel, unless that has no difference in time to speak of.
     subject = in_chosen(rows) if (in_chosen(rows)["outcome"] == cost.COSTS_TIME).any() else rows
-    gap = cost.main_gap(subject)
-    quoted = chosen if gap is None else (gap["kernel"], gap["precision"])
     if not is_timed:
         sentence = _untimed_sentence(rows, names)
-    elif gap is None:
+    elif (gap := cost.main_gap(subject)) is None:
         sentence = cost.verdict_of(rows, where)
     elif len(names) > 2:
         sentence = _among_several(gap, where)
@@ -157,7 +140,6 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     values["meaning"] = [describe_parameter(kernel, name) for name in values["parameter"]]
     return Summary(
         sentence=sentence,
-        about_reference=_about_reference(reference, own, quoted) if reference else "",
         names=names,
         chosen=chosen,
         precisions={int(other): table for other, table in precisions.items()},

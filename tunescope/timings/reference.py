@@ -103,9 +103,14 @@ class Reference:
         return f"Not every configuration was timed {self.where}, so the best may be faster still: {listing(gaps, 3)}."
 
     @property
+    def short_name(self) -> str:
+        """The device's name without its maker and its memory, such as "H100"."""
+        return re.sub(r"^(NVIDIA |AMD |GeForce )+| \d+GB\b.*", "", self.device.device)
+
+    @property
     def where(self) -> str:
         """The phrase that names the device after a time, such as "on an H100"."""
-        name = re.sub(r"^(NVIDIA |AMD |GeForce )+| \d+GB\b.*", "", self.device.device)
+        name = self.short_name
         # A name such as H100 or RTX is spelled out when spoken, so it takes "an".
         return f"on {'an' if re.match('[AEIOU]|[FHLMNRSX][A-Z0-9]', name) else 'a'} {name}"
 

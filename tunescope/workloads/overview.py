@@ -233,7 +233,7 @@ def code(run: WorkloadRun, form: str) -> Measured:
 def next_command(workload: Workload, name_or_file: str, is_example: bool) -> NextCommand:
     run, name = finished_run(workload), one_line(name_or_file)
     if is_example:
-        return NextCommand("Do the same for your own program:", f"tunescope tune -- {_PROGRAM}")
+        return NextCommand("Record and tune your own program, in a terminal:", f"tunescope tune -- {_PROGRAM}")
     if run is None:
         return NextCommand("Tune for these calls, on your device:", keeping.command("measure --workload", name))
     if not run.sets:
