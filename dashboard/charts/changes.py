@@ -12,7 +12,7 @@ from dashboard.charts import style
 from dashboard.charts.style import Trace, safe, vendor_colour
 from etl.clblast.kernels import kernel_label
 from etl.clblast.names import PRECISIONS, precision_words
-from etl.records import DEFAULT
+from etl.records import DEFAULT, Device
 from tunescope.core import catalog
 from tunescope.core.choices import FACETS
 from tunescope.history import exposure, speed, upgrade
@@ -147,23 +147,31 @@ def _few(bars: Sequence[Bar]) -> list[Bar]:
     ]
 
 
-def _group_bars(counts: Mapping[str, Counter[Hashable]], column: str) -> list[Bar]:
-    """Returns a bar for each vendor or architecture, the longest first. A click on it sets that filter."""
+def _group_bars(counts: Mapping[str, Counter[Hashable]], column: str, at_risk: Sequence[Device] = ()) -> list[Bar]:
+    """Returns a bar for each vendor or architecture, the longest first. A click on it sets that filter.
+
+    A bar's label counts its devices and defaults in `at_risk`, if each of those has a bar.
+    """
     default = "Global default" if column == "vendor" else "Any architecture"
+    risky = Counter(getattr(device, column) for device in at_risk)
+    groups = sorted(counts, key=lambda group: -counts[group].total())
+    # Counts that add up to less than the verdict's would understate the risk.
+    is_complete = len(groups) <= _MOST_BARS and risky.keys() <= counts.keys()
+    signs = {group: f"<b>⚠ {number} at risk</b> · " for group, number in risky.items() if is_complete}
     bars = [
         Bar(
-            default if group == DEFAULT else _wrapped(group),
+            signs.get(group, "") + (default if group == DEFAULT else _wrapped(group)),
             counts[group],
             style.click(**{FACETS.get(column, column): group}),
         )
-        for group in sorted(counts, key=lambda group: -counts[group].total())
+        for group in groups
     ]
     return _few(bars)
 
 
-def by_group(rows: pd.DataFrame, column: str, where: str) -> Figure:
+def by_group(rows: pd.DataFrame, column: str, where: str, at_risk: Sequence[Device]) -> Figure:
     """Draws the outcomes of the changed entries of each vendor or architecture."""
-    bars = _group_bars(_counts(rows[column].tolist(), speed.outcomes(rows)), column)
+    bars = _group_bars(_counts(rows[column].tolist(), speed.outcomes(rows)), column, at_risk)
     return stacked(bars, outcome_series(where), "Entries that change. Click a bar to filter.")
 
 

@@ -116,7 +116,7 @@ def _versions(page: Page, old: str) -> Sequence[str]:
         if part == "all" or changed.empty:
             chart(charts.change_counts(answer.rows, group), is_wide=False)
         else:
-            chart(charts.by_group(changed, group, answer.where), is_wide=False)
+            chart(charts.by_group(changed, group, answer.where, answer.risks.newly_at_risk), is_wide=False)
 
     rows = parts[part]
     if rows.empty:

@@ -24,6 +24,7 @@ from tunescope.core.answers import filled
 from tunescope.core.filters import Filters
 from tunescope.devices.lookup import warnings_for
 from tunescope.identify import capabilities
+from tunescope.identify.drivers import same_product_and_driver
 from tunescope.identify.matching import Identity
 from tunescope.tables import compare as comparing
 from tunescope.tables import compare_summary, likeness
@@ -126,7 +127,9 @@ def _folds(page: Page, answer: Compared, references: References) -> list[Fold]:
     cost = answer.cost
     if cost.reference:
         timing = reference_fold(cost.reference.where, cost.notes)
-        timing = timing._replace(title=f"Test card: {cost.reference.short_name}. Yours may differ.")
+        is_own = same_product_and_driver(next(iter(answer.comparison.devices)), cost.reference.device)
+        ending = ", the same as yours" if is_own else ". Yours may differ."
+        timing = timing._replace(title=f"Test card: {cost.reference.short_name}{ending}")
     else:
         others = [
             [(f"Show the times {other.where} anyway", page.link.here(reference=[other.name]))]

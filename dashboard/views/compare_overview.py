@@ -43,7 +43,9 @@ def show(page: Page, summary: Summary) -> None:
         by_speed = charts.faster_by_kernel if len(summary.names) == 2 else charts.fastest_by_kernel
         chart((by_speed if summary.is_timed else charts.differing_by_kernel)(summary), is_wide=False)
     with right:
-        markup.legend(f"Shaded row: {table_label(*summary.chosen)}", {})
+        # The bars of two devices have titles. More devices need a key.
+        key = dict(zip(summary.names, charts.DEVICE_COLOURS, strict=False)) if len(summary.names) > 2 else {}
+        markup.legend(f"Shaded row: {table_label(*summary.chosen)}", key)
         columns = summary.value_columns
         Sheet(
             page.link,

@@ -41,7 +41,7 @@ CHECKS = {
     "gemmk-bug": "Wrong before 1.6.3",
     "constraints": "Broken rules",
     "thresholds": "Thresholds",
-    "names": "Listed twice",
+    "names": "Similar names",
 }
 MORE_VIEWS = CHECKS | {"odd": "Is unusual slow?"}
 SHOW = {"all": "Devices and defaults", "devices": "Devices only", "defaults": "Defaults only"}

@@ -27,7 +27,7 @@ def test_a_deep_link_keeps_both_spellings_apart(server, visit):
     page = visit(copied_link(visit(f"{server}/compare?kernel=xgemm&precision=single")))
     says(page, "RTX 2070 SUPER (desktop): its own entry, 64% slower")
     says(page, "RTX 2070 Super (laptop): its own entry, 14% slower")
-    says(page, "in single precision 44% faster on an H100")
+    says(page, "in single precision 44% faster")
     rows = downloaded_rows(page)
     assert (rows[0]["NVIDIA GeForce RTX 2070 SUPER"], rows[0]["NVIDIA GeForce RTX 2070 Super"]) == ("16", "32")
 

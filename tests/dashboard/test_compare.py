@@ -106,6 +106,10 @@ def test_where_borrowing_is_slower_the_verdict_advises_against_it():
     )
 
 
+def test_the_owner_of_the_test_card_is_not_told_that_theirs_may_differ():
+    assert "Test card: H100, the same as yours" in read(page("compare", device=["H100", "RTX 4090"])).folds
+
+
 def test_a_table_that_no_compared_device_has_offers_the_others():
     shown = read(page("compare", kernel="Xgemm", precision="16"))
     assert shown.verdict.startswith("None of these devices has an entry")

@@ -145,6 +145,7 @@ def headline(answer: Changes, old: str, new: str, filters: Filters) -> str:
         effect = f"speed is mixed {answer.where}"
     if exposure.NEW not in answer.risks.by_name.values():
         return f"{opening(old, new, filters)}, {effect}."
+    effect = effect if moved else "no change is known to be faster or slower"
     among = "with these filters, some devices" if filters.chosen else "some devices"
     return f"Check before going from {old} to {new}: {among} newly risk wrong results, and {effect}."
 

@@ -49,6 +49,8 @@ class Risks(NamedTuple):
     sentences: Sequence[str]
     # The routines that are newly at risk, the most often affected first.
     new_calls: Sequence[str] = ()
+    # The devices and defaults whose status is `NEW`.
+    newly_at_risk: Sequence[Device] = ()
 
     @property
     def remain(self) -> bool:
@@ -155,4 +157,10 @@ def risks(
     statuses = {name: overall(status(each.before, each.after) for each in own) for name, own in by_name.items() if own}
     new_calls = Counter(call for own in by_name.values() for each in own for call in sorted(each.after - each.before))
     heading = title(list(statuses.values()), noun, plural)
-    return Risks(statuses, heading, _sentences(by_name, old, new), [call for call, _ in new_calls.most_common()])
+    return Risks(
+        statuses,
+        heading,
+        _sentences(by_name, old, new),
+        new_calls=[call for call, _ in new_calls.most_common()],
+        newly_at_risk=[by_name[name][0].device for name, found in statuses.items() if found == NEW],
+    )

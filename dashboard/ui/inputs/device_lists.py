@@ -95,9 +95,9 @@ def side_by_side(page: Page, labels: Mapping[Device, str], example: Sequence[str
             names = finder.with_similar(text)
         update(device=names or [""])
 
-    lender = "Borrow from (suggested when you type your card)" if chosen in (start, []) else "Borrow from"
+    lender = "Borrow from (suggested once you type yours)" if chosen in (start, []) else "Borrow from"
     titles = ["Your card", lender, *(f"Device {place + 1}" for place in range(2, len(chosen)))]
-    with st.container(horizontal=True, key="devices"):
+    with st.container(horizontal=True, key="compared"):
         for place, (title, value) in enumerate(zip_longest(titles, chosen)):
             _box(page, f"_device_{place}", title, offered, value, partial(take, place), is_main=True)
         if 2 <= len(chosen) < most:
