@@ -116,12 +116,18 @@ def stacked(bars: Sequence[Bar], series: Mapping[Any, Series], unit: str) -> Fig
         bargap=1 - min(0.88, 24 / row_pixels),
         showlegend=True,
         annotations=unchanged,
-        margin={"l": 10, "r": 10, "t": 30, "b": 26},
+        # Plotly would draw twice to find the margin for the labels itself.
+        margin={
+            "l": style.label_pixels(line for bar in bars for line in bar.tick.split("<br>")),
+            "r": 10,
+            "t": 30,
+            "b": 26,
+        },
         legend={"orientation": "h", "xref": "container", "yref": "container", "x": 0, "y": 1, "yanchor": "top"}
         | {"traceorder": "normal", "itemclick": False, "itemdoubleclick": False},
         xaxis={"title": {"text": unit, "standoff": 4, "font": {"size": 12}}, "range": [0, longest]}
-        | {"showticklabels": False, "fixedrange": True},
-        yaxis=ticks | {"range": [len(bars) - 0.5, -0.5], "showgrid": False, "fixedrange": True},
+        | {"showticklabels": False, "fixedrange": True, "automargin": False},
+        yaxis=ticks | {"range": [len(bars) - 0.5, -0.5], "showgrid": False, "fixedrange": True, "automargin": False},
     )
 
 
@@ -172,7 +178,7 @@ def _group_bars(counts: Mapping[str, Counter[Hashable]], column: str, at_risk: S
 def by_group(rows: pd.DataFrame, column: str, where: str, at_risk: Sequence[Device]) -> Figure:
     """Draws the outcomes of the changed entries of each vendor or architecture."""
     bars = _group_bars(_counts(rows[column].tolist(), speed.outcomes(rows)), column, at_risk)
-    return stacked(bars, outcome_series(where), "Entries that change. Click a bar to filter.")
+    return stacked(bars, outcome_series(where), "Changed entries. Click a bar.")
 
 
 def _kernel_bars(rows: pd.DataFrame, keys: Iterable[Hashable]) -> list[Bar]:

@@ -91,7 +91,7 @@ def faster_by_kernel(summary: Summary) -> Figure:
     # Each side extends beyond its longest bar, to make room for the labels. A side without bars still has a title.
     least = 0.6 * max(0.3, *map(abs, lengths))
     left, right = (2.5 * max(least, longest) for longest in (-min(lengths), max(lengths)))
-    sides = (0.275, "← Own is faster"), (1, "Borrowed is faster →")
+    sides = (0.275, "← Faster with its own"), (1, "Faster with borrowed →")
     # Both titles grow to the left, so that they do not meet on a phone.
     title = {"xref": "paper", "yref": "paper", "y": 1, "xanchor": "right", "yanchor": "bottom", "align": "right"}
     return _kernel_bars(
