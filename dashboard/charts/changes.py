@@ -156,21 +156,17 @@ def _few(bars: Sequence[Bar]) -> list[Bar]:
 def _group_bars(counts: Mapping[str, Counter[Hashable]], column: str, at_risk: Sequence[Device] = ()) -> list[Bar]:
     """Returns a bar for each vendor or architecture, the longest first. A click on it sets that filter.
 
-    A bar's label counts its devices and defaults in `at_risk`, if each of those has a bar.
+    A bar's label has a warning if one of its devices or defaults is in `at_risk`.
     """
     default = "Global default" if column == "vendor" else "Any architecture"
-    risky = Counter(getattr(device, column) for device in at_risk)
-    groups = sorted(counts, key=lambda group: -counts[group].total())
-    # Counts that add up to less than the verdict's would understate the risk.
-    is_complete = len(groups) <= _MOST_BARS and risky.keys() <= counts.keys()
-    signs = {group: f"<b>⚠ {number} at risk</b> · " for group, number in risky.items() if is_complete}
+    signs = {getattr(device, column): "<b>⚠ New risk</b> · " for device in at_risk}
     bars = [
         Bar(
             signs.get(group, "") + (default if group == DEFAULT else _wrapped(group)),
             counts[group],
             style.click(**{FACETS.get(column, column): group}),
         )
-        for group in groups
+        for group in sorted(counts, key=lambda group: -counts[group].total())
     ]
     return _few(bars)
 

@@ -91,13 +91,13 @@ def faster_by_kernel(summary: Summary) -> Figure:
     # Each side extends beyond its longest bar, to make room for the labels. A side without bars still has a title.
     least = 0.6 * max(0.3, *map(abs, lengths))
     left, right = (2.5 * max(least, longest) for longest in (-min(lengths), max(lengths)))
-    sides = (0.275, "← Faster with its own"), (1, "Faster with borrowed →")
+    sides = (0.275, "← Own parameters"), (1, "Borrowed parameters →")
     # Both titles grow to the left, so that they do not meet on a phone.
     title = {"xref": "paper", "yref": "paper", "y": 1, "xanchor": "right", "yanchor": "bottom", "align": "right"}
     return _kernel_bars(
         summary,
         [_speed_bars(summary, lengths)],
-        {"range": [-left, right], "tickvals": [0], "ticktext": ["equal"], "ticklabelstandoff": 0}
+        {"range": [-left, right], "tickvals": [0], "ticktext": [safe(f"equal {summary.where}")], "ticklabelstandoff": 0}
         | {"zeroline": True, "zerolinecolor": style.GREY},
         annotations=[
             title

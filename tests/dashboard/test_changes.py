@@ -53,12 +53,10 @@ def test_two_versions_counts_each_vendors_changes_as_faster_slower_or_not_timed(
         "Check before going from 1.6.3 to 1.7.0: some devices newly risk wrong results, and speed is mixed on an H100."
     )
     assert "known bugs make calls such as row-major transposed GEMV return wrong values" in read(app).prose
-    assert sum(int(label.split()[1]) for label in bars(app) if "at risk" in label) == 48
-    assert not any("at risk" in label for label in bars(page("changes", vendor="AMD")))
-    for vendor, at_risk in (("NVIDIA", 9), ("AMD", 10)):
-        assert bars(app)[f"⚠ {at_risk} at risk · {vendor}"] == outcomes(
-            row for row in changed if row["vendor"] == vendor
-        )
+    assert [label for label in bars(app) if "⚠" not in label] == ["Global default"]
+    assert [bars(app)["⚠ New risk · NVIDIA"][f"{name} on an H100"] for name in ("Faster", "Slower")] == [44, 41]
+    for vendor in ("NVIDIA", "AMD"):
+        assert bars(app)[f"⚠ New risk · {vendor}"] == outcomes(row for row in changed if row["vendor"] == vendor)
     assert "won when it was tuned on that device" in read(app).folds["Timed on an H100. Your card may differ."]
     assert read(app).rows[1][2:4] == ["not timed", "⚠ new"]
 

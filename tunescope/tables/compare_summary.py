@@ -36,6 +36,8 @@ class Summary:
     """What the Compare page opens on. Devices go by their short names."""
 
     sentence: str
+    # Whose times these are, such as "on an H100". It is empty if there are none.
+    where: str
     names: list[str]
     # The table whose parameters are shown. Its precision is that of the bars.
     chosen: TableKey
@@ -140,6 +142,7 @@ def summarise(answer: Compared, wanted: TableKey | None = None) -> Summary:
     values["meaning"] = [describe_parameter(kernel, name) for name in values["parameter"]]
     return Summary(
         sentence=sentence,
+        where=where,
         names=names,
         chosen=chosen,
         precisions={int(other): table for other, table in precisions.items()},
