@@ -205,7 +205,7 @@ def test_the_example_cards_go_when_the_user_enters_their_own_but_compared_ones_s
     lacks(page, "5070")
     page = visit(f"{server}/compare")
     choose(page, "Add another", "Tesla T4")
-    expect(page.locator(".ts-legend span")).to_have_count(3)
+    expect(page.locator(".ts-legend").first.locator("span")).to_have_count(3)
 
 
 def test_copy_link_copies_all_of_the_state(server, visit):
