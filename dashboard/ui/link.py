@@ -166,11 +166,10 @@ class Link:
     def values(
         self, name: str, label: str, find: Callable[[str], T], default: Sequence[T], most: int | None
     ) -> list[T]:
-        """Reads a parameter that has several values, up to `most`, and keeps it in the permanent link."""
+        """Reads a parameter that has several values, and returns the first `most` of them."""
         values = self.read(name, find) if name in self.query else list(default)
         if most and len(values) > most:
             self.problems.append(f"It has {len(values)} names for “{label}”, and only the first {most} fit.")
-        self.pin(name, values[:most], default)
         return values[:most]
 
     def set_widget(self, key: str, value: object) -> None:

@@ -139,15 +139,14 @@ def _map(page: Page, filters: Filters, by: str) -> None:
         _nothing_matches(page, filters.to_loosen(everything))
         return
     shares = coverage.tuned_shares(page.warehouse, page.version, rows, owner)
-    tables = len(rows) // len(shares.owners)
     finding(shares.verdict, _UNTUNABLE)
     if by == "vendor":
         markup.sentence("Next: ", ("see what to tune first", page.link.here(view=["next"], rows=None, sort=None)), ".")
-        chart(charts.tuned_by_vendor(shares.vendors, tables), is_wide=False)
+        chart(charts.tuned_by_vendor(shares.vendors, shares.tables), is_wide=False)
     else:
         _cells(rows, len(shares.owners), by)
     levels = [column for column in _LEVEL_LABELS if column in shares.owners]
-    counts = {column: partial(_count_cell, column, tables) for column in levels}
+    counts = {column: partial(_count_cell, column, shares.tables) for column in levels}
     Sheet(
         page.link,
         ["name", "tuned_percent", *levels],

@@ -77,6 +77,8 @@ def test_it_says_which_parameter_moves_the_time():
 def test_an_empty_result_offers_the_click_that_fills_it():
     shown = read(page("explore", vendor="AMD", architecture="SM7.5"))
     assert "Loosen the vendor filter" in shown.verdict and shown.links["Clear all filters"] == "./"
+    hidden = read(page("explore", vendor="AMD", search="Tesla T4"))
+    assert hidden.links["See what CLBlast does on that device"] == "device?device=Tesla+T4"
 
 
 @pytest.mark.parametrize("name", ["explore", "outliers"])

@@ -59,6 +59,7 @@ def looked_up(*flags):
         ("RTX 3090", "NVIDIA GeForce RTX 3090", "'RTX 3090' was read as NVIDIA GeForce RTX 3090"),
         ("A770", "Intel(R) Arc(TM) A770 Graphics", "Tuned."),
         ("2070 SUPER", "NVIDIA GeForce RTX 2070 SUPER", "SUPER for the desktop card"),
+        ("AMD Radeon RX590 GME", "AMD Radeon RX590 GME", "also tuned under another spelling"),
     ],
 )
 def test_a_typed_name_never_becomes_another_product(typed, answered_by, said):

@@ -135,17 +135,22 @@ def _finding(rows: pd.DataFrame, where: str) -> str:
     return f"{series(parts)}: {speed.in_words(changed, where)}"
 
 
+def _about_speed(answer: Changes) -> str:
+    """Says which way the timed changes go, or returns "" if none is faster or slower."""
+    outcomes = Counter(speed.outcomes(answer.rows[answer.rows["change"] == "changed"]))
+    if outcomes[speed.FASTER] and outcomes[speed.SLOWER]:
+        return f"speed is mixed {answer.where}"
+    for name in (speed.FASTER, speed.SLOWER):
+        if outcomes[name]:
+            return f"of the changes timed {answer.where}, {count(outcomes[name], 'is', 'are')} {name}"
+    return ""
+
+
 def headline(answer: Changes, old: str, new: str, filters: Filters) -> str:
     """Sums up the result of `answer` for someone who decides whether to upgrade: first its safety, then its speed."""
-    outcomes = Counter(speed.outcomes(answer.rows[answer.rows["change"] == "changed"]))
-    moved = [name for name in (speed.FASTER, speed.SLOWER) if outcomes[name]]
-    counts = [f"{count(outcomes[name], 'is', 'are')} {name}" for name in moved]
-    effect = f"of the changes timed {answer.where}, {series(counts)}" if moved else _finding(answer.rows, answer.where)
-    if len(moved) > 1:
-        effect = f"speed is mixed {answer.where}"
-    if exposure.NEW not in answer.risks.by_name.values():
-        return f"{opening(old, new, filters)}, {effect}."
-    effect = effect if moved else "no change is known to be faster or slower"
+    if not answer.risks.newly_at_risk:
+        return f"{opening(old, new, filters)}, {_about_speed(answer) or _finding(answer.rows, answer.where)}."
+    effect = _about_speed(answer) or "no change is known to be faster or slower"
     among = "with these filters, some devices" if filters.chosen else "some devices"
     return f"Check before going from {old} to {new}: {among} newly risk wrong results, and {effect}."
 

@@ -274,6 +274,8 @@ class TunedShares(NamedTuple):
     owners: pd.DataFrame
     # A row for each vendor, with the number of its `owners` and their mean `tuned_percent`, the least tuned first.
     vendors: pd.DataFrame
+    # How many tables are counted for each device or architecture.
+    tables: int
 
 
 def tuned_shares(warehouse: Warehouse, version: str, rows: pd.DataFrame, by: str) -> TunedShares:
@@ -295,7 +297,9 @@ def tuned_shares(warehouse: Warehouse, version: str, rows: pd.DataFrame, by: str
     vendors = counted.groupby("vendor", as_index=False).agg(
         owners=("name", "size"), tuned_percent=("tuned_percent", "mean")
     )
-    return TunedShares(_share_verdict(counted, by, tables), owners, vendors.sort_values("tuned_percent", kind="stable"))
+    return TunedShares(
+        _share_verdict(counted, by, tables), owners, vendors.sort_values("tuned_percent", kind="stable"), tables
+    )
 
 
 def _share_verdict(owners: pd.DataFrame, by: str, tables: int) -> str:

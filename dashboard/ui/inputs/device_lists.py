@@ -87,15 +87,17 @@ def side_by_side(page: Page, labels: Mapping[Device, str], example: Sequence[str
     finder, offered = _Finder(page, labels), list(labels.values())
     start = [finder.label(text) for text in example]
     chosen = page.link.values("device", "Devices", finder.label, start, most)
+    page.link.pin("device", chosen, start)
+    suggests_lender = chosen in (start, [])
 
     def take(place: int, text: str | None) -> None:
         names = [name for name in (*chosen[:place], text, *chosen[place + 1 :]) if name]
         # What is left of the example would seldom be worth comparing with the visitor's own card.
-        if text and place == 0 and chosen in (start, []):
+        if text and place == 0 and suggests_lender:
             names = finder.with_similar(text)
         update(device=names or [""])
 
-    lender = "Borrow from (suggested once you type yours)" if chosen in (start, []) else "Borrow from"
+    lender = "Borrow from (suggested once you type yours)" if suggests_lender else "Borrow from"
     titles = ["Your card", lender, *(f"Device {place + 1}" for place in range(2, len(chosen)))]
     with st.container(horizontal=True, key="compared"):
         for place, (title, value) in enumerate(zip_longest(titles, chosen)):
