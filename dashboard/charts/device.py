@@ -155,7 +155,7 @@ def slowdowns(ratios: Sequence[TimeRatio], reference: str) -> Figure:
     )
     heading = f"Against the best {reference or 'on this device'}"
     if len({each.table[0] for each in ratios}) > 1:
-        heading += ", slowest precision shown"
+        heading += ", worst of all precisions"
     return _chart(heading, bars, longest=SLOW - 1, is_guess=bool(reference))
 
 

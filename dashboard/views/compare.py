@@ -147,7 +147,7 @@ def _risk_fold(page: Page, identities: list[Identity], shown: Filters, warnings:
     """Returns the warnings of wrong results. They stand out only if they apply to the precision that is shown."""
     if warnings and warnings_for(page.warehouse, page.version, [identity.report for identity in identities], shown):
         return risk_fold(warnings)
-    return Fold("Known bugs only in other precisions", warnings)
+    return Fold("Other precisions can give wrong results", warnings)
 
 
 def _rows(page: Page, rows: pd.DataFrame, name: str, labels: dict[str, str]) -> None:

@@ -124,7 +124,7 @@ def _next_step(page: Page, chosen: Chosen) -> None:
     if chosen.is_pasted:
         caption("That file is the CSV download below.")
     with st.popover("How to get this command", type="tertiary"):
-        caption("Install it there: pip install a clone or a wheel of Tunescope, which needs Python 3.11.")
+        caption("On the machine with the device, pip install a clone or a wheel of Tunescope. It needs Python 3.11.")
         caption("Or tune just these calls with this script, which needs only NumPy, and upload its result here.")
         download(f"Download {frontend.SCRIPT_NAME}", script, frontend.SCRIPT_NAME)
 

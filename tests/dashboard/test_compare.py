@@ -22,7 +22,7 @@ def test_it_opens_on_a_bar_for_each_kernel_and_the_values_behind_the_first():
     assert shown.rows[0][:3] == ["Parameter", *SHORT_TWINS]
     assert shown.row("NWG")[:2] == ["128", "64"]
     assert "RTX 2070 SUPER (desktop): its own entry, 64% slower than the best" in shown.prose
-    assert "GEMMBATCHED" in shown.folds["Known bugs only in other precisions"]
+    assert "GEMMBATCHED" in shown.folds["Other precisions can give wrong results"]
     assert "SUPER for the desktop card" in shown.folds["Why such similar names?"]
     assert "58% to 94%" in shown.folds["Test card: H100. Yours may differ."]
 
@@ -99,9 +99,9 @@ def test_a_card_to_borrow_from_that_the_visitor_chose_stays():
     assert boxes(app) == ["Tesla T4", RADEONS[1]]
 
 
-def test_where_borrowing_is_slower_the_verdict_advises_against_it():
+def test_where_borrowing_is_slower_the_verdict_says_so():
     assert read(page("compare", device=["RTX 3090", "RTX 4090"])).verdict == (
-        "Not worth a try for this kernel: on our test card, borrowing makes large matrix multiply (Xgemm) in single "
+        "No gain seen for this kernel: on our test card, borrowing makes large matrix multiply (Xgemm) in single "
         "precision 14% slower."
     )
 

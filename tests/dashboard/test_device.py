@@ -234,7 +234,7 @@ def test_a_bad_fleet_is_refused_with_its_cause():
     assert "cut off or damaged" in page("device", view="fleet", fleet="nope").warning[0].value
 
 
-@pytest.mark.parametrize(("kernels", "ending"), [(["Xgemm"], ""), (["Xgemm", "Xdot"], ", slowest precision shown")])
+@pytest.mark.parametrize(("kernels", "ending"), [(["Xgemm"], ""), (["Xgemm", "Xdot"], ", worst of all precisions")])
 def test_the_heading_speaks_of_the_worst_precision_only_where_a_bar_stands_for_several(kernels, ending):
     [chart] = page("device", device="H100", kernel=kernels).get("plotly_chart")
     heading = plotly.io.from_json(chart.proto.spec).layout.title.text

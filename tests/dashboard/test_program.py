@@ -59,7 +59,7 @@ def test_it_opens_on_the_shipped_example_whose_bars_add_up_to_the_verdict():
 
 def test_the_time_to_compile_is_a_fold_that_says_when_it_is_repaid():
     folds = read(page("program")).folds
-    details = folds["Only long runs gain: compiling can take 7.84 s per run, repaid after 15.2 s of calls"]
+    details = folds["Compiling can take 7.84 s per run, repaid after 15.2 s of calls"]
     assert "took 7.84 s on NVIDIA H200" in details and "pays off once a process spends 15.2 s" in details
     assert " here" not in " ".join(folds.values())
 

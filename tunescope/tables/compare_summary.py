@@ -97,7 +97,7 @@ def _among_several(gap: pd.Series, where: str) -> str:
 def _about_borrowing(gap: pd.Series, lender: str) -> str:
     """Says whether the first of two devices may gain from the second's parameters, in the kernel of one gap."""
     helps = lender in gap["fastest"]
-    verdict = "Worth a try" if helps else "Not worth a try for this kernel"
+    verdict = "Worth a try" if helps else "No gain seen for this kernel"
     change = speed_change(1 / gap["ratio"] if helps else gap["ratio"])
     return f"{verdict}: on our test card, borrowing makes {table_phrase(gap['kernel'], gap['precision'])} {change}."
 

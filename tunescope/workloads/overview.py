@@ -220,7 +220,7 @@ def overview(workload: Workload, device: DeviceInUse | None) -> Overview:
     compile_cost, compile_time = verdict.payback(run) if run else "", ""
     if run and compile_cost:
         cost, repaid = map(verdict.duration, (run.compile_seconds, verdict.payback_seconds(run)))
-        compile_time = f"Only long runs gain: compiling can take {cost} per run, repaid after {repaid} of calls"
+        compile_time = f"Compiling can take {cost} per run, repaid after {repaid} of calls"
     other_notes = sentences(*(note for note in notes if note != compile_cost))
     return Overview(said, parts, table, rows, explained.warnings, other_notes, compile_time, compile_cost)
 
